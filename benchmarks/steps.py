@@ -46,4 +46,4 @@ def stepper_for(text: RandomText, cell: str, units: int, precision: str) -> Step
     model = CharacterModel(CHARACTERS, options.make_cells())
     model.build((None, None))
     loss = tf.nn.sparse_softmax_cross_entropy_with_logits
-    return Stepper(model, loss, text, options.settings(1))
+    return Stepper(model, loss, text, options.settings())

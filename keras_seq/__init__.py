@@ -14,17 +14,27 @@ from keras_seq import _startup
 from keras_seq.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
-    from keras_seq import cells, layers, tasks
+    from keras_seq import cells, embeddings, layers, tasks
     from keras_seq.tasks.custom import train
     from keras_seq.tasks.loading import load
     from keras_seq.tasks.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["DivergedError", "InputError", "Result", "cells", "layers", "load", "tasks", "train"]
+__all__ = [
+    "DivergedError",
+    "InputError",
+    "Result",
+    "cells",
+    "embeddings",
+    "layers",
+    "load",
+    "tasks",
+    "train",
+]
 
 __getattr__, __dir__ = _startup.lazy(
     __name__,
-    submodules=("cells", "data", "layers", "tasks"),
+    submodules=("cells", "data", "embeddings", "layers", "tasks"),
     names={"train": "tasks.custom", "load": "tasks.loading", "Result": "tasks.result"},
 )
 _startup.register_with_keras()

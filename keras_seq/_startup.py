@@ -16,7 +16,12 @@ import wrapt
 _CHATTER = re.compile(rb"[IWE]\d{4} \d\d:\d\d:|WARNING: All log messages before absl")
 # The modules that define what a `.keras` file may name. They can be loaded from the first line of
 # `cells` or `layers`, so they take each name from its own file, and not from those two packages.
-_SERIALISABLE = ("keras_seq.cells", "keras_seq.layers", "keras_seq.tasks.charlm.model")
+_SERIALISABLE = (
+    "keras_seq.cells",
+    "keras_seq.layers",
+    "keras_seq.embeddings.model",
+    "keras_seq.tasks.charlm.model",
+)
 
 
 def lazy(

@@ -2,13 +2,12 @@
 
 import hashlib
 import sys
-import tempfile
-import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from keras_seq.data.scratch import Scratch
 from keras_seq.data.text import TextSource, describe, read_text, stripped_lines
 from keras_seq.errors import InputError
 
@@ -21,8 +20,7 @@ class _Store:
     """Characters, each as its rank of first appearance."""
 
     def __init__(self, data: TextSource, encoding: str, strip_lines: bool) -> None:
-        self._file = tempfile.SpooledTemporaryFile(max_size=1 << 25)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._ranks = Scratch(np.uint16)
         self.code_points = np.zeros(0, np.int32)  # by rank
         self.size = 0
         digest = hashlib.sha256()
@@ -40,21 +38,11 @@ class _Store:
                     f"{describe(data)} is past the limit of {MOST_CHARACTERS:,} characters, "
                     f"{_MOST_DISTINCT:,} of them distinct. Use a part of it."
                 )
-            self._write(ranks[points].astype(np.uint16))
+            self._ranks.append(ranks[points])
         self.fingerprint = digest.hexdigest()
 
-    def _write(self, ranks: np.ndarray) -> None:
-        try:
-            self._file.write(ranks.tobytes())
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {tempfile.gettempdir()}: {error}. The text needs two bytes a "
-                "character there. Make room, or set TMPDIR to another folder."
-            ) from error
-
     def read(self, start: int, length: int) -> np.ndarray:
-        self._file.seek(2 * start)
-        return self.code_points[np.frombuffer(self._file.read(2 * length), np.uint16)]
+        return self.code_points[self._ranks.read(start, start + length)]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from keras_seq.data.storage import replacing
 from keras_seq.errors import InputError
 
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
@@ -32,6 +33,14 @@ _UNREADABLE = (
 )
 
 
+def existing(path: str | os.PathLike[str], hint: str = "") -> Path:
+    expanded = os.path.expanduser(path)  # noqa: PTH111 - Path raises on text that is no path
+    if not os.path.exists(expanded):  # noqa: PTH110
+        shown = os.fspath(path)[:200]
+        raise InputError(f"There is no file or folder {shown!r}. Check the path.{hint}")
+    return Path(expanded)
+
+
 def open_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """Yield each file's name and its decompressed stream, which is open until the next one.
 
@@ -41,6 +50,38 @@ def open_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
         for name, stream in _raw_files(path):
             decompress = _DECOMPRESSORS.get(PurePosixPath(name).suffix.lower())
             yield name, decompress(stream) if decompress else stream
+
+
+@contextmanager
+def only_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    """The name and stream of a file, or of the one file in a folder or an archive."""
+    found = existing(path)
+    if holds_files(found) and len(names := [name for name, _ in open_files(found)]) != 1:
+        raise InputError(
+            f"{path} holds {len(names):,} files, and one is needed. Unpack it if it is an archive, "
+            "and give the file itself."
+        )
+    for name, stream in open_files(found):
+        with reading(name):
+            yield name, stream
+
+
+def holds_files(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith((".zip", *_TAR_ENDINGS))
+
+
+def uncompressed_name(name: str) -> PurePosixPath:
+    path = PurePosixPath(name)
+    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """A stream that takes the place of `path` once it is whole, compressed as its ending says."""
+    ending = path.suffix.lower()
+    level = {"compresslevel": 4} if ending == ".gz" else {}  # a third of the time of level 9
+    with replacing(path) as partial, _DECOMPRESSORS.get(ending, open)(partial, "wb", **level) as to:
+        yield to
 
 
 @contextmanager

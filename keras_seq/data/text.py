@@ -4,11 +4,10 @@ import codecs
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import IO, TypeAlias
 
 from keras_seq.data import tfds
-from keras_seq.data.files import open_files, reading
+from keras_seq.data.files import existing, open_files, reading
 from keras_seq.errors import InputError
 
 TextSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -42,6 +41,15 @@ def stripped_lines(pieces: Iterable[str]) -> Iterator[str]:
         yield "\n".join([*lines, shown])
 
 
+def python_reference() -> list[str]:
+    """The text that a task trains on when it is given none."""
+    from pydoc_data.topics import topics
+
+    # Several topics repeat each other word for word, and would leak into the validation text.
+    paragraphs = (part.strip("\n") for topic in topics.values() for part in topic.split("\n\n"))
+    return ["\n\n".join(dict.fromkeys(filter(None, paragraphs))) + "\n"]
+
+
 def describe(data: object) -> str:
     """A short name for `data` in a message."""
     return str(data) if isinstance(data, str | os.PathLike) else "the list of texts"
@@ -61,7 +69,7 @@ def _documents(data: TextSource, encoding: str) -> Iterator[Iterable[str]]:
     check_encoding(encoding)
     if tfds.is_tfds(data):
         for index, record in enumerate(tfds.read_feature(data, "text")):
-            yield _decode(f"{data}, record {index}", io.BytesIO(record), encoding)
+            yield decode(f"{data}, record {index}", io.BytesIO(record), encoding)
     elif isinstance(data, str | os.PathLike):
         yield from _files(data, encoding)
     elif isinstance(data, Iterable) and not isinstance(data, bytes | dict | set):
@@ -78,15 +86,9 @@ def _documents(data: TextSource, encoding: str) -> Iterator[Iterable[str]]:
 
 
 def _files(path: str | os.PathLike[str], encoding: str) -> Iterator[Iterable[str]]:
-    expanded = os.path.expanduser(path)  # noqa: PTH111 - Path raises on text that is no path
-    if not os.path.exists(expanded):  # noqa: PTH110
-        shown = os.fspath(path)
-        raise InputError(
-            f"There is no file or folder {shown[:200]!r}. Check the path. "
-            "To give the text itself, put it in a list: [text]."
-        )
-    for name, stream in open_files(Path(expanded)):
-        yield _decode(name, stream, encoding)
+    found = existing(path, " To give the text itself, put it in a list: [text].")
+    for name, stream in open_files(found):
+        yield decode(name, stream, encoding)
 
 
 def _in_memory(index: int, text: object) -> Iterator[str]:
@@ -108,7 +110,9 @@ def _in_memory(index: int, text: object) -> Iterator[str]:
         yield piece
 
 
-def _decode(name: str, stream: IO[bytes], encoding: str) -> Iterator[str]:
+def decode(name: str, stream: IO[bytes], encoding: str) -> Iterator[str]:
+    """The stream's text in pieces, with every line ending in \\n."""
+    check_encoding(encoding)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line, first, raw = 1, True, b"?"
     while raw:

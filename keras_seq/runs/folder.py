@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 
 from keras_seq import __version__
-from keras_seq.data.storage import remove, replacing
+from keras_seq.data.storage import check_writable, remove, replacing
 from keras_seq.errors import InputError
 
 FORMAT = 1
@@ -88,12 +88,7 @@ class RunFolder:
 
     def check_free(self, reuse: bool) -> None:
         """Raise unless a run may be written here. With `reuse`, an earlier run may be there."""
-        nearest = next(path for path in (self.path, *self.path.parents) if os.path.lexists(path))
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-            raise InputError(
-                f"out={self.path} cannot be used: {nearest} is not a folder that you may write "
-                "to. Choose another out."
-            )
+        check_writable("out", self.path, folder=True)
         if self.record.exists():
             if not reuse:
                 raise InputError(

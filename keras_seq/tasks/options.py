@@ -6,21 +6,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.training.settings import Settings
 
 BUDGETS = ("epochs", "steps", "minutes")
-_NOT_OF_THE_RUN = ("device", "out", "resume", "overwrite", "verbose")
-# What a resumed run may set anew. Everything else would make it a different run.
-_FREE_ON_RESUME = (*BUDGETS, "patience", "recompute", *_NOT_OF_THE_RUN)
+# The stored options that a resumed run may set anew. Any other would make it a different run.
+_FREE_ON_RESUME = (*BUDGETS, "patience", "recompute")
 # Stands in `run.json` for a value that is code or data, and has to be given again on resuming.
 NOT_STORED = "<not stored>"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
+class RunOptions:
+    NOT_OF_THE_RUN: ClassVar[tuple[str, ...]] = ("device", "out", "resume", "overwrite", "verbose")
+
     epochs: float | None = None
     """Train for this many passes over the data. With several budgets, the first spent ends it."""
     steps: int | None = None
@@ -29,22 +29,8 @@ class TrainingOptions:
     """Train for this long, compilation included. The schedule fits itself to the budget."""
     batch_size: int | None = None
     """Sequences in one update."""
-    truncation: int | tuple[int, int] | None = None
-    """k, or (k1, k2): every k1 steps, propagate the last k1 losses back through k2 steps."""
     learning_rate: float | None = None
     """The peak of a schedule that warms up and then falls linearly to zero."""
-    weight_decay: float | None = None
-    """Decoupled decay of the matrices, as in AdamW."""
-    clip_norm: float = 1.0
-    """Gradients are scaled down to this global norm."""
-    optimizer: Literal["soap", "adamw"] = "soap"
-    """SOAP is AdamW with each matrix's gradient decorrelated first."""
-    patience: int | None = 6
-    """Stop after this many validations in a row without a new best. None never stops early."""
-    precision: Literal["float32", "bfloat16"] | None = None
-    """Of the recurrent products in training. Weights, states and the saved model stay float32."""
-    recompute: bool = False
-    """Compute activations again in the backward pass, so that long sequences fit in memory."""
     device: Literal["auto", "cpu", "gpu", "all"] = "auto"
     """auto takes a GPU if there is one, and else the CPU. all shares each batch among all GPUs."""
     seed: int = 0
@@ -61,19 +47,13 @@ class TrainingOptions:
     def __post_init__(self) -> None:
         for name in ("epochs", "minutes", "learning_rate"):
             self._check(name, above=0)
-        for name in ("steps", "batch_size", "patience"):
+        for name in ("steps", "batch_size"):
             self._check(name, least=1, whole=True)
-        self._check("weight_decay", least=0)
-        check_number("clip_norm", self.clip_norm, above=0)
         check_number("seed", self.seed, least=0, below=2**31, whole=True)
-        check_choice("optimizer", self.optimizer, ("soap", "adamw"))
-        check_choice("precision", self.precision, ("float32", "bfloat16", None))
         check_choice("device", self.device, ("auto", "cpu", "gpu", "all"))
-        for name in ("recompute", "resume", "overwrite", "verbose"):
+        for name in ("resume", "overwrite", "verbose"):
             check_choice(name, getattr(self, name), (True, False))
-        self._check_truncation()
-        if not isinstance(self.out, str | os.PathLike | None) or self.out == "":
-            raise InputError(f"out={self.out!r} is not a path. Give the name of a folder.")
+        self._check_path("out")
         if self.resume and self.out is None:
             raise InputError("resume needs out, the folder of the run to go on with.")
         if self.resume and self.overwrite:
@@ -83,17 +63,10 @@ class TrainingOptions:
         if getattr(self, name) is not None:
             check_number(name, getattr(self, name), **bounds)
 
-    def _check_truncation(self) -> None:
-        if not isinstance(self.truncation, list | tuple):
-            self._check("truncation", least=1, whole=True)
-            return
-        object.__setattr__(self, "truncation", pair := tuple(self.truncation))
-        for value in pair:
-            check_number("truncation", value, least=1, whole=True)
-        if len(pair) != 2 or pair[0] > pair[1]:
-            raise InputError(
-                f"truncation={pair} cannot be used. Give k, or (k1, k2) with k1 <= k2."
-            )
+    def _check_path(self, name: str) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, str | os.PathLike | None) or value == "":
+            raise InputError(f"{name}={value!r} is not a path. Give a file's or a folder's name.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
@@ -135,30 +108,20 @@ class TrainingOptions:
 
     def stored(self) -> dict[str, Any]:
         """The options that define the run, as JSON."""
-        names = [field.name for field in fields(self) if field.name not in _NOT_OF_THE_RUN]
+        names = [field.name for field in fields(self) if field.name not in self.NOT_OF_THE_RUN]
         return {name: _storable(getattr(self, name)) for name in names}
 
     @property
     def has_budget(self) -> bool:
         return any(getattr(self, name) is not None for name in BUDGETS)
 
+    @property
+    def seconds(self) -> float | None:
+        return self.minutes and 60 * self.minutes
+
     def most_steps(self, steps_per_epoch: int) -> int | None:
         by_epochs = self.epochs and max(1, round(self.epochs * steps_per_epoch))
         return min((int(limit) for limit in (self.steps, by_epochs) if limit), default=None)
-
-    def settings(self, steps_per_epoch: int) -> Settings:
-        assert self.learning_rate is not None and self.weight_decay is not None
-        return Settings(
-            steps=self.most_steps(steps_per_epoch),
-            seconds=self.minutes and 60 * self.minutes,
-            learning_rate=float(self.learning_rate),
-            weight_decay=float(self.weight_decay),
-            clip_norm=float(self.clip_norm),
-            optimizer=self.optimizer,
-            patience=self.patience,
-            bfloat16=self.precision == "bfloat16",
-            recompute=self.recompute,
-        )
 
 
 def is_fraction(value: object) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.errors import InputError, check_choice
-from keras_seq.tasks.options import TrainingOptions
+from keras_seq.tasks.training_options import TrainingOptions
 
 if TYPE_CHECKING:
     from keras_seq.cells import Cell

@@ -16,17 +16,18 @@ from keras_seq._startup import load_keras
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import workers
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder
-from keras_seq.tasks.options import TrainingOptions
+from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.result import Result
 from keras_seq.training.cluster import read_cluster
 
 if TYPE_CHECKING:
+    from keras_seq.training.board import Board
     from keras_seq.training.devices import Hardware
     from keras_seq.training.job import Job
     from keras_seq.training.loop import Outcome
     from keras_seq.training.team import Team
 
-Options = TypeVar("Options", bound=TrainingOptions)
+Options = TypeVar("Options", bound=RunOptions)
 
 
 class Exporting(Protocol):
@@ -37,11 +38,13 @@ class Exporting(Protocol):
 class Plan:
     """A task's run, ready to start."""
 
-    options: TrainingOptions  # with every default filled in
+    options: RunOptions  # with every default filled in
     job: "Job"
     predictor: Exporting
-    held_out: Mapping[str, Callable[[], dict[str, float]]]  # by prefix: "val" and "test"
+    held_out: Mapping[str, Callable[[], dict[str, float]]]  # by prefix, such as "val" and "test"
     notes: Sequence[str]  # lines about the data and the model, shown before training
+    # Adds to TensorBoard at the last step, after the scores, and returns text for the terminal.
+    report: Callable[["Board", int], str] = lambda board, step: ""
 
 
 class Run(Generic[Options]):
@@ -109,6 +112,10 @@ class Run(Generic[Options]):
         return self._devices[0]
 
     @property
+    def chief(self) -> bool:
+        return not self._cluster.rank
+
+    @property
     def resuming(self) -> bool:
         return self._earlier is not None
 
@@ -129,7 +136,7 @@ class Run(Generic[Options]):
 
         options, team = plan.options, self._team
         verbose = options.verbose and team.chief
-        job = plan.job if team.chief else replace(plan.job, lag_batch=None, samples=dict)
+        job = plan.job if team.chief else replace(plan.job, lags=dict, samples=dict)
         folder = self.folder
         console = Console(stderr=True, quiet=not verbose, highlight=False)
         if self._earlier and self._earlier.training and not folder.checkpoint.exists():
@@ -153,7 +160,9 @@ class Run(Generic[Options]):
             if not self.resuming:
                 folder.clear()
             folder.write(record)
-            device = f"Device: {self.hardware().description}; products in {options.precision}"
+            device = f"Device: {self.hardware().description}"
+            if precision := record.options.get("precision"):
+                device += f"; products in {precision}"
             watch = f"Watch it: tensorboard --logdir {folder.logs}"
             resumed = [f"Resuming after step {loop.step:,}"] if loop.step else []
             console.out(*plan.notes, device, *resumed, watch, sep="\n")
@@ -168,11 +177,12 @@ class Run(Generic[Options]):
                     raise DivergedError(_diverged(outcome, options, folder))
                 for prefix, evaluate in plan.held_out.items():
                     # Test data is for the finished model alone.
-                    if prefix == "val" or outcome.ending != "interrupted":
+                    if prefix != "test" or outcome.ending != "interrupted":
                         record.metrics |= {f"{prefix}_{x}": y for x, y in evaluate().items()}
                 folder.write(record)
                 board.scalars(outcome.steps, {f"metrics/{x}": y for x, y in record.metrics.items()})
-        console.out(_summary(outcome, record.metrics, folder))
+                report = plan.report(board, outcome.steps) if team.chief else ""
+        console.out(*filter(None, [report]), _summary(outcome, record.metrics, folder), sep="\n")
         path = workers.chiefs_path(folder, team)  # also waits until the chief has written it
         if outcome.ending == "interrupted":
             raise KeyboardInterrupt
@@ -192,10 +202,11 @@ def _summary(outcome: "Outcome", metrics: Mapping[str, float], folder: RunFolder
     return "\n".join(filter(None, lines))
 
 
-def _diverged(outcome: "Outcome", options: TrainingOptions, folder: RunFolder) -> str:
+def _diverged(outcome: "Outcome", options: RunOptions, folder: RunFolder) -> str:
+    recurrent = hasattr(options, "truncation")
+    cell = ", or with a bounded activation such as tanh in the cell" * recurrent
     return (
         f"The loss or its gradient was not finite at step {outcome.steps:,}, so training stopped. "
         f"{folder.path} holds the last good weights, from step {outcome.best_step:,}. Train again "
-        f"with a learning_rate below {options.learning_rate:g}, or with a bounded activation such "
-        "as tanh in the cell."
+        f"with a learning_rate below {options.learning_rate:g}{cell}."
     )

@@ -8,9 +8,8 @@ _EVERY = 8  # steps
 
 
 class TailAverage:
-    def __init__(self, model: keras.Model) -> None:
-        self._model = model
-        self._learned = model.trainable_weights
+    def __init__(self, learned: list[keras.Variable]) -> None:
+        self._learned = learned
         self.means = [np.zeros(weight.shape, weight.dtype) for weight in self._learned]
         self.count = 0
 
@@ -22,7 +21,7 @@ class TailAverage:
             for mean, weight in zip(self.means, self._learned, strict=True):
                 mean += (weight.numpy() - mean) / self.count
 
-    def weights(self) -> list[np.ndarray]:
+    def weights(self, model: keras.Model) -> list[np.ndarray]:
         """As `model.get_weights`, with the means in place of the learned ones."""
         means = {id(weight): x.copy() for weight, x in zip(self._learned, self.means, strict=True)}
-        return [means.get(id(weight), weight.numpy()) for weight in self._model.weights]
+        return [means.get(id(weight), weight.numpy()) for weight in model.weights]

@@ -1,16 +1,16 @@
 """Writes a run's TensorBoard logs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
-from matplotlib import colormaps
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
+from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
+
+from keras_seq.data.storage import replacing
 
 
 class Board:
@@ -60,16 +60,24 @@ class Board:
     def lags(self, step: int, norms: Mapping[int, float]) -> None:
         """Add a curve to the picture of the gradient's norm against the lag."""
         self._lag_curves[step] = norms
-        figure = Figure(figsize=(6, 4), dpi=110)
-        axes = figure.add_axes((0.14, 0.13, 0.83, 0.83))
-        colours = colormaps["viridis_r"](np.linspace(0.15, 1, len(self._lag_curves)))
-        for colour, (when, curve) in zip(colours, self._lag_curves.items(), strict=True):
-            floored = np.maximum(list(curve.values()), 1e-20)  # a logarithm cannot show zero
-            axes.semilogy(list(curve), floored, ".-", color=colour, label=f"step {when:,}")
-        axes.set(xlabel="lag k", ylabel="norm of dL(t) / dh(t - k)")
-        axes.grid(alpha=0.3)
-        axes.legend()
-        canvas = FigureCanvasAgg(figure)
-        canvas.draw()
+        from keras_seq.training import pictures  # Matplotlib takes half a second to load
+
+        self.image(step, "memory/gradient_by_lag", pictures.lag_curves(self._lag_curves))
+
+    def image(self, step: int, name: str, pixels: np.ndarray) -> None:
         with self._writers["train"].as_default(step):
-            tf.summary.image("memory/gradient_by_lag", np.asarray(canvas.buffer_rgba())[None])
+            tf.summary.image(name, pixels[None])
+
+    def projector(self, name: str, labels: Sequence[str], vectors: np.ndarray) -> None:
+        folder = self._folder / "train"
+        # The projector skips a blank label, and takes a tab in the first for a header.
+        shown = (x if x.isprintable() and x.strip() else ascii(x) for x in labels)
+        with replacing(folder / f"{name}.labels.tsv") as path:
+            path.write_bytes("".join(f"{label}\n" for label in shown).encode())
+        with replacing(folder / f"{name}.tsv") as path:
+            np.savetxt(path, vectors, "%.4g", "\t")
+        config = projector.ProjectorConfig()
+        config.embeddings.add(
+            tensor_name=name, tensor_path=f"{name}.tsv", metadata_path=f"{name}.labels.tsv"
+        )
+        projector.visualize_embeddings(str(folder), config)

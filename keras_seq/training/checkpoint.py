@@ -11,7 +11,7 @@ import numpy as np
 from keras_seq.data.storage import replacing
 from keras_seq.errors import InputError
 from keras_seq.training.average import TailAverage
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.job import Learner
 
 
 @dataclass
@@ -30,9 +30,9 @@ class Position:
 
 
 def save(
-    path: Path, stepper: Stepper, average: TailAverage, position: Position, best: list[np.ndarray]
+    path: Path, learner: Learner, average: TailAverage, position: Position, best: list[np.ndarray]
 ) -> None:
-    groups = {"variable": stepper.variables, "state": stepper.states, "best": best}
+    groups = {"variable": learner.variables, "state": learner.states, "best": best}
     groups |= {"mean": average.means, "averaged": [average.count]}
     arrays = {
         f"{group}_{index}": np.asarray(values)
@@ -44,17 +44,17 @@ def save(
 
 
 def restore(
-    path: Path, stepper: Stepper, average: TailAverage
+    path: Path, learner: Learner, average: TailAverage
 ) -> tuple[Position, list[np.ndarray]]:
-    """Set the stepper and the average, and return the position and the best weights."""
+    """Set the learner and the average, and return the position and the best weights."""
     try:
         with np.load(path, allow_pickle=False) as stored:
-            for index, variable in enumerate(stepper.variables):
+            for index, variable in enumerate(learner.variables):
                 variable.assign(stored[f"variable_{index}"])
-            stepper.states = [stored[f"state_{i}"] for i in range(len(stepper.states))]
+            learner.states = [stored[f"state_{i}"] for i in range(len(learner.states))]
             average.means = [stored[f"mean_{index}"] for index in range(len(average.means))]
             average.count = int(stored["averaged_0"])
-            best = [stored[f"best_{index}"] for index in range(len(stepper.model.weights))]
+            best = [stored[f"best_{index}"] for index in range(len(learner.model.weights))]
             return Position(**json.loads(stored["position"].item())), best
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(

@@ -1,21 +1,45 @@
 """What a task hands to the loop."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import keras
+import numpy as np
 
-from keras_seq.training.batches import Batch, Batches, Loss
-from keras_seq.training.settings import Settings
+from keras_seq.training.settings import Schedule
+from keras_seq.training.team import Team
+
+
+class Taken(NamedTuple):
+    loss: float
+    items: float  # how many of the job's unit the step has learned from
+    norms: np.ndarray  # of each learned weight's gradient, or none
+
+
+class Learner(Protocol):
+    """Takes a run's steps: `Stepper` for a network, and GloVe's optimisers for its vectors."""
+
+    model: keras.Model
+    steps_per_epoch: int
+    states: list[np.ndarray]  # with `variables`, all that a checkpoint has to hold
+
+    @property
+    def variables(self) -> Sequence[keras.Variable]: ...
+
+    def take(self, step: int, rate: float, team: Team) -> Taken: ...
+
+    def publish(self) -> None:
+        """Bring the model's weights up to date, if the steps change a copy of them."""
 
 
 @dataclass(frozen=True)
 class Job:
     model: keras.Model  # built
-    loss: Loss
-    data: Batches
-    validation: Callable[[], Iterable[Batch]] | None
-    settings: Settings
+    learner: Callable[[], Learner]  # the loop makes it, since tracing counts against the budget
+    validation: Callable[[Any], float] | None  # from the learner to a loss
+    schedule: Schedule
     unit: str  # what a weight of the loss counts, for the throughput
-    lag_batch: Batch | None = None  # for the gradient against the lag, if the model is causal
+    lags: Callable[[], Mapping[int, float]] = dict  # the gradient's norm by lag, if it is causal
     samples: Callable[[], Mapping[str, str]] = dict  # texts to show as training goes
+    save_seconds: float = 0.0  # the least time between saves, for a model that is slow to write

@@ -17,7 +17,6 @@ from keras_seq.training.board import Board
 from keras_seq.training.job import Job
 from keras_seq.training.monitor import Monitor
 from keras_seq.training.progress import deferred_interrupt, progress_bar
-from keras_seq.training.stepper import Stepper
 from keras_seq.training.team import Team
 
 Ending = Literal["finished", "stopped early", "interrupted", "diverged"]
@@ -46,12 +45,12 @@ class Loop:
         self._began = time.perf_counter()
         self._job = job
         self._team = team
-        self._stepper = Stepper(job.model, job.loss, job.data, job.settings)
-        self._average = TailAverage(job.model)
-        self._at, self._best = checkpoint.Position(), job.model.get_weights()
+        self._learner = job.learner()
+        self._average = TailAverage(job.model.trainable_weights if job.validation else [])
+        self._at, self._best = checkpoint.Position(), self._weights()
         if resumed and resumed.exists():
-            self._at, self._best = checkpoint.restore(resumed, self._stepper, self._average)
-            if self._at.step > (job.settings.steps or math.inf):
+            self._at, self._best = checkpoint.restore(resumed, self._learner, self._average)
+            if self._at.step > (job.schedule.steps or math.inf):
                 raise InputError(
                     f"The run has already taken {self._at.step:,} steps, and a budget counts from "
                     "its start. Give a larger budget, or none."
@@ -59,6 +58,7 @@ class Loop:
             self._began -= self._at.seconds
             self._at.checked_share = min(self._at.checked_share, self._spent())  # a new budget
         self._saved = self._at.seconds
+        self._written: list[np.ndarray] | None = None
         self._interrupted = False
 
     @property
@@ -80,7 +80,7 @@ class Loop:
             self._save_checkpoint()
             # The checkpoint does not learn of this validation, which an unbroken run never makes.
             if self._is_best(self._validate()):
-                self._best, best_step = self._job.model.get_weights(), at.step
+                self._best, best_step = self._weights(), at.step
         self._job.model.set_weights(self._best)
         self._save_model()
         if ending != "diverged":
@@ -88,42 +88,37 @@ class Loop:
         return Outcome(ending, at.step, at.seconds, best_step, at.start_up, at.stepping)
 
     def _spent(self) -> float:
-        return self._job.settings.spent(self._at.step, self._at.seconds, self._at.start_up)
+        return self._job.schedule.spent(self._at.step, self._at.seconds, self._at.start_up)
 
     def _ending(self) -> Ending | None:
         if self._spent() >= 1:
             return "finished"
-        if self._at.stale_checks >= (self._job.settings.patience or math.inf):
+        if self._at.stale_checks >= (self._job.schedule.patience or math.inf):
             return "stopped early"
         return "interrupted" if self._interrupted else None
 
     def _step(self, monitor: Monitor, interrupted: threading.Event) -> bool:
         """Take a step and whatever is due after it. False if something was not finite."""
-        at, data = self._at, self._job.data
-        batch, advance = data.batch(at.step)
-        rate = self._job.settings.rate(at.step, self._spent())
+        at = self._at
+        rate = self._job.schedule.rate(at.step, self._spent())
         began = time.perf_counter()
-        loss, norm, norms = self._stepper.train(batch, advance, rate)
-        finite = math.isfinite(float(loss) + float(norm))
+        taken = self._learner.take(at.step, rate, self._team)
         at.step += 1
-        if finite and self._stepper.optimizer.refresh_due(at.step):
-            self._stepper.refresh()
-            self._team.align(self._stepper.variables)
         now = time.perf_counter()
         # All workers go by the chief's clock, and stop if one is interrupted.
         agreed = self._team.summed([(now - self._began) * self._team.chief, interrupted.is_set()])
         at.seconds, self._interrupted = float(agreed[0]), bool(agreed[1])
         at.stepping += now - began if at.start_up else 0
         at.start_up = at.start_up or at.seconds
-        if not finite:
+        if not math.isfinite(taken.loss + float(np.linalg.norm(taken.norms))):
             return False
         share = self._spent()
         self._average.update(at.step, share)
-        monitor.step(at.step, share, float(loss), rate, float(np.sum(batch.weights)), norms)
+        monitor.step(at.step, share, rate, taken)
 
         gap = at.step - at.checked_step
         new_part = int(share * _CHECKS) > int(at.checked_share * _CHECKS)
-        due = new_part or gap >= min(data.steps_per_epoch, _MOST_GAP)
+        due = new_part or gap >= min(self._learner.steps_per_epoch, _MOST_GAP)
         if share >= 1 or (due and gap >= _LEAST_GAP):
             return self._check(monitor, share)
         if at.seconds - self._saved > _CHECKPOINT_SECONDS:
@@ -132,39 +127,51 @@ class Loop:
 
     def _check(self, monitor: Monitor, share: float) -> bool:
         at, loss = self._at, self._validate()
-        weights = self._job.model.get_weights()
+        weights = self._weights()
         if not math.isfinite(loss or 0.0) or not all(np.isfinite(x).all() for x in weights):
             return False
         at.checked_step, at.checked_share = at.step, share
         at.stale_checks += 1
-        self._keep_if_best(loss)
+        self._keep_if_best(loss, weights)
         if share >= 1 and loss is not None and self._average.count > 1:
-            self._job.model.set_weights(self._average.weights())
-            self._keep_if_best(self._validate())
+            self._job.model.set_weights(self._average.weights(self._job.model))
+            self._keep_if_best(self._validate(), self._weights())
             self._job.model.set_weights(weights)  # a resumed run goes on from these
-        self._save_checkpoint()
+        if self._ending() or at.seconds - self._saved >= self._job.save_seconds:
+            self._save_checkpoint()
         monitor.check(at.step, share, loss)
         return True
 
-    def _keep_if_best(self, loss: float | None) -> None:
+    def _keep_if_best(self, loss: float | None, weights: list[np.ndarray]) -> None:
         at = self._at
         if self._is_best(loss):
-            self._best, at.best_step, at.stale_checks = self._job.model.get_weights(), at.step, 0
+            self._best, at.best_step, at.stale_checks = weights, at.step, 0
             at.best_loss = math.inf if loss is None else loss
-            self._save_model()
 
     def _validate(self) -> float | None:
         if not self._job.validation:
             return None
-        return float(self._team.chiefs([self._stepper.evaluate(self._job.validation())])[0])
+        return float(self._team.chiefs([self._job.validation(self._learner)])[0])
+
+    def _weights(self) -> list[np.ndarray]:
+        self._learner.publish()
+        return self._job.model.get_weights()
 
     def _is_best(self, loss: float | None) -> bool:
         return loss is None or loss < self._at.best_loss
 
     def _save_model(self) -> None:
+        """Write the best weights, unless they have been written."""
+        if self._written is self._best:
+            return
+        model, current = self._job.model, self._job.model.get_weights()
+        model.set_weights(self._best)
         with replacing(self._model_path) as partial:
-            self._job.model.save(partial)
+            model.save(partial)
+        model.set_weights(current)
+        self._written = self._best
 
     def _save_checkpoint(self) -> None:
-        checkpoint.save(self._checkpoint_path, self._stepper, self._average, self._at, self._best)
+        self._save_model()
+        checkpoint.save(self._checkpoint_path, self._learner, self._average, self._at, self._best)
         self._saved = self._at.seconds

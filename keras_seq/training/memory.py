@@ -19,16 +19,19 @@ def check_fits(model: keras.Model, state_bytes: int, recompute: bool) -> None:
     recompute = recompute or any(getattr(x, "recompute", False) for x in model._flatten_layers())
     weights = _COPIES_OF_A_WEIGHT * 4 * sum(math.prod(x.shape) for x in model.trainable_weights)
     states = state_bytes / CHAINED_BLOCK if recompute else state_bytes * _ARRAYS_A_STATE
-    if weights + states <= (limit := _limit()):
-        return
     if weights > states:
         remedy = "Most is for the weights, so lower units or layers."
     else:
         remedy = f"{'Lower' if recompute else 'Set recompute, or lower'} batch_size or truncation."
-    raise InputError(
-        f"A training step would need {(weights + states) / 1e9:,.1f} GB of memory or more, and "
-        f"there is {limit / 1e9:,.1f} GB. {remedy}"
-    )
+    check_room(weights + states, remedy)
+
+
+def check_room(needed: float, remedy: str) -> None:
+    if needed > (limit := _limit()):
+        raise InputError(
+            f"A training step would need {needed / 1e9:,.1f} GB of memory or more, and there is "
+            f"{limit / 1e9:,.1f} GB. {remedy}"
+        )
 
 
 def _limit() -> float:

@@ -6,10 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from keras_seq._types import Tensor
 from keras_seq.training.board import Board
-from keras_seq.training.job import Job
-from keras_seq.training.lag import gradient_by_lag
+from keras_seq.training.job import Job, Taken
 
 _REPORT_SECONDS = 1.0
 _CLOSER_LOOKS = 4  # samples and lag curves in a run; each costs as much as several steps
@@ -35,24 +33,20 @@ class Monitor:
         self._looks = 0
         self._validation = ""
 
-    def step(
-        self, step: int, share: float, loss: float, rate: float, items: float, norms: Tensor
-    ) -> None:
-        self._losses.append(loss)
-        self._items += items
+    def step(self, step: int, share: float, rate: float, taken: Taken) -> None:
+        self._losses.append(taken.loss)
+        self._items += taken.items
         seconds = time.perf_counter() - self._reported
         if seconds < _REPORT_SECONDS and share < 1:
             return
-        loss, speed, norms = float(np.mean(self._losses)), self._items / seconds, norms.numpy()
+        loss, speed = float(np.mean(self._losses)), self._items / seconds
         # TensorBoard sorts its charts by name, and these names put the loss first.
-        values = {
-            "loss": loss,
-            "train/gradient_norm": float(np.linalg.norm(norms)),
-            "train/learning_rate": rate,
-            "train/throughput": speed,
-        }
-        names = (f"weight_gradient_norm/{name}" for name in self._weights)
-        self._board.scalars(step, values | dict(zip(names, norms, strict=True)))
+        values = {"loss": loss, "train/learning_rate": rate, "train/throughput": speed}
+        if len(taken.norms):
+            values["train/gradient_norm"] = float(np.linalg.norm(taken.norms))
+            names = (f"weight_gradient_norm/{name}" for name in self._weights)
+            values |= dict(zip(names, taken.norms, strict=True))
+        self._board.scalars(step, values)
         unit = self._job.unit
         self._show(
             share, f"step {step:,}  loss {loss:.3f}{self._validation}  {speed:,.0f} {unit}/s"
@@ -71,8 +65,7 @@ class Monitor:
 
     def look_closer(self, step: int, lags: bool = True) -> None:
         job = self._job
-        batch = job.lag_batch if lags else None
-        if batch and (norms := gradient_by_lag(job.model, job.loss, batch)):
+        if lags and (norms := job.lags()):
             self._board.lags(step, norms)
         for name, text in job.samples().items():
             self._board.text(step, name, text)

@@ -6,16 +6,12 @@ _WARMUP_STEPS = 30
 
 
 @dataclass(frozen=True)
-class Settings:
+class Schedule:
     steps: int | None  # the run ends at the first of these two that is set and reached
     seconds: float | None
     learning_rate: float
-    weight_decay: float
-    clip_norm: float
-    optimizer: str
-    patience: int | None
-    bfloat16: bool = False
-    recompute: bool = False
+    patience: int | None = None
+    constant: bool = False  # the rate neither warms up nor falls
 
     def spent(self, step: int, seconds: float, start_up: float) -> float:
         """The share of the budget that is used up.
@@ -33,5 +29,19 @@ class Settings:
 
     def rate(self, step: int, spent: float) -> float:
         """A short linear warm-up, and a linear fall to zero at the end of the budget."""
+        if self.constant:
+            return self.learning_rate
         warmed = max((step + 1) / _WARMUP_STEPS, 10 * spent)
         return self.learning_rate * min(warmed, 1 - spent)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Of gradient descent on a network."""
+
+    learning_rate: float
+    weight_decay: float
+    clip_norm: float
+    optimizer: str
+    bfloat16: bool = False
+    recompute: bool = False

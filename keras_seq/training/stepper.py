@@ -1,5 +1,6 @@
 """The compiled training and evaluation steps, for any `tf.distribute` strategy."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 
@@ -12,11 +13,13 @@ from keras_seq._types import Nest, Tensor
 from keras_seq.cells.dropout import as_replica
 from keras_seq.layers import engine
 from keras_seq.training.batches import Batch, Batches, Loss
+from keras_seq.training.job import Taken
 from keras_seq.training.memory import check_fits
 from keras_seq.training.passes import between, each, forward, weighted_loss
 from keras_seq.training.replicas import Replicas
 from keras_seq.training.settings import Settings
 from keras_seq.training.soap import Soap
+from keras_seq.training.team import Team
 
 
 def signature(example: Batch, fixed_length: bool) -> Batch:
@@ -38,6 +41,8 @@ class Stepper:
     def __init__(self, model: keras.Model, loss: Loss, data: Batches, settings: Settings) -> None:
         self.model = model
         self.loss = loss
+        self.steps_per_epoch = data.steps_per_epoch
+        self._data = data
         self._settings = settings
         self._overlapping = data.overlapping
         example = data.batch(0)[0]
@@ -89,6 +94,17 @@ class Stepper:
     @states.setter
     def states(self, states: list[np.ndarray]) -> None:
         self._states = self._replicas.split(states)
+
+    def take(self, step: int, rate: float, team: Team) -> Taken:
+        batch, advance = self._data.batch(step)
+        loss, norm, norms = self.train(batch, advance, rate)
+        if math.isfinite(float(loss) + float(norm)) and self.optimizer.refresh_due(step + 1):
+            self.refresh()
+            team.align(self.variables)
+        return Taken(float(loss), float(np.sum(batch.weights)), norms.numpy())
+
+    def publish(self) -> None:
+        """The steps change the model itself."""
 
     def arguments(self, batch: Batch, advance: int, rate: float) -> Nest:
         """What `graph` takes."""

@@ -8,7 +8,7 @@ from keras_seq.tasks.custom.objective import Objective
 from keras_seq.training.average import TailAverage
 from keras_seq.training.batches import Batch
 from keras_seq.training.lag import gradient_by_lag
-from keras_seq.training.settings import Settings
+from keras_seq.training.settings import Schedule
 from keras_seq.training.soap import Soap
 
 
@@ -48,7 +48,7 @@ def test_the_gradient_of_a_linear_unit_falls_by_its_weight_at_each_lag():
 
 
 def test_the_schedule_fits_the_budget_that_compiling_leaves():
-    settings = Settings(None, 60.0, 0.01, 0.0, 1.0, "soap", None)
+    settings = Schedule(None, 60.0, 0.01)
     assert [settings.spent(9, now, start_up=20) for now in (20, 40, 60, 70)] == [0, 0.5, 1, 1]
     assert settings.spent(0, 99, start_up=0) == 0 and settings.spent(1, 99, start_up=99) == 1
     assert settings.rate(0, 0.0) == pytest.approx(0.01 / 30)
@@ -57,10 +57,10 @@ def test_the_schedule_fits_the_budget_that_compiling_leaves():
 
 def test_the_average_is_of_the_end_of_the_budget_and_of_learned_weights_alone():
     model = keras.Sequential([keras.Input((1,)), keras.layers.BatchNormalization()])
-    average = TailAverage(model)
+    average = TailAverage(model.trainable_weights)
     for budget, steps in (40, range(1, 41)), (100, range(41, 101)):
         for step in steps:
             model.set_weights([np.full(1, step)] * 4)
             average.update(step, step / budget)
     mean = np.mean([56, 64, 72, 80, 88, 96])
-    assert np.ravel(average.weights()) == pytest.approx([mean, mean, 100, 100])
+    assert np.ravel(average.weights(model)) == pytest.approx([mean, mean, 100, 100])

@@ -44,9 +44,7 @@ def test_the_gradient_is_the_truncated_sum(pair, monkeypatch):
     x, y = zoo.inputs(1, STEPS), zoo.inputs(1, STEPS, seed=2)[..., :1]
     examples = Examples.of((x, y), "data").labelled(True, "data")
     data = Shuffled(examples, 1, pair and Truncation(*pair), seed=0)
-    stepper = Stepper(
-        model, Objective("mse"), data, Settings(1, None, 0.0, 0.0, 1e9, "adamw", None)
-    )
+    stepper = Stepper(model, Objective("mse"), data, Settings(0.0, 0.0, 1e9, "adamw"))
     k1, k2 = pair or (STEPS, STEPS)
     assert data.steps_per_epoch == -(-STEPS // k1)
     for step in range(2 * data.steps_per_epoch):  # the second epoch starts from a blank state
@@ -62,9 +60,7 @@ def test_gradients_are_clipped_by_their_global_norm(monkeypatch):
     model = zoo.randomised(keras.Sequential([keras.Input((None, 3)), layers.GRU(4)]))
     examples = Examples.of((zoo.inputs(), np.full((5, 4), 9.0)), "data").labelled(False, "data")
     data = Shuffled(examples, 5, None, seed=0)
-    stepper = Stepper(
-        model, Objective("mse"), data, Settings(1, None, 0.0, 0.0, 0.5, "adamw", None)
-    )
+    stepper = Stepper(model, Objective("mse"), data, Settings(0.0, 0.0, 0.5, "adamw"))
     _, norm, norms = stepper.train(*data.batch(0), rate=0.0)
     applied = [np.linalg.norm(momentum) for momentum in stepper.optimizer._momenta]
     assert norm > 1

@@ -20,7 +20,6 @@ from keras_seq.tasks.charlm.splits import Splits
 from keras_seq.tasks.running import Plan, Run
 from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
-from keras_seq.training.job import Job
 
 _ARCHITECTURE = ("cell", "units", "layers", "feedback", "cell_options")
 _SAMPLE_STEPS = 96  # long enough for a gradient to go back 64 steps
@@ -45,12 +44,11 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
     # Validation during training reads a fixed sample, so that it takes a small part of the budget.
     size = int(np.clip(expected / 200, 16_000, 250_000))
     sample = partial(streams.sample, alphabet=alphabet, rows=rows, steps=_SAMPLE_STEPS, size=size)
-    job = Job(
+    job = options.job(
         model=model,
         loss=tf.nn.sparse_softmax_cross_entropy_with_logits,
         data=data,
         validation=partial(sample, splits.validation) if splits.validation else None,
-        settings=options.settings(data.steps_per_epoch),
         unit="characters",
         lag_batch=next(sample(splits.validation or splits.train)),
         samples=lambda: {"sample": predictor.generate(length=400, seed=0)},

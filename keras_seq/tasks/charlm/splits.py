@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_seq.data import tfds
 from keras_seq.data.corpus import Corpus
-from keras_seq.data.text import TextSource, describe
+from keras_seq.data.text import TextSource, describe, python_reference
 from keras_seq.errors import InputError
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.options import is_fraction
@@ -26,7 +26,7 @@ class Splits:
 
 
 def read_splits(data: TextSource | None, options: Options) -> Splits:
-    source = _python_reference() if data is None else data
+    source = python_reference() if data is None else data
     train = Corpus.of(source, options.encoding, options.strip_lines)
     size = len(train)
     validation = options.validation
@@ -52,11 +52,3 @@ def read_splits(data: TextSource | None, options: Options) -> Splits:
             f"or hold less out with validation and test.{listed * isinstance(source, list)}"
         )
     return Splits(train, validation_text, test)
-
-
-def _python_reference() -> list[str]:
-    from pydoc_data.topics import topics
-
-    # Several topics repeat each other word for word, and would leak into the validation text.
-    paragraphs = (part.strip("\n") for topic in topics.values() for part in topic.split("\n\n"))
-    return ["\n\n".join(dict.fromkeys(filter(None, paragraphs))) + "\n"]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from keras_seq.tasks.options import TrainingOptions, check_fractions
+from keras_seq.tasks.options import check_fractions
+from keras_seq.tasks.training_options import TrainingOptions
 
 
 @dataclass(frozen=True, kw_only=True)

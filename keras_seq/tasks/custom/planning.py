@@ -17,7 +17,6 @@ from keras_seq.tasks.options import is_fraction
 from keras_seq.tasks.running import Plan, Run
 from keras_seq.training.batches import Batch, Truncation
 from keras_seq.training.devices import Hardware
-from keras_seq.training.job import Job
 
 _DEFAULT_EPOCHS, _LEAST_DEFAULT_STEPS = 20, 500
 _LAG_STEPS = 96
@@ -62,12 +61,11 @@ def plan(model: keras.Model, data: Any, run: Run[Options], hardware: Hardware) -
         piece = max(truncation.k2, _VALIDATION_STEPS) if truncation else None
         return (batch for _, batch in parts["val"].in_order(rows, piece))
 
-    job = Job(
+    job = options.job(
         model=model,
         loss=objective,
         data=batches,
         validation=validation_batches if validation else None,
-        settings=options.settings(batches.steps_per_epoch),
         unit="steps" if train.per_step else "sequences",
         lag_batch=_lag_batch(validation or train, rows) if streams else None,
     )

@@ -1,0 +1,192 @@
+"""Reads a co-occurrence matrix that was counted elsewhere, with its vocabulary."""
+
+import hashlib
+import os
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_seq.data.files import existing, only_file, reading
+from keras_seq.data.lines import file_lines
+from keras_seq.embeddings.counts import RECORDS_FILE, SIZE_FILE, VOCABULARY_FILE, Counts
+from keras_seq.embeddings.tiles import RECORD, Budget, Tiles
+from keras_seq.embeddings.vocabulary import MOST_WORDS
+from keras_seq.errors import InputError
+
+_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([0-9]+)")
+_BINARY = re.compile(r"\.(bin|npy|npz)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_LEAST_COUNT, _MOST_COUNT = 1e-37, 1e37  # training is in float32
+
+
+def is_counts(data: Any) -> bool:
+    if isinstance(data, str | os.PathLike):
+        path = os.path.expanduser(data)  # noqa: PTH111 - Path raises on text that is no path
+        return bool(_BINARY.search(path)) or os.path.isfile(f"{path}/{RECORDS_FILE}")  # noqa: PTH113
+    numbers = isinstance(data, np.ndarray) and data.dtype.kind not in "OU"
+    return numbers or isinstance(data, Counts) or hasattr(data, "tocoo")
+
+
+def read_counts(data: Any, vocabulary: Any, memory: float, encoding: str) -> Counts:
+    if isinstance(data, Counts):
+        return data
+    budget, name = Budget.of(memory), "the matrix"
+    if isinstance(data, str | os.PathLike):
+        data = existing(data)
+        data = data / RECORDS_FILE if data.is_dir() else data
+        if vocabulary is None and data.with_name(VOCABULARY_FILE).is_file():
+            vocabulary = data.with_name(VOCABULARY_FILE)
+        name = str(data)
+    if vocabulary is None:
+        raise InputError(
+            f"The words of {name} are not known. Set vocabulary to a list of them, or to a file "
+            "with one a line, in the order of the rows."
+        )
+    words, frequencies = _vocabulary(vocabulary, encoding)
+    if isinstance(data, Path) and data.suffix.lower() not in (".npy", ".npz"):
+        blocks = _stanford(data, len(words), budget.block)
+    else:
+        blocks = _matrix(name, _loaded(data), len(words), budget.block)
+    digest = hashlib.sha256("\n".join(words).encode())
+
+    def hashed() -> Iterator[np.ndarray]:
+        for records in blocks:
+            digest.update(records.data)
+            yield records[records["count"] > 0]
+
+    tiles = Tiles((partial(np.asarray, records) for records in hashed()), len(words), budget)
+    if not len(tiles):
+        raise InputError(f"Every count in {name} is zero, so there is nothing to learn from.")
+    return Counts(words, frequencies, tiles, digest.hexdigest())
+
+
+def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
+    """The words, and their counts or else ones."""
+    totals = None
+    if isinstance(source, str | os.PathLike):
+        lines = ((number, line.strip(" \t")) for number, line in file_lines(source, encoding))
+        places = {f"{source}, line {number}": line for number, line in lines if line}
+        words = list(places.values())
+        matches = list(filter(None, map(_COUNTED.fullmatch, words)))
+        if len(matches) == len(words):
+            words, totals = [x[1] for x in matches], [int(x[2][:18]) for x in matches]
+        elif len(matches) > len(words) / 2:
+            place = next(x for x, line in places.items() if not _COUNTED.fullmatch(line))
+            raise InputError(f"{place}: the other lines have a word and its count. Give both.")
+    elif isinstance(source, Iterable) and not isinstance(source, set):
+        words = list(source)
+        if isinstance(source, Mapping):  # as scikit-learn's vocabulary_
+            if set(source.values()) != set(range(len(words))):
+                raise InputError("As a dict, vocabulary must give each word's row, from 0.")
+            words.sort(key=source.__getitem__)
+        places = {f"vocabulary, item {index}": word for index, word in enumerate(words)}
+    else:
+        raise InputError("vocabulary must be a list of words in the order of the rows, or a file.")
+    if len(words) > MOST_WORDS:
+        raise InputError(f"The vocabulary is past the limit of {MOST_WORDS:,} words. Use fewer.")
+    seen: set[str] = set()
+    for place, word in zip(places, words, strict=True):
+        if not isinstance(word, str) or not word or "\0" in word or word in seen:
+            raise InputError(f"{place}: {word!r} is repeated or no word. Give each row its own.")
+        seen.add(word)
+    return list(map(str, words)), np.array(totals or [1] * len(words), np.int64)
+
+
+def _stanford(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
+    done, again = 0, "Copy or count it again."
+    with only_file(path) as (name, stream):
+        while raw := stream.read(size * RECORD.itemsize):
+            if len(raw) % RECORD.itemsize:
+                number = done + len(raw) // RECORD.itemsize + 1
+                raise InputError(
+                    f"{name} is truncated: it ends inside record {number:,}, and each of "
+                    f"Stanford's records has {RECORD.itemsize} bytes. {again}"
+                )
+            records = np.frombuffer(raw, RECORD)
+            numbers = np.stack([records["word"], records["context"]], axis=1)
+            if len(wrong := np.argwhere((numbers < 1) | (numbers > words))):
+                raise InputError(
+                    f"{name}, record {done + wrong[0, 0] + 1:,}: word number "
+                    f"{numbers[tuple(wrong[0])]:,} is not in the vocabulary, which has {words:,} "
+                    "words. Give Stanford's binary file, with the vocab.txt that it was made from."
+                )
+            if (index := _first_bad(records["count"])) is not None:
+                raise _bad_count(f"{name}, record {done + index + 1:,}", records["count"][index])
+            done += len(records)
+            yield records
+    note = path.with_name(SIZE_FILE)
+    if path.name == RECORDS_FILE and note.is_file() and note.read_bytes().strip() != b"%d" % done:
+        raise InputError(
+            f"{path} is truncated or changed: it has {done:,} records, and {note} says otherwise. "
+            f"{again} If the change is meant, delete {SIZE_FILE}."
+        )
+
+
+def _loaded(data: Any) -> Any:
+    if not isinstance(data, Path):
+        return data if hasattr(data, "tocoo") else np.asarray(data)
+    import scipy.sparse
+
+    try:
+        with reading(str(data)):
+            if data.suffix.lower() == ".npy":
+                return np.load(data, mmap_mode="r", allow_pickle=False)
+            with np.load(data, allow_pickle=False) as stored:
+                if len(stored.files) == 1:
+                    return stored[stored.files[0]]
+            matrix = scipy.sparse.load_npz(data)
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)  # SciPy trusts the indices otherwise
+            return matrix
+    except InputError:
+        raise
+    except (NotImplementedError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{data} is truncated, or holds no matrix of numbers. Write it again with "
+            "scipy.sparse.save_npz or numpy.save."
+        ) from error
+
+
+def _matrix(name: str, matrix: Any, words: int, size: int) -> Iterator[np.ndarray]:
+    if matrix.shape != (words, words) or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"The vocabulary has {words:,} words, so {name} must be {words:,} x {words:,} numbers, "
+            f"and it is {' x '.join(f'{x:,}' for x in matrix.shape)} of {matrix.dtype}. Give the "
+            "vocabulary that the matrix was counted with."
+        )
+    for rows, columns, values in _entries(matrix, size):
+        if (index := _first_bad(values)) is not None:
+            raise _bad_count(f"{name}, row {rows[index]}, column {columns[index]}", values[index])
+        records = np.empty(len(values), RECORD)
+        records["word"], records["context"], records["count"] = rows + 1, columns + 1, values
+        yield records
+
+
+def _entries(matrix: Any, size: int) -> Iterator[tuple[np.ndarray, ...]]:
+    if hasattr(matrix, "tocoo"):
+        matrix = matrix.tocoo(copy=False)
+        for start in range(0, len(matrix.data), size):
+            yield tuple(x[start : start + size] for x in (matrix.row, matrix.col, matrix.data))
+        return
+    step = max(1, size // max(1, len(matrix)))
+    for start in range(0, len(matrix), step):
+        part = np.asarray(matrix[start : start + step])
+        rows, columns = np.nonzero(part)
+        yield rows + start, columns, part[rows, columns]
+
+
+def _first_bad(counts: np.ndarray) -> int | None:
+    counts = counts.astype(np.float64, copy=False)
+    good = (counts == 0) | ((counts >= _LEAST_COUNT) & (counts <= _MOST_COUNT))
+    return None if good.all() else int(np.argmin(good))
+
+
+def _bad_count(place: str, value: float) -> InputError:
+    return InputError(
+        f"{place}: the count is {value}. A count must be finite and not negative: 0, or from "
+        f"{_LEAST_COUNT} to {_MOST_COUNT}. Give raw counts, and not logarithms or PMI."
+    )

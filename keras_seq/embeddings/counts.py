@@ -1,0 +1,61 @@
+"""A co-occurrence matrix with its vocabulary."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_seq.data.storage import replacing
+from keras_seq.embeddings.tiles import Tiles
+from keras_seq.errors import InputError
+
+VOCABULARY_FILE, RECORDS_FILE = "vocab.txt", "cooccurrence.bin"
+# Stanford's format has no header, so a file cut between two records would otherwise look whole.
+SIZE_FILE = "pairs.txt"
+
+
+class Counts:
+    """What `count` returns and `glove.run` takes. The pairs stay on disk.
+
+    Attributes:
+        words: The vocabulary. Row and column i of the matrix belong to `words[i]`.
+        frequencies: How often each word occurs.
+    """
+
+    def __init__(
+        self, words: list[str], frequencies: np.ndarray, tiles: Tiles, fingerprint: str
+    ) -> None:
+        self.words = words
+        self.frequencies = frequencies
+        self._tiles = tiles
+        self._fingerprint = fingerprint
+
+    def __len__(self) -> int:
+        """The number of pairs that are not zero."""
+        return len(self._tiles)
+
+    def matrix(self) -> Any:
+        """All the counts in memory, as a SciPy `csr_array`."""
+        import scipy.sparse
+
+        records = self._tiles.read(0, len(self))
+        places = records["word"] - 1, records["context"] - 1
+        return scipy.sparse.csr_array((records["count"], places), shape=(len(self.words),) * 2)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write Stanford's `vocab.txt` and `cooccurrence.bin`, already shuffled, into `folder`."""
+        path = Path(folder).expanduser()
+        if broken := next((word for word in self.words if {"\n", "\r"} & set(word)), None):
+            raise InputError(f"The word {broken!r} holds a line break, so it cannot be saved.")
+        rows = zip(self.words, self.frequencies, strict=True)
+        with (
+            replacing(path / SIZE_FILE) as size,
+            replacing(path / VOCABULARY_FILE) as vocabulary,
+            replacing(path / RECORDS_FILE) as records,
+        ):
+            size.write_bytes(b"%d\n" % len(self))
+            vocabulary.write_bytes("".join(f"{word} {total}\n" for word, total in rows).encode())
+            with records.open("wb") as file:
+                for block in self._tiles.blocks():
+                    file.write(block.data)

@@ -1,0 +1,77 @@
+"""GloVe on a CPU's threads, one pair at a time."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from keras_seq.embeddings.kernel import LANES, kernel
+from keras_seq.embeddings.native import cores
+from keras_seq.embeddings.settings import Cost
+from keras_seq.embeddings.tiles import Tiles, stretches
+
+_PAIRS_A_READ = 1 << 16  # few enough to stay in the cache
+
+
+class NumbaOptimiser:
+    """A word is stored as [vector, bias, 1] and a context as [vector, 1, bias].
+
+    Their product then includes both biases, and one loop with a rate for each column, 0 for the
+    ones, updates everything. The rows of a tile lie together, each beside its accumulators.
+    """
+
+    def __init__(self, tiles: Tiles, cost: Cost, state: np.ndarray, threads: int | None) -> None:
+        self._tiles, self._cost = tiles, cost
+        self._threads = threads or cores()
+        self._pool = ThreadPoolExecutor(self._threads)
+        words, self._dim = state.shape[2], state.shape[3] - 1
+        self._width = -(-(self._dim + 2) // LANES) * LANES
+        self._depth = words // tiles.side + 1
+        numbers = np.arange(1, words + 1)
+        self._rows = numbers % tiles.side * self._depth + numbers // tiles.side
+        self._table = _aligned((2, tiles.side * self._depth, 2, self._width))
+        self._table[:, :, 1] = 1
+        self._table[0, :, 0, self._dim + 1] = self._table[1, :, 0, self._dim] = 1
+        self.state = state
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return self._part(0)
+
+    @property
+    def state(self) -> np.ndarray:
+        return np.stack([self._part(0), self._part(1)])
+
+    @state.setter
+    def state(self, state: np.ndarray) -> None:
+        dim = self._dim
+        for side, table in enumerate(self._table):
+            table[self._rows, :, :dim] = state[:, side, :, :dim].swapaxes(0, 1)
+            table[self._rows, :, dim + side] = state[:, side, :, dim].T
+
+    def _part(self, part: int) -> np.ndarray:
+        rows = self._table[:, self._rows, part, : self._dim + 2]
+        rows[1, :, -2] = rows[1, :, -1]
+        return rows[..., :-1]
+
+    def train(self, diagonal: int, rate: float) -> float:
+        rates = np.zeros((2, self._width), np.float32)
+        rates[:, : self._dim] = rate
+        rates[0, self._dim] = rates[1, self._dim + 1] = 1  # Stanford's biases do without the rate
+        starts, visit = self._tiles.diagonal(diagonal), kernel(self._width)
+        layout = self._tiles.side.bit_length() - 1, self._depth
+
+        def work(tiles: tuple[int, int]) -> float:
+            total, stop = 0.0, starts[tiles[1]]
+            for start in range(starts[tiles[0]], stop, _PAIRS_A_READ):
+                records = self._tiles.read(start, min(stop, start + _PAIRS_A_READ))
+                total += visit(records, *self._cost.terms(records), self._table, rates, *layout)
+            return total
+
+        return sum(self._pool.map(work, stretches(np.diff(starts), _PAIRS_A_READ)))
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    size = int(np.prod(shape))
+    room = np.zeros(size + LANES, np.float32)
+    start = -room.ctypes.data // room.itemsize % LANES
+    return room[start : start + size].reshape(shape)

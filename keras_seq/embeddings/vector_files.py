@@ -1,0 +1,178 @@
+"""Reads and writes word vectors as GloVe text, word2vec text and word2vec binary."""
+
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from keras_seq.data.files import only_file, uncompressed_name, writing
+from keras_seq.data.lines import read_lines
+from keras_seq.data.text import check_encoding
+from keras_seq.errors import InputError, check_choice
+
+FORMATS = ("glove", "word2vec", "word2vec-binary")
+MOST_DIM, MOST_NUMBERS = 10_000, 2_000_000_000
+_BY_ENDING = {".bin": "word2vec-binary", ".vec": "word2vec", ".w2v": "word2vec"}
+_HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,12})\s*", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_MOST_WORD = 10_000  # bytes
+
+Row = tuple[str, str, np.ndarray]  # where it is, the word and its vector
+
+
+def read_vectors(
+    path: str | os.PathLike[str], encoding: str, limit: int | None
+) -> tuple[list[str], np.ndarray]:
+    check_encoding(encoding)
+    with only_file(path) as (_, stream):
+        binary = _is_binary(stream.read(1 << 16))
+    places: dict[str, None] = {}
+    numbers, repeats = bytearray(), []
+    with only_file(path) as (name, stream):
+        rows = (_binary_rows if binary else _text_rows)(name, stream, encoding)
+        for place, word, vector in islice(rows, limit):
+            if not np.isfinite(vector).all():
+                raise InputError(f"{name}, {place}: a number is not finite. Remove this word.")
+            if word in places:
+                repeats.append(place)
+                continue
+            places[word] = None
+            numbers += vector.tobytes()
+            if len(numbers) > 4 * MOST_NUMBERS:
+                raise InputError(f"{name} is past the limit of {MOST_NUMBERS:,} numbers. Cut it.")
+    if not places:
+        raise InputError(f"{path} holds no vectors. Give a GloVe or word2vec file.")
+    if repeats:
+        warnings.warn(
+            f"{path}: {len(repeats):,} words are repeats, the first at {repeats[0]}. "
+            "Each word keeps its first vector.",
+            stacklevel=3,
+        )
+    return list(places), np.frombuffer(numbers, np.float32).reshape(len(places), -1)
+
+
+def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, kind: str | None) -> None:
+    kind = kind or _BY_ENDING.get(uncompressed_name(path.name).suffix.lower(), "glove")
+    check_choice("format", kind, FORMATS)
+    written = [re.sub(r"[ \t\r\n]", "_", word) for word in words]
+    if changed := sum(new != old for new, old in zip(written, words, strict=True)):
+        warnings.warn(
+            f"{path}: {changed:,} words have blanks, which other programs cannot read. "
+            "These are written as underscores.",
+            stacklevel=3,
+        )
+    line = b"%s" + b" %.9g" * vectors.shape[1] + b"\n"  # nine digits give each float32 back
+    with writing(path) as file:
+        if kind != "glove":
+            file.write(b"%d %d\n" % vectors.shape)
+        for word, vector in zip(map(str.encode, written), vectors, strict=True):
+            if kind == "word2vec-binary":
+                file.write(b"%s %s\n" % (word, vector.astype("<f4").tobytes()))
+            else:
+                file.write(line % (word, *vector.tolist()))
+
+
+def _is_binary(start: bytes) -> bool:
+    """After a header, the first vector is not written in digits."""
+    header, _, rest = start.partition(b"\n")
+    if not (sizes := _HEADER.fullmatch(header.decode("latin-1"))):
+        return False
+    line = rest.lstrip().partition(b"\n")[0]
+    digits = re.search(rb"[ \t][-+.,\deE \t\r]+$", line[-200:])
+    vector = rest.partition(b" ")[2][: 4 * int(sizes[2])]
+    return not (digits and len(line.split()) > int(sizes[2])) and bool(
+        re.search(rb"[^ -~\t\r\n]", vector)
+    )
+
+
+def _binary_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
+    count, dim = map(int, stream.readline().split())
+    _check_dim(name, dim)
+    held, at = b"", 0
+    for number in range(1, count + 1):
+        if len(held) - at < _MOST_WORD + 4 * dim:
+            held, at = held[at:] + stream.read(1 << 20), 0
+        space = held.find(b" ", at, at + _MOST_WORD)
+        if space < 0 or space + 1 + 4 * dim > len(held):
+            raise _miscounted(name, count, f"it breaks off in word {number:,}")
+        try:
+            word = held[at:space].lstrip(b"\n").decode(encoding)
+        except UnicodeError as error:
+            raise InputError(
+                f"{name}, word {number:,}: this is not {encoding} text. Set encoding to how the "
+                "words were saved, such as 'latin-1', or else the file is damaged."
+            ) from error
+        at = space + 1 + 4 * dim
+        yield f"word {number:,}", word, np.frombuffer(held[space + 1 : at], "<f4").astype("f")
+    if (held[at:] + stream.read(16)).strip():
+        raise _miscounted(name, count, "more follows them")
+
+
+def _text_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
+    lines = (pair for pair in read_lines(name, stream, encoding) if pair[1].strip(" \t"))
+    start, count = list(islice(lines, 50)), None
+    if not start:
+        return
+    widths = Counter(len(_fields(line)) - 1 for _, line in start)
+    # Two whole numbers are a header, unless the vectors have one dimension and these do not say so.
+    sizes = _HEADER.fullmatch(start[0][1])
+    if sizes and (set(widths) != {1} or sizes[2] == "1" or len(start) == 1):
+        count, dim, start = int(sizes[1]), int(sizes[2]), start[1:]
+    else:
+        dim = widths.most_common(1)[0][0]
+    _check_dim(name, dim)
+    found = 0
+    for number, line in chain(start, lines):
+        found += 1
+        yield f"line {number}", *_parsed(f"{name}, line {number}", _fields(line), dim)
+    if count not in (None, found):
+        raise _miscounted(name, count, f"it has {found:,}")
+
+
+def _fields(line: str) -> list[str]:
+    """Not `line.split()`, which would also cut at a no-break space inside a word."""
+    return list(filter(None, line.replace("\t", " ").split(" ")))
+
+
+def _parsed(place: str, fields: list[str], dim: int) -> tuple[str, np.ndarray]:
+    word, numbers = fields[:-dim], fields[-dim:]
+    # "route 66" is a word before decimals, but "cat 0.25" is a line with a number too many.
+    spare = len(word) > 1 and _NUMBER.fullmatch(word[-1][:50])
+    if not word or (spare and (not word[-1].isdigit() or _whole(numbers))):
+        raise InputError(
+            f"{place}: a word and {dim:,} numbers are expected, and the line has "
+            f"{len(fields):,} fields. If the file is truncated, copy it again; else mend the line."
+        )
+    try:
+        with np.errstate(over="ignore"):
+            return " ".join(word), np.array(numbers, np.float32)
+    except ValueError as error:
+        raise InputError(
+            f"{place}: a word and {dim:,} numbers are expected: {str(error)[:100]}. "
+            "Write the numbers with decimal points, and with spaces between them."
+        ) from error
+
+
+def _whole(numbers: Iterable[str]) -> bool:
+    return any(number.lstrip("-").isdigit() for number in numbers)
+
+
+def _check_dim(name: str, dim: int) -> None:
+    if not 1 <= dim <= MOST_DIM:
+        raise InputError(
+            f"{name}, line 1: the vectors would have {dim:,} dimensions, and 1 to {MOST_DIM:,} can "
+            "be used. Give a file with a word and its numbers on each line, parted by spaces."
+        )
+
+
+def _miscounted(name: str, count: int | None, found: str) -> InputError:
+    return InputError(
+        f"{name}, line 1: the header promises {count:,} vectors, and {found}. The file is "
+        "truncated or was edited. Copy it again, or correct the header."
+    )

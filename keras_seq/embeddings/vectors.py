@@ -1,0 +1,131 @@
+"""Words with their vectors."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_seq._startup import load_keras
+from keras_seq.embeddings.questions import QuestionFiles, Questions
+from keras_seq.embeddings.vector_files import read_vectors, write_vectors
+from keras_seq.errors import InputError, check_number
+
+
+class WordVectors:
+    """`WordVectors.load("glove.6B.50d.txt").most_similar("frog")`.
+
+    A word is looked up as it is written, and failing that in any letter case.
+
+    Attributes:
+        words: The vocabulary.
+        vectors: float32 [words, dim]. Row i belongs to `words[i]`.
+    """
+
+    def __init__(self, words: Iterable[str], vectors: Any) -> None:
+        self.words = list(words)
+        self.vectors = np.asarray(vectors, np.float32)
+        self._rows = {word: row for row, word in enumerate(self.words)}
+        if self.vectors.ndim != 2 or not len(self.vectors) == len(self._rows) == len(self.words):
+            raise InputError(
+                f"There are {len(self.words):,} words, {len(self._rows):,} of them distinct, and "
+                f"vectors of shape {self.vectors.shape}. Give each word once, with one row."
+            )
+
+    @staticmethod
+    def load(
+        path: str | os.PathLike[str], *, limit: int | None = None, encoding: str = "utf-8"
+    ) -> "WordVectors":
+        """Read GloVe text, or word2vec text or binary, compressed or not.
+
+        `limit` reads only that many words from the top, which are usually the most frequent.
+        """
+        if limit is not None:
+            check_number("limit", limit, least=1, whole=True)
+        return WordVectors(*read_vectors(path, encoding, limit))
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write "glove", "word2vec" or "word2vec-binary". A last .gz, .bz2 or .xz compresses.
+
+        By default .bin is word2vec's binary, .vec and .w2v are its text, and the rest is GloVe's.
+        """
+        write_vectors(Path(path).expanduser(), self.words, self.vectors, format)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and (word in self._rows or word.lower() in self._folded_rows)
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        return self.vectors[self._row(word)]
+
+    def most_similar(self, word: str, n: int = 10) -> list[tuple[str, float]]:
+        """The `n` other words that are nearest, each with its cosine."""
+        row = self._row(word)
+        return self._nearest(self._units[row], [row], n)
+
+    def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
+        """`a` is to `b` as `c` is to these: `analogy("man", "king", "woman")`. The best is first."""
+        rows = [self._row(word) for word in (a, b, c)]
+        return self._nearest(np.float32([-1, 1, 1]) @ self._units[rows], rows, n)
+
+    def evaluate(self, data: QuestionFiles, *, encoding: str = "utf-8") -> dict[str, float]:
+        """Scores on a file, or a list of files, with the share of questions that could be asked.
+
+        Analogies give `analogy_accuracy` and `analogy_coverage`. Rated pairs give `spearman`, as
+        the mean over the files, and `similarity_coverage`. A score with no coverage is NaN.
+        """
+        return self._scores(Questions.read(data, encoding))
+
+    def embedding_layer(self, vocabulary: Sequence[str] | None = None, **options: Any) -> Any:
+        """A frozen `keras.layers.Embedding`, whose row i is the vector of `vocabulary[i]`.
+
+        Args:
+            vocabulary: By default `words`. A word without a vector gets zeros, so the result of
+                `TextVectorization.get_vocabulary()` can be given as it is.
+            **options: For the layer, such as `trainable` and `mask_zero`.
+        """
+        load_keras()
+        import keras
+
+        table = self.vectors
+        if vocabulary is not None:
+            blank = np.zeros_like(table[0])
+            table = np.stack([self[word] if word in self else blank for word in vocabulary])
+        return keras.layers.Embedding(
+            *table.shape, weights=[table], **{"trainable": False} | options
+        )
+
+    def _scores(self, questions: Questions) -> dict[str, float]:
+        folded = self._folded_rows  # a word's other spellings must not compete with it
+        rows = {word: index for index, word in enumerate(folded)}
+        return questions.scores(rows, self._units[list(folded.values())])
+
+    @cached_property
+    def _folded_rows(self) -> dict[str, int]:
+        folded: dict[str, int] = {}
+        for row, word in enumerate(self.words):
+            folded.setdefault(word.lower(), row)
+        return folded
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return _unit(self.vectors)
+
+    def _row(self, word: str) -> int:
+        if word not in self:
+            raise InputError(f"{word!r} has no vector. Test a word first with `word in vectors`.")
+        return self._rows[word] if word in self._rows else self._folded_rows[word.lower()]
+
+    def _nearest(self, target: np.ndarray, apart: list[int], n: int) -> list[tuple[str, float]]:
+        check_number("n", n, least=1, whole=True)
+        cosines = self._units @ _unit(target)
+        best = np.argsort(-cosines, kind="stable")[: n + len(apart)]
+        return [(self.words[row], float(cosines[row])) for row in best if row not in apart][:n]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)

@@ -1,0 +1,56 @@
+"""Reads or makes the counts of a `glove` run, and reads the questions that score it."""
+
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from keras_seq.data.storage import check_writable
+from keras_seq.data.text import describe, python_reference, read_text
+from keras_seq.embeddings.count_files import is_counts, read_counts
+from keras_seq.embeddings.counting import counted
+from keras_seq.embeddings.counts import Counts
+from keras_seq.embeddings.questions import Questions
+from keras_seq.embeddings.settings import Counting
+from keras_seq.embeddings.vocabulary import Tokens
+from keras_seq.errors import InputError
+from keras_seq.tasks.glove.options import Options
+
+
+@dataclass(frozen=True)
+class Inputs:
+    options: Options  # with the minimum count filled in
+    counts: Counts
+    questions: dict[str, Questions]  # by the metrics' prefix
+
+
+def read_inputs(data: Any, options: Options) -> Inputs:
+    files = {"val": options.validation, "test": options.test}
+    questions = {name: Questions.read(x, options.encoding) for name, x in files.items() if x}
+    for name, folder in (("save_counts", True), ("save_vectors", False)):
+        if path := getattr(options, name):
+            check_writable(name, Path(path).expanduser(), folder)
+    if is_counts(data) or options.vocabulary is not None:
+        _check_nothing_to_count(data, options)
+        counts = read_counts(data, options.vocabulary, options.memory, options.encoding)
+    else:
+        text = python_reference() if data is None else data
+        tokens = Tokens(read_text(text, options.encoding), options.tokenizer, describe(text))
+        if options.verbose:
+            print(f"Counting the pairs of {tokens.count:,} tokens", file=sys.stderr, flush=True)
+        options = options.filled(min_count=options.least_count(tokens.count))
+        counts = counted(tokens, options)
+    if options.save_counts:
+        counts.save(options.save_counts)
+    return Inputs(options, counts, questions)
+
+
+def _check_nothing_to_count(data: Any, options: Options) -> None:
+    for option in fields(Counting):
+        if option.name != "memory" and getattr(options, option.name) != option.default:
+            raise InputError(
+                f"{option.name} applies when text is counted, and this data is counts already. "
+                f"Leave {option.name} out, or give the text."
+            )
+    if data is None or (isinstance(data, list | tuple) and any(isinstance(x, str) for x in data)):
+        raise InputError("vocabulary names the rows of a matrix. With text, leave it out.")

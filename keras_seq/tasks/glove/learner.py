@@ -1,0 +1,59 @@
+"""Lets the training loop drive either GloVe optimiser. A step is one diagonal of the tiles."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+
+from keras_seq.embeddings.keras_optimiser import KerasOptimiser
+from keras_seq.embeddings.model import GloveModel
+from keras_seq.embeddings.numba_optimiser import NumbaOptimiser
+from keras_seq.embeddings.optimiser import Optimiser, diagonal_at, first_state
+from keras_seq.embeddings.settings import Cost
+from keras_seq.embeddings.tiles import Tiles
+from keras_seq.tasks.glove.options import Options
+from keras_seq.training.job import Taken
+from keras_seq.training.team import Team
+
+
+class GloveLearner:
+    variables: Sequence[keras.Variable] = ()
+
+    def __init__(self, model: GloveModel, tiles: Tiles, options: Options) -> None:
+        assert options.x_max
+        self.model = model
+        self.steps_per_epoch = tiles.side
+        self._seed = options.seed
+        cost = Cost(options.x_max, options.alpha)
+        state = first_state(len(model.words), model.dim, options.seed)
+        self._optimiser: Optimiser = (
+            KerasOptimiser(tiles, cost, state, model, options.batch_size)
+            if options.optimizer == "keras"
+            else NumbaOptimiser(tiles, cost, state, options.threads)
+        )
+        self._sizes = np.array([np.ptp(tiles.diagonal(index)) for index in range(tiles.side)])
+        self._last = np.zeros((tiles.side, 2))  # each diagonal's cost and pairs at its last visit
+
+    @property
+    def cost(self) -> float:
+        """The mean over the last epoch, as Stanford's trainer reports it."""
+        total, pairs = self._last.sum(axis=0)
+        return float(total / max(1, pairs))
+
+    @property
+    def states(self) -> list[np.ndarray]:
+        return [self._optimiser.state, self._last]
+
+    @states.setter
+    def states(self, states: list[np.ndarray]) -> None:
+        self._optimiser.state, self._last = states
+
+    def take(self, step: int, rate: float, team: Team) -> Taken:
+        diagonal = diagonal_at(step, self.steps_per_epoch, self._seed)
+        pairs = self._sizes[diagonal]
+        self._last[diagonal] = self._optimiser.train(diagonal, rate), pairs
+        # Not this diagonal's alone: the one that pairs each word with itself has a far higher cost.
+        return Taken(self.cost, float(pairs), np.zeros(0))
+
+    def publish(self) -> None:
+        self.model.set_weights(list(self._optimiser.parameters))

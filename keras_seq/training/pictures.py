@@ -1,0 +1,50 @@
+"""Draws the pictures that go to TensorBoard, each as [height, width, RGBA] bytes."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+_MOST_NUMBERED = 25  # classes whose cells have room for their counts
+
+
+def lag_curves(curves: Mapping[int, Mapping[int, float]]) -> np.ndarray:
+    figure = Figure(figsize=(6, 4), dpi=110)
+    axes = figure.add_axes((0.14, 0.13, 0.83, 0.83))
+    colours = colormaps["viridis_r"](np.linspace(0.15, 1, len(curves)))
+    for colour, (when, curve) in zip(colours, curves.items(), strict=True):
+        floored = np.maximum(list(curve.values()), 1e-20)  # a logarithm cannot show zero
+        axes.semilogy(list(curve), floored, ".-", color=colour, label=f"step {when:,}")
+    axes.set(xlabel="lag k", ylabel="norm of dL(t) / dh(t - k)")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return _pixels(figure)
+
+
+def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
+    """Rows are the truth, and the shade is a cell's share of its row."""
+    size = [max(4, 2.5 + 0.9 * len(names) ** 0.6) for names in (columns, rows)]
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    axes = figure.add_subplot()
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    plain = {"parse_math": False, "fontsize": 9}  # a label's dollar signs are not mathematics
+    axes.set_xticks(range(len(columns)), columns, rotation=90, **plain)
+    axes.set_yticks(range(len(rows)), rows, **plain)
+    axes.set(xlabel="predicted", ylabel="true")
+    for row, column in np.argwhere(counts * (len(rows) <= _MOST_NUMBERED)):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=8)
+    return _pixels(figure)
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    canvas = FigureCanvasAgg(figure)
+    with warnings.catch_warnings():
+        # The default font lacks some scripts. The report beside the picture has their names.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas.draw()
+    return np.asarray(canvas.buffer_rgba())
