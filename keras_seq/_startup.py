@@ -21,6 +21,7 @@ _SERIALISABLE = (
     "keras_seq.layers",
     "keras_seq.embeddings.model",
     "keras_seq.tasks.charlm.model",
+    "keras_seq.tasks.classify.model",
 )
 
 

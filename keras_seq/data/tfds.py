@@ -22,13 +22,40 @@ def own_split(data: object, split: str) -> str | None:
 
 def read_feature(data: str, feature: str) -> Iterator[Any]:
     """Yield one feature of every record of the split, which is "train" unless named."""
-    name, _, split = data.partition("@")
+    name = data.partition("@")[0]
     builder = _builder(name)
     if feature not in builder.info.features:
         raise InputError(
             f"{name} has no feature {feature!r}, only {list(builder.info.features.keys())}. "
             "Read the one that you want yourself, and pass it as a list."
         )
+    for record in _records(builder, data):
+        yield record[feature]
+
+
+def read_labelled(data: str) -> Iterator[tuple[bytes, Any]]:
+    """Yield each record's text and its label's name, or None where it has no label."""
+    name = data.partition("@")[0]
+    builder = _builder(name)
+    features, keys = builder.info.features, builder.info.supervised_keys
+    kinds = {key: type(feature).__name__ for key, feature in features.items()}
+    by_kind = [[key for key in kinds if kinds[key] == kind] for kind in ("Text", "ClassLabel")]
+    if not (keys and all(isinstance(key, str) for key in keys)):
+        keys = [found[0] for found in by_kind if len(found) == 1]
+    if len(keys) != 2 or keys[0] not in by_kind[0]:
+        raise InputError(
+            f"It is not plain which features of {name} are the text and the label: it has "
+            f"{list(kinds)}. Read them yourself, and pass a list of (text, label) pairs."
+        )
+    for record in _records(builder, data):
+        text, label = (record[key] for key in keys)
+        if keys[1] in by_kind[1]:
+            label = None if label < 0 else features[keys[1]].int2str(int(label))
+        yield text, label.decode() if isinstance(label, bytes) else label
+
+
+def _records(builder: Any, data: str) -> Iterator[dict[str, Any]]:
+    name, _, split = data.partition("@")
     try:
         records = builder.as_dataset(split=split or "train", shuffle_files=False)
     except (AssertionError, KeyError, ValueError) as error:
@@ -36,8 +63,7 @@ def read_feature(data: str, feature: str) -> Iterator[Any]:
             f"Cannot read the split {split or 'train'!r} of {name}, which has "
             f"{list(builder.info.splits)}. Name one as in {name}@SPLIT."
         ) from error
-    for record in records.as_numpy_iterator():
-        yield record[feature]
+    return records.as_numpy_iterator()
 
 
 def _builder(data: str) -> Any:

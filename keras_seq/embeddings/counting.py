@@ -18,6 +18,10 @@ from keras_seq.embeddings.vocabulary import DROPPED, LINE_END, Tokens
 from keras_seq.errors import InputError
 
 
+class NoPairsError(InputError):
+    """The text has nothing to count."""
+
+
 def count(
     text: TextSource,
     *,
@@ -60,7 +64,7 @@ def counted(tokens: Tokens, settings: Counting) -> Counts:
 
     tiles = Tiles(blocks(), len(words), budget)
     if not len(tiles):
-        raise InputError(
+        raise NoPairsError(
             f"{tokens.name} has {tokens.count:,} tokens, and no line with two words that each "
             f"occur at least {least} times. Give more text, or lower min_count."
         )

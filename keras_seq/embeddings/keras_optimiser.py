@@ -26,9 +26,11 @@ class KerasOptimiser:
         self._tables = [model.word_table.value, model.context_table.value]
         self._squares = [tf.Variable(values, trainable=False) for values in state[1]]
         self.state = state
-        shape = [None, self._replicas, None]  # batches, replicas, pairs
-        rows, values = tf.TensorSpec(shape, tf.int32), tf.TensorSpec(shape)
-        self._train = traced(self._batches, [[rows, rows, values, values], tf.TensorSpec([])])
+        self._batch += -self._batch % self._replicas
+        longest = max(np.ptp(tiles.diagonal(index)) for index in range(tiles.side))
+        self._most_batches = int(-(-longest // self._batch))  # one shape, so one compilation
+        # A strategy's variables cannot be updated from inside XLA.
+        self._train = traced(self._batches, jit_compile=not tf.distribute.has_strategy())
 
     @property
     def parameters(self) -> np.ndarray:
@@ -47,27 +49,27 @@ class KerasOptimiser:
 
     def train(self, diagonal: int, rate: float) -> float:
         records = self._tiles.read(*self._tiles.diagonal(diagonal)[[0, -1]])
-        if not len(records):
-            return 0.0
         batches = -(-len(records) // self._batch)
-        size = -(-len(records) // (batches * self._replicas)) * self._replicas
 
         def dealt(values: np.ndarray) -> np.ndarray:
             """Like cards, so that each batch draws on all tiles. The padding has no weight."""
-            padded = np.pad(values, (0, size * batches - len(values)))
-            return padded.reshape(size, batches).T.reshape(batches, self._replicas, -1)
+            hands = np.zeros((self._most_batches, self._batch), values.dtype)
+            padded = np.pad(values, (0, self._batch * batches - len(values)))
+            hands[:batches] = padded.reshape(self._batch, batches).T
+            return hands.reshape(self._most_batches, self._replicas, -1)
 
         columns = records["word"] - 1, records["context"] - 1, *self._cost.terms(records)
-        return float(self._train([dealt(column) for column in columns], rate))
+        scalars = tf.constant(batches), tf.constant(rate, tf.float32)
+        return float(self._train([tf.constant(dealt(column)) for column in columns], *scalars))
 
-    def _batches(self, columns: list[Tensor], rate: Tensor) -> Tensor:
+    def _batches(self, columns: list[Tensor], count: Tensor, rate: Tensor) -> Tensor:
         rates = tf.concat([tf.fill([self._model.dim], rate), [1.0]], 0)  # none for the bias
 
         def batch(index: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
             with tf.control_dependencies([total]):
                 return index + 1, total + self._step([x[index] for x in columns], rates)
 
-        count, zero = tf.shape(columns[0])[0], tf.zeros([], tf.float64)
+        zero = tf.zeros([], tf.float64)
         return tf.while_loop(lambda x, _: x < count, batch, (0, zero), parallel_iterations=1)[1]
 
     def _step(self, batch: list[Tensor], rates: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
 import numpy as np
@@ -11,17 +11,30 @@ from keras_seq._startup import load_keras
 from keras_seq.data.scratch import Scratch
 from keras_seq.errors import InputError
 
-TOKENIZERS = ("prose", "whitespace")
 MOST_WORDS = 20_000_000  # distinct, before the minimum count applies
 LINE_END, DROPPED = -1, -2  # in place of a rank
 _MOST_UNBROKEN = 10_000_000  # characters
 _PIECE = 1 << 20  # characters
 
 
+def _prose(text: str) -> str:
+    load_keras()
+    from keras_seq.embeddings import prose
+
+    return prose.spaced(text).numpy().decode()
+
+
+TOKENIZERS = {"prose": _prose, "whitespace": lambda text: text.replace("\t", " ")}
+
+
 class Tokens:
     """Each token is stored as the number of its word's first appearance, 0 being a line's end."""
 
-    def __init__(self, text: Iterable[str], tokenizer: str, name: str) -> None:
+    def __init__(
+        self, text: Iterable[str], tokenizer: str | Callable[[str], str], name: str
+    ) -> None:
+        """A function as `tokenizer` puts spaces between the tokens, and keeps the line ends."""
+        spaced = TOKENIZERS[tokenizer] if isinstance(tokenizer, str) else tokenizer
         self.name = name
         self.stored = Scratch(np.int32)
         numbers: dict[str, int] = defaultdict(count().__next__)
@@ -29,8 +42,7 @@ class Tokens:
         totals, digest = np.zeros(0, np.int64), hashlib.sha256()
         for piece in _whole_words(text, name):
             digest.update(piece.encode())
-            piece = _spaced(piece) if tokenizer == "prose" else piece.replace("\t", " ")
-            words = filter(None, piece.replace("\n", " \n ").split(" "))
+            words = filter(None, spaced(piece).replace("\n", " \n ").split(" "))
             found = np.fromiter(map(numbers.__getitem__, words), np.int32)
             self.stored.append(found)
             if len(numbers) > MOST_WORDS:
@@ -76,10 +88,3 @@ def _whole_words(text: Iterable[str], name: str) -> Iterator[str]:
                 )
             yield piece[:cut]
     yield "".join(held)
-
-
-def _spaced(piece: str) -> str:
-    load_keras()
-    from keras_seq.embeddings import prose
-
-    return prose.spaced(piece).numpy().decode()

@@ -44,13 +44,17 @@ def unregistered(model: keras.Model) -> list[str]:
     return sorted(x.__name__ for x in classes - known if not x.__module__.startswith("keras."))
 
 
-def export(path: Path, model: keras.Model, endpoints: Mapping[str, Endpoint]) -> None:
+def export(
+    path: Path, model: keras.Model, endpoints: Mapping[str, Endpoint], also: tf.Module | None = None
+) -> None:
     """Write each endpoint as a method and as a signature. The first is also `serving_default`.
 
-    The loops are traced without XLA, so that any TensorFlow runtime runs them.
+    The loops are traced without XLA, so that any TensorFlow runtime runs them. `also` holds any
+    resource that the endpoints use besides the model.
     """
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
+    module.also = also
     signatures = {}
     with plain_loop(), _only_errors_logged():
         for name, (function, inputs) in endpoints.items():

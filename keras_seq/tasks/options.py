@@ -84,11 +84,12 @@ class RunOptions:
     def resumed(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
         """The stored options, with what may change taken from `given`."""
         given = {name: x for name, x in given.items() if x is not None or name == "patience"}
+        storable = cls.of(given).stored()
         if given.keys() & set(BUDGETS):
             stored = {name: value for name, value in stored.items() if name not in BUDGETS}
         for name, value in stored.items():
             if name in given and name not in _FREE_ON_RESUME:
-                if not _agrees(new := _storable(given[name]), value):
+                if not _agrees(new := storable[name], value):
                     raise InputError(
                         f"The run to resume has {name}={value!r}, not {new!r}. "
                         f"Leave {name} out, or train into another out."

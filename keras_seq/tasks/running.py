@@ -195,7 +195,7 @@ def _summary(outcome: "Outcome", metrics: Mapping[str, float], folder: RunFolder
         f"The best weights are from step {outcome.best_step:,}.",
         "  ".join(f"{name} {value:.4f}" for name, value in metrics.items()),
         f"Run: {folder.path}",
-        f"SavedModel: {folder.export}",
+        f"SavedModel: {folder.export}" * folder.export.exists(),
     ]
     if outcome.ending == "interrupted":
         lines.append(f"To go on, add --resume --out {folder.path} (in Python, resume and out).")

@@ -40,9 +40,10 @@ class Board:
                 # An odd stride, so that it visits every column of a matrix of even width.
                 tf.summary.histogram(f"weights/{name}", values[:: len(values) // 20_000 | 1])
 
-    def text(self, step: int, name: str, text: str) -> None:
+    def text(self, step: int, name: str, text: str, wrapped: bool = True) -> None:
         # TensorBoard renders Markdown. An indented block shows text as it is, but does not wrap.
-        rows = (row for line in text.splitlines() for row in re.findall(".{1,100}|^$", line))
+        a_row = ".{1,100}|^$" if wrapped else ".+|^$"
+        rows = (row for line in text.splitlines() for row in re.findall(a_row, line))
         block = "\n".join("    " + row for row in rows)
         with self._writers["train"].as_default(step):
             tf.summary.text(name, block)

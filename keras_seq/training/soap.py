@@ -43,7 +43,8 @@ class Soap(keras.optimizers.Optimizer):
         )
         self._rotations = {}
         for index, variable in enumerate(variables):
-            if len(variable.shape) == 2 and 2 < variable.shape[0] <= self._most_rows:
+            matrix = len(variable.shape) == 2 and not hasattr(variable, "is_lookup_table")
+            if matrix and 2 < variable.shape[0] <= self._most_rows:
                 square = (variable.shape[0],) * 2
                 self._rotations[index] = _Rotation(
                     self.add_variable(square, "zeros", variable.dtype),

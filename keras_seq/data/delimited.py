@@ -1,0 +1,64 @@
+"""Splits the lines of a CSV or TSV file into cells, whatever its separator."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+
+from keras_seq.data.lines import MOST_LINE, Lines
+from keras_seq.errors import InputError
+
+SEPARATORS = "\t,;|"
+
+Records = Iterator[tuple[int, list[str]]]  # each with its first line's number
+
+
+def layout(sample: list[tuple[int, str]], likely: str) -> tuple[str, int]:
+    """The separator that gives most records one width above 1, and that width."""
+    best = 0.5, likely, 1
+    for separator in sorted(SEPARATORS, key=lambda x: x != likely):
+        widths: Counter[int] = Counter()
+        with suppress(InputError):  # the sample may end inside a quoted cell
+            for _, cells in records("", sample, separator):
+                widths[len(cells)] += any(map(str.strip, cells))
+        if wide := {width: count for width, count in widths.items() if width > 1 and count}:
+            width = max(wide, key=wide.__getitem__)
+            share = wide[width] / widths.total()
+            # Prose has commas, but hardly tabs. Between two separators, the ending decides.
+            share += 0.1 * (separator == likely) + 0.15 * (separator == "\t")
+            best = max(best, (share, separator, width), key=lambda x: x[0])
+    return best[1:]
+
+
+def records(name: str, lines: Lines, separator: str) -> Records:
+    """Quotes are as in RFC 4180, except in a TSV line where they cannot be: those are text."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+    source = iter(lines)
+    again: deque[tuple[int, str]] = deque()
+    used: list[tuple[int, str]] = []
+
+    def supply() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, None):
+            used.append(line)
+            yield line[1] + "\n"
+
+    while True:
+        reader = csv.reader(supply(), delimiter=separator, strict=True, skipinitialspace=True)
+        try:
+            for cells in reader:
+                tabs = {line.count("\t") for _, line in used if line}
+                if separator == "\t" and len(used) > 1 and len(tabs) == 1 and tabs != {0}:
+                    break  # each of these lines is a whole row, so two stray quotes have met
+                yield used[0][0], cells
+                used.clear()
+            else:
+                return
+        except csv.Error as error:
+            if separator != "\t":
+                raise InputError(
+                    f"{name}, line {used[0][0]}: a quoted cell is not closed as it should be "
+                    f'({error}). Put the whole cell in quotes, and write a quote inside it as "".'
+                ) from error
+        yield used[0][0], used[0][1].split("\t")
+        again.extendleft(reversed(used[1:]))
+        used.clear()

@@ -1,0 +1,54 @@
+"""Streams the predictions for a file of any size, as CSV or as JSON lines."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+from keras_seq.data.labelled import as_text
+from keras_seq.data.text_rows import TextRow
+
+_ROWS, _CHARACTERS = 1024, 1 << 20  # at once
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
+# Also after a separator that another locale's spreadsheet would split at.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]{0,64}[-=+@\uff0b\uff0d\uff1d\uff20])")
+
+
+def write_predictions(model: Any, rows: Iterable[TextRow], output: IO[str], as_json: bool) -> None:
+    """One row for each of `rows`: its line, label, that label's probability, and its text."""
+    table = csv.writer(output, lineterminator="\n")
+    columns = {label: index for index, label in enumerate(model.labels)}
+    if not as_json:
+        table.writerow(["line", "label", "probability", "text"])
+    for some in _in_parts(rows):
+        found = model.predict_proba([row.text for row in some])
+        for row, label, chances in zip(some, model._labels_of(found), found, strict=True):
+            several = isinstance(label, list)
+            labels = label if several else [label]
+            own = [round(float(chances[columns[x]]), 4) for x in labels]
+            if as_json:
+                values = {"label": label, "probability": own if several else own[0]}
+                output.write(json.dumps({"line": row.number, **values, "text": row.text}) + "\n")
+            else:
+                cells = "|".join(map(str, labels)), "|".join(map(str, own)), row.text
+                table.writerow([row.number, *map(_inert, cells)])
+        output.flush()
+
+
+def _inert(cell: str) -> str:
+    """With an apostrophe before whatever a spreadsheet would take for a formula."""
+    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell.replace("\r", "\n"))
+
+
+def _in_parts(rows: Iterable[TextRow]) -> Iterator[list[TextRow]]:
+    held: list[TextRow] = []
+    size = 0
+    for row in rows:
+        held.append(row._replace(text=as_text(row)))
+        size += len(held[-1].text)
+        if len(held) == _ROWS or size > _CHARACTERS:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held

@@ -1,0 +1,99 @@
+"""The vectors of a classifier's words and subwords, from given vectors or from GloVe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_seq.data.text import read_text
+from keras_seq.embeddings import settings
+from keras_seq.embeddings.counting import NoPairsError, counted
+from keras_seq.embeddings.numba_optimiser import NumbaOptimiser
+from keras_seq.embeddings.optimiser import diagonal_at, first_state, summed
+from keras_seq.embeddings.subwords import some_runs
+from keras_seq.embeddings.vectors import WordVectors
+from keras_seq.embeddings.vocabulary import Tokens
+from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS
+from keras_seq.tasks.classify.options import Options
+from keras_seq.tasks.classify.tokens import Tokenised, Tokeniser, subword_rows
+
+_MOST_NUMBERS = 10_000_000  # in the vectors of words that the training texts do not have
+_MOST_SUBWORDS = 12_000
+_MOST_UPDATES = 300_000_000  # of GloVe, unless that is under five epochs
+
+
+@dataclass(frozen=True)
+class Tables:
+    words: list[str]  # those of the training texts first, the commonest at the top
+    seen: int  # how many those are
+    word_table: np.ndarray
+    subword_keys: np.ndarray
+    subword_table: np.ndarray
+    coverage: float  # the share of the training tokens that have a vector
+
+
+def learned_vectors(texts: Sequence[str], tokeniser: Tokeniser, options: Options) -> WordVectors:
+    assert options.dim
+    more = () if options.unlabelled is None else read_text(options.unlabelled, options.encoding)
+    lines = chain((text.replace("\n", " ") + "\n" for text in texts), more)
+    tokens = Tokens(lines, tokeniser.spaced, "the text")
+    # A word that is seen once is left to its subwords, which thus get practice for unseen words.
+    least = max(2, settings.Counting().least_count(tokens.count))
+    try:
+        counts = counted(tokens, settings.Counting(window=10, min_count=least))
+    except NoPairsError:  # such as texts of one word each
+        words = tokens.ranked(1, None)[0] or ["?"]
+        return WordVectors(words, summed(first_state(len(words), options.dim, options.seed)[0]))
+    cost, side = settings.Cost(settings.default_x_max(len(counts)), 0.75), counts._tiles.side
+    state = first_state(len(counts.words), options.dim, options.seed)
+    optimiser = NumbaOptimiser(counts._tiles, cost, state, None)
+    epochs = min(settings.default_epochs(len(counts)), max(5, _MOST_UPDATES // len(counts)))
+    for step in range(epochs * side):
+        optimiser.train(diagonal_at(step, side, options.seed), settings.RATE)
+    return WordVectors(counts.words, summed(optimiser.parameters))
+
+
+def tables(vectors: WordVectors, train: Tokenised, spread: float) -> Tables:
+    """Centred, and scaled so that the training tokens' numbers have the deviation `spread`."""
+    rows = {word: row for word, row in vectors._folded_rows.items() if "\0" not in word}
+    rows |= {word: row for word, row in vectors._rows.items() if word in rows}
+    own = [word.decode() for word in train.words.numpy()]
+    counts = np.bincount(train.numbers.values.numpy(), minlength=len(own))
+    seen = {own[x]: counts[x] for x in np.argsort(-counts, kind="stable") if own[x] in rows}
+    others = [word for word in rows if word not in seen][
+        : _MOST_NUMBERS // vectors.vectors.shape[1]
+    ]
+    words = [*seen, *others]
+    table = vectors.vectors[[rows[word] for word in words]]
+    # Halfway between tokens and words, so that neither "the" nor the long tail sets the scale.
+    shares = np.sqrt(list(seen.values())) if len(seen) > 1 else np.ones(len(table))
+    table -= np.average(table[: len(shares)], 0, shares)
+    deviation = np.sqrt(np.average((table[: len(shares)] ** 2).mean(axis=1), 0, shares))
+    table *= spread / (deviation or 1)
+
+    keys = _subword_keys(train.words)
+    found = subword_rows(keys, tf.constant(words, tf.string)).numpy()
+    owners = np.repeat(np.arange(len(words)), SUBWORDS)
+    has = scipy.sparse.csr_array(
+        (np.ones(found.size, np.float32), (owners, found.ravel())), (len(words), 1 + len(keys))
+    )
+    # A subword starts as the mean of its words, which makes a fair guess at an unknown word. One
+    # that no word has is random, so that it tells its own words apart even when it is not tuned.
+    totals = has.sum(axis=0)[:, None]
+    noise = np.random.normal(0, spread, (len(totals), table.shape[1]))
+    subwords = np.where(totals > 0, has.T @ table / (totals + 1), noise).astype(np.float32)
+    subwords[0] = 0
+    table = np.pad(table - has @ subwords / SUBWORDS, [(FIRST_WORD, 0), (0, 0)])
+    coverage = sum(seen.values()) / max(1, counts.sum())
+    return Tables(words, len(seen), table, keys, subwords, coverage)
+
+
+def _subword_keys(words: tf.Tensor) -> np.ndarray:
+    """The subwords that the most training words share, in sorted order."""
+    runs = np.sort(some_runs(words, SUBWORDS).numpy(), axis=1)
+    distinct = np.diff(runs, axis=1, prepend=-1) != 0
+    keys, sharing = np.unique(np.append(runs[distinct], 0), return_counts=True)
+    return np.sort(keys[np.argsort(-sharing, kind="stable")[:_MOST_SUBWORDS]])
