@@ -6,6 +6,7 @@ from pathlib import Path
 
 LAYERS = "layer_speed", "other_cells", "masked_epoch", "step_memory", "worker_estimate"
 RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells", "long_runs"
+WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
 
-for name in (*LAYERS, *RUNS):
+for name in (*LAYERS, *RUNS, *WORDS):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

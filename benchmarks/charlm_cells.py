@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 import torch_charlm
-from charlm_runs import RECIPES, SHAKESPEARE, run
+from runs import RECIPES, SHAKESPEARE, run
 from timing import machine, print_table
 
 from keras_seq.data.text import read_text

@@ -2,7 +2,7 @@
 
 import math
 
-from charlm_runs import DATA, RECIPES, run
+from runs import DATA, RECIPES, run
 from timing import machine, print_table
 
 SIZE = ["Units", "Learned weights", "Steps"]
@@ -16,7 +16,7 @@ def shakespeare() -> None:
 
 def treebank() -> None:
     done = run("recipe", RECIPES / "charlm_ptb.toml")
-    found = done.model.evaluate(DATA / "ptb/ptb.test.txt", strip_lines=True, dynamic=True)
+    found = done.model.evaluate(DATA / "charlm/ptb/ptb.test.txt", strip_lines=True, dynamic=True)
     bits = done.record["metrics"]["val_bpc"], found["bpc"], found["dynamic_bpc"]
     header = [*SIZE, "Validation, bits", "Test", "Test, dynamic"]
     print_table(header, [[*done.size, *(f"{value:.3f}" for value in bits)]])

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 
-from charlm_runs import SHAKESPEARE, run
+from runs import SHAKESPEARE, run
 from timing import machine, print_table
 
 import keras_seq

@@ -1,25 +1,32 @@
-"""Writes `charlm`'s training step, as traced for a GPU, to StableHLO for `step_replay.py`."""
+"""Writes a task's training step, as traced for a GPU, to StableHLO for `step_replay.py`."""
 
 import argparse
 import json
+from itertools import product
 from pathlib import Path
 
-from steps import RATE, RandomText, stepper_for
+from steps import RATE, RandomLabelled, RandomText, classifier_stepper, stepper_for
 
 # isort: split
 import numpy as np
 import tensorflow as tf
 
 from keras_seq.layers import engine
-from keras_seq.tasks.charlm import defaults
+from keras_seq.tasks.recurrent_options import CELLS
 
 EARLIER_STEPS = 3  # so that the optimiser has a history and a basis of its own
 
 
-def export(folder: Path, cell: str, units: int, rows: int, steps: int, precision: str) -> None:
-    text = RandomText(rows, steps)
+TASKS = {"charlm": (RandomText, stepper_for), "classify": (RandomLabelled, classifier_stepper)}
+
+
+def export(
+    folder: Path, task: str, cell: str, units: int, rows: int, steps: int, precision: str
+) -> None:
+    data, make_stepper = TASKS[task]
+    text = data(rows, steps)
     with engine.switched(gpu=True):
-        stepper = stepper_for(text, cell, units, precision)
+        stepper = make_stepper(text, cell, units, precision)
     model = stepper.model
     for step in range(EARLIER_STEPS):
         stepper.train(*text.batch(step), RATE)
@@ -43,24 +50,28 @@ def export(folder: Path, cell: str, units: int, rows: int, steps: int, precision
     captured = compiled.get_concrete_function(*given).captured_inputs
     inputs = [*given, *(values[id(x)] for x in captured if x.dtype == tf.resource)]
 
-    name = f"{cell}-{units}-{precision}"
+    name = f"{task}-{cell}-{units}-{precision}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{name}.mlir").write_text(program, encoding="utf-8")
     np.savez(folder / f"{name}.inputs.npz", *inputs)
     np.savez(folder / f"{name}.expected.npz", *whole_step(*given))  # as a run takes the step
     about = {"cell": cell, "units": units, "rows": rows, "steps": steps, "precision": precision}
-    (folder / f"{name}.json").write_text(json.dumps(about), encoding="utf-8")
+    (folder / f"{name}.json").write_text(json.dumps(about | {"task": task}), encoding="utf-8")
     print(folder / f"{name}.mlir")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cells", nargs="+", choices=defaults.TUNED, default=list(defaults.TUNED))
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--cells", nargs="+", choices=CELLS, default=list(CELLS))
     parser.add_argument("--units", type=int, default=256)
     parser.add_argument("--rows", type=int, default=32)
     parser.add_argument("--steps", type=int, default=64)
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     chosen = parser.parse_args()
-    for kind in chosen.cells:
-        export(chosen.folder, kind, chosen.units, chosen.rows, chosen.steps, chosen.precision)
+    for job, kind in product(chosen.tasks, chosen.cells):
+        if (job, kind) != ("classify", "window"):
+            export(
+                chosen.folder, job, kind, chosen.units, chosen.rows, chosen.steps, chosen.precision
+            )

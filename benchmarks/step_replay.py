@@ -60,7 +60,7 @@ def main(folder: Path, rounds: int) -> bool:
         error = largest_error(step(), arrays(path.with_suffix(".expected.npz")))
         right &= error <= TOLERANCE[about["precision"]]
         contenders = {"ours": step}
-        if find_spec("torch"):
+        if about.pop("task") == "charlm" and find_spec("torch"):
             import torch_charlm
 
             if about["cell"] in torch_charlm.LAYERS:

@@ -1,4 +1,4 @@
-"""`charlm`'s training step on random text."""
+"""The training steps of `charlm` and `classify`, on random data."""
 
 import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
 
@@ -7,9 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq.tasks import classify
 from keras_seq.tasks.charlm import defaults
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
+from keras_seq.tasks.classify.defaults import TUNED
+from keras_seq.tasks.classify.model import SUBWORDS, Design, TextClassifier
 from keras_seq.training.batches import Batch
 from keras_seq.training.stepper import Stepper
 
@@ -47,3 +50,46 @@ def stepper_for(text: RandomText, cell: str, units: int, precision: str) -> Step
     model.build((None, None))
     loss = tf.nn.sparse_softmax_cross_entropy_with_logits
     return Stepper(model, loss, text, options.settings())
+
+
+class RandomLabelled(RandomText):
+    """Texts of unlike lengths, which `classify` traces with the length unknown."""
+
+    fixed_length = False
+    words, classes = 1000, 6
+
+    def batch(self, step: int) -> tuple[Batch, int]:
+        random = np.random.default_rng(step)
+        tokens = random.integers(1, self.words, (self.rows, self.steps, 1 + SUBWORDS), np.int32)
+        tokens[np.arange(self.steps) > random.integers(self.steps, size=(self.rows, 1))] = 0
+        truth = np.eye(self.classes, dtype=np.float32)[
+            random.integers(self.classes, size=self.rows)
+        ]
+        return Batch(tokens, truth, np.ones(self.rows, np.float32), np.ones(self.rows, bool)), 0
+
+
+def classifier_stepper(data: RandomLabelled, cell: str, units: int, precision: str) -> Stepper:
+    keras.utils.set_random_seed(0)
+    tuned = TUNED[cell]
+    options = classify.Options(
+        cell=cell,
+        units=units,
+        cell_options=tuned.cell_options,
+        learning_rate=RATE,
+        weight_decay=0.1,
+        precision=precision,
+    )
+    design = dict.fromkeys(Design._fields, 0) | {  # so no dropout, as above
+        "labels": list(range(data.classes)),
+        "vocabulary": "\0" * data.words,
+        "dim": 64,
+        "tuned_words": 0 if tuned.frozen else data.words,
+        "subwords": data.words,
+        "pooling": tuned.pooling,
+        "pace": tuned.pace,
+    }
+    model = TextClassifier(design, options.make_cells(), options.make_cells())
+    model.build((None, None, None))
+    for table in (model.word_table, model.subword_table):
+        table.assign(np.random.normal(0, tuned.spread, table.shape))
+    return Stepper(model, tf.nn.softmax_cross_entropy_with_logits, data, options.settings())

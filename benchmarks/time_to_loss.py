@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 import torch_charlm
-from charlm_runs import SHAKESPEARE, run
+from runs import SHAKESPEARE, run
 from timing import machine, print_table
 
 from keras_seq.data.text import read_text

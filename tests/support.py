@@ -44,3 +44,38 @@ def train_only(monkeypatch):
 
 def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def topics(count, seed=0, several=False):
+    """(text, label) pairs, where one word among the filler gives each label away."""
+    pick = random.Random(seed)
+    cues = {"Food": ["bread", "борщ", "饭"], "-1": ["awful", "dreadful"], "=sport": ["goal", "ski"]}
+    pairs = []
+    for _ in range(count):
+        labels = pick.sample(sorted(cues), pick.randint(1, 2) if several else 1)
+        words = pick.choices(
+            ["the", "a", "we", "saw", "it's", "then", "так", "!"], k=pick.randint(1, 8)
+        )
+        words += [pick.choice(cues[label]) for label in labels]
+        pairs.append((" ".join(pick.sample(words, len(words))), labels if several else labels[0]))
+    return pairs
+
+
+def clustered(lines=600, seed=0):
+    """Each line draws on one of three groups of words."""
+    pick = random.Random(seed)
+    groups = ["cat dog fox ёж owl", "red blue green pink grey", "one two three four five"]
+    return [" ".join(pick.choices(pick.choice(groups).split(), k=8)) for _ in range(lines)]
+
+
+def logged(folder, tag):
+    """The tensors that TensorBoard holds under `tag`."""
+    import tensorflow as tf
+    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+
+    events = (
+        x for path in Path(folder).rglob("*tfevents*") for x in EventFileLoader(str(path)).Load()
+    )
+    return [
+        tf.make_ndarray(x.tensor) for event in events for x in event.summary.value if x.tag == tag
+    ]

@@ -1,4 +1,5 @@
 import json
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,8 @@ def test_importing_help_and_early_errors_load_no_tensorflow():
         for arguments in ["--help"], ["charlm", "--help"]:
             with contextlib.suppress(SystemExit):
                 main(arguments)
-        assert main(["charlm", "absent.txt"]) == 2
+        for task in keras_seq.tasks.__all__:
+            assert main([task, "absent.txt"]) == 2
         assert not {"keras", "tensorflow"} & set(sys.modules)
     """)
 
@@ -38,7 +40,9 @@ def test_either_package_can_be_the_first_to_load_keras(package, variables):
 @pytest.fixture
 def calls(monkeypatch):
     made = []
-    monkeypatch.setattr(keras_seq.tasks.charlm, "run", lambda data, **x: made.append((data, x)))
+    for name in keras_seq.tasks.__all__:
+        task = getattr(keras_seq.tasks, name)
+        monkeypatch.setattr(task, "run", wraps(task.run)(lambda data, **x: made.append((data, x))))
     return made
 
 
@@ -62,6 +66,19 @@ def test_flags_become_options(calls, line, data, options):
     assert calls == [(data, options)]
 
 
+def test_flags_that_take_one_value_or_several(calls):
+    assert (
+        main(["classify", "a", "--label-column", "x", "--freeze-vectors", "--header", "False"]) == 0
+    )
+    assert main(["classify", "a", "--label-column", "x", "y", "--test", "0.1"]) == 0
+    assert main(["glove", "--test", "a", "b", "--no-symmetric"]) == 0
+    assert [options for _, options in calls] == [
+        {"label_column": "x", "freeze_vectors": True, "header": False},
+        {"label_column": ["x", "y"], "test": 0.1},
+        {"test": ["a", "b"], "symmetric": False},
+    ]
+
+
 def test_an_input_error_is_one_message(capsys):
     assert main(["charlm", "--units", "0"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
@@ -80,9 +97,9 @@ def test_generate_and_evaluate_print_what_the_predictor_gives(trained, capsys):
 def test_every_recipe_has_valid_options(calls, recipe, monkeypatch):
     monkeypatch.setenv("KERAS_SEQ_DATA", "/sets")
     assert main(["recipe", str(recipe), "--out", "here"]) == 0
-    ((data, options),) = calls
-    assert data.startswith("/sets/charlm/") and options["out"] == "here"
-    assert keras_seq.tasks.charlm.Options.of(options).minutes
+    ((data, options),), task = calls, recipe.stem.partition("_")[0]
+    assert data.startswith(f"/sets/{task}/") and options["out"] == "here"
+    assert getattr(keras_seq.tasks, task).Options.of(options).out == "here"
     assert "$" not in str(options)
 
 

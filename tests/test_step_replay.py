@@ -18,14 +18,14 @@ SCRIPT = """
 
 
 def test_the_replay_needs_no_tensorflow_and_notices_a_wrong_number():
-    sizes = "--cells", "lstm", "jordan", "--units", 16, "--rows", 4, "--steps", 8
+    sizes = "--cells", "lstm", "--units", 16, "--rows", 4, "--steps", 8
     python(SCRIPT, "", ROOT / "benchmarks/step_export.py", "steps", *sizes)
     replay = SCRIPT, "tensorflow keras torch", ROOT / "benchmarks/step_replay.py", "steps"
     rows = [line.split(" | ") for line in python(*replay).splitlines() if "-16-" in line]
     assert len(rows) == 2
     assert all(float(row[1]) < 1e-3 for row in rows)
 
-    path = Path("steps/lstm-16-float32.expected.npz")
+    path = Path("steps/classify-lstm-16-float32.expected.npz")
     *others, last = np.load(path).values()
     np.savez(path, *others, 1.05 * last)
     with pytest.raises(AssertionError, match="past its tolerance"):

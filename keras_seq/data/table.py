@@ -80,9 +80,9 @@ def read_delimited(
     first, records = peeked(delimited.records(name, lines, separator))
     filled = [record for record in first if any(map(str.strip, record[1]))]
     line, columns = _header(filled, width, names, header)
-    if not columns and width > 1 and filled and len(filled[0][1]) == 1:
-        if folded(filled[0][1][0]) in names and header is not False:
-            line, columns = filled[0]  # one column, whose texts hold separators
+    top = filled[0][1] if filled and header is not False else []
+    if len(top) == 1 and folded(top[0]) in names and not {*map(folded, columns)} & {*names}:
+        line, columns = filled[0]  # one column, whose texts hold separators
     columns = [cell.strip() for cell in columns]
     named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
 
@@ -91,6 +91,8 @@ def read_delimited(
             empty = len(named) > 1 and not any(map(str.strip, cells))
             if number <= line or empty or (len(columns) > 1 and cells == columns):
                 continue
+            if len(named) == 1:
+                cells = [separator.join(cells)]
             if any(map(str.strip, cells[len(named) :])):
                 raise InputError(
                     f"{name}, line {number}: this row has {len(cells)} cells, and the table has "

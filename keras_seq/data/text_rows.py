@@ -95,9 +95,9 @@ def _format(sample: list[tuple[int, str]], ending: str, names: set[str], labelle
         return "json"
     for _, line in sample[:5]:
         cells = [folded(x.strip('"')) for x in re.split(f"[{delimited.SEPARATORS}]", line[:1000])]
-        if len(cells) > 1 and sum(cell in names for cell in cells) >= min(2, len(cells) - 1):
-            if labelled or all(len(cell) < 20 for cell in cells):
-                return "table"
+        known = sum(cell in names for cell in cells)
+        if known > 1 or (known and len(cells) > 1 and all(len(x.split("_")) < 3 for x in cells)):
+            return "table"
     if not labelled:
         return "plain"
     separator, width = delimited.layout(sample, "\t")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
@@ -30,7 +31,8 @@ class KerasOptimiser:
         longest = max(np.ptp(tiles.diagonal(index)) for index in range(tiles.side))
         self._most_batches = int(-(-longest // self._batch))  # one shape, so one compilation
         # A strategy's variables cannot be updated from inside XLA.
-        self._train = traced(self._batches, jit_compile=not tf.distribute.has_strategy())
+        self._xla = not tf.distribute.has_strategy()
+        self._train = traced(self._batches, jit_compile=self._xla)
 
     @property
     def parameters(self) -> np.ndarray:
@@ -79,6 +81,8 @@ class KerasOptimiser:
         plain = tf.autograph.experimental.do_not_convert(self._changes)
         found = self._strategy.run(plain, (own, rates))
         costs, *changes = (self._strategy.gather(x, axis=0) for x in found)
+        if self._xla:  # which would else read the tables again, and copy them to that end
+            changes = optimization_barrier(*changes)
         rows = [tf.reshape(x, [-1]) for x in batch[:2]] * 2
         for variable, at, change in zip(self._tables + self._squares, rows, changes, strict=True):
             variable.scatter_add(tf.IndexedSlices(change, at))

@@ -36,7 +36,9 @@ class GloveModel(keras.Model):
 
     @staticmethod
     def log_counts(words: Tensor, contexts: Tensor) -> Tensor:
-        return ops.sum(words[:, :-1] * contexts[:, :-1], axis=1) + words[:, -1] + contexts[:, -1]
+        # A mask and not slices, whose gradients are slow.
+        bias = ops.one_hot(words.shape[1] - 1, words.shape[1])
+        return ops.sum((1 - bias) * words * contexts + bias * (words + contexts), axis=1)
 
     def vectors(self, rows: Tensor) -> Tensor:
         tables = self.word_table, self.context_table

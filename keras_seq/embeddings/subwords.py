@@ -13,7 +13,7 @@ _MOST_LETTERS = 40  # of a word, for `all_runs`
 
 
 def some_runs(words: Tensor, count: int) -> Tensor:
-    """[words, count] runs of 4 from "<word>". A short word repeats them; a long one has its ends."""
+    """[words, count] runs of 4 from "<word>". A short word repeats some; a long one skips."""
     marked = "<" + words + ">"
     have = tf.maximum(tf.strings.length(marked, "UTF8_CHAR") - _LENGTH + 1, 1)[:, None]
     slots = tf.range(count)

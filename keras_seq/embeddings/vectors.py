@@ -1,7 +1,7 @@
 """Words with their vectors."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,9 @@ class WordVectors:
     def __len__(self) -> int:
         return len(self.words)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and (word in self._rows or word.lower() in self._folded_rows)
 
@@ -68,7 +71,7 @@ class WordVectors:
         return self._nearest(self._units[row], [row], n)
 
     def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
-        """`a` is to `b` as `c` is to these: `analogy("man", "king", "woman")`. The best is first."""
+        """`a` is to `b` as `c` is to these, best first: `analogy("man", "king", "woman")`."""
         rows = [self._row(word) for word in (a, b, c)]
         return self._nearest(np.float32([-1, 1, 1]) @ self._units[rows], rows, n)
 
@@ -93,8 +96,8 @@ class WordVectors:
 
         table = self.vectors
         if vocabulary is not None:
-            blank = np.zeros_like(table[0])
-            table = np.stack([self[word] if word in self else blank for word in vocabulary])
+            rows = np.array([self._row(word) if word in self else -1 for word in vocabulary], int)
+            table = np.where(rows[:, None] < 0, np.float32(0), table[rows])
         return keras.layers.Embedding(
             *table.shape, weights=[table], **{"trainable": False} | options
         )

@@ -10,10 +10,15 @@ from keras_seq import tasks
 from keras_seq.errors import InputError, check_choice
 from keras_seq.tasks.result import Result
 
-_PATHS = ("data", "validation", "test", "init", "out")
+_PATHS = ("data", "validation", "test", "init", "out", "vectors", "unlabelled", "vocabulary")
 
 
 def run_recipe(path: Path, **overrides: Any) -> Result:
+    task, arguments = read_recipe(path)
+    return getattr(tasks, task).run(**(arguments | overrides))
+
+
+def read_recipe(path: Path) -> tuple[str, dict[str, Any]]:
     """Paths are relative to the working directory. In them, $KERAS_SEQ_DATA is the data folder."""
     try:
         recipe = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -22,7 +27,14 @@ def run_recipe(path: Path, **overrides: Any) -> Result:
     task = recipe.pop("task", None)
     check_choice(f"{path}: task", task, tasks.__all__)
     folder = os.environ.get("KERAS_SEQ_DATA", "../shared/data")
-    for name in _PATHS:
-        if isinstance(recipe.get(name), str):
-            recipe[name] = Template(recipe[name]).safe_substitute(KERAS_SEQ_DATA=folder)
-    return getattr(tasks, task).run(**(recipe | overrides))
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, list) and task == "glove":  # elsewhere, a list holds texts
+            return list(map(expanded, value))
+        return (
+            Template(value).safe_substitute(KERAS_SEQ_DATA=folder)
+            if isinstance(value, str)
+            else value
+        )
+
+    return task, {"data": None} | {x: expanded(y) if x in _PATHS else y for x, y in recipe.items()}

@@ -1,5 +1,6 @@
 """Streams the predictions for a file of any size, as CSV or as JSON lines."""
 
+import codecs
 import csv
 import json
 import re
@@ -15,9 +16,12 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]{0,64}[-=+@\uff0b\uff0d\uff1d\uff20])")
 
 
-def write_predictions(model: Any, rows: Iterable[TextRow], output: IO[str], as_json: bool) -> None:
+def write_predictions(
+    model: Any, rows: Iterable[TextRow], output: IO[bytes], as_json: bool
+) -> None:
     """One row for each of `rows`: its line, label, that label's probability, and its text."""
-    table = csv.writer(output, lineterminator="\n")
+    text = codecs.getwriter("utf-8")(output)
+    table = csv.writer(text, lineterminator="\n")
     columns = {label: index for index, label in enumerate(model.labels)}
     if not as_json:
         table.writerow(["line", "label", "probability", "text"])
@@ -29,7 +33,7 @@ def write_predictions(model: Any, rows: Iterable[TextRow], output: IO[str], as_j
             own = [round(float(chances[columns[x]]), 4) for x in labels]
             if as_json:
                 values = {"label": label, "probability": own if several else own[0]}
-                output.write(json.dumps({"line": row.number, **values, "text": row.text}) + "\n")
+                text.write(json.dumps({"line": row.number, **values, "text": row.text}) + "\n")
             else:
                 cells = "|".join(map(str, labels)), "|".join(map(str, own)), row.text
                 table.writerow([row.number, *map(_inert, cells)])

@@ -9,10 +9,9 @@ import scipy.sparse
 
 from keras_seq.embeddings.native import compiled, cores, in_threads
 
-COST = 0.5
-PLAIN = 0.5  # the share of a feature's squared scale that does not depend on the class
+_COST = 0.5
+_PLAIN = 0.5  # the share of a feature's squared scale that does not depend on the class
 _TOLERANCE, _MOST_EPOCHS = 0.01, 60
-SMOOTH = 1.0
 
 
 def one_against_the_rest(
@@ -20,12 +19,11 @@ def one_against_the_rest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel [features, classes] and the bias."""
     totals = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    order = np.random.default_rng(0).permutation(len(truth))
 
     def fit(inside: np.ndarray) -> np.ndarray:
         own = np.bincount(matrix[inside].indices, minlength=matrix.shape[1])
         scales = squared_scales(own, totals - own)
-        return solve(matrix, np.where(inside, 1.0, -1.0), COST * weights, scales, order)
+        return solve(matrix, np.where(inside, 1.0, -1.0), _COST * weights, scales)
 
     if truth.shape[1] == 2 and (truth[:, 0] != truth[:, 1]).all():
         found = np.outer(fit(truth[:, 1]), np.float32([-1, 1]))
@@ -37,11 +35,9 @@ def one_against_the_rest(
 def squared_scales(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """From how many texts of the class, and of the rest, have each feature."""
     share = (inside.sum() + 1) / (inside.sum() + outside.sum() + 2)
-    ratios = np.log(
-        (inside + 2 * SMOOTH * share) / (outside + 2 * SMOOTH * (1 - share)) * (1 - share) / share
-    )
+    ratios = np.log((inside + 2 * share) / (outside + 2 * (1 - share)) * (1 - share) / share)
     mean = np.average(ratios**2, weights=inside + outside + 1e-9)
-    return PLAIN + (1 - PLAIN) * ratios**2 / max(mean, 1e-9)
+    return _PLAIN + (1 - _PLAIN) * ratios**2 / max(mean, 1e-9)
 
 
 def solve(
@@ -49,17 +45,16 @@ def solve(
     signs: np.ndarray,
     costs: np.ndarray,
     scales: np.ndarray,
-    order: np.ndarray,
 ) -> np.ndarray:
     """The w, and b after it, of least (sum w^2 / scales + b^2) / 2 + sum costs hinge(x w + b)^2."""
     rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
     found, duals = np.zeros(matrix.shape[1] + 1, np.float32), np.zeros(len(signs))
-    order, random = order.copy(), np.random.default_rng(0)
+    order, random = np.arange(len(signs)), np.random.default_rng(0)
     settings = signs, 0.5 / costs.astype(float), scales.astype(np.float32)
     for _ in range(_MOST_EPOCHS):
+        random.shuffle(order)
         if _epoch(*rows, *settings, order, duals, found) < _TOLERANCE:
             break
-        random.shuffle(order)
     return found
 
 

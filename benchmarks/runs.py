@@ -1,4 +1,4 @@
-"""Runs `charlm` in a process of its own, so that every run pays for its own compilation."""
+"""Runs a task in a process of its own, so that every run pays for its own compilation."""
 
 import json
 import math
@@ -6,19 +6,22 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras_seq
 
 RECIPES = Path(__file__).parents[1] / "tasks"
-DATA = Path(os.environ.get("KERAS_SEQ_DATA", "../shared/data"), "charlm")
-SHAKESPEARE = DATA / "tinyshakespeare.txt.gz"
+DATA = Path(os.environ.get("KERAS_SEQ_DATA", "../shared/data"))
+SHAKESPEARE = DATA / "charlm/tinyshakespeare.txt.gz"
 
 
 class Finished(NamedTuple):
     record: dict[str, Any]  # run.json
     model: Any
+    seconds: float  # of the whole process
+    megabytes: float  # at its peak
 
     @property
     def size(self) -> list[str]:
@@ -37,5 +40,10 @@ class Finished(NamedTuple):
 def run(*arguments: object) -> Finished:
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "keras_seq", *map(str, arguments), "--out", out]
-        subprocess.run(command, check=True)
-        return Finished(json.loads(Path(out, "run.json").read_text()), keras_seq.load(out))
+        began, process = time.perf_counter(), subprocess.Popen(command)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        record = json.loads(Path(out, "run.json").read_text())
+        return Finished(record, keras_seq.load(out), seconds, usage.ru_maxrss * 1024 / 1e6)

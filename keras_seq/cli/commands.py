@@ -1,0 +1,148 @@
+"""The commands that are no task: `recipe`, and those that use a run."""
+
+import json
+import math
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Literal
+
+import keras_seq
+from keras_seq.errors import InputError
+from keras_seq.runs.folder import RunFolder
+
+
+def recipe(
+    path: Path, /, out: str | None = None, resume: bool = False, overwrite: bool = False
+) -> None:
+    """Run a recipe, a TOML file with a task, its data and its options.
+
+    Args:
+        path: The recipe.
+        out: The run folder, in place of the recipe's.
+        resume: Go on with the run in out.
+        overwrite: Replace the run in out.
+    """
+    from keras_seq.tasks.recipes import run_recipe
+
+    given = {"out": out, "resume": resume, "overwrite": overwrite}
+    run_recipe(path, **{name: value for name, value in given.items() if value})
+
+
+def generate(
+    run: Path,
+    /,
+    prime: str = "",
+    length: int = 500,
+    temperature: float = 0.8,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    seed: int | None = None,
+    samples: int = 1,
+) -> None:
+    """Print the prime and a character model's continuation of it.
+
+    Args:
+        run: The run folder.
+        prime: The text to go on from.
+        length: How many characters to write.
+        temperature: Below 1 is safer and above 1 wilder. 0 always takes the likeliest.
+        top_k: Draw only from this many of the likeliest characters.
+        top_p: Draw only from the likeliest characters that together pass this probability.
+        seed: The same seed gives the same text.
+        samples: How many continuations to print.
+    """
+    texts = _model(run, "charlm").generate(
+        prime, length, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed, samples=samples
+    )
+    print(*(prime + text for text in texts), sep="\n-----\n")
+
+
+def predict(
+    run: Path,
+    file: str = "-",
+    /,
+    text_column: str | None = None,
+    format: Literal["table", "json", "fasttext", "label-first", "plain"] | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    json: bool = False,
+) -> None:
+    """Print a classifier's label for each row of a file, as CSV.
+
+    Args:
+        run: The run folder.
+        file: A table, JSON lines, or a text a line. By default standard input.
+        text_column: The column of texts. By default the run's, or else inferred.
+        format: By default it follows from the ending and the lines.
+        header: Whether a table's first row names its columns. Inferred where that is plain.
+        encoding: How the file is encoded.
+        json: Print JSON lines, which keep each text exactly.
+    """
+    from keras_seq.data.files import only_file
+    from keras_seq.data.text_rows import Reading, file_rows
+
+    piped = nullcontext(("standard input", sys.stdin.buffer)) if file == "-" else None
+    with piped or only_file(file) as (name, stream):
+        model = _model(run, "classify")
+        from keras_seq.tasks.classify.predictions import write_predictions
+
+        column = model._reading["text_column"] if text_column is None else text_column
+        reading = Reading(text_column=column, format=format, header=header, encoding=encoding)
+        rows = file_rows(name, stream, reading, labelled=False)
+        write_predictions(model, rows, sys.stdout.buffer, json)
+
+
+def evaluate(
+    run: Path,
+    data: str,
+    /,
+    encoding: str = "utf-8",
+    strip_lines: bool = False,
+    dynamic: bool = False,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    format: Literal["table", "json", "fasttext", "label-first"] | None = None,
+    header: bool | None = None,
+    report: bool = False,
+) -> None:
+    """Print a run's metrics on more data, as JSON.
+
+    Args:
+        run: The run folder.
+        data: A file, a folder, an archive or tfds:NAME. For glove, analogies or rated pairs.
+        encoding: How the files are encoded.
+        strip_lines: charlm: remove the spaces and tabs at both ends of each line.
+        dynamic: charlm: also score a copy of the model that learns from the text as it reads.
+        text_column: classify: the column of texts. By default the run's, or else inferred.
+        label_column: classify: the same for the labels.
+        format: classify: by default it follows from the ending and the lines.
+        header: classify: whether a table's first row names its columns.
+        report: classify: print each class's scores, the confusions and the worst mistakes instead.
+    """
+    own: dict[str, dict[str, Any]] = {
+        "charlm": {"strip_lines": strip_lines or None, "dynamic": dynamic or None},
+        "classify": {"text_column": text_column, "label_column": label_column, "format": format}
+        | {"header": header, "report": report or None},
+        "glove": {},
+    }
+    given = {task: {x: y for x, y in flags.items() if y is not None} for task, flags in own.items()}
+    task = RunFolder(run).read().task
+    for other, flags in given.items():
+        if other != task and flags:
+            flag = next(iter(flags)).replace("_", "-")
+            raise InputError(f"--{flag} is for a {other} run, and {run} is not. Leave it out.")
+    model = _model(run, *own)
+    if given[task].pop("report", False):
+        print(model.report(data, encoding=encoding, **given[task]))
+        return
+    metrics = model.evaluate(data, encoding=encoding, **given[task])
+    print(json.dumps({name: None if math.isnan(x) else x for name, x in metrics.items()}))
+
+
+def _model(run: Path, *tasks: str) -> Any:
+    if RunFolder(run).read().task not in tasks:
+        raise InputError(
+            f"{run} is not a {' or '.join(tasks)} run. Use it from Python, with keras_seq.load."
+        )
+    return keras_seq.load(run)

@@ -1,0 +1,86 @@
+"""Makes a task's command from its options class."""
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import field, fields, make_dataclass
+from inspect import signature
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import tyro
+
+from keras_seq.errors import InputError
+from keras_seq.tasks.option_help import option_help
+
+# How options whose Python types a shell cannot spell are typed on the command line.
+_SHELL_TYPES: dict[str, tuple[Any, str]] = {
+    "cell": (str | None, "NAME"),
+    "cell_options": (list[str] | None, "NAME=VALUE ..."),
+    "feedback": (bool, ""),
+    "validation": (float | str | None, "FRACTION|PATH"),
+    "test": (float | str | None, "FRACTION|PATH"),
+    "truncation": (list[int] | None, "K1 [K2]"),
+    "precision": (str | None, "float32|bfloat16"),
+    "out": (str | None, "PATH"),
+    "init": (str | None, "RUN"),
+    "vocabulary": (str | None, "FILE"),
+    "save_counts": (str | None, "FOLDER"),
+    "save_vectors": (str | None, "FILE"),
+    "vectors": (str | None, "FILE|RUN"),
+    "freeze_vectors": (bool, ""),
+    "unlabelled": (str | None, "PATH"),
+    "text_column": (str | None, "COLUMN"),
+    "label_column": (list[str] | None, "COLUMN ..."),
+    "header": (bool | None, "True|False"),
+    "class_weight": (str | None, "balanced"),
+    "glove.validation": (list[str] | None, "FILE ..."),
+    "glove.test": (list[str] | None, "FILE ..."),
+}
+
+
+def task_command(name: str, task: Any) -> Callable[..., None]:
+    helps, columns = option_help(task.Options), []
+    for option in fields(task.Options):
+        kind, metavar = _SHELL_TYPES.get(f"{name}.{option.name}") or _SHELL_TYPES.get(
+            option.name, (option.type, "")
+        )
+        if not metavar and type(None) in get_args(kind) and option.default is None:
+            first = get_args(kind)[0]
+            listed = get_origin(first) is Literal
+            metavar = "|".join(get_args(first)) if listed else first.__name__.upper()
+        shown = "" if option.default is None else f"(default: {option.default})"
+        described = tyro.conf.arg(
+            help=helps[option.name], metavar=metavar or None, help_behavior_hint=shown
+        )
+        default = bool(option.default) if kind is bool else option.default
+        columns.append((option.name, Annotated[kind, described], field(default=default)))
+    flags = make_dataclass("Options", columns)
+
+    def command(data: str | None = None, /, options: Any = None) -> None:
+        # Only what was typed is passed on, so that a resumed run keeps its own options.
+        given = {x: y for x, y in vars(options).items() if y != getattr(flags, x)}
+        for one_or_more in ("truncation", "label_column"):
+            if len(given.get(one_or_more, ())) == 1:
+                given[one_or_more] = given[one_or_more][0]
+        if "cell_options" in given:
+            given["cell_options"] = dict(map(_assignment, given["cell_options"]))
+        task.run(data, **given)
+
+    optional = signature(task.run).parameters["data"].default is None
+    where = "A file, a folder, an archive or tfds:NAME." + " By default a built-in text." * optional
+    command.__annotations__["data"] = Annotated[
+        str | None if optional else str, tyro.conf.arg(help=where, metavar="DATA")
+    ]
+    command.__annotations__["options"] = Annotated[flags, tyro.conf.arg(name="")]
+    command.__defaults__ = (None, flags()) if optional else (flags(),)
+    command.__doc__ = task.Options.__doc__
+    return command
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{text!r} is not NAME=VALUE. Write it as in activation=tanh.")
+    with suppress(SyntaxError, ValueError):
+        return name, ast.literal_eval(value.capitalize() if value.isalpha() else value)
+    return name, value

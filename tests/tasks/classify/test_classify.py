@@ -1,0 +1,184 @@
+import csv
+import io
+import json
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import keras_seq
+from keras_seq.cli import main
+from keras_seq.embeddings import WordVectors
+from keras_seq.tasks.classify import run
+from keras_seq.training.stepper import Stepper
+from tests.support import logged, python, topics
+
+SMALL = {"units": 16, "dim": 20, "batch_size": 16, "steps": 120, "verbose": False}
+ODD = [
+    "",
+    " \n",
+    "БОРЩ!",
+    "我们吃饭",
+    "\u0085goal\u2028",
+    "dreadfully",
+    "🦊\0",
+    "the " * 2000 + "ski",
+]
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    pairs = sorted(topics(400), key=lambda pair: pair[1])
+    test = [*topics(99, seed=1), ("<b>new</b>", "unheard of")]
+    with pytest.warns(UserWarning, match="1 of 100 texts have a label that was unseen"):
+        out = tmp_path_factory.mktemp("classify") / "run"
+        return run(pairs, cell="elman", test=test, unlabelled=["more, more"], out=out, **SMALL)
+
+
+def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
+    """One test, so that the workers do not each train the fixture."""
+    metrics, model = result.metrics, keras_seq.load(result.path)
+    assert metrics["test_accuracy"] == 0.99 and metrics["test_network_accuracy"] > 0.9
+    assert metrics["val_calibration_error"] < 0.1
+    assert model.predict(ODD[2:])[:4] == ["Food", "Food", "=sport", "-1"]
+    assert model.predict(ODD[-1:]) == ["=sport"] and model.predict([]) == []
+    chances = model.predict_proba(ODD)
+    np.testing.assert_allclose(chances.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(chances, result.model.predict_proba(ODD), atol=1e-6)
+    np.testing.assert_allclose(chances, [model.predict_proba([x])[0] for x in ODD], atol=1e-5)
+    with pytest.raises(keras_seq.InputError, match=r"\[text\]"):
+        model.predict("one text")
+
+    (report,) = logged(result.path / "logs", "report/test")
+    assert all(line.startswith(b"    ") for line in report.item().split(b"\n"))
+    assert b"labelled unheard of: <b>new</b>" in report.item()
+    assert logged(result.path / "logs", "confusion/val")
+
+    shutil.copytree(result.path / "export/1", "moved")
+    Path("texts.json").write_text(json.dumps(ODD))
+    served = python("""
+        import json, sys
+        sys.modules.update(keras_seq=None, keras=None, jax=None, tensorflow_text=None)
+        import tensorflow as tf
+        model = tf.saved_model.load("moved")
+        serve = model.signatures["serving_default"]
+        assert len(serve(tf.constant([b"\\xff"]))["labels"]) == 1
+        assert len(serve(tf.constant([], tf.string))["labels"]) == 0
+        found = serve(tf.constant(json.load(open("texts.json"))))
+        labels = [label.decode() for label in found["labels"].numpy()]
+        print(json.dumps([labels, found["probabilities"].numpy().tolist()]))
+    """)
+    assert json.loads(served)[0] == model.predict(ODD)
+    np.testing.assert_allclose(json.loads(served)[1], chances, atol=1e-5)
+
+    monkeypatch.setattr(keras_seq, "load", lambda _: model)
+    piped = io.BytesIO(b'id;text\n1;"bread\nand more"\n2;\n' + b"3;ski\n" * 2500)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    assert main(["predict", str(result.path)]) == 0
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    assert len(rows) == 2502 and [x["line"] for x in rows[:3]] == ["2", "4", "5"]
+    assert (rows[0]["label"], rows[-1]["label"]) == ("Food", "'=sport")
+    Path("more.txt").write_text("food bread\n-1 awful\n-1 goal\n")
+    assert main(["evaluate", str(result.path), "more.txt"]) == 0
+    assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(2 / 3)
+
+
+def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatch):
+    pytest.importorskip("tensorflow_text")
+    pairs, (texts, labels) = (
+        topics(400, several=True),
+        zip(*topics(30, 1, several=True), strict=True),
+    )
+    options = SMALL | {"tokenizer": "sentencepiece", "pooling": "attention", "bidirectional": False}
+    options |= {"class_weight": "balanced", "steps": 50}
+    unbroken = run(pairs, **options)
+    assert list(map(set, unbroken.model.predict(texts))) == list(map(set, labels))
+    exported = tf.saved_model.load(str(unbroken.path / "export/1"))
+    found = exported.classify([*texts, *ODD])
+    expected = unbroken.model.predict_proba([*texts, *ODD])
+    np.testing.assert_allclose(found["probabilities"], expected, atol=1e-5)
+    assert {x.decode() for x in found["labels"][0].numpy() if x} == set(labels[0])
+
+    take = Stepper.take
+
+    def interrupting(self, step, *rest):
+        if step == 30:
+            signal.raise_signal(signal.SIGINT)
+        return take(self, step, *rest)
+
+    monkeypatch.setattr(Stepper, "take", interrupting)
+    monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
+    with pytest.warns(UserWarning, match="needs tensorflow-text"):
+        with pytest.raises(KeyboardInterrupt):
+            run(pairs, out="run", **options)
+        resumed = run(pairs, out="run", resume=True, verbose=False)
+    weights = (x.model.keras_model.get_weights() for x in (resumed, unbroken))
+    assert all(map(np.array_equal, *weights))
+
+
+def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
+    training_only, monkeypatch
+):
+    """The vectors say what a word means, so one that training never saw is understood."""
+    good, bad = ["Good", "fine", "splendid"], ["bad", "poor", "wretched"]
+    table = np.random.default_rng(0).normal(0, 0.2, (7, 8))
+    table[:3, :4] += 1
+    table[3:6, 4:] += 1
+    WordVectors([*good, *bad, "so"], table).save("vectors.bin")
+    pairs = [(f"so {word}", word in good) for word in good[:2] + bad[:2]] * 20
+    steppers, take = set(), Stepper.take
+    monkeypatch.setattr(Stepper, "take", lambda self, *x: steppers.add(self) or take(self, *x))
+    options = {"units": 32, "steps": 60, "ngrams": 0, "validation": 0, "verbose": False}
+    model = run(pairs, cell="reservoir", vectors="vectors.bin", **options).model
+    assert model.predict(["so splendid", "so wretched"]) == [True, False]
+    assert model.predict(["so finest", "so poorly"]) == [True, False]  # through their subwords
+    network = model.keras_model
+    assert [id(x) for x in network.trainable_weights] == [id(x) for x in network.readout.weights]
+
+    graph = steppers.pop().graph.graph.as_graph_def()
+    nodes = [
+        *graph.node,
+        *(node for function in graph.library.function for node in function.node_def),
+    ]
+    assert not [x.op for x in nodes if "PyFunc" in x.op or "String" in x.op or "Table" in x.op]
+    assert not [
+        x.op for x in nodes for y in x.attr.values() if y.type == tf.string.as_datatype_enum
+    ]
+
+
+def test_a_tfds_set_gives_its_labels_names(tmp_path, monkeypatch):
+    import tensorflow_datasets as tfds
+
+    from keras_seq.data.labelled import read_labelled
+    from keras_seq.data.text_rows import Reading
+
+    features = {
+        "text": tfds.features.Text(),
+        "label": tfds.features.ClassLabel(names=["neg", "pos"]),
+    }
+    records = [{"text": "ёж", "label": 1}, {"text": "b", "label": 0}, {"text": "c", "label": -1}]
+    tfds.dataset_builders.store_as_tfds_dataset(
+        name="tiny_reviews",
+        version="1.0.0",
+        features=tfds.features.FeaturesDict(features),
+        split_datasets={"train": list(enumerate(records))},
+        data_dir=tmp_path,
+    )
+    builder = tfds.builder_from_directory(tmp_path / "tiny_reviews/1.0.0")
+    monkeypatch.setattr(tfds, "builder", lambda _: builder)
+    with pytest.warns(UserWarning, match="1 row has no label"):
+        found = read_labelled("tfds:tiny_reviews", Reading())
+    assert sorted(zip(found.texts, found.labels, strict=True)) == [
+        ("b", ("neg",)),
+        ("ёж", ("pos",)),
+    ]
+
+
+def test_default_options_learn_real_questions(shared_data, training_only):
+    data = shared_data / "classify/trec/train_5500.label"
+    result = run(data, encoding="latin-1", label_pattern="[^:]+", epochs=3, verbose=False)
+    assert result.metrics["val_accuracy"] > 0.86 and result.metrics["val_network_accuracy"] > 0.8

@@ -1,0 +1,182 @@
+import io
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse
+import scipy.special
+
+from keras_seq import InputError
+from keras_seq.data.labelled import Labelled
+from keras_seq.data.text_rows import TextRow
+from keras_seq.layers.pooling import Pooling
+from keras_seq.tasks.classify import calibration, ngrams, run, svm
+from keras_seq.tasks.classify.inputs import stratified
+from keras_seq.tasks.classify.labels import Classes, text_weights
+from keras_seq.tasks.classify.predictions import write_predictions
+from keras_seq.tasks.classify.report import Report
+from keras_seq.tasks.classify.tokens import Tokeniser
+from tests.support import contents, topics
+
+
+def labelled(labels):
+    return Labelled(
+        "data", [f"text {index}" for index in range(len(labels))], [tuple(x) for x in labels]
+    )
+
+
+@pytest.mark.parametrize("kind", ["last", "mean", "max", "attention"])
+def test_pooling_is_its_definition_whatever_the_padding(kind):
+    random, lengths = np.random.default_rng(0), [5, 2, 0]
+    values, layer = random.normal(size=(3, 5, 4)).astype("f"), Pooling(kind, two_way=True)
+    layer.build(values.shape)
+    layer.set_weights([random.normal(size=weight.shape) for weight in layer.weights])
+
+    def attention(x):
+        kernel, query = layer.get_weights()
+        return scipy.special.softmax(np.tanh(x @ kernel) @ query) @ x
+
+    definition = {
+        "last": lambda x: [*x[-1, :2], *x[0, 2:]],
+        "mean": lambda x: x.mean(0),
+        "max": lambda x: x.max(0),
+        "attention": attention,
+    }[kind]
+    found = layer(values, np.arange(5) < np.array(lengths)[:, None])
+    expected = [definition(values[0]), definition(values[1, :2]), np.zeros(4)]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_the_svm_finds_the_minimum_that_scipy_does():
+    random = np.random.default_rng(0)
+    dense = (random.normal(size=(60, 15)) * (random.random((60, 15)) < 0.3) / 2).astype("f")
+    signs, costs, scales = (
+        random.choice([-1.0, 1.0], 60),
+        random.uniform(0.2, 2, 60),
+        random.uniform(0.5, 2, 15),
+    )
+
+    def objective(w):
+        hinges = np.maximum(0, 1 - signs * (dense @ w[:-1] + w[-1]))
+        return (w[:-1] ** 2 @ (1 / scales) + w[-1] ** 2) / 2 + costs @ hinges**2
+
+    found = svm.solve(scipy.sparse.csr_array(dense), signs, costs, scales)
+    np.testing.assert_allclose(found, scipy.optimize.minimize(objective, np.zeros(16)).x, atol=0.02)
+
+
+def test_ngram_features_are_those_of_plain_python():
+    texts = ["b a b a", "", "a b", "ёжик b", "a a"]
+
+    def grams(text):
+        words = ["START", *text.split()]
+        runs = {(*words[max(0, x - n) : x],) for x in range(2, len(words) + 1) for n in (1, 2)}
+        return runs | {
+            f" {x} "[y : y + n] for x in words[1:] for n in (3, 4, 5) for y in range(len(x) + 3 - n)
+        }
+
+    tokens, own = Tokeniser("")(texts), ngrams.Grams(2, letter_runs=True)
+    keys = np.unique(own.of(tokens)[1])
+    rows, columns, values = own.features(tokens, keys, np.ones(len(keys), "f"))
+    matrix = scipy.sparse.csr_array((values.numpy(), (rows.numpy(), columns.numpy()))).toarray()
+    sets = list(map(grams, texts))
+    cosines = [[len(x & y) / max(1, len(x) * len(y)) ** 0.5 for x in sets] for y in sets]
+    np.testing.assert_allclose(matrix @ matrix.T, cosines, atol=1e-6)
+
+
+def test_a_long_text_keeps_both_ends():
+    assert Tokeniser("")(["a b c d e f g", "c"]).shortened(5).to_list() == [[0, 1, 2, 5, 6], [2]]
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_calibration_recovers_the_blend_that_drew_the_labels(several):
+    random = np.random.default_rng(0)
+    logits, margins = random.normal(size=(2, 20_000, 3))
+    chances = calibration.probabilities(0.3 * logits + 2 * margins - several, several)
+    drawn = (
+        random.random(chances.shape) < chances
+        if several
+        else random.multinomial(1, chances.astype(float)) > 0
+    )
+    blend, _ = calibration.fitted(logits, margins, drawn, np.ones(len(drawn)), several)
+    np.testing.assert_allclose(blend, [0.3, 2, -several], atol=0.06)
+
+
+def test_the_split_keeps_each_class_its_share_and_its_last_text():
+    data = labelled("a" * 700 + "b" * 280 + "c" * 19 + "d")
+    rest, held = stratified(data, Classes.of(data), 100, seed=0)
+    assert [held.labels.count((x,)) for x in "abcd"] == [70, 28, 2, 0]
+    assert sorted(rest.texts + held.texts) == sorted(data.texts)
+
+
+def test_balanced_classes_weigh_alike():
+    data = labelled("aaaaaabbc")
+    classes = Classes.of(data)
+    truth = classes.truth(data)
+    weights = text_weights(truth, classes.weights(truth, "balanced"))
+    np.testing.assert_allclose(weights @ truth[:, :-1], 3)
+    assert classes.weights(truth, {"B": 5}).tolist() == [1, 5, 1]
+
+
+def test_spellings_of_a_label_are_one_class():
+    with pytest.warns(UserWarning, match="'SPAM' and 'Spam'"):
+        classes = Classes.of(labelled([["Spam"], ["Spam"], ["SPAM"], [1]]))
+    assert classes.labels == [1, "Spam"] and not classes.several
+    assert classes.truth(labelled([["1"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
+
+
+def test_the_report_has_the_figures_worked_out_by_hand():
+    chances = np.array([[0.95, 0.05], [0.35, 0.65], [0.15, 0.85], [0.25, 0.75], [0.55, 0.45]])
+    data = labelled("aabbz")
+    data.texts[1] = "\x1b[2Jtwo\nlines"
+    report = Report(Classes(["a", "b"], False, False), data, chances)
+    assert report.metrics() == pytest.approx(
+        {
+            "accuracy": 3 / 5,
+            "macro_f1": (0.5 + 0.8 + 0) / 3,
+            "loss": -np.log([0.95, 0.35, 0.85, 0.75]).mean(),
+            "calibration_error": (0.05 + 0.65 + 0.15 + 0.25 + 0.55) / 5,
+        }
+    )
+    assert report.confusion(9)[0].tolist() == [[1, 1, 0], [0, 2, 0], [1, 0, 0]]
+    lines = report.text().splitlines()
+    assert lines[2].split() == ["b", "0.667", "1.000", "0.800", "2"]
+    assert lines[-2:] == [
+        "0.650  b, but labelled a:  [2Jtwo lines",
+        "0.550  a, but labelled z: text 4",
+    ]
+
+
+def test_no_cell_of_the_predictions_is_a_formula():
+    texts = ["=1+1", " @SUM(A1)", "a;=b", "\t-x", "-1.5", "a = b"]
+    model = SimpleNamespace(
+        labels=["+x"],
+        predict_proba=lambda x: np.ones((len(x), 1)),
+        _labels_of=lambda x: ["+x"] * len(x),
+    )
+    rows, table, lines = [TextRow("", 1, text, None) for text in texts], io.BytesIO(), io.BytesIO()
+    write_predictions(model, rows, table, as_json=False)
+    write_predictions(model, rows, lines, as_json=True)
+    cells = ["'=1+1", "' @SUM(A1)", "a;'=b", "'\t'-x", "-1.5", "a = b"]
+    assert table.getvalue().decode().split("\n")[1:-1] == [f"1,'+x,1.0,{cell}" for cell in cells]
+    assert [json.loads(line)["text"] for line in lines.getvalue().splitlines()] == texts
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ([("a", "x"), ("b", "x")], {}, "only one class"),
+        ([(str(x), x) for x in range(30)], {}, "30 classes for 30 texts"),
+        (["a", "b"], {}, "pairs"),
+        (topics(9), {"class_weight": {"absent": 2}}, "no label of the training data"),
+        (topics(9), {"vectors": "absent.txt"}, "no file or folder"),
+        (topics(9), {"vectors": "a", "unlabelled": "b"}, "Leave vectors out"),
+        (topics(9), {"cell": "window"}, "next-step"),
+        (topics(9), {"pooling": "sum"}, "'attention'"),
+    ],
+)
+def test_bad_input_writes_nothing(data, options, message):
+    with pytest.raises(InputError, match=message):
+        run(data, out="run", **options)
+    assert not contents(".")
