@@ -3,30 +3,36 @@
 from dataclasses import fields
 from pathlib import Path
 
-from keras_seq.tasks import charlm, custom
+from keras_seq.tasks import charlm, classify, custom, glove
 from keras_seq.tasks.option_help import option_help
-from keras_seq.tasks.options import TrainingOptions
+from keras_seq.tasks.options import RunOptions
+from keras_seq.tasks.recurrent_options import RecurrentOptions
+from keras_seq.tasks.training_options import TrainingOptions
 
 INTRODUCTION = """# Options
 
 `python docs/options.py` writes this page from the code. On the command line `batch_size` is
-`--batch-size`. Where the default is None, [the task chooses](charlm.md#defaults), and `run.json`
+`--batch-size`. Where the default is None, the task chooses, and `run.json`
 records what it chose.
 """
 
 
 def page() -> str:
-    sections = {
-        "Every run": TrainingOptions,
-        "`charlm.run` also": charlm.Options,
-        "`keras_seq.train` also": custom.Options,
-    }
-    lines, shared = [INTRODUCTION], option_help(TrainingOptions)
-    for title, options in sections.items():
+    sections = (  # each with the class that it adds to
+        ("Every run", RunOptions, object),
+        ("Every run but `glove`", TrainingOptions, RunOptions),
+        ("`charlm` and `classify`", RecurrentOptions, TrainingOptions),
+        ("`charlm`", charlm.Options, RecurrentOptions),
+        ("`classify`", classify.Options, RecurrentOptions),
+        ("`glove`", glove.Options, RunOptions),
+        ("`keras_seq.train`", custom.Options, TrainingOptions),
+    )
+    lines = [INTRODUCTION]
+    for title, options, base in sections:
         lines += [f"## {title}\n", "| Option | Default | Meaning |", "|---|---|---|"]
-        helps = option_help(options)
+        helps, shared = option_help(options), option_help(base)
         for field in fields(options):
-            if options is TrainingOptions or field.name not in shared:
+            if helps[field.name] != shared.get(field.name):
                 lines.append(f"| `{field.name}` | `{field.default!r}` | {helps[field.name]} |")
         lines.append("")
     return "\n".join(lines)

@@ -11,7 +11,7 @@ import pytest
 import keras_seq
 from tests import zoo
 from tests.layers.test_conformance import results_and_gradients, unrolled
-from tests.support import ROOT, TINY, prose
+from tests.support import ROOT, TINY, clustered, prose, topics
 
 
 def run_page(name):
@@ -36,6 +36,24 @@ def test_pages_that_train_on_a_book(name, monkeypatch):
     for file in ("book.txt", "other.txt"):
         Path(file).write_text(prose(50), encoding="utf-8")
     assert set(run_page(name)["result"].metrics) == {"val_loss", "val_bpc"}
+
+
+def test_the_page_on_word_vectors():
+    Path("corpus.txt").write_text("\n".join(clustered()), encoding="utf-8")
+    assert run_page("docs/glove.md")["found"]["known"].numpy().tolist() == [True, False]
+
+
+def test_the_page_on_classifying(monkeypatch):
+    run, small = (
+        keras_seq.tasks.classify.run,
+        {"units": 8, "dim": 20, "steps": 3, "bidirectional": False},
+    )
+    monkeypatch.setattr(keras_seq.tasks.classify, "run", lambda data, **x: run(data, **x | small))
+    for file in ("tickets.csv", "more.csv"):
+        Path(file).write_text("".join(f"{x},{y}\n" for x, y in topics(200)), encoding="utf-8")
+    names = run_page("docs/classify.md")
+    assert names["result"].metrics["test_accuracy"] > 0.9  # from the n-grams
+    assert names["found"]["probabilities"].shape == (1, 3)
 
 
 def test_the_cell_of_the_docs_learns_and_has_the_right_gradients():

@@ -88,12 +88,12 @@ def read_labelled(data: Any, reading: Reading) -> Labelled:
 
 def as_text(row: TextRow) -> str:
     text = "" if _missing(row.text) else row.text
-    if not isinstance(text, str | Real) or len(text := str(text)) > MOST_LINE:
+    if not isinstance(text, str | Real) or len(str(text)) > MOST_LINE:
         raise InputError(
             f"{row.place}: the text is a {type(row.text).__name__}. Give a string, of up to "
             f"{MOST_LINE:,} characters."
         )
-    return _encodable(text)
+    return _encodable(str(text))
 
 
 def _encodable(text: str) -> str:

@@ -108,7 +108,8 @@ def _format(sample: list[tuple[int, str]], ending: str, names: set[str], labelle
 
 def _line_rows(name: str, lines: Lines, kind: str, labelled: bool) -> Iterator[TextRow]:
     for number, line in lines:
-        text, label = line, None
+        text = line
+        label: Any = None
         if labelled and not line.strip():
             continue
         if kind == "fasttext":

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import numba
 
-Item, Found = TypeVar("Item"), TypeVar("Found")
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 # All of fast mathematics but the promise of no NaN, since a diverging run has to be noticed.
 FAST = {"afn", "arcp", "contract", "nsz", "reassoc"}

@@ -146,9 +146,9 @@ def _merged(records: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.nd
                     records[sources[slot]]["count"] += records[source]["count"]
                 else:
                     keys[slot], sources[slot] = key, source
-        for slot in range(len(keys)):
-            if keys[slot]:
-                merged[filled] = records[sources[slot]]
+        for index in range(len(keys)):
+            if keys[index]:
+                merged[filled] = records[sources[index]]
                 filled += 1
                 sizes[tile] += 1
     return merged[:filled], sizes

@@ -73,7 +73,7 @@ class WordVectors:
     def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
         """`a` is to `b` as `c` is to these, best first: `analogy("man", "king", "woman")`."""
         rows = [self._row(word) for word in (a, b, c)]
-        return self._nearest(np.float32([-1, 1, 1]) @ self._units[rows], rows, n)
+        return self._nearest(np.array([-1, 1, 1], np.float32) @ self._units[rows], rows, n)
 
     def evaluate(self, data: QuestionFiles, *, encoding: str = "utf-8") -> dict[str, float]:
         """Scores on a file, or a list of files, with the share of questions that could be asked.

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 def option_help(options: type) -> dict[str, str]:
     found = {}
-    for base in options.__mro__[:-1]:
+    for base in reversed(options.__mro__[:-1]):  # so that a subclass has the last word
         (definition,) = ast.parse(inspect.getsource(base)).body
         for field, text in pairwise(getattr(definition, "body", ())):
             match field, text:

@@ -26,14 +26,14 @@ def lag_curves(curves: Mapping[int, Mapping[int, float]]) -> np.ndarray:
 
 def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
     """Rows are the truth, and the shade is a cell's share of its row."""
-    size = [max(4, 2.5 + 0.9 * len(names) ** 0.6) for names in (columns, rows)]
-    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    width, height = (max(4, 2.5 + 0.9 * len(names) ** 0.6) for names in (columns, rows))
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
     axes = figure.add_subplot()
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    plain = {"parse_math": False, "fontsize": 9}  # a label's dollar signs are not mathematics
-    axes.set_xticks(range(len(columns)), columns, rotation=90, **plain)
-    axes.set_yticks(range(len(rows)), rows, **plain)
+    # A label's dollar signs are not mathematics.
+    axes.set_xticks(range(len(columns)), columns, rotation=90, parse_math=False, fontsize=9)
+    axes.set_yticks(range(len(rows)), rows, parse_math=False, fontsize=9)
     axes.set(xlabel="predicted", ylabel="true")
     for row, column in np.argwhere(counts * (len(rows) <= _MOST_NUMBERED)):
         colour = "white" if shares[row, column] > 0.5 else "black"

@@ -113,7 +113,8 @@ def test_quotes_span_lines_but_stray_ones_in_a_tsv_do_not():
 
 def test_a_label_that_is_also_a_columns_name_makes_no_header():
     Path("a.csv").write_text(
-        "question,Why is that the case here\ncomment,It is as fine as can be\nquestion,Who is knocking at the door\n"
+        "question,Why is that the case here\ncomment,It is as fine as can be\n"
+        "question,Who is knocking at the door\n"
     )
     assert len(read("a.csv")) == 3
 

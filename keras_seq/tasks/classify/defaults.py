@@ -13,15 +13,15 @@ from keras_seq.training.devices import Hardware
 @dataclass(frozen=True)
 class Tuned:
     units: int = 96
-    learning_rate: float = 0.004
+    learning_rate: float = 0.01
     epochs: float = 8  # for 5,000 texts
     dropout: float = 0.4
-    input_dropout: float = 0.3
+    input_dropout: float = 0.45
     word_dropout: float = 0.1
-    weight_decay: float = 0.1
-    spread: float = 0.5  # the deviation of the vectors' numbers
+    weight_decay: float = 0.05
+    spread: float = 1.0  # the deviation of the vectors' numbers
     pace: float = 1.0
-    pooling: str = "max"
+    pooling: str = "attention"
     frozen: bool = False
     cell_options: dict[str, Any] = field(default_factory=dict)
 
@@ -31,8 +31,10 @@ _CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {
 TUNED = {
     "lstm": Tuned(),
     "gru": Tuned(),
-    "elman": Tuned(128, cell_options={"activation": "relu6", "recurrent_initializer": _CALM}),
-    "jordan": Tuned(128, cell_options={"activation": "relu6"}),
+    "elman": Tuned(
+        128, 0.008, cell_options={"activation": "relu6", "recurrent_initializer": _CALM}
+    ),
+    "jordan": Tuned(128, 0.008, cell_options={"activation": "relu6"}),
     "reservoir": Tuned(
         512,
         0.01,
@@ -40,7 +42,7 @@ TUNED = {
         input_dropout=0.0,
         word_dropout=0.0,
         frozen=True,
-        cell_options={"activation": "relu6", "spectral_radius": 0.7, "input_scale": 0.3},
+        cell_options={"activation": "relu6", "spectral_radius": 0.7, "input_scale": 0.15},
     ),
 }
 
@@ -50,9 +52,9 @@ def tuned(options: Options) -> Tuned:
 
 
 def filled(options: Options, texts: int, hardware: Hardware) -> Options:
-    options = options.filled(cell="lstm", layers=1, feedback=False, precision="float32")
+    options = options.filled(cell="gru", layers=1, feedback=False, precision="float32")
     own = tuned(options)
-    rows = int(np.clip(2 ** round(math.log2(math.sqrt(texts) / 2)), 8, 128))
+    rows = int(np.clip(2 ** round(math.log2(math.sqrt(texts) * 0.8)), 8, 128))
     options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
     options = options.filled(
         units=own.units,

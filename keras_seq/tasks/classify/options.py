@@ -1,6 +1,6 @@
 """The options of `classify`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,6 +17,8 @@ POOLINGS = ("last", "mean", "max", "attention")
 class Options(Reading, RecurrentOptions):
     """Train a text classifier. What is left unset follows from the cell and the data."""
 
+    cell: str | Callable[..., Any] | None = None
+    """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
     validation: Any = None
     """A fraction of each class, or more data. By default a tenth, up to 2,000 texts; 0 for none."""
     test: Any = None

@@ -26,7 +26,7 @@ def one_against_the_rest(
         return solve(matrix, np.where(inside, 1.0, -1.0), _COST * weights, scales)
 
     if truth.shape[1] == 2 and (truth[:, 0] != truth[:, 1]).all():
-        found = np.outer(fit(truth[:, 1]), np.float32([-1, 1]))
+        found = np.outer(fit(truth[:, 1]), np.array([-1, 1], np.float32))
     else:
         found = np.stack(list(in_threads(fit, truth.T, cores())), axis=1)
     return found[:-1], found[-1]

@@ -1,6 +1,7 @@
 """Builds the model and the optimiser of a `glove` run."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from keras_seq.embeddings import settings
@@ -54,13 +55,13 @@ def plan(inputs: Inputs, hardware: Hardware) -> Plan:
     def scores(questions: Questions) -> dict[str, float]:
         return {name: x for name, x in predictor._scores(questions).items() if math.isfinite(x)}
 
-    held_out = {name: partial(scores, questions) for name, questions in inputs.questions.items()}
+    held_out: dict[str, Callable[[], dict[str, float]]] = {"train": lambda: {"loss": learner.cost}}
+    held_out |= {name: partial(scores, questions) for name, questions in inputs.questions.items()}
     notes = [
         f"Counts: {len(counts.words):,} words, {len(counts):,} pairs",
         f"Model: {options.dim} dimensions, {options.optimizer} optimiser, "
         f"{learner.steps_per_epoch} steps an epoch",
     ]
-    held_out = {"train": lambda: {"loss": learner.cost}} | held_out
     return Plan(options, job, predictor, held_out, notes, partial(_report, predictor))
 
 
