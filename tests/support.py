@@ -62,10 +62,12 @@ def topics(count, seed=0, several=False):
 
 
 def clustered(lines=600, seed=0):
-    """Each line draws on one of three groups of words."""
+    """Each line draws on one of three groups of words, and ends with any word."""
     pick = random.Random(seed)
     groups = ["cat dog fox ёж owl", "red blue green pink grey", "one two three four five"]
-    return [" ".join(pick.choices(pick.choice(groups).split(), k=8)) for _ in range(lines)]
+    every = " ".join(groups).split()
+    own = (pick.choices(pick.choice(groups).split(), k=8) for _ in range(lines))
+    return [" ".join([*words, pick.choice(every)]) for words in own]
 
 
 def logged(folder, tag):

@@ -37,10 +37,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_writable(option: str, path: Path, folder: bool) -> None:
     """Raise unless that folder, or else that file, could be written."""
-    places = (path, *path.parents) if folder else path.parents
-    nearest = next(place for place in places if os.path.lexists(place))
     if path.is_dir() and not folder:
         raise InputError(f"{option}={path} is a folder. Give the name of a file.")
+    places = (path, *path.parents) if folder else path.parents
+    nearest = next(place for place in places if os.path.lexists(place))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(
             f"{option}={path} cannot be used: {nearest} is not a folder that you may write to. "

@@ -28,6 +28,7 @@ def text_column(table: Table, wanted: str | int | None, taken: list[int]) -> int
         free = [index for index in free if [index] != labels]
         sizes = {index: _size(table, index) for index in free}
         found = [x for x in free if sizes[x] >= max(sizes.values()) / 3]
+        found = [x for x in found if sizes[x] or len(table.columns) == 1]
     if len(found) != 1:
         raise InputError(
             f"It is not plain which column of {table.name} has the texts. "

@@ -16,7 +16,7 @@ FORMATS = ("table", "json", "fasttext", "label-first", "plain")
 _BY_ENDING = {".csv": "table", ".tab": "table", ".tsv": "table"}
 _BY_ENDING |= {".json": "json", ".jsonl": "json", ".ndjson": "json"}
 _NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet")
-_FASTTEXT_LABEL = re.compile(r"(?<![^ \t])__label__([^ \t]*)")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 _YES, _NO = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "", "none"}
 
 

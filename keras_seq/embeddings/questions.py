@@ -10,11 +10,12 @@ from typing import TypeAlias
 import numpy as np
 
 from keras_seq.data.lines import file_lines
+from keras_seq.data.table import Table, read_delimited
 from keras_seq.errors import InputError
 
 QuestionFiles: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_RATING = re.compile(r"[-+]?\d+([.,]\d+)?")
+_RATING = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d\d?)?")
 _SCORES_AT_ONCE = 1 << 24
 
 
@@ -35,24 +36,19 @@ class Questions:
         return questions
 
     def _add(self, path: str | os.PathLike[str], encoding: str) -> None:
-        rows = [(number, _cells(line.lower())) for number, line in file_lines(path, encoding)]
-        rows = [(number, cells) for number, cells in rows if cells and cells[0][0] not in "#:"]
-        rated = [index for index, (_, cells) in enumerate(rows) if _rating(cells) is not None]
-        if len(rated) >= max(1, len(rows) / 2):
-            pairs = []
-            for number, cells in rows[rated[0] :]:  # after any title and header
-                if (rating := _rating(cells)) is None:
-                    raise InputError(f"{path}, line {number}: give two words and a rating.")
-                pairs.append((cells[0], cells[1], rating))
-            self.ratings.append(pairs)
+        lines = [(number, line.strip(" ").lower()) for number, line in file_lines(path, encoding)]
+        lines = [(number, line) for number, line in lines if line and line[0] not in "#:"]
+        if not any(re.search(r"[\t;|]|,.*,", line) for _, line in lines):
+            lines = [(number, re.sub(" +", "\t", line)) for number, line in lines]
+        rated = sum(bool(re.search(r"\d", line)) for _, line in lines) >= len(lines) / 2
+        table = read_delimited(str(path), lines, "\t", None if rated else False, ())
+        if rated and table.sample:
+            self.ratings.append(_ratings(table))
             return
-        for number, cells in rows or [(1, [])]:
-            if len(cells) != 4:
-                raise InputError(
-                    f"{path}, line {number}: this is neither an analogy nor a rated pair. Give "
-                    "four words a line, or two words and a number, and start comments with #."
-                )
-            self.analogies.append(cells)
+        for number, cells in table.rows if table.sample else [(1, [])]:
+            if len(words := list(filter(None, map(str.strip, cells)))) != 4:
+                raise _neither(f"{path}, line {number}")
+            self.analogies.append(words)
 
     def scores(self, rows: Mapping[str, int], units: np.ndarray) -> dict[str, float]:
         """`rows` gives each word in lower case its row of `units`, which have length 1."""
@@ -68,14 +64,32 @@ class Questions:
         return scores
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((x for x in "\t;" if x in line), "," if line.count(",") > 1 else None)
-    return list(filter(None, (cell.strip(' "') for cell in line.split(separator))))
+def _ratings(table: Table) -> list[tuple[str, str, float]]:
+    """The first two columns of words, and the column of numbers that follows them most closely."""
+    columns = list(zip(*table.sample, strict=True))
+    numeric = [2 * sum(_number(x) is not None for x in column) > len(column) for column in columns]
+    words = [index for index, column in enumerate(columns) if any(column) and not numeric[index]]
+    if len(words) < 2 or not any(numeric):
+        raise _neither(f"{table.name}, line {next(table.rows)[0]}")
+    rating = min(np.flatnonzero(numeric), key=lambda index: (index - words[1]) % len(columns))
+    pairs = []
+    for number, cells in table.rows:
+        a, b, value = cells[words[0]].strip(), cells[words[1]].strip(), _number(cells[rating])
+        if not a or not b or value is None:
+            raise InputError(f"{table.name}, line {number}: give two words and a rating.")
+        pairs.append((a, b, value))
+    return pairs
 
 
-def _rating(cells: list[str]) -> float | None:
-    found = next(filter(_RATING.fullmatch, cells[2:]), None)
-    return None if found is None else float(found.replace(",", "."))
+def _number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _RATING.fullmatch(cell.strip()) else None
+
+
+def _neither(place: str) -> InputError:
+    return InputError(
+        f"{place}: this is neither an analogy nor a rated pair. Give four words a line, or two "
+        "words and a number, and start comments with #."
+    )
 
 
 def _accuracy(questions: np.ndarray, units: np.ndarray) -> float:

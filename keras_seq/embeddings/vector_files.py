@@ -20,7 +20,7 @@ FORMATS = ("glove", "word2vec", "word2vec-binary")
 MOST_DIM, MOST_NUMBERS = 10_000, 2_000_000_000
 _BY_ENDING = {".bin": "word2vec-binary", ".vec": "word2vec", ".w2v": "word2vec"}
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,12})\s*", re.ASCII)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _MOST_WORD = 10_000  # bytes
 
 Row = tuple[str, str, np.ndarray]  # where it is, the word and its vector

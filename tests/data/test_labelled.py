@@ -139,6 +139,7 @@ def test_rows_without_a_text_or_a_label_are_counted():
             "no column 'body'.*'text', 'label'",
         ),
         ("a.csv", "text,p,q\none,a,b\ntwo,a,b\n", {}, "has the labels. Set label_column"),
+        ("a.csv", "id,label\n1,a\n2,b\n", {}, "has the texts. Set text_column"),
         ("a.csv", "p,q,label\none,two,a\n", {}, "has the texts. Set text_column"),
         ("a.csv", "label,text\na,x\nb,y\na,one, two\n", {}, "line 4: this row has 3 cells"),
         ("a.csv", 'label,text\na,x\na,"one\nb,two\n', {}, "line 3: a quoted cell"),

@@ -53,6 +53,9 @@ def test_queries_and_scores_agree_with_gensim():
     rows = "".join(f"{a};{b};{x}\r\n".replace(".", ",") for a, b, x in pairs)
     Path("pairs.csv").write_text("Ratings;;\r\nWord 1;Word 2;Mean\r\n" + rows)
     assert ours.evaluate("pairs.csv") == ours.evaluate("pairs")
+    Path("pairs.csv").write_text("a;b;mean\nw1;w2;n/a\n" + rows)
+    with pytest.raises(InputError, match="line 2: give two words and a rating"):
+        ours.evaluate("pairs.csv")
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,16 @@ import numpy as np
 from keras_seq.tasks.classify.options import Options
 from keras_seq.training.devices import Hardware
 
+_TUNED_ON = 5000  # texts
+_MOST_TOKENS, _MOST_TOKENS_A_BATCH = 15_000_000, 12_000
+_SHORT = 15  # tokens; a reservoir's last states still hold all of such a text
+
 
 @dataclass(frozen=True)
 class Tuned:
     units: int = 96
     learning_rate: float = 0.01
-    epochs: float = 8  # for 5,000 texts
+    epochs: float = 8
     dropout: float = 0.4
     input_dropout: float = 0.45
     word_dropout: float = 0.1
@@ -36,39 +40,54 @@ TUNED = {
     ),
     "jordan": Tuned(128, 0.008, cell_options={"activation": "relu6"}),
     "reservoir": Tuned(
-        512,
-        0.01,
+        768,
+        0.02,
         dropout=0.0,
         input_dropout=0.0,
         word_dropout=0.0,
+        pooling="mean",  # attention would put a learned layer under the readout
         frozen=True,
-        cell_options={"activation": "relu6", "spectral_radius": 0.7, "input_scale": 0.15},
+        cell_options={"activation": "relu6", "leak_rate": 0.2, "input_scale": 0.15},
     ),
 }
 
 
-def tuned(options: Options) -> Tuned:
-    return TUNED[options.cell] if isinstance(options.cell, str) else Tuned()
+def tuned(options: Options, texts: int) -> Tuned:
+    own = TUNED[options.cell or "gru"] if not callable(options.cell) else Tuned()
+    fewer = _TUNED_ON / texts
+    return replace(
+        own,
+        learning_rate=float(f"{own.learning_rate * min(1, fewer) ** 0.25:.2g}"),
+        input_dropout=round(own.input_dropout * min(1, fewer) ** 0.15, 2),
+        epochs=own.epochs * fewer ** (0.25 if fewer < 1 else 0.5),
+    )
 
 
-def filled(options: Options, texts: int, hardware: Hardware) -> Options:
+def for_reading(options: Options) -> Options:
+    """What is needed before the texts are tokenised."""
+    pieces = options.tokenizer == "sentencepiece"
+    dim = 64 if options.vectors is None else None
+    return options.filled(vocab_size=8000 if pieces else 30_000, dim=dim)
+
+
+def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options:
+    """`lengths` are the training texts', in tokens."""
     options = options.filled(cell="gru", layers=1, feedback=False, precision="float32")
-    own = tuned(options)
-    rows = int(np.clip(2 ** round(math.log2(math.sqrt(texts) * 0.8)), 8, 128))
+    own, read = tuned(options, len(lengths)), np.clip(lengths, 1, options.max_tokens)
+    rows = min(0.8 * math.sqrt(len(read)), _MOST_TOKENS_A_BATCH / read.mean())
+    short = own.pooling == "mean" and read.mean() < _SHORT
     options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
     options = options.filled(
         units=own.units,
-        batch_size=hardware.divisible(rows),
+        batch_size=hardware.divisible(int(np.clip(2 ** round(math.log2(rows)), 8, 128))),
         learning_rate=own.learning_rate,
         weight_decay=own.weight_decay,
         dropout=own.dropout,
-        pooling=own.pooling,
+        pooling="last" if short else own.pooling,
         freeze_vectors=own.frozen,
-        vocab_size=8000 if options.tokenizer == "sentencepiece" else 30_000,
-        dim=64 if options.vectors is None else None,
     )
     if options.epochs is None and options.steps is None:
         # Also under `minutes`: more passes would only learn the texts by heart.
-        epochs = float(np.clip(own.epochs * (5000 / texts) ** 0.35, 2, 50))
+        epochs = float(np.clip(min(own.epochs, _MOST_TOKENS / read.sum()), 2, 50))
         options = replace(options, epochs=round(epochs, 1))
     return options

@@ -31,11 +31,7 @@ _SAVE_SECONDS = 30.0
 
 def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     classes, train, val = inputs.classes, inputs.parts["train"], inputs.parts.get("val")
-    options = defaults.filled(options, len(train), hardware)
-    assert options.batch_size
-    keras.utils.set_random_seed(int(options.seed))
-    cells = options.make_cells(), options.make_cells() if options.bidirectional else []
-
+    options = defaults.for_reading(options)
     sentencepiece = _sentencepiece(train.texts, options)
     tokeniser = Tokeniser(sentencepiece)
     known = [train, val] if val else [train]
@@ -45,9 +41,13 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     weights = text_weights(truth, classes.weights(truth[:size], options.class_weight))
     truth, weights = truth[:, :-1], weights / weights[:size].mean()
     texts = every.part(np.arange(size))
+    options = defaults.filled(options, texts.lengths, hardware)
+    assert options.batch_size
+    keras.utils.set_random_seed(int(options.seed))
+    cells = options.make_cells(), options.make_cells() if options.bidirectional else []
 
     vectors = inputs.vectors or learned_vectors(train.texts, tokeniser, options)
-    table = tables(vectors, texts, defaults.tuned(options).spread)
+    table = tables(vectors, texts, defaults.tuned(options, size).spread)
     grams = ngrams.Grams(options.ngrams, texts.lengths.sum() <= _MOST_TOKENS_FOR_LETTERS)
     linear = apart = None
     if options.ngrams:
@@ -94,7 +94,7 @@ def _design(
     inputs: Inputs, options: Options, table: Tables, linear: ngrams.Linear | None, pieces: str
 ) -> Design:
     assert options.vocab_size and options.pooling and options.dropout is not None
-    tuned = defaults.tuned(options)
+    tuned = defaults.tuned(options, len(inputs.parts["train"]))
     # The three kinds of dropout rise and fall together.
     share = min(options.dropout / tuned.dropout, 2) if tuned.dropout else 0
     return Design(
