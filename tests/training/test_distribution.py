@@ -108,7 +108,7 @@ def test_two_logical_devices_give_the_weights_of_one():
     python(f"""
         import keras_seq.layers, keras, pytest, tensorflow as tf
         from tests import zoo
-        from tests.support import train_only
+        from tests.support import clustered, topics, train_only
 
         (cpu,) = tf.config.list_physical_devices("CPU")
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
@@ -126,6 +126,16 @@ def test_two_logical_devices_give_the_weights_of_one():
         zoo.assert_close(of_charlm(device="all", **early), of_charlm(**early), 1e-4)
         with pytest.raises(keras_seq.InputError, match="batch_size to a multiple of 2"):
             of_charlm(device="all", batch_size=3)
+
+        def of_task(task, data, **options):
+            return task.run(data, dim=8, verbose=False, **options).model.keras_model.get_weights()
+
+        words = keras_seq.tasks.glove, clustered()
+        same = dict(steps=20, batch_size=8, optimizer="keras")
+        zoo.assert_close(of_task(*words, device="all", **same), of_task(*words, **same), 1e-4)
+        texts = keras_seq.tasks.classify, topics(60)
+        same = dict(steps=4, cell="elman", units=8, bidirectional=False, optimizer="adamw")
+        zoo.assert_close(of_task(*texts, device="all", **same), of_task(*texts, **same), 1e-3)
 
         data = [(x[:length], x[:length, :1]) for x, length in zip(zoo.inputs(8, 20), range(12, 20))]
 

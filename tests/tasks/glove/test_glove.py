@@ -76,23 +76,8 @@ def test_saved_counts_and_an_interrupted_run_give_the_same_vectors(
 
 def test_the_command_trains_with_keras_and_scores(result, capsys, training_only):
     Path("corpus.txt").write_text("\n".join(clustered()), encoding="utf-8")
-    assert (
-        main(
-            [
-                "glove",
-                "corpus.txt",
-                "--optimizer",
-                "keras",
-                "--dim",
-                "20",
-                "--epochs",
-                "12",
-                "--out",
-                "run",
-            ]
-        )
-        == 0
-    )
+    flags = "--optimizer=keras", "--dim=20", "--epochs=12", "--out=run"
+    assert main(["glove", "corpus.txt", *flags]) == 0
     assert main(["evaluate", "run", str(result.path.parent / "pairs")]) == 0
     assert json.loads(capsys.readouterr().out)["spearman"] > 0.5
     assert main(["predict", "run", "corpus.txt"]) == 2
