@@ -29,28 +29,33 @@ def test_pages_that_check_their_own_results(name):
     run_page(name)
 
 
+@pytest.fixture
+def small_runs(monkeypatch):
+    """The files that the pages name, and tasks that finish at once."""
+    tickets = "".join(f"{text},{label}\n" for text, label in topics(200))
+    files = {"book.txt": prose(50), "other.txt": prose(50), "corpus.txt": "\n".join(clustered())}
+    for name, text in (files | {"tickets.csv": tickets, "more.csv": tickets}).items():
+        Path(name).write_text(text, encoding="utf-8")
+    for task, options in (
+        (keras_seq.tasks.charlm, TINY),
+        (keras_seq.tasks.glove, {"epochs": 2}),
+        (keras_seq.tasks.classify, {"units": 8, "steps": 3, "bidirectional": False}),
+    ):
+        monkeypatch.setattr(
+            task, "run", lambda x, run=task.run, own=options, **y: run(x, **y | own)
+        )
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/charlm.md"])
-def test_pages_that_train_on_a_book(name, monkeypatch):
-    run = keras_seq.tasks.charlm.run
-    monkeypatch.setattr(keras_seq.tasks.charlm, "run", lambda data, **x: run(data, **x | TINY))
-    for file in ("book.txt", "other.txt"):
-        Path(file).write_text(prose(50), encoding="utf-8")
+def test_pages_that_train_on_a_book(name, small_runs):
     assert set(run_page(name)["result"].metrics) == {"val_loss", "val_bpc"}
 
 
-def test_the_page_on_word_vectors():
-    Path("corpus.txt").write_text("\n".join(clustered()), encoding="utf-8")
+def test_the_page_on_word_vectors(small_runs):
     assert run_page("docs/glove.md")["found"]["known"].numpy().tolist() == [True, False]
 
 
-def test_the_page_on_classifying(monkeypatch):
-    run, small = (
-        keras_seq.tasks.classify.run,
-        {"units": 8, "dim": 20, "steps": 3, "bidirectional": False},
-    )
-    monkeypatch.setattr(keras_seq.tasks.classify, "run", lambda data, **x: run(data, **x | small))
-    for file in ("tickets.csv", "more.csv"):
-        Path(file).write_text("".join(f"{x},{y}\n" for x, y in topics(200)), encoding="utf-8")
+def test_the_page_on_classifying(small_runs):
     names = run_page("docs/classify.md")
     assert names["result"].metrics["test_accuracy"] > 0.9  # from the n-grams
     assert names["found"]["probabilities"].shape == (1, 3)

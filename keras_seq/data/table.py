@@ -2,12 +2,15 @@
 
 import json
 import re
+import warnings
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from keras_seq.data import delimited
+from keras_seq.data.headers import MOST_NAME, find_header, folded
 from keras_seq.data.lines import Lines
 from keras_seq.errors import InputError
 
@@ -15,9 +18,7 @@ Item = TypeVar("Item")
 Row = tuple[int, list[Any]]  # its line or its index, and a cell for each column
 
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 2_000_000
-_MOST_TITLE_ROWS = 20
-_MOST_NAME = 40  # characters in a header that nothing else shows to be one
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_RECORDS = "Give one whole object on each line, or an array of them: pandas's orient='records'."
 
 
 @dataclass
@@ -49,12 +50,8 @@ class Table:
         return index
 
     def choice(self, option: str) -> str:
-        listed = ", ".join(repr(name[:_MOST_NAME]) for name in self.columns[:50])
+        listed = ", ".join(repr(name[:MOST_NAME]) for name in self.columns[:50])
         return f"Set {option} to one of its columns: {listed}."
-
-
-def folded(name: object) -> str:
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
 
 def peeked(items: Iterable[tuple[int, Item]]) -> tuple[list[tuple[int, Item]], Iterator[Any]]:
@@ -79,14 +76,14 @@ def read_delimited(
     separator, width = delimited.layout(sample, likely)
     first, records = peeked(delimited.records(name, lines, separator))
     filled = [record for record in first if any(map(str.strip, record[1]))]
-    line, columns = _header(filled, width, names, header)
-    top = filled[0][1] if filled and header is not False else []
-    if len(top) == 1 and folded(top[0]) in names and not {*map(folded, columns)} & {*names}:
-        line, columns = filled[0]  # one column, whose texts hold separators
+    line, columns = find_header(name, filled, width, names, header)
     columns = [cell.strip() for cell in columns]
     named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
+    body = [cells for number, cells in filled if number > line and len(cells) == len(named)]
+    seen = [_repeated(column) for column in zip(*body, strict=True)] if len(named) > 1 else []
 
     def rows() -> Iterator[Row]:
+        warned = False
         for number, cells in records:
             empty = len(named) > 1 and not any(map(str.strip, cells))
             if number <= line or empty or (len(columns) > 1 and cells == columns):
@@ -98,38 +95,29 @@ def read_delimited(
                     f"{name}, line {number}: this row has {len(cells)} cells, and the table has "
                     f"{len(named)} columns. Put quotes around a cell that holds {separator!r}."
                 )
+            if not warned and (warned := _swallows_rows(cells, separator, seen)):
+                warnings.warn(
+                    f"{name}, line {number}: a quoted cell spans lines that look like rows. If its "
+                    'first quote is a stray one, put the cell in quotes and write that one as "".',
+                    stacklevel=2,
+                )
             yield number, (cells + [""] * len(named))[: len(named)]
 
     return Table.of(name, named, rows())
 
 
-def _header(rows: list[Row], width: int, names: Collection[str], forced: bool | None) -> Row:
-    def full(cells: list[str]) -> bool:  # a spreadsheet pads its title to the table's width
-        return sum(map(bool, map(str.strip, cells))) >= min(2, width) or len(rows) == 1
+def _repeated(column: Iterable[str]) -> set[str]:
+    return {cell for cell, count in Counter(column).items() if cell and count > 1}
 
-    def unlike_the_rest(index: int) -> bool:
-        cells = rows[index][1]
-        rest = [other for _, other in rows[index + 1 :] if other != cells]
-        return all(
-            len(cell) <= _MOST_NAME
-            and not _NUMBER.fullmatch(cell.strip())
-            and not (cell and any(other[column : column + 1] == [cell] for other in rest))
-            for column, cell in enumerate(cells)
-        )
 
-    tops = [index for index, row in enumerate(rows[:_MOST_TITLE_ROWS]) if full(row[1])]
-    if forced is False or not tops:
-        return 0, []
-    for index in tops:
-        known = sum(folded(cell) in names for cell in rows[index][1])
-        # Further down, a cell such as "question" may well be a label.
-        sure = known > 1 or (len(rows[index][1]) != len(rows[tops[0]][1]) and width > 1)
-        if known and (index == tops[0] or sure) and (sure or unlike_the_rest(index)):
-            return rows[index]
-    index = next((x for x in tops if len(rows[x][1]) == width), tops[0])
-    cells = rows[index][1]
-    plain = width > 1 and all(len(x.split()) <= 3 for x in cells) and unlike_the_rest(index)
-    return rows[index] if forced or plain else (0, [])
+def _swallows_rows(cells: list[str], separator: str, seen: list[set[str]]) -> bool:
+    """Several lines of this record each have a cell that other rows have too, such as a label."""
+    if not any("\n" in cell for cell in cells):
+        return False
+    lines = (line.split(separator) for line in separator.join(cells).split("\n"))
+    whole = (line for line in lines if len(line) == len(seen))
+    others = [index for index, cell in enumerate(cells[: len(seen)]) if "\n" not in cell]
+    return sum(any(line[index] in seen[index] for index in others) for line in whole) > 1
 
 
 def read_json(name: str, lines: Lines) -> Table:
@@ -138,7 +126,12 @@ def read_json(name: str, lines: Lines) -> Table:
     if sample and re.match(r"\s*\[\s*(\{|$)", sample[0][1]):
         whole = _parsed(name, sample[0][0], "\n".join(line for _, line in lines))
         return of_records(name, enumerate(whole), "item")
-    return of_records(name, ((x, _parsed(name, x, line)) for x, line in lines), "line")
+    if sample and sample[0][1].strip() == "{":
+        raise InputError(f"{name}, line {sample[0][0]}: this object spans lines. {_RECORDS}")
+    table = of_records(name, ((x, _parsed(name, x, line)) for x, line in lines), "line")
+    if len(sample) == 1 and not any(isinstance(cell, str) for cell in table.sample[0]):
+        raise InputError(f"{name} is a single object, with no text of its own. {_RECORDS}")
+    return table
 
 
 def _parsed(name: str, number: int, text: str) -> Any:
@@ -148,7 +141,7 @@ def _parsed(name: str, number: int, text: str) -> Any:
         line = number + getattr(error, "lineno", 1) - 1
         raise InputError(
             f"{name}, line {line}: this is not JSON ({getattr(error, 'msg', 'too deep or long')}). "
-            "Give one whole object on each line."
+            + _RECORDS
         ) from error
 
 

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, TypeAlias
 
@@ -72,12 +73,22 @@ def _documents(data: TextSource, encoding: str) -> Iterator[Iterable[str]]:
             yield decode(f"{data}, record {index}", io.BytesIO(record), encoding)
     elif isinstance(data, str | os.PathLike):
         yield from _files(data, encoding)
+    elif hasattr(data, "columns"):  # iterating over it would give the names of its columns
+        raise InputError(
+            "Cannot read text from a whole DataFrame. Give one column of it or, if it holds "
+            "counts for glove, set vocabulary to the words of its rows."
+        )
     elif isinstance(data, Iterable) and not isinstance(data, bytes | dict | set):
         for index, item in enumerate(data):
             if isinstance(item, os.PathLike):
                 yield from _files(item, encoding)
-            else:
-                yield _in_memory(index, item)
+                continue
+            if index == 0 and isinstance(item, str) and os.path.isfile(item):  # noqa: PTH113
+                warnings.warn(
+                    f"In a list, {item!r} is text. To read that file, give Path({item!r}).",
+                    stacklevel=2,
+                )
+            yield _in_memory(index, item)
     else:
         raise InputError(
             f"Cannot read text from the type {type(data).__name__}. "

@@ -1,6 +1,7 @@
 """Finds a table's column of texts and its column of labels, where that is plain."""
 
-from keras_seq.data.table import Table, folded
+from keras_seq.data.headers import folded
+from keras_seq.data.table import Table
 from keras_seq.errors import InputError
 
 # A name of the first rank wins over those of the second.

@@ -1,14 +1,16 @@
 """Streams texts with their raw labels out of one file or table, in whichever format it is."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data import delimited, text_columns
 from keras_seq.data.files import uncompressed_name
+from keras_seq.data.headers import folded
 from keras_seq.data.lines import Lines, read_lines
-from keras_seq.data.table import Table, folded, peeked, read_delimited, read_json
+from keras_seq.data.table import Table, peeked, read_delimited, read_json
 from keras_seq.data.text import check_encoding
 from keras_seq.errors import InputError, check_choice
 
@@ -79,6 +81,13 @@ def file_rows(name: str, stream: IO[bytes], reading: Reading, labelled: bool) ->
     if kind == "table":
         likely = "," if ending == ".csv" else "\t"
         table = read_delimited(name, lines, likely, reading.header, names)
+        unnamed = table.columns[:2] == ["0", "1"]
+        if unnamed and not labelled and reading.format is None and reading.text_column is None:
+            warnings.warn(
+                f"{name} has no header, and is read as {len(table.columns)} columns. If each line "
+                "is one whole text, set format to plain. Set it to table to confirm.",
+                stacklevel=2,
+            )
         return table_rows(table, reading, labelled)
     return _line_rows(name, lines, kind, labelled)
 

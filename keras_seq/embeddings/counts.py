@@ -46,6 +46,7 @@ class Counts:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write Stanford's `vocab.txt` and `cooccurrence.bin`, already shuffled, into `folder`."""
         path = Path(folder).expanduser()
+        check_replaceable(path)
         if broken := next((word for word in self.words if {"\n", "\r"} & set(word)), None):
             raise InputError(f"The word {broken!r} holds a line break, so it cannot be saved.")
         rows = zip(self.words, self.frequencies, strict=True)
@@ -59,3 +60,13 @@ class Counts:
             with records.open("wb") as file:
                 for block in self._tiles.blocks():
                     file.write(block.data)
+
+
+def check_replaceable(folder: Path) -> None:
+    """Only counts that `save` wrote may be written over."""
+    there = [x for x in (VOCABULARY_FILE, RECORDS_FILE, SIZE_FILE) if (folder / x).exists()]
+    if 0 < len(there) < 3:
+        raise InputError(
+            f"Saving counts would replace {folder / there[0]}, which is not from an earlier save. "
+            "Choose another folder."
+        )

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from keras_seq.data import delimited
 from keras_seq.data.lines import file_lines
 from keras_seq.data.table import Table, read_delimited
 from keras_seq.errors import InputError
@@ -16,6 +17,7 @@ from keras_seq.errors import InputError
 QuestionFiles: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 _RATING = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d\d?)?")
+_HAS_RATING = re.compile(rf'(^|[\t;|," ]){_RATING.pattern}($|[\t;|," ])')
 _SCORES_AT_ONCE = 1 << 24
 
 
@@ -38,17 +40,17 @@ class Questions:
     def _add(self, path: str | os.PathLike[str], encoding: str) -> None:
         lines = [(number, line.strip(" ").lower()) for number, line in file_lines(path, encoding)]
         lines = [(number, line) for number, line in lines if line and line[0] not in "#:"]
-        if not any(re.search(r"[\t;|]|,.*,", line) for _, line in lines):
+        if not lines:
+            raise _neither(f"{path}, line 1")
+        if 2 * sum(bool(re.search(r"[\t;|]|,.*,", line)) for _, line in lines) < len(lines):
             lines = [(number, re.sub(" +", "\t", line)) for number, line in lines]
-        rated = sum(bool(re.search(r"\d", line)) for _, line in lines) >= len(lines) / 2
-        table = read_delimited(str(path), lines, "\t", None if rated else False, ())
-        if rated and table.sample:
-            self.ratings.append(_ratings(table))
+        if 2 * sum(bool(_HAS_RATING.search(line)) for _, line in lines) >= len(lines):
+            self.ratings.append(_ratings(read_delimited(str(path), lines, "\t", None, ())))
             return
-        for number, cells in table.rows if table.sample else [(1, [])]:
-            if len(words := list(filter(None, map(str.strip, cells)))) != 4:
+        for number, cells in delimited.records(str(path), lines, delimited.layout(lines, "\t")[0]):
+            if len(words := list(filter(None, map(str.strip, cells)))) not in (0, 4):
                 raise _neither(f"{path}, line {number}")
-            self.analogies.append(words)
+            self.analogies += [words] * bool(words)
 
     def scores(self, rows: Mapping[str, int], units: np.ndarray) -> dict[str, float]:
         """`rows` gives each word in lower case its row of `units`, which have length 1."""
@@ -70,7 +72,7 @@ def _ratings(table: Table) -> list[tuple[str, str, float]]:
     numeric = [2 * sum(_number(x) is not None for x in column) > len(column) for column in columns]
     words = [index for index, column in enumerate(columns) if any(column) and not numeric[index]]
     if len(words) < 2 or not any(numeric):
-        raise _neither(f"{table.name}, line {next(table.rows)[0]}")
+        raise _neither(f"{table.name}, line {next(table.rows, [1])[0]}")
     rating = min(np.flatnonzero(numeric), key=lambda index: (index - words[1]) % len(columns))
     pairs = []
     for number, cells in table.rows:

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO
 
@@ -31,7 +31,12 @@ def read_vectors(
 ) -> tuple[list[str], np.ndarray]:
     check_encoding(encoding)
     with only_file(path) as (_, stream):
-        binary = _is_binary(stream.read(1 << 16))
+        binary = _is_binary(start := stream.read(1 << 16))
+    if re.match(rb"\x80[\2-\5]", start):
+        raise InputError(
+            f"{path} is a pickle, as gensim's own files are, and reading one would run its code. "
+            "Write the vectors with gensim's save_word2vec_format."
+        )
     places: dict[str, None] = {}
     numbers, repeats = bytearray(), []
     with only_file(path) as (name, stream):
@@ -119,7 +124,7 @@ def _text_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
     start, count = list(islice(lines, 50)), None
     if not start:
         return
-    widths = Counter(len(_fields(line)) - 1 for _, line in start)
+    widths = Counter(_width(_fields(line)) for _, line in start)
     # Two whole numbers are a header, unless the vectors have one dimension and these do not say so.
     sizes = _HEADER.fullmatch(start[0][1])
     if sizes and (set(widths) != {1} or sizes[2] == "1" or len(start) == 1):
@@ -138,6 +143,11 @@ def _text_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
 def _fields(line: str) -> list[str]:
     """Not `line.split()`, which would also cut at a no-break space inside a word."""
     return list(filter(None, line.replace("\t", " ").split(" ")))
+
+
+def _width(fields: list[str]) -> int:
+    """The fields after the word, which may hold spaces."""
+    return len(list(dropwhile(lambda x: not re.search(r"\d|^-?(nan|inf)$", x), fields[1:])))
 
 
 def _parsed(place: str, fields: list[str], dim: int) -> tuple[str, np.ndarray]:

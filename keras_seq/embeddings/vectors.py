@@ -1,7 +1,7 @@
 """Words with their vectors."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class WordVectors:
         """
         if limit is not None:
             check_number("limit", limit, least=1, whole=True)
+        if os.path.isfile(f"{path}/run.json"):  # noqa: PTH113 - Path raises on a long name
+            raise InputError(f"{path} is a run. Open it with keras_seq.load.")
         return WordVectors(*read_vectors(path, encoding, limit))
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
@@ -83,12 +85,15 @@ class WordVectors:
         """
         return self._scores(Questions.read(data, encoding))
 
-    def embedding_layer(self, vocabulary: Sequence[str] | None = None, **options: Any) -> Any:
+    def embedding_layer(
+        self, vocabulary: Sequence[str] | Mapping[str, int] | None = None, **options: Any
+    ) -> Any:
         """A frozen `keras.layers.Embedding`, whose row i is the vector of `vocabulary[i]`.
 
         Args:
             vocabulary: By default `words`. A word without a vector gets zeros, so the result of
-                `TextVectorization.get_vocabulary()` can be given as it is.
+                `TextVectorization.get_vocabulary()` can be given as it is. A dict gives each word
+                its row.
             **options: For the layer, such as `trainable` and `mask_zero`.
         """
         load_keras()
@@ -96,7 +101,7 @@ class WordVectors:
 
         table = self.vectors
         if vocabulary is not None:
-            rows = np.array([self._row(word) if word in self else -1 for word in vocabulary], int)
+            rows = np.array([self._row(x) if x in self else -1 for x in _by_row(vocabulary)], int)
             table = np.where(rows[:, None] < 0, np.float32(0), table[rows])
         return keras.layers.Embedding(
             *table.shape, weights=[table], **{"trainable": False} | options
@@ -128,6 +133,20 @@ class WordVectors:
         cosines = self._units @ _unit(target)
         best = np.argsort(-cosines, kind="stable")[: n + len(apart)]
         return [(self.words[row], float(cosines[row])) for row in best if row not in apart][:n]
+
+
+def _by_row(vocabulary: Any) -> list[Any]:
+    """The word of each row, or None."""
+    ordered = isinstance(vocabulary, Iterable) and not isinstance(vocabulary, str | set | frozenset)
+    words = list(vocabulary) if ordered else []
+    if not words or not all(isinstance(word, str) for word in words):
+        raise InputError("vocabulary must be a list of strings, or a dict from each to its row.")
+    if not isinstance(vocabulary, Mapping):
+        return words
+    for word, row in vocabulary.items():
+        check_number(f"vocabulary[{word!r}]", row, least=0, most=len(words) + 10**6, whole=True)
+    owners = {row: word for word, row in reversed(list(vocabulary.items()))}
+    return [owners.get(row) for row in range(max(owners) + 1)]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

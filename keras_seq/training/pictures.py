@@ -1,10 +1,9 @@
 """Draws the pictures that go to TensorBoard, each as [height, width, RGBA] bytes."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -30,7 +29,10 @@ def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -
     figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
     axes = figure.add_subplot()
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    if len(rows) > _MOST_NUMBERED:
+        figure.colorbar(image, label="share of the row", shrink=0.5)
+    rows, columns = _drawable(rows), _drawable(columns)
     # A label's dollar signs are not mathematics.
     axes.set_xticks(range(len(columns)), columns, rotation=90, parse_math=False, fontsize=9)
     axes.set_yticks(range(len(rows)), rows, parse_math=False, fontsize=9)
@@ -41,10 +43,15 @@ def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -
     return _pixels(figure)
 
 
+def _drawable(names: Sequence[str]) -> list[str]:
+    """The font lacks some scripts. Such a name becomes its place in the report's table."""
+    glyphs = font_manager.get_font(
+        font_manager.findfont(font_manager.FontProperties())
+    ).get_charmap()
+    return [x if glyphs.keys() >= {*map(ord, x)} else f"class {i}" for i, x in enumerate(names, 1)]
+
+
 def _pixels(figure: Figure) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
-    with warnings.catch_warnings():
-        # The default font lacks some scripts. The report beside the picture has their names.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        canvas.draw()
+    canvas.draw()
     return np.asarray(canvas.buffer_rgba())

@@ -16,6 +16,8 @@ from keras_seq.data import labelled
 from keras_seq.data.labelled import read_labelled
 from keras_seq.data.text_rows import Reading, file_rows
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
 TEXTS = [
     "Fine, I think; yes",
     'A "good" one',
@@ -44,7 +46,10 @@ FILES = {
     "plain.csv": table([("text", "label"), *PAIRS]),
     "semicolons.csv": "\ufeffsep=;\n" + table([(" LABEL", "Text "), *SWAPPED], ";"),
     "title.csv": table([("Survey of 2020", ""), ("", ""), ("text", "label"), (), *PAIRS, ("", "")]),
-    "titles.tsv": "Survey\nExported, by me\n\n" + table([("v1", "v2"), *SWAPPED], "\t"),
+    "titles.tsv": "Survey\nExported, by me\n\n" + table([("Kind", "Body"), *SWAPPED], "\t"),
+    "exported.csv": table([("Year", 2020, ""), ("id", "Message", "Team"), *NUMBERED]),
+    "signed.csv": table([("Exported by", "Bob"), ("Message", "Team"), *PAIRS]),
+    "both.csv": table([("Exported by", "Bob", ""), ("n", "a", "b"), *NUMBERED]),
     "quoted.txt": table([("id", "Review", "Sentiment"), *NUMBERED], "|", quoting=csv.QUOTE_ALL),
     "unnamed.csv": table([("", "a", "b"), *NUMBERED]),
     "twice.csv": table([("text", "label"), *PAIRS[:2], ("text", "label"), *PAIRS[2:]]),
@@ -119,6 +124,30 @@ def test_a_label_that_is_also_a_columns_name_makes_no_header():
     assert len(read("a.csv")) == 3
 
 
+def test_a_header_that_is_a_guess_is_named():
+    Path("a.csv").write_text(table([("Refund please", "billing"), *PAIRS]))
+    with pytest.warns(UserWarning, match="line 1: .*Refund please.* set header to False"):
+        assert read("a.csv") == PAIRS
+    assert read("a.csv", header=True) == read("a.csv", header=False)[1:] == PAIRS
+
+
+def test_stray_quotes_that_join_rows_of_a_csv_are_named():
+    start = 'text,label\none,a\ntwo,b\n"Dear Bob,\nthanks",a\n'
+    Path("a.csv").write_text(start)
+    assert len(read("a.csv")) == 3
+    Path("a.csv").write_text(start + '"open,a\nthree,b\nshut",b\n')
+    with pytest.warns(UserWarning, match="line 6: a quoted cell spans lines"):
+        read("a.csv")
+
+
+def test_texts_that_may_be_cut_at_their_commas_are_named():
+    content = b"No, it was a fine film indeed\nNo, it was not at all good\nNo, a truly dull film\n"
+    with pytest.warns(UserWarning, match="2 columns. .* set format to plain"):
+        list(file_rows("a.csv", io.BytesIO(content), Reading(), labelled=False))
+    rows = file_rows("a.csv", io.BytesIO(content), Reading(format="plain"), labelled=False)
+    assert [row.text for row in rows] == content.decode().splitlines()
+
+
 def test_rows_without_a_text_or_a_label_are_counted():
     Path("a.csv").write_text("text,label\none,a\n ,a\ntwo\nthree,\nfour,b\n")
     with pytest.warns(UserWarning) as caught:
@@ -144,8 +173,10 @@ def test_rows_without_a_text_or_a_label_are_counted():
         ("a.csv", "label,text\na,x\nb,y\na,one, two\n", {}, "line 4: this row has 3 cells"),
         ("a.csv", 'label,text\na,x\na,"one\nb,two\n', {}, "line 3: a quoted cell"),
         ("a.jsonl", '{"text": "a", "label": 1}\n{"text": "b\n', {}, "line 2: this is not JSON"),
-        ("a.jsonl", '{"text": ["a"], "label": 1}\n', {}, "line 1: the text is a list"),
+        ("a.jsonl", '{"text": ["a"], "label": "x"}\n', {}, "line 1: the text is a list"),
         ("a.jsonl", "[" * 100_000, {}, "line 1: this is not JSON"),
+        ("a.json", '{\n "data": []\n}', {}, "line 1: this object spans lines"),
+        ("a.json", '{"text": {"0": "a"}, "label": {"0": 1}}', {}, "orient='records'"),
         ("a.txt", "x café\n", {"encoding": "ascii"}, "line 1: .* encoding"),
         ("a.csv", "text,label\n", {}, "no labelled texts"),
         ("a.xlsx", "PK", {}, "Save it as CSV"),

@@ -76,6 +76,18 @@ def test_rows_stay_aligned_with_words_that_hold_spaces(text):
     assert WordVectors.load("v.bin").words[1] == "._._."
 
 
+def test_the_first_word_may_hold_spaces():
+    Path("v.txt").write_text("new york 1.5 2\nb 3 4\n")
+    assert WordVectors.load("v.txt").words == ["new york", "b"]
+
+
+@pytest.mark.parametrize("first", ["a b c", "a b c d e", "a;b c d"])
+def test_a_bad_analogy_is_named(vectors, first):
+    Path("questions").write_text(f"{first}\n" + "a b c d\n" * 3)
+    with pytest.raises(InputError, match="line 1: this is neither"):
+        vectors.evaluate("questions")
+
+
 def test_a_repeated_word_keeps_its_first_vector():
     Path("v.txt").write_text("a 1 2\nb 3 4\na 5 6\nc 7 8\n")
     with pytest.warns(UserWarning, match="line 3"):
@@ -96,6 +108,7 @@ def test_a_repeated_word_keeps_its_first_vector():
         (b"999999999999 2\na \0\0\x80?\0\0\x80?", "breaks off"),
         (b"caf\xe9 1 2\n", "line 1: .* encoding"),
         (b"", "no vectors"),
+        (b"\x80\x04\x95", "save_word2vec_format"),
     ],
 )
 def test_a_bad_file_is_named(content, message):
@@ -110,6 +123,12 @@ def test_one_call_gives_an_embedding_layer(vectors):
     expected = np.concatenate([np.zeros((2, 5)), vectors.vectors[[2, 7]]])
     np.testing.assert_array_equal(layer(np.arange(4)), expected)
     assert layer.trainable_weights and not vectors.embedding_layer().trainable_weights
+    np.testing.assert_array_equal(
+        vectors.embedding_layer({"The": 3, "ёж": 2})(np.arange(4)), expected
+    )
+    for vocabulary in ("the", {"the"}, [b"the"], {"the": -1}):
+        with pytest.raises(InputError, match="vocabulary"):
+            vectors.embedding_layer(vocabulary)
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ TUNED = {
 
 def tuned(options: Options, texts: int) -> Tuned:
     own = TUNED[options.cell or "gru"] if not callable(options.cell) else Tuned()
+    if options.vectors is None and not own.frozen:  # so few texts give vectors that say little
+        own = replace(own, spread=0.5, word_dropout=0.25)
     fewer = _TUNED_ON / texts
     return replace(
         own,

@@ -64,7 +64,7 @@ class Scoring:
         data, predictor = self._parts[name], self._predictor
         scores = self._validation.scores() if self._validation and name == "val" else None
         metrics, self._reports[name] = predictor._judged(data, scores)
-        return metrics
+        return {name: value for name, value in metrics.items() if np.isfinite(value)}
 
     def report(self, board: Board, step: int) -> str:
         """TensorBoard gets each part's report, and the terminal the last one."""

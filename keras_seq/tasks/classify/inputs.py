@@ -28,6 +28,7 @@ class Inputs:
     parts: dict[str, Labelled]  # "train", and "val" and "test" if there are any
     carved: bool  # the validation texts were taken from the training data
     vectors: WordVectors | None
+    unlabelled: int  # characters
     fingerprints: dict[str, str]
 
 
@@ -47,17 +48,19 @@ def read_inputs(data: Any, options: Options) -> Inputs:
     parts = {"train": train} | {name: parts[name] for name in ("val", "test") if parts.get(name)}
     classes.weights(classes.truth(train), options.class_weight)  # an unknown label fails early
     fingerprints = {name: part.fingerprint for name, part in parts.items()}
+    unlabelled = 0
     if options.unlabelled is not None:
         digest = hashlib.sha256()
         for piece in read_text(options.unlabelled, options.encoding):
             digest.update(piece.encode())
+            unlabelled += len(piece)
         fingerprints["unlabelled"] = digest.hexdigest()
     vectors = None if options.vectors is None else _vectors(options.vectors)
     if vectors is not None:
         digest = hashlib.sha256("\n".join(vectors.words).encode())
         digest.update(np.ascontiguousarray(vectors.vectors).data)
         fingerprints["vectors"] = digest.hexdigest()
-    return Inputs(classes, parts, is_fraction(validation), vectors, fingerprints)
+    return Inputs(classes, parts, is_fraction(validation), vectors, unlabelled, fingerprints)
 
 
 def stratified(

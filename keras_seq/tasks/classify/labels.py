@@ -1,5 +1,6 @@
 """The classes of a classifier, and labels as numbers."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,8 @@ MOST_CLASSES = 5000
 
 
 def _key(label: Label) -> str:
-    """So that "Spam" is "spam", and a file's "1" is memory's 1."""
-    return str(label).casefold()
+    """So that "Spam" is "spam", a file's "1" is memory's 1, and so is pandas's "1.0"."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(label).casefold())
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Classes:
             spelled.setdefault(_key(label), label)
         if merged := [label for label in counts if str(spelled[_key(label)]) != str(label)]:
             warnings.warn(
-                f"{data.name}: labels that differ only in letter case are one class, such as "
-                f"{merged[0]!r} and {spelled[_key(merged[0])]!r}.",
+                f"{data.name}: labels that differ only in letter case or by .0 are one class, such "
+                f"as {merged[0]!r} and {spelled[_key(merged[0])]!r}.",
                 stacklevel=2,
             )
         sizes = {len({*map(_key, labels)}) for labels in data.labels}
@@ -62,7 +63,8 @@ class Classes:
             listed = ", ".join(f"{label!r} ({count:,})" for label, count in unseen.most_common(8))
             warnings.warn(
                 f"{data.name}: {sum(map(bool, found)):,} of {len(data):,} texts have a label that "
-                f"was unseen in training, and count as mistakes: {listed}.",
+                f"was unseen in training, and count as mistakes: {listed}. Check their spelling, "
+                "or add such texts to the training data.",
                 stacklevel=2,
             )
 

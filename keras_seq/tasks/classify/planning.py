@@ -152,6 +152,8 @@ def _notes(
         + f"; {design.features:,} n-grams beside it"
         * bool(design.ngrams),
     ]
+    if inputs.unlabelled:
+        notes.append(f"The vectors also learned from {inputs.unlabelled:,} unlabelled characters")
     if long := int((texts.lengths > design.max_tokens).sum()):
         notes.append(f"Past max_tokens, so that the cell skips their middle: {long:,} texts")
     return notes

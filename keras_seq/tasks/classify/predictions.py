@@ -4,6 +4,7 @@ import codecs
 import csv
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -25,7 +26,10 @@ def write_predictions(
     columns = {label: index for index, label in enumerate(model.labels)}
     if not as_json:
         table.writerow(["line", "label", "probability", "text"])
+    empty, first = 0, ""
     for some in _in_parts(rows):
+        if places := [row.place for row in some if not row.text.strip()]:
+            empty, first = empty + len(places), first or places[0]
         found = model.predict_proba([row.text for row in some])
         for row, label, chances in zip(some, model._labels_of(found), found, strict=True):
             several = isinstance(label, list)
@@ -38,6 +42,8 @@ def write_predictions(
                 cells = "|".join(map(str, labels)), "|".join(map(str, own)), row.text
                 table.writerow([row.number, *map(_inert, cells)])
         output.flush()
+    if empty:
+        warnings.warn(f"Rows labelled without a text: {empty:,}, first at {first}.", stacklevel=2)
 
 
 def _inert(cell: str) -> str:

@@ -45,11 +45,12 @@ class Report:
         else:
             likelihoods, sure, right = chances[truth], chances.max(axis=1), self._right
         bins = np.minimum(sure * _BINS, _BINS - 1).astype(int).ravel()
+        loss = float(abs(np.log(np.maximum(likelihoods, 1e-12)).sum()))
         return {
             "accuracy": self.accuracy,
             "macro_f1": float((2 * hits[present] / (chosen + true)[present]).sum())
             / max(1, int(present.sum())),
-            "loss": float(-np.log(np.maximum(likelihoods, 1e-12)).sum()) / max(1, len(likelihoods)),
+            "loss": loss / len(likelihoods) if len(likelihoods) else np.nan,
             "calibration_error": float(abs(np.bincount(bins, (sure - right).ravel())).sum())
             / sure.size,
         }

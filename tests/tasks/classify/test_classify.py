@@ -79,7 +79,9 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     piped = io.BytesIO(b'id;text\n1;"bread\nand more"\n2;\n' + b"3;ski\n" * 2500)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     assert main(["predict", str(result.path)]) == 0
-    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    printed = capsys.readouterr()
+    assert "without a text: 1, first at standard input, line 4" in printed.err
+    rows = list(csv.DictReader(io.StringIO(printed.out)))
     assert len(rows) == 2502 and [x["line"] for x in rows[:3]] == ["2", "4", "5"]
     assert (rows[0]["label"], rows[-1]["label"]) == ("Food", "'=sport")
     Path("more.txt").write_text("food bread\n-1 awful\n-1 goal\n")

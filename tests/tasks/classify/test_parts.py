@@ -18,6 +18,7 @@ from keras_seq.tasks.classify.labels import Classes, text_weights
 from keras_seq.tasks.classify.predictions import write_predictions
 from keras_seq.tasks.classify.report import Report
 from keras_seq.tasks.classify.tokens import Tokeniser
+from keras_seq.training.pictures import confusion
 from tests.support import contents, topics
 
 
@@ -123,7 +124,7 @@ def test_spellings_of_a_label_are_one_class():
     with pytest.warns(UserWarning, match="'SPAM' and 'Spam'"):
         classes = Classes.of(labelled([["Spam"], ["Spam"], ["SPAM"], [1]]))
     assert classes.labels == [1, "Spam"] and not classes.several
-    assert classes.truth(labelled([["1"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
+    assert classes.truth(labelled([["1.0"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
 
 
 def test_the_report_has_the_figures_worked_out_by_hand():
@@ -146,6 +147,17 @@ def test_the_report_has_the_figures_worked_out_by_hand():
         "0.650  b, but labelled a:  [2Jtwo lines",
         "0.550  a, but labelled z: text 4",
     ]
+
+
+def test_there_is_no_loss_without_a_known_label():
+    report = Report(Classes(["a", "b"], False, False), labelled("z"), np.array([[0.5, 0.5]]))
+    assert np.isnan(report.metrics()["loss"])
+
+
+def test_a_name_that_the_font_lacks_is_drawn_as_a_number():
+    counts = np.eye(2, dtype=int)
+    found, expected = (confusion(counts, x, x) for x in (["ёж", "猫"], ["ёж", "class 2"]))
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_no_cell_of_the_predictions_is_a_formula():

@@ -1,6 +1,7 @@
 import json
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -96,6 +97,8 @@ def test_a_diverging_run_keeps_finite_vectors(training_only):
         (["a b"], {"cell": "lstm"}, "not an option"),
         (["a b"], {"test": "absent"}, "no file or folder 'absent'"),
         (["a b"], {"vocabulary": ["a", "b"]}, "With text, leave it out"),
+        ("text.txt", {"vocabulary": ["a", "b"]}, "With text, leave it out"),
+        (SimpleNamespace(columns=["a"]), {}, "one column"),
         (["a b"], {"save_vectors": "."}, "is a folder"),
         (np.ones((2, 2)), {"vocabulary": ["a", "b"], "min_count": 2}, "counts already"),
     ],
@@ -104,3 +107,19 @@ def test_bad_input_writes_nothing(data, options, message):
     with pytest.raises(InputError, match=message):
         run(data, out="run", **options)
     assert not contents(".")
+
+
+@pytest.mark.parametrize("data", ["vocab.txt", ".", ["a b", Path("vocab.txt")]])
+def test_no_output_replaces_a_file_of_the_users(data):
+    Path("vocab.txt").write_text("a b")
+    with pytest.raises(InputError, match="an input of this run"):
+        run(data, save_vectors="./vocab.txt")
+    with pytest.raises(InputError, match="not from an earlier save"):
+        run(data, save_counts=".")
+    assert contents(".") == {Path("vocab.txt"): b"a b"}
+
+
+def test_a_listed_string_that_names_a_file_is_pointed_out():
+    Path("a b").write_text("c d")
+    with pytest.warns(UserWarning, match=r"give Path\('a b'\)"):
+        assert keras_seq.embeddings.count(["a b"]).words == ["a", "b"]
