@@ -35,11 +35,11 @@ class NumbaOptimiser:
 
     @property
     def parameters(self) -> np.ndarray:
-        return self._part(0)
+        return self._copied(1)[0]
 
     @property
     def state(self) -> np.ndarray:
-        return np.stack([self._part(0), self._part(1)])
+        return self._copied(2)
 
     @state.setter
     def state(self, state: np.ndarray) -> None:
@@ -48,10 +48,13 @@ class NumbaOptimiser:
             table[self._rows, :, :dim] = state[:, side, :, :dim].swapaxes(0, 1)
             table[self._rows, :, dim + side] = state[:, side, :, dim].T
 
-    def _part(self, part: int) -> np.ndarray:
-        rows = self._table[:, self._rows, part, : self._dim + 2]
-        rows[1, :, -2] = rows[1, :, -1]
-        return rows[..., :-1]
+    def _copied(self, parts: int) -> np.ndarray:
+        """The first `parts` of the state, a quarter at a time, since this is the peak of memory."""
+        state = np.empty((parts, 2, len(self._rows), self._dim + 1), np.float32)
+        for part, side in np.ndindex(parts, 2):
+            state[part, side] = self._table[side, self._rows, part, : self._dim + 1]
+            state[part, side, :, -1] = self._table[side, self._rows, part, self._dim + side]
+        return state
 
     def train(self, diagonal: int, rate: float) -> float:
         rates = np.zeros((2, self._width), np.float32)
