@@ -164,7 +164,10 @@ class Loop:
         """Write the best weights, unless they have been written."""
         if self._written is self._best:
             return
-        model, current = self._job.model, self._job.model.get_weights()
+        model = self._job.model
+        current = model.get_weights()
+        if all(map(np.array_equal, current, self._best)):
+            current = self._best  # a copy fewer in memory while saving
         model.set_weights(self._best)
         with replacing(self._model_path) as partial:
             model.save(partial)

@@ -25,7 +25,8 @@ class Predictor(WordVectors):
     @cached_property
     def vectors(self) -> np.ndarray:  # type: ignore[override]
         """Read when first needed, which in a run is after training."""
-        return self.keras_model.vectors(np.arange(len(self.words))).numpy()
+        words, contexts = self.keras_model.get_weights()
+        return words[:, :-1] + contexts[:, :-1]
 
     def _export(self, path: Path) -> None:
         as_written = Lookup(self.words)
