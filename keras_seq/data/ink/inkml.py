@@ -1,0 +1,107 @@
+"""Reads InkML (W3C Recommendation, 2011) as one ink, or as one for each labelled trace group."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from keras_seq.data.ink.inkml_document import TRACE_DATA, Document, Piece, Selection
+from keras_seq.data.ink.reading import InkReading
+from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.ink.xml_tree import Element
+from keras_seq.errors import InputError
+
+_LABELS = ("truth", "normalizedlabel", "label", "transcription")  # annotation types, best first
+_GROUPS = ("traceGroup", "traceView")
+
+
+def read_inkml(root: Element, reading: InkReading) -> Iterator[Found]:
+    if reading.level and reading.level.lower() != "symbol":
+        raise InputError(
+            f"{root.file} is InkML, which has no level {reading.level!r}. Set level to 'symbol' "
+            "for its labelled trace groups, or leave it out for the whole ink."
+        )
+    document = Document(root, reading.y_up)
+    _warn_of_transforms(root)
+    writer = _annotation(root, "writer")
+    if reading.level is None:
+        yield _whole(document, root, writer)
+    elif groups := _innermost_labelled(root):
+        yield from (attempt(_symbol, document, group, writer) for group in groups)
+    else:
+        raise InputError(
+            f"{root.file} has no traceGroup with a truth annotation. Leave level out to read it "
+            "as one ink."
+        )
+
+
+def _whole(document: Document, root: Element, writer: str | None) -> Ink:
+    # A view of a trace that is drawn anyway only annotates it. Others bring in defined traces.
+    drawn = _flat([document.select(trace) for trace in _drawn(root, "trace")])
+    if len(drawn) < len(document.order):
+        known = {piece.trace for piece in drawn}
+        viewed = _flat([document.select(view) for view in _drawn(root, "traceView")])
+        drawn += [piece for piece in viewed if piece.trace not in known]
+    strokes = _strokes(document, drawn, root.file)
+    return make_ink(strokes, _annotation(root, *_LABELS), writer, root.file)
+
+
+def _symbol(document: Document, group: Element, writer: str | None) -> Ink:
+    # An annotator may list the traces in any order. The file has them as they were written.
+    pieces = sorted(_flat(document.select(group)), key=lambda x: document.order.get(x.trace, 0))
+    strokes = _strokes(document, pieces, group.place)
+    label, own_writer = _annotation(group, *_LABELS), _annotation(group, "writer")
+    return make_ink(strokes, label, own_writer or writer, group.place)
+
+
+def _drawn(parent: Element, tag: str) -> Iterator[Element]:
+    for element in parent.all(*TRACE_DATA):
+        yield from [element] if element.tag == tag else _drawn(element, tag)
+
+
+def _innermost_labelled(parent: Element) -> list[Element]:
+    found = []
+    for group in parent.all(*_GROUPS):
+        found += _innermost_labelled(group) or [group] * bool(_annotation(group, *_LABELS))
+    return found
+
+
+def _flat(selection: Selection) -> list[Piece]:
+    if isinstance(selection, Piece):
+        return [selection]
+    return [piece for part in selection for piece in _flat(part)]
+
+
+def _strokes(document: Document, pieces: list[Piece], place: str) -> list[np.ndarray]:
+    """The pen-down pieces, with each continuation joined to the trace that it continues."""
+    down = [piece for piece in pieces if piece.trace.attributes.get("type") != "penUp"]
+    check_size(sum(len(piece.points) for piece in down), place)
+    strokes: list[list[np.ndarray]] = []
+    ending_with: dict[Element, list[np.ndarray]] = {}
+    for trace, points in down:
+        stroke = None
+        if trace.attributes.get("priorRef"):
+            stroke = ending_with.get(document.find(trace, "priorRef", "trace"))
+        if stroke is None:
+            strokes.append(stroke := [])
+        stroke.append(points)
+        ending_with[trace] = stroke
+    return [np.concatenate(parts) for parts in strokes]
+
+
+def _annotation(element: Element, *kinds: str) -> str | None:
+    notes = reversed(element.all("annotation"))
+    texts = {note.attributes.get("type", "").lower(): note.text.strip() for note in notes}
+    return next((texts[kind] for kind in kinds if texts.get(kind)), None)
+
+
+def _warn_of_transforms(root: Element) -> None:
+    for holder in root.all("definitions", "context"):
+        for mapping in holder.descendants("mapping"):
+            if mapping.attributes.get("type", "unknown") not in ("identity", "unknown"):
+                warnings.warn(
+                    f"{mapping.place}: this mapping is not applied, so the ink is as the device "
+                    "recorded it. Check that it is upright.",
+                    stacklevel=2,
+                )
+                return

@@ -1,0 +1,89 @@
+"""Decodes the text of an InkML trace: explicit values, first and second differences, wildcards."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from keras_seq.data.ink.record import check_size
+from keras_seq.errors import InputError
+
+# Values need no space between them where a sign or a prefix parts them: 3-5'2 is three.
+_VALUE = re.compile(
+    r"""([!'"]?)\s*(-?\s*(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?#[0-9A-Fa-f]{1,15}|[TF*?])|(\S)"""
+)
+_ORDERS = {"!": 0, "'": 1, '"': 2}
+
+
+@dataclass(frozen=True)
+class TraceFormat:
+    columns: tuple[int, int] = (0, 1)  # of X and Y
+    signs: tuple[int, int] = (1, 1)  # -1 for a channel whose orientation is -ve
+    width: int | None = None  # the channels declared, intermittent ones too
+
+
+def decode_trace(text: str, form: TraceFormat, place: str) -> np.ndarray:
+    """`[n, 2]` values as they are written, before any orientation."""
+    text = text.strip().removesuffix(",")
+    if not text:
+        return np.empty((0, 2))
+    count = text.count(",") + 1
+    check_size(count, place)
+    if (points := _plain(text, count, form)) is not None:
+        return points
+    rows = [_values(point, form, place) for point in text.split(",")]
+    if form.width is None and len({len(row) for row in rows}) > 1:
+        raise InputError(
+            f"{place}: the points of this trace differ in their number of values. Put a comma "
+            "after each point, or declare the channels in a traceFormat."
+        )
+    return np.array([_channel([row[x] for row in rows], place) for x in form.columns]).T
+
+
+def _plain(text: str, count: int, form: TraceFormat) -> np.ndarray | None:
+    """The usual trace, ten times faster: rows of one width that start with explicit X and Y."""
+    words = text.replace(",", " , ").split()
+    step, rest = divmod(len(words) + 1, count)
+    fits = not rest and 2 < step <= (form.width or step) + 1 and form.columns == (0, 1)
+    if fits and words[step - 1 :: step].count(",") == count - 1:
+        with suppress(ValueError):
+            return np.array([words[::step], words[1::step]], np.float64).T
+    return None
+
+
+def _values(point: str, form: TraceFormat, place: str) -> list[tuple[str, str, str]]:
+    values = _VALUE.findall(" ".join(point.split()))
+    if any(stray for _, _, stray in values):
+        raise InputError(
+            f"{place}: {point.strip()!r:.60} is not a point of finite numbers. Mend it."
+        )
+    # Some writers declare channels after X and Y that they never fill.
+    if not max(form.columns) < len(values) <= (form.width or len(values)):
+        raise InputError(
+            f"{place}: the point {point.strip()!r:.60} has {len(values)} values, for "
+            f"{form.width or 2} channels. Put a comma after each point, and check the traceFormat."
+        )
+    return values
+
+
+def _channel(values: list[tuple[str, str, str]], place: str) -> list[float]:
+    """A prefix holds for its channel until the next one. * repeats the last value of that order."""
+    positions: list[float] = []
+    order, last = 0, [0.0, 0.0, 0.0]  # position, velocity, acceleration
+    for prefix, text, _ in values:
+        order = _ORDERS.get(prefix, order)
+        if text in ("T", "F", "?") or (not positions and (order or text == "*")):
+            raise InputError(
+                f"{place}: X or Y is {prefix}{text} at point {len(positions) + 1}. Give numbers, "
+                "and start each trace with explicit ones."
+            )
+        number = last[order] if text == "*" else _number(text)
+        velocity = (number - last[0] if positions else 0.0, number, last[1] + number)[order]
+        last = [last[0] + velocity if order else number, velocity, velocity - last[1]]
+        positions.append(last[0])
+    return positions
+
+
+def _number(text: str) -> float:
+    return float(int(text.replace("#", ""), 16) if "#" in text else text.replace(" ", ""))

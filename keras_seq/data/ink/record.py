@@ -1,0 +1,111 @@
+"""One ink, and the checks that every ink passes, wherever it came from."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from keras_seq.errors import InputError
+
+MOST_POINTS = 100_000
+MOST_COORDINATE = 1e15  # float64 still tells whole numbers apart
+_MOST_COLUMNS = 8  # a wider stroke is one row of x and one of y, which would be misread
+_FORM = "Give a list of strokes, each a list of [x, y] points."
+
+
+@dataclass(frozen=True, eq=False)
+class Ink:
+    strokes: list[np.ndarray]
+    """Each is `[n, 2]` float64: x and y while the pen is down. y grows downward."""
+    label: str | None = None
+    writer: str | None = None
+    place: str = ""
+    """Its file and line, for messages."""
+
+
+# Readers yield a bad record's error in its place, so that the records after it are still read.
+Found: TypeAlias = Ink | InputError
+
+
+def attempt(read: Callable[..., Ink], *arguments: Any) -> Found:
+    try:
+        return read(*arguments)
+    except InputError as error:
+        return error
+
+
+def make_ink(strokes: Any, label: Any, writer: Any, place: str, y_up: bool | None = False) -> Ink:
+    checked = as_strokes(strokes, place)
+    if y_up:
+        checked = [stroke * (1, -1) for stroke in checked]
+    return Ink(checked, as_name(label, "label", place), as_name(writer, "writer", place), place)
+
+
+def as_strokes(ink: Any, place: str) -> list[np.ndarray]:
+    """The `[n, 2]` float64 strokes of an `Ink`, of a list of strokes or of one stroke.
+
+    Columns after x and y are dropped, and so are empty strokes. `place` opens each message.
+    """
+    given = ink.strokes if isinstance(ink, Ink) else ink
+    if not is_list(given):
+        raise InputError(f"{place}: this ink has the type {type(given).__name__}. {_FORM}")
+    if len(given) and is_list(given[0]) and len(given[0]) and not is_list(given[0][0]):
+        given = [given]
+    if not all(map(is_list, given)):
+        raise InputError(f"{place}: a stroke of this ink is not a list of points. {_FORM}")
+    check_size(sum(map(len, given)), place)
+    strokes = [_stroke(x, f"{place}: stroke {index}") for index, x in enumerate(given) if len(x)]
+    if not strokes:
+        raise InputError(f"{place}: this ink has no points. Give it at least one, or remove it.")
+    return strokes
+
+
+def check_size(points: int, place: str) -> None:
+    if points > MOST_POINTS:
+        raise InputError(
+            f"{place}: this ink is past the limit of {MOST_POINTS:,} points. "
+            "Cut it into lines or words."
+        )
+
+
+def is_list(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _stroke(given: Any, place: str) -> np.ndarray:
+    try:
+        points = np.asarray(given)
+    except ValueError as error:
+        raise InputError(f"{place} has points of different lengths. {_FORM}") from error
+    if points.ndim != 2 or not 2 <= points.shape[1] <= _MOST_COLUMNS:
+        raise InputError(f"{place} has the shape {list(points.shape)}, and not [n, 2]. {_FORM}")
+    if points.dtype == object:  # None in a column that is dropped does no harm
+        points = np.array([[x if np.isscalar(x) else None for x in row[:2]] for row in points])
+    if points.dtype.kind not in "iuf":
+        raise InputError(f"{place} holds something that is not a number. {_FORM}")
+    points = np.ascontiguousarray(points[:, :2], np.float64)
+    if not np.abs(points).max() <= MOST_COORDINATE:
+        raise InputError(
+            f"{place} has a coordinate that is not finite or is past {MOST_COORDINATE:.0e}. "
+            "Mend or remove that point."
+        )
+    return points
+
+
+def as_name(value: Any, what: str, place: str) -> str | None:
+    """A label or a writer as text. A blank one is none."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, float) and value.is_integer():  # pandas's whole numbers beside a gap
+        value = int(value)
+    if not isinstance(value, str | Real) or any(
+        x == "\0" or "\ud800" <= x <= "\udfff" for x in str(value)
+    ):
+        raise InputError(f"{place}: {value!r:.60} is no {what}. Give a string or a number.")
+    return str(value).strip() or None

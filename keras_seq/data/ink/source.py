@@ -1,0 +1,120 @@
+"""The files of one set of ink, by name, for formats in which one file refers to another."""
+
+import io
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import numpy as np
+
+from keras_seq.data.files import holds_files, only_file, open_files, reading
+from keras_seq.data.scratch import Scratch
+from keras_seq.errors import InputError
+
+MOST_FILE, MOST_ARCHIVE = 1 << 28, 1 << 33  # bytes, decompressed
+MOST_FILES = 2_000_000
+_PIECE = 1 << 22
+
+
+class Source:
+    """A file or a folder. Names are relative to the data's folder, and never lead out of it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._root = path if holds_files(path) else path.parent
+        self.names = self._listed() if holds_files(path) else [path.name]
+
+    def _listed(self) -> list[str]:
+        return [Path(x).relative_to(self._root).as_posix() for x, _ in open_files(self.path)]
+
+    def selected(self, pattern: str | None) -> list[str]:
+        """A pattern may start in any folder, since an archive often wraps its files in one."""
+        if pattern is None or not holds_files(self.path):
+            return self.names
+        wanted = posixpath.normpath(pattern)
+        forms = (wanted, f"*/{wanted}", f"{wanted}/*", f"*/{wanted}/*")
+        names = [x for x in self.names if any(fnmatchcase(x, form) for form in forms)]
+        if self.names and not names:
+            raise InputError(
+                f"files={pattern!r} matches nothing in {self.path}. Its files have names such as "
+                f"{self.names[len(self.names) // 2]!r}."
+            )
+        return names
+
+    def place(self, name: str) -> str:
+        return str(self._root / name)
+
+    def has(self, name: str) -> bool:
+        """Whether this is a file inside the data's folder, once links are followed."""
+        path = os.path.realpath(self._root / name) if "\0" not in name else ""
+        return os.path.isfile(path) and Path(path).is_relative_to(self._root.resolve())  # noqa: PTH113
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
+        with only_file(self._root / name) as (_, stream):
+            yield stream
+
+    def head(self, name: str, size: int) -> bytes:
+        with self.open(name) as stream:
+            return stream.read(size)
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as stream:
+            return b"".join(_pieces(self.place(name), stream, MOST_FILE))
+
+
+class Archive(Source):
+    """Decompressed once into a temporary file, since going back in a tar.xz starts it again."""
+
+    def _listed(self) -> list[str]:
+        self._bytes = Scratch(np.uint8)
+        self._spans: dict[str, tuple[int, int]] = {}
+        for place, stream in open_files(self.path):
+            start = len(self._bytes)
+            for piece in _pieces(place, stream, MOST_FILE):
+                self._bytes.append(np.frombuffer(piece, np.uint8))
+            name = posixpath.normpath(place.removeprefix(f"{self.path}/"))
+            self._spans[name] = start, len(self._bytes)
+            if len(self._bytes) > MOST_ARCHIVE or len(self._spans) > MOST_FILES:
+                raise InputError(
+                    f"{self.path} is past the limit of {MOST_ARCHIVE >> 30} GiB or "
+                    f"{MOST_FILES:,} files in an archive. Unpack it, and give the folder."
+                )
+        return sorted(self._spans, key=PurePosixPath)  # the order of the same files in a folder
+
+    def place(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def has(self, name: str) -> bool:
+        return name in self._spans
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
+        yield io.BytesIO(self.read(name))
+
+    def head(self, name: str, size: int) -> bytes:
+        start, stop = self._spans[name]
+        return self._bytes.read(start, min(stop, start + size)).tobytes()
+
+    def read(self, name: str) -> bytes:
+        return self.head(name, MOST_FILE)
+
+
+def open_source(path: Path) -> Source:
+    return Archive(path) if holds_files(path) and not path.is_dir() else Source(path)
+
+
+def _pieces(place: str, stream: IO[bytes], most: int) -> Iterator[bytes]:
+    size = 0
+    with reading(place):
+        while piece := stream.read(_PIECE):
+            if (size := size + len(piece)) > most:
+                raise InputError(
+                    f"{place} is past the limit of {most >> 20} MiB. Split it into smaller files. "
+                    "JSON lines and CSV have no such limit outside an archive."
+                )
+            yield piece

@@ -1,0 +1,167 @@
+"""Reads UNIPEN 1.0, in which a segment labels a range of pen-down and pen-up components."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from keras_seq.data.ink import unipen_syntax as syntax
+from keras_seq.data.ink.reading import InkReading
+from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.ink.unipen_syntax import Span, Statement
+from keras_seq.errors import InputError
+
+_LABEL_WRITER_INDEX = re.compile(r"\s*(\S+)\s+(\d+)\s+\d+\s*")
+
+
+@dataclass
+class _Component:
+    statement: Statement
+    channels: list[str] | None
+    writer: Statement | None
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return syntax.points_of(self.statement, self.channels)
+
+
+@dataclass
+class _Segment:
+    statement: Statement
+    following: Statement | None
+    components: list[_Component]  # of its set, which goes on growing
+    start: int  # how many of them came before it
+    stop: int | None = None  # and before the next segment of its level
+
+    def __post_init__(self) -> None:
+        level, self.range, _, self.label, *_ = *self.statement.body.split(None, 3), "", "", "", ""
+        self.level = level.upper()
+
+
+@dataclass
+class _Document:
+    segments: list[_Segment] = field(default_factory=list)
+    sets: list[list[_Component]] = field(default_factory=lambda: [[]])
+    hierarchy: list[str] = field(default_factory=list)
+    missing: list[Statement] = field(default_factory=list)
+
+
+def read_unipen(
+    statements: list[Statement], reading: InkReading, seen: set[str]
+) -> Iterator[Found]:
+    """The file's levels are added to `seen`, or just the one that is read if it has that."""
+    document = _document(statements)
+    y_up = reading.y_up is not False
+    if not document.segments:
+        if document.missing and not any(document.sets):
+            raise _missing(document.missing)
+        for components in filter(None, document.sets * (reading.level is None)):
+            yield attempt(_unsegmented, components, y_up)
+        return
+    levels = dict.fromkeys(segment.level for segment in document.segments)
+    largest = next(x for x in [*document.hierarchy, *levels] if x in levels)
+    level = (reading.level or largest).upper()
+    seen.update([level] if level in levels else levels)
+    segments = [segment for segment in document.segments if segment.level == level]
+    # A missing header does no harm. Missing ink would shift every range, and shows at the end.
+    if document.missing and any(map(_overruns, document.segments)):
+        yield from (_missing(document.missing) for _ in segments)
+    else:
+        yield from (attempt(_ink, segment, y_up) for segment in segments)
+
+
+def _document(statements: list[Statement]) -> _Document:
+    document = _Document()
+    channels, writer = None, None
+    latest: dict[str, _Segment] = {}
+    for statement, following in zip(statements, [*statements[1:], None], strict=False):
+        keyword, body, components = statement.keyword, statement.body, document.sets[-1]
+        if keyword in ("PEN_DOWN", "PEN_UP"):
+            if body and not body.isspace():  # empty components are not counted
+                components.append(_Component(statement, channels, writer))
+        elif keyword == "SEGMENT":
+            segment = _Segment(statement, following, components, len(components))
+            if segment.level in latest:
+                latest[segment.level].stop = segment.start
+            latest[segment.level] = segment
+            document.segments.append(segment)
+        elif keyword == "START_SET" and components:  # segments may come before their set starts
+            document.sets.append([])
+            latest.clear()
+        elif keyword == "COORD":
+            channels = body.upper().split()
+        elif keyword == "WRITER_ID":
+            writer = statement
+        elif keyword == "HIERARCHY":
+            document.hierarchy = body.upper().split()
+        elif keyword == "INCLUDE":
+            document.missing.append(statement)
+    return document
+
+
+def _spans(segment: _Segment) -> list[Span]:
+    if segment.range not in ("", "?"):
+        return list(syntax.spans_of(segment.range, segment.statement.place))
+    stop = len(segment.components) if segment.stop is None else segment.stop
+    return [Span(segment.start, None, stop - 1, None)] * (stop > segment.start)
+
+
+def _overruns(segment: _Segment) -> bool:
+    try:
+        return not segment.components or any(
+            span.last >= len(segment.components) for span in _spans(segment)
+        )
+    except InputError:
+        return False
+
+
+def _ink(segment: _Segment, y_up: bool) -> Ink:
+    place, components = segment.statement.place, segment.components
+    strokes, size, writer = [], 0, None
+    for span in _spans(segment):
+        if span.last >= len(components) or any(
+            point is not None and point >= len(components[index].points)
+            for index, point in ((span.first, span.first_point), (span.last, span.last_point))
+        ):
+            raise InputError(
+                f"{place}: the range {segment.range:.60} goes past the end of its ink. Components "
+                f"and points count from 0, and there are {len(components):,} components. Mend it."
+            )
+        for index in range(span.first, span.last + 1):
+            if (component := components[index]).statement.keyword == "PEN_DOWN":
+                start = span.first_point if index == span.first else None
+                last = span.last_point if index == span.last else None
+                strokes.append(component.points[start : None if last is None else last + 1])
+                check_size(size := size + len(strokes[-1]), place)
+                writer = writer or component.writer
+    label = syntax.label_of(segment.label, place)
+    return make_ink(strokes, label, _writer(writer) or _noted_writer(segment, label), place, y_up)
+
+
+def _unsegmented(components: list[_Component], y_up: bool) -> Ink:
+    strokes = [x.points for x in components if x.statement.keyword == "PEN_DOWN"]
+    first = components[0]
+    return make_ink(strokes, None, _writer(first.writer), first.statement.place, y_up)
+
+
+def _writer(statement: Statement | None) -> str | None:
+    if statement is None:
+        return None
+    return syntax.decoded(" ".join(statement.body.split()), statement.place)
+
+
+def _noted_writer(segment: _Segment, label: str | None) -> str | None:
+    """Some sets follow each segment with `.COMMENT label writer index`."""
+    note = segment.following
+    found = note and note.keyword == "COMMENT" and _LABEL_WRITER_INDEX.fullmatch(note.body)
+    return found[2] if found and found[1] == label else None
+
+
+def _missing(includes: list[Statement]) -> InputError:
+    names = ", ".join(repr(include.body.strip()[:200]) for include in includes)
+    return InputError(
+        f"{includes[0].place}: the ink needs an include that is not inside the data's folder: "
+        f"{names}. Put it there, or give a folder that holds both and choose with the files option."
+    )
