@@ -10,12 +10,14 @@ import tyro
 from keras_seq import tasks
 from keras_seq.cli.commands import evaluate, generate, predict, recipe
 from keras_seq.cli.flags import task_command
+from keras_seq.cli.serve import serve
 from keras_seq.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     commands = {name: task_command(name, getattr(tasks, name)) for name in tasks.__all__}
     commands |= {"recipe": recipe, "generate": generate, "predict": predict, "evaluate": evaluate}
+    commands["serve"] = serve
     about = "Recurrent models of sequences."
     try:
         with warnings.catch_warnings():

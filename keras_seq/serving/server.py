@@ -1,0 +1,37 @@
+"""Serves a run until it is stopped."""
+
+import warnings
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from keras_seq.runs.folder import RunFolder
+from keras_seq.serving.app import create_app
+from keras_seq.serving.listening import is_loopback, listen, url_of
+from keras_seq.serving.views import find_view
+from keras_seq.tasks.loading import load
+
+
+def serve(run: Path, host: str, port: int) -> None:
+    # A wrong folder, task or port is reported before the seconds that TensorFlow takes to load.
+    folder = RunFolder(run)
+    record = folder.read()
+    files = find_view(record.task)
+    with listen(host, port) as listener:
+        only_names = (host.lower(),) if is_loopback(listener) else None
+        if only_names is None:
+            warnings.warn(
+                f"Anyone who can reach this machine at {host} can use the model, with no password.",
+                stacklevel=2,
+            )
+        app = create_app(folder.path.resolve().name, record, files, load(run), only_names)
+        print(f"Serving the {record.task} run at {url_of(listener)} (Ctrl-C stops it)", flush=True)
+        server_of(app).run([listener])
+
+
+def server_of(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3
+    )
+    return uvicorn.Server(config)

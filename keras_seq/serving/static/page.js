@@ -1,0 +1,21 @@
+// Names the run, and hands the page to its task's view.
+
+import { get, post, stream } from "./api.js";
+import * as elements from "./elements.js";
+import { Results } from "./results.js";
+import view from "./view.js";
+
+const main = document.querySelector("main");
+try {
+  const { name, task, metrics, facts } = await get("api/run");
+  document.title = `${name} · keras-seq`;
+  document.querySelector("h1").textContent = name;
+  document.querySelector("header p").textContent = `keras-seq ${task}`;
+  const scores = Object.entries(metrics).map(([metric, value]) =>
+    elements.element("span", {}, `${metric} `, elements.element("b", {}, +value.toPrecision(4))),
+  );
+  document.querySelector("footer").append(...scores);
+  main.append(...view(facts, { ...elements, post, stream, Results }));
+} catch (error) {
+  main.append(elements.problem(error));
+}

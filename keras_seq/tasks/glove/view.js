@@ -1,0 +1,37 @@
+// Look up a word's neighbours, and walk from one to the next.
+
+export default function view({ words, suggestions }, { button, card, element, field, post, ranking, Results }) {
+  const results = new Results("The nearest words appear here, each with its cosine.");
+  const word = element("input", { type: "search", dir: "auto", autocapitalize: "none", spellcheck: false });
+
+  async function lookUp(show, signal) {
+    const { neighbours } = await post("neighbours", { word: word.value.trim() }, signal);
+    const rows = neighbours.map(({ word, cosine }) => ({
+      label: link(word),
+      share: cosine,
+      figure: cosine.toFixed(3),
+    }));
+    show(ranking(rows));
+  }
+
+  function link(target) {
+    return button(target, () => {
+      word.value = target;
+      form.requestSubmit();
+    });
+  }
+
+  const form = element(
+    "form",
+    { className: "stack" },
+    field(`One of ${words.toLocaleString("en")} words`, word),
+    element("div", { className: "row" }, element("button", { type: "submit" }, "Look up")),
+  );
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (word.value.trim()) results.update(lookUp);
+    else results.clear();
+  };
+  const offers = [element("p", { className: "muted" }, "Or try"), element("div", { className: "row" }, ...suggestions.map(link))];
+  return [card("Look up a word", form, ...offers), card("Neighbours", results.node)];
+}

@@ -1,0 +1,15 @@
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from tests.serving.support import MARKUP, Classifier, Recogniser, Writer, serving, vectors
+
+STAND_INS = {"handwriting": Recogniser, "charlm": Writer, "classify": Classifier, "glove": vectors}
+
+
+@pytest.fixture(scope="session")
+def served():
+    """Gives a task's server, over a stand-in for its predictor."""
+    with ExitStack() as servers:
+        yield cache(lambda task: servers.enter_context(serving(task, STAND_INS[task](), MARKUP)))

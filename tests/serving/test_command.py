@@ -1,0 +1,60 @@
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from keras_seq.cli import main
+from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.serving.listening import listen
+from tests.serving.support import Client
+from tests.support import environment
+
+
+def recorded(task):
+    """A run with no model, since these errors must come before one is loaded."""
+    Path("run").mkdir()
+    RunFolder("run").write(Record(task, {}, {}))
+    return "run"
+
+
+def refusal(capsys, *arguments):
+    assert main(["serve", *map(str, arguments)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("task", ["custom", "../cli", ["glove"]])
+def test_a_task_without_a_view(task, capsys):
+    assert re.search("has no view.*charlm, classify", refusal(capsys, recorded(task)))
+
+
+def test_a_port_in_use_and_other_early_errors(capsys):
+    run = recorded("glove")
+    with listen("127.0.0.1", 0) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is in use" in refusal(capsys, run, "--port", port)
+    assert "65,535" in refusal(capsys, run, "--port", 70000)
+    assert "--host" in refusal(capsys, run, "--host", "a..b")  # no name, so nothing is looked up
+    assert "not a run" in refusal(capsys, "absent")
+    assert "model.keras" in refusal(capsys, run, "--port", 0)
+
+
+def test_the_command_says_one_line_outlives_rude_clients_and_stops_on_ctrl_c(trained):
+    command = [sys.executable, "-m", "keras_seq", "serve", str(trained.path), "--port", "0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, env=environment(), **pipes) as server:
+        try:
+            client = Client(re.findall(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0])
+            body = '{"length": 10000}'
+            for promised in len(body), 99:  # they hang up during the answer, and the request
+                with client.connect() as connection:
+                    headers = {"Content-Type": "application/json", "Content-Length": promised}
+                    connection.request("POST", "/api/stream", body, headers)
+            assert client.post("generate", seed=1).json()["text"] == trained.model.generate(seed=1)
+            server.send_signal(signal.SIGINT)
+            assert server.communicate(timeout=20) == ("", "") and server.returncode == 130
+        finally:
+            server.kill()

@@ -1,0 +1,166 @@
+"""The pages in Chromium, under input that the browser takes for a user's own."""
+
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from tests.serving.support import MARKUP, Recogniser, serving, wait_for
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
+HOOK = [(0.2, 0.2), (0.5, 0.2), (0.8, 0.2), (0.6, 0.5), (0.4, 0.9)]  # in parts of the pad's size
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+
+
+@contextmanager
+def opened(browser, client, path="", **device):
+    """A page that must throw nothing, load only from its server, and make no text into markup."""
+    with browser.new_context(**device) as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(10_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda x: "Content Security" in x.text and faults.append(x.text))
+        page.on("request", lambda x: x.url.startswith(client.url) or faults.append(x.url))
+        page.goto(client.url + path)
+        page.wait_for_selector(".card")
+        yield page
+        assert not faults and page.locator("img").count() == 1  # the logo
+        assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+
+
+class Hand:
+    def __init__(self, page, kind):
+        self._input, self._kind = page.context.new_cdp_session(page), kind
+        self._pad = page.locator(".pad").bounding_box()
+
+    def draw(self, points, button="left"):
+        self.act("down", points[0], button)
+        for point in points[1:]:
+            self.act("move", point, button)
+        self.act("up", points[-1], button)
+
+    def act(self, action, point, button="left"):
+        pad = self._pad
+        place = {"x": pad["x"] + point[0] * pad["width"], "y": pad["y"] + point[1] * pad["height"]}
+        if self._kind == "touch":
+            kind = {"down": "Start", "move": "Move", "up": "End", "cancel": "Cancel"}[action]
+            touches = [place] if action in ("down", "move") else []
+            self._input.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches}
+            )
+        else:
+            kind = {"down": "Pressed", "move": "Moved", "up": "Released"}[action]
+            event = {"type": f"mouse{kind}", "button": button, "pointerType": self._kind}
+            self._input.send("Input.dispatchMouseEvent", event | place | {"force": 0.5})
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+@pytest.mark.parametrize("kind", ["mouse", "touch", "pen"])
+def test_writing_undoing_and_clearing(browser, served, kind):
+    client = served("handwriting")
+    with opened(browser, client, **({} if kind == "mouse" else PHONE)) as page:
+        page.evaluate("addEventListener('pointerdown', (event) => window.kind = event.pointerType)")
+        hand, best = Hand(page, kind), page.locator(".headline")
+        hand.draw(HOOK)
+        expect(best).to_have_text("1")
+        assert page.evaluate("window.kind") == kind and page.evaluate("scrollY") == 0
+        hand.draw([(0.5, 0.5)])
+        expect(best).to_have_text("2")
+        hook, dot = client.predictor.inks[-1]
+        np.testing.assert_allclose(hook + dot, np.multiply([*HOOK, (0.5, 0.5)], (400, 320)), atol=2)
+        expect(page.locator(".ranking li")).to_have_text(["275.0%", f"{MARKUP}25.0%"])
+        expect(page.locator("h1")).to_have_text(MARKUP)
+        press(page, "Clear")
+        expect(page.locator(".headline, .pad path")).to_have_count(0)
+        press(page, "Undo")
+        page.keyboard.press("Control+z")
+        expect(best).to_have_text("1")
+        expect(page.locator(".pad path")).to_have_count(1)
+
+
+def test_what_is_not_writing_and_answers_that_come_too_late(browser):
+    model = Recogniser("text")
+    with serving("handwriting", model) as client, opened(browser, client, has_touch=True) as page:
+        mouse, finger, pen = (Hand(page, kind) for kind in ("mouse", "touch", "pen"))
+        mouse.draw(HOOK, button="right")
+        finger.act("down", HOOK[0])
+        finger.act("cancel", HOOK[0])
+        finger.act("down", (0.9, 0.9))  # the palm
+        pen.draw([*HOOK, (0.4, 1.3)])  # it ends off the pad
+        finger.act("up", (0.9, 0.9))
+        expect(page.locator(".headline")).to_have_text("1")
+        assert [list(map(len, ink)) for ink in model.inks[1:]] == [[len(HOOK) + 1]]
+
+        model.free.clear()
+        pen.draw(HOOK)
+        wait_for(lambda: len(model.inks) == 3)
+        press(page, "Clear")
+        model.free.set()
+        client.post("read", strokes=[[[0, 0]]])  # its turn comes after the page's
+        expect(page.locator(".results")).to_have_text("The readings appear as you write.")
+
+
+def test_text_streams_and_stops(browser, served):
+    client = served("charlm")
+    with opened(browser, client, **PHONE) as page:
+        prose, stop = page.locator(".prose"), page.get_by_role("button", name="Stop")
+        page.get_by_label("Prime").fill(MARKUP)
+        page.get_by_label("Characters").fill("10000")
+        press(page, "Write")
+        expect(prose).to_contain_text("🦊")
+        stop.click()
+        expect(stop).to_be_disabled()
+        assert len(prose.text_content()) < 10_000
+        page.get_by_label("Characters").fill("70")
+        page.get_by_label("Prime").press("Control+Enter")
+        page.wait_for_selector(".results[aria-busy=false]")
+        assert prose.text_content() == MARKUP + client.predictor.generate("", 70)
+
+
+def test_classes_follow_the_typing(browser, served):
+    with opened(browser, served("classify"), **PHONE) as page:
+        text = page.get_by_label("Text")
+        text.press_sequentially("brief")
+        expect(page.locator(".ranking .label")).to_have_text(["short", MARKUP, "7"])
+        text.press_sequentially(" no more")
+        expect(page.locator(".headline, .chosen .label")).to_have_text([MARKUP, MARKUP])
+
+
+def test_walking_among_words(browser, served):
+    with opened(browser, served("glove"), **PHONE) as page:
+        word = page.get_by_label("One of 4 words")
+        word.fill("<b>" + "w" * 200)
+        word.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("'<b>www")
+        press(page, "frog")
+        expect(page.locator(".ranking .label")).to_have_text(["toad", MARKUP, "ёж"])
+        page.locator(".ranking").get_by_text(MARKUP).click()
+        expect(word).to_have_value(MARKUP)
+        expect(page.locator(".ranking .label")).to_have_text(["toad", "frog", "ёж"])
+        page.context.set_offline(True)
+        press(page, "Look up")
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_the_api_page_describes_and_tries_each_route(browser, served):
+    with opened(browser, served("charlm"), "docs", **PHONE) as page:
+        routes = ["POST /api/generate", "POST /api/stream", "GET /api/run", "GET /health"]
+        expect(page.locator("h2")).to_have_text(routes)
+        expect(page.locator("dd").first).to_contain_text("at most 10,000")
+        for send in page.get_by_role("button", name="Send").all():
+            send.click()
+        expect(page.locator(".answer")).to_contain_text(["200 OK"] * len(routes))
