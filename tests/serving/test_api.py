@@ -1,15 +1,20 @@
 import json
 import re
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import keras_seq
+from keras_seq.cells import ElmanCell
 from keras_seq.serving import guard
+from keras_seq.tasks.classify.model import Design, TextClassifier
+from keras_seq.tasks.classify.predictor import Predictor
 from tests.serving.support import JSON, MARKUP, Recogniser, serving, wait_for
-from tests.support import ROOT, topics
+from tests.support import ROOT
 
 DOT = b'{"strokes": [[[1, 2]]]}'
 ROUTES = {
@@ -84,9 +89,21 @@ def test_a_character_model_streams_what_it_generates_whoever_else_is_asking(trai
         assert unseeded[0] != unseeded[1]
 
 
-def test_a_classifier_gives_what_its_predictor_does(training_only):
-    tiny = {"cell": "elman", "units": 4, "steps": 1, "bidirectional": False, "verbose": False}
-    model = keras_seq.tasks.classify.run(topics(90, several=True), **tiny).model
+def untrained_classifier():
+    """Of several labels a text. Even the smallest run would take seconds."""
+    design = dict.fromkeys(Design._fields, 0) | {"labels": ["Food", -1, 2.5, True], "several": True}
+    design |= {"vocabulary": "bread\0awful", "sentencepiece": "", "pooling": "max"}
+    network = TextClassifier(design | {"max_tokens": 9, "dim": 4, "subwords": 1}, [ElmanCell(4)])
+    network.build(None)
+    random = np.random.default_rng(0)
+    network.set_weights(
+        [random.normal(size=x.shape).astype(x.dtype) for x in network.get_weights()]
+    )
+    return Predictor(network, defaultdict(lambda: None))
+
+
+def test_a_classifier_gives_what_its_predictor_does():
+    model = untrained_classifier()
     texts = ["bread and a goal", "", "🦊\0", "awful " * 500]
     with serving("classify", model) as client, ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda text: client.post("classify", text=text, n=2).json(), texts))

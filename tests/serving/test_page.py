@@ -6,13 +6,16 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+import keras_seq
 from tests.serving.support import MARKUP, Recogniser, serving, wait_for
+from tests.support import ROOT
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 
+DIGITS = ROOT / "saved_models/digits"
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 HOOK = [(0.2, 0.2), (0.5, 0.2), (0.8, 0.2), (0.6, 0.5), (0.4, 0.9)]  # in parts of the pad's size
 
@@ -36,7 +39,7 @@ def opened(browser, client, path="", **device):
         page.wait_for_selector(".card")
         yield page
         assert not faults and page.locator("img").count() == 1  # the logo
-        assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 class Hand:
@@ -90,6 +93,16 @@ def test_writing_undoing_and_clearing(browser, served, kind):
         page.keyboard.press("Control+z")
         expect(best).to_have_text("1")
         expect(page.locator(".pad path")).to_have_count(1)
+
+
+@pytest.mark.skipif(not DIGITS.is_dir(), reason="saved_models/digits is absent")
+def test_the_recogniser_that_comes_with_the_clone_reads_what_is_drawn(browser):
+    turn = np.linspace(0, 4.2, 10)
+    three = [(0.5 + 0.15 * np.sin(x), 0.33 - 0.15 * np.cos(x)) for x in turn - 1]
+    three += [(0.5 + 0.18 * np.sin(x), 0.66 - 0.18 * np.cos(x)) for x in turn]
+    with serving("handwriting", keras_seq.load(DIGITS)) as client, opened(browser, client) as page:
+        Hand(page, "mouse").draw(three)
+        expect(page.locator(".headline")).to_have_text("3")
 
 
 def test_what_is_not_writing_and_answers_that_come_too_late(browser):

@@ -23,9 +23,9 @@ export default function view({ words, suggestions }, { button, card, element, fi
 
   const form = element(
     "form",
-    { className: "stack" },
+    { className: "row" },
     field(`One of ${words.toLocaleString("en")} words`, word),
-    element("div", { className: "row" }, element("button", { type: "submit" }, "Look up")),
+    element("button", { type: "submit" }, "Look up"),
   );
   form.onsubmit = (event) => {
     event.preventDefault();

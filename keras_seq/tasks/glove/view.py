@@ -10,7 +10,7 @@ from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
 
 MOST_CHARACTERS = 1000
-_SUGGESTIONS = 6
+_SUGGESTIONS = 5
 
 
 class Word(BaseModel, strict=True, extra="forbid"):

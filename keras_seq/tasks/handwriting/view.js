@@ -30,7 +30,9 @@ class Pad {
     this.node.addEventListener("pointerdown", (event) => this.#begin(event));
     this.node.addEventListener("pointermove", own((event) => this.#extend(event)));
     this.node.addEventListener("pointerup", own(() => this.#set([...this.strokes, this.#drawing.points])));
-    this.node.addEventListener("pointercancel", own(() => this.#redraw()));
+    for (const interruption of ["pointercancel", "lostpointercapture"]) {
+      this.node.addEventListener(interruption, own(() => this.#redraw()));
+    }
     this.node.addEventListener("contextmenu", (event) => event.preventDefault()); // a long press
   }
 
@@ -94,7 +96,7 @@ class Pad {
 export default function view({ mode, labels }, { button, card, element, post, ranking, Results }) {
   const isText = mode === "text";
   const results = new Results("The readings appear as you write.");
-  const pad = new Pad(isText ? 1000 : 400, isText ? 400 : 320, isText, changed);
+  const pad = new Pad(isText ? 1000 : 400, isText ? 240 : 320, isText, changed);
   const undo = button("Undo", () => pad.undo());
   const clear = button("Clear", () => pad.clear());
 
