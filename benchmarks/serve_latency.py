@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from timing import machine, print_table
+from timing import print_table
 
 from keras_seq.data import read_ink
 
@@ -61,7 +61,6 @@ def main(
     figures = start_up, times[0], *np.percentile(times, [50, 95])
     row = [run.name, f"{len(chosen):,}", f"{points:,.0f}", *(f"{x:.1f}" for x in figures)]
     print_table([*header, "Median, ms", "95th percentile, ms"], [row])
-    print(machine())
 
 
 if __name__ == "__main__":

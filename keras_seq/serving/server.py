@@ -1,6 +1,8 @@
 """Serves a run until it is stopped."""
 
+import socket
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
@@ -26,12 +28,20 @@ def serve(run: Path, host: str, port: int) -> None:
                 stacklevel=2,
             )
         app = create_app(folder.path.resolve().name, record, files, load(run), only_names)
-        print(f"Serving the {record.task} run at {url_of(listener)} (Ctrl-C stops it)", flush=True)
-        server_of(app).run([listener])
+        ready = f"Serving the {record.task} run at {url_of(listener)} (Ctrl-C stops it)"
+        Server(app, lambda: print(ready, flush=True)).run([listener])
 
 
-def server_of(app: FastAPI) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3
-    )
-    return uvicorn.Server(config)
+class Server(uvicorn.Server):
+    """Silent but for warnings. It calls `on_ready` when it begins to take requests."""
+
+    def __init__(self, app: FastAPI, on_ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3
+        )
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()

@@ -14,7 +14,7 @@ from keras_seq.embeddings import WordVectors
 from keras_seq.runs.folder import Record
 from keras_seq.serving.app import create_app
 from keras_seq.serving.listening import listen, url_of
-from keras_seq.serving.server import server_of
+from keras_seq.serving.server import Server
 from keras_seq.serving.views import find_view
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -102,7 +102,8 @@ class Client:
 @contextmanager
 def serving(task, predictor, name="a run"):
     record = Record(task, {}, {}, metrics={"val_loss": 0.123456, "test_loss": float("nan")})
-    server = server_of(create_app(name, record, find_view(task), predictor, ("my-laptop",)))
+    app = create_app(name, record, find_view(task), predictor, ("my-laptop",))
+    server = Server(app, on_ready=lambda: None)
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         client = Client(url_of(listener), predictor)
