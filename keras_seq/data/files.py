@@ -96,14 +96,21 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
+def folder_files(folder: Path) -> Iterator[Path]:
+    """The files at any depth, in the order of their names. Hidden entries are skipped."""
+    for entry in sorted(folder.iterdir()):
+        # A link to a folder that is already being read would never end.
+        loops = entry.is_symlink() and folder.resolve().is_relative_to(os.path.realpath(entry))
+        if not _hidden(entry.name) and not loops:
+            with reading(str(entry)):
+                yield from folder_files(entry) if entry.is_dir() else [entry]
+
+
 def _raw_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     if path.is_dir():
-        for entry in sorted(path.iterdir()):
-            # A link to a folder that is already being read would never end.
-            loops = entry.is_symlink() and path.resolve().is_relative_to(os.path.realpath(entry))
-            if not _hidden(entry.name) and not loops:
-                with reading(str(entry)):
-                    yield from _raw_files(entry)
+        for entry in folder_files(path):
+            with reading(str(entry)):
+                yield from _raw_files(entry)
     elif path.name.lower().endswith(".zip"):
         with zipfile.ZipFile(path) as archive:
             for name in sorted(archive.namelist(), key=PurePosixPath):

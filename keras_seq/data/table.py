@@ -124,17 +124,17 @@ def read_json(name: str, lines: Lines) -> Table:
     """An object a line, or one array of objects."""
     sample, lines = peeked(pair for pair in lines if pair[1].strip())
     if sample and re.match(r"\s*\[\s*(\{|$)", sample[0][1]):
-        whole = _parsed(name, sample[0][0], "\n".join(line for _, line in lines))
+        whole = parsed_json(name, sample[0][0], "\n".join(line for _, line in lines))
         return of_records(name, enumerate(whole), "item")
     if sample and sample[0][1].strip() == "{":
         raise InputError(f"{name}, line {sample[0][0]}: this object spans lines. {_RECORDS}")
-    table = of_records(name, ((x, _parsed(name, x, line)) for x, line in lines), "line")
+    table = of_records(name, ((x, parsed_json(name, x, line)) for x, line in lines), "line")
     if len(sample) == 1 and not any(isinstance(cell, str) for cell in table.sample[0]):
         raise InputError(f"{name} is a single object, with no text of its own. {_RECORDS}")
     return table
 
 
-def _parsed(name: str, number: int, text: str) -> Any:
+def parsed_json(name: str, number: int, text: str) -> Any:
     try:
         return json.loads(text)
     except (RecursionError, ValueError) as error:

@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from keras_seq.data.files import holds_files, only_file, open_files, reading
+from keras_seq.data.files import folder_files, holds_files, only_file, open_files, reading
 from keras_seq.data.scratch import Scratch
 from keras_seq.errors import InputError
 
@@ -26,10 +26,12 @@ class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._root = path if holds_files(path) else path.parent
+        self._real_root = os.path.realpath(self._root)
         self.names = self._listed() if holds_files(path) else [path.name]
 
     def _listed(self) -> list[str]:
-        return [Path(x).relative_to(self._root).as_posix() for x, _ in open_files(self.path)]
+        with reading(str(self.path)):
+            return [file.relative_to(self._root).as_posix() for file in folder_files(self.path)]
 
     def selected(self, pattern: str | None) -> list[str]:
         """A pattern may start in any folder, since an archive often wraps its files in one."""
@@ -50,8 +52,9 @@ class Source:
 
     def has(self, name: str) -> bool:
         """Whether this is a file inside the data's folder, once links are followed."""
-        path = os.path.realpath(self._root / name) if "\0" not in name else ""
-        return os.path.isfile(path) and Path(path).is_relative_to(self._root.resolve())  # noqa: PTH113
+        path = self._root / name
+        # Path.is_file raises on a name that is too long.
+        return os.path.isfile(path) and path.resolve().is_relative_to(self._real_root)  # noqa: PTH113
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
@@ -64,7 +67,7 @@ class Source:
 
     def read(self, name: str) -> bytes:
         with self.open(name) as stream:
-            return b"".join(_pieces(self.place(name), stream, MOST_FILE))
+            return b"".join(_pieces(self.place(name), stream))
 
 
 class Archive(Source):
@@ -75,7 +78,7 @@ class Archive(Source):
         self._spans: dict[str, tuple[int, int]] = {}
         for place, stream in open_files(self.path):
             start = len(self._bytes)
-            for piece in _pieces(place, stream, MOST_FILE):
+            for piece in _pieces(place, stream):
                 self._bytes.append(np.frombuffer(piece, np.uint8))
             name = posixpath.normpath(place.removeprefix(f"{self.path}/"))
             self._spans[name] = start, len(self._bytes)
@@ -108,13 +111,13 @@ def open_source(path: Path) -> Source:
     return Archive(path) if holds_files(path) and not path.is_dir() else Source(path)
 
 
-def _pieces(place: str, stream: IO[bytes], most: int) -> Iterator[bytes]:
+def _pieces(place: str, stream: IO[bytes]) -> Iterator[bytes]:
     size = 0
     with reading(place):
         while piece := stream.read(_PIECE):
-            if (size := size + len(piece)) > most:
+            if (size := size + len(piece)) > MOST_FILE:
                 raise InputError(
-                    f"{place} is past the limit of {most >> 20} MiB. Split it into smaller files. "
-                    "JSON lines and CSV have no such limit outside an archive."
+                    f"{place} is past the limit of {MOST_FILE >> 20} MiB. Split it. JSON lines and "
+                    "CSV may be larger if they are not in an archive."
                 )
             yield piece

@@ -21,10 +21,11 @@ class _Component:
     statement: Statement
     channels: list[str] | None
     writer: Statement | None
+    y_scale: float
 
     @cached_property
     def points(self) -> np.ndarray:
-        return syntax.points_of(self.statement, self.channels)
+        return syntax.points_of(self.statement, self.channels, self.y_scale)
 
 
 @dataclass
@@ -57,8 +58,8 @@ def read_unipen(
     if not document.segments:
         if document.missing and not any(document.sets):
             raise _missing(document.missing)
-        for components in filter(None, document.sets * (reading.level is None)):
-            yield attempt(_unsegmented, components, y_up)
+        if reading.level is None:
+            yield from (attempt(_unsegmented, each, y_up) for each in document.sets if each)
         return
     levels = dict.fromkeys(segment.level for segment in document.segments)
     largest = next(x for x in [*document.hierarchy, *levels] if x in levels)
@@ -74,13 +75,14 @@ def read_unipen(
 
 def _document(statements: list[Statement]) -> _Document:
     document = _Document()
-    channels, writer = None, None
+    channels, writer, y_scale = None, None, 1.0
+    resolutions: dict[str, Statement] = {}
     latest: dict[str, _Segment] = {}
     for statement, following in zip(statements, [*statements[1:], None], strict=False):
         keyword, body, components = statement.keyword, statement.body, document.sets[-1]
         if keyword in ("PEN_DOWN", "PEN_UP"):
             if body and not body.isspace():  # empty components are not counted
-                components.append(_Component(statement, channels, writer))
+                components.append(_Component(statement, channels, writer, y_scale))
         elif keyword == "SEGMENT":
             segment = _Segment(statement, following, components, len(components))
             if segment.level in latest:
@@ -94,6 +96,9 @@ def _document(statements: list[Statement]) -> _Document:
             channels = body.upper().split()
         elif keyword == "WRITER_ID":
             writer = statement
+        elif keyword[1:] in syntax.PER_INCH:
+            resolutions[keyword[0]] = statement
+            y_scale = syntax.y_scale(resolutions)
         elif keyword == "HIERARCHY":
             document.hierarchy = body.upper().split()
         elif keyword == "INCLUDE":

@@ -12,7 +12,7 @@ from keras_seq.data.ink.unipen_syntax import Statement, statements, text_of
 from keras_seq.errors import InputError
 
 MOST_INCLUDES = 64  # for one file, at any depth
-_INCLUDE = re.compile(r"\n\.INCLUDE\s+(\S+)")
+_INCLUDE = re.compile(r"\n\.INCLUDE\s+(\S+)", re.IGNORECASE)
 
 
 class Includes:

@@ -8,8 +8,9 @@ import numpy as np
 
 from keras_seq.errors import InputError
 
-KEYWORD = re.compile(r"\n\.([A-Z][A-Z_]+)(?!\S)")
-_LABEL = re.compile(r'"(.*)"', re.DOTALL)
+PER_INCH = {"_POINTS_PER_INCH": 1.0, "_POINTS_PER_MM": 25.4}
+_KEYWORD = re.compile(r"\n\.([A-Za-z]\S*)")
+_LABEL = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"t": "\t", "n": "\n", "@": ""}  # \@ marks a ligature, and is no character
 _RANGE = re.compile(r"(\d{1,9})(?::(\d{1,9}))?(?:-(\d{1,9})(?::(\d{1,9}))?)?")
@@ -42,10 +43,10 @@ def text_of(raw: bytes, encoding: str) -> str:
 
 
 def statements(file: str, text: str) -> Iterator[Statement]:
-    before, *parts = KEYWORD.split(text)
+    before, *parts = _KEYWORD.split(text)
     line = before.count("\n") + 1
     for keyword, body in zip(parts[::2], parts[1::2], strict=True):
-        yield Statement(keyword, body, file, line)
+        yield Statement(keyword.upper(), body, file, line)
         line += body.count("\n") + 1
 
 
@@ -62,7 +63,10 @@ def label_of(text: str, place: str) -> str | None:
     if not text.strip():
         return None
     if not (quoted := _LABEL.fullmatch(text.strip())):
-        raise InputError(f'{place}: {text.strip()!r:.60} is no label. Put it in quotes: "word".')
+        raise InputError(
+            f"{place}: {text.strip()!r:.60} is no label. Put it in double quotes, with a backslash "
+            "before any quote or backslash inside it."
+        )
     plain = re.sub(r"[\t\n]", " ", decoded(quoted[1], place))
     return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), plain)
 
@@ -73,14 +77,25 @@ def spans_of(text: str, place: str) -> Iterator[Span]:
             raise InputError(
                 f"{place}: {text!r:.60} is no range. Write one such as 3, 2-5,9 or 1:40-3:12."
             )
-        first, start, last, stop = (x and int(x) for x in found.groups())
-        span = Span(first, start, first, start) if last is None else Span(first, start, last, stop)
-        if (span.last, np.inf if stop is None else stop) < (first, start or 0):
+        first = int(found[1])
+        start, last, stop = (int(x) if x else None for x in found.groups()[1:])
+        if last is None:
+            last, stop = first, start
+        if (last, np.inf if stop is None else stop) < (first, start or 0):
             raise InputError(f"{place}: the range {part} runs backward. Swap its ends.")
-        yield span
+        yield Span(first, start, last, stop)
 
 
-def points_of(component: Statement, channels: list[str] | None) -> np.ndarray:
+def y_scale(resolutions: dict[str, Statement]) -> float:
+    """What turns y into the units of x. A file that does not know its resolution writes ?."""
+    try:
+        x, y = (float(resolutions[a].body) * PER_INCH[resolutions[a].keyword[1:]] for a in "XY")
+    except (KeyError, ValueError):
+        return 1.0
+    return x / y if x > 0 and y > 0 else 1.0
+
+
+def points_of(component: Statement, channels: list[str] | None, y_scale: float) -> np.ndarray:
     """Its x and y. Without a .COORD line, each row must be just those."""
     names = channels or ["X", "Y"]
     if "X" not in names or "Y" not in names:
@@ -96,7 +111,7 @@ def points_of(component: Statement, channels: list[str] | None) -> np.ndarray:
                 )
     try:
         columns = [values[names.index(axis) :: width] for axis in "XY"]
-        return np.array(columns, np.float64).T
+        return np.array(columns, np.float64).T * (1, y_scale)
     except ValueError as error:
         raise InputError(
             f"{component.place}: these coordinates are not all numbers ({error!s:.80}). Mend them."

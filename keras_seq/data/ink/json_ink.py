@@ -1,0 +1,92 @@
+"""Reads an ink from each JSON object: plain lists of points, or Quick, Draw!'s rows of x and y."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from keras_seq.data.headers import folded
+from keras_seq.data.ink import fields
+from keras_seq.data.ink.reading import InkReading
+from keras_seq.data.ink.record import Found, Ink, attempt, make_ink
+from keras_seq.data.ink.source import MOST_FILE
+from keras_seq.data.lines import Lines
+from keras_seq.data.table import parsed_json, peeked
+from keras_seq.errors import InputError
+
+_OPENS_DOCUMENT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # an array of objects, or indented JSON
+
+
+def read_json_inks(file: str, lines: Lines, reading: InkReading) -> Iterator[Found]:
+    def of_line(number: int, line: str) -> Ink:
+        return ink_of_record(parsed_json(file, number, line), f"{file}, line {number}", reading)
+
+    sample, lines = peeked(lines)
+    if not _OPENS_DOCUMENT.match(next((line for _, line in sample if line.strip()), "")):
+        # Each line is parsed alone, so that a broken one costs only itself.
+        yield from (attempt(of_line, number, line) for number, line in lines if line.strip())
+        return
+    whole = parsed_json(file, 1, "\n".join(_limited(file, lines)))
+    several = isinstance(whole, list) and all(isinstance(item, dict) for item in whole[:1])
+    for index, record in enumerate(whole if several else [whole]):
+        yield attempt(ink_of_record, record, f"{file}, item {index}", reading)
+
+
+def ink_of_record(record: Any, place: str, reading: InkReading) -> Ink:
+    if isinstance(record, list):
+        record = {"strokes": record}
+    values = {folded(x): y for x, y in record.items()} if isinstance(record, Mapping) else {}
+    if key := fields.first_of(fields.STROKES, values):
+        strokes = _with_plain_points(values[key])
+    elif fields.DRAWING in values:
+        strokes = _transposed(values[fields.DRAWING], place)
+    else:
+        raise InputError(
+            f"{place}: this record has no strokes. Write it as "
+            '{"strokes": [[[x, y], [x, y]]], "label": "a"}.'
+        )
+    if reading.label_column and folded(reading.label_column) not in values:
+        raise InputError(
+            f"{place}: this record has no field {reading.label_column!r}. Set label_column to one "
+            f"of its fields: {', '.join(values):.200}."
+        )
+    wanted = (folded(reading.label_column),) if reading.label_column else fields.LABEL
+    label, writer = (fields.first_of(names, values) for names in (wanted, fields.WRITER))
+    return make_ink(
+        strokes, label and values[label], writer and values[writer], place, reading.y_up
+    )
+
+
+def _with_plain_points(value: Any, depth: int = 0) -> Any:
+    """Browsers' drawing pads write each point as {"x": 1, "y": 2}."""
+    if isinstance(value, dict):
+        named = {key.lower(): item for key, item in value.items()}
+        return [named.get("x"), named.get("y")]
+    if isinstance(value, list) and depth < 2:
+        return [_with_plain_points(item, depth + 1) for item in value]
+    return value
+
+
+def _transposed(drawing: Any, place: str) -> list[Any]:
+    def is_rows(stroke: Any) -> bool:
+        return (
+            isinstance(stroke, list)
+            and len(stroke) in (2, 3)
+            and all(isinstance(row, list) and len(row) == len(stroke[0]) for row in stroke)
+        )
+
+    if not isinstance(drawing, list) or not all(map(is_rows, drawing)):
+        raise InputError(
+            f"{place}: each stroke of a drawing is [[x, ...], [y, ...]], with rows of one length. "
+            "If these are lists of [x, y] points, name the field strokes."
+        )
+    return [list(zip(xs, ys, strict=True)) for xs, ys, *_ in drawing]
+
+
+def _limited(file: str, lines: Lines) -> Iterator[str]:
+    size = 0
+    for _, line in lines:
+        if (size := size + len(line) + 1) > MOST_FILE:
+            raise InputError(
+                f"{file} is past the limit of {MOST_FILE >> 20} MiB. Write one object a line."
+            )
+        yield line

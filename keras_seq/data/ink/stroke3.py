@@ -1,0 +1,81 @@
+"""Reads sketch-rnn's stroke-3 arrays, whose rows are dx, dy and 1 where the pen then lifts."""
+
+import io
+import math
+import zipfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from keras_seq.data.files import reading
+from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.ink.source import MOST_FILE
+from keras_seq.errors import InputError
+
+_FORM = "Give rows of dx, dy and 0 or 1: [points, 3], or [drawings, points, 3] padded with zeros."
+
+
+def read_stroke3(file: str, raw: bytes, y_up: bool | None) -> Iterator[Found]:
+    arrays = _arrays(file, raw)
+    labels = arrays.pop("labels", None)
+    places = {key: f"{file}, array {key}" if key else file for key in arrays}
+    for key, array in arrays.items():
+        if array.ndim not in (2, 3) or array.shape[-1] != 3 or array.dtype.kind not in "iuf":
+            raise InputError(f"{places[key]} is {array.dtype} {list(array.shape)}. {_FORM}")
+    count = sum(len(array) if array.ndim == 3 else 1 for array in arrays.values())
+    if labels is not None and labels.shape != (count,):
+        raise InputError(
+            f"{file} has {count:,} drawings, and labels of the shape {list(labels.shape)}. "
+            "Give one label for each."
+        )
+    names = iter(() if labels is None else labels)
+    for key, array in arrays.items():
+        for index, rows in enumerate(array if array.ndim == 3 else [array]):
+            place = places[key] + f", drawing {index}" * (array.ndim == 3)
+            yield attempt(_ink, rows, next(names, None), place, y_up)
+
+
+def _ink(rows: np.ndarray, label: object, place: str, y_up: bool | None) -> Ink:
+    filled = np.flatnonzero(rows.any(axis=1))
+    rows = rows[: filled[-1] + 1 if len(filled) else 0]
+    check_size(len(rows), place)
+    if not ((rows[:, 2] == 0) | (rows[:, 2] == 1)).all():
+        raise InputError(f"{place}: the third column is not just 0 and 1. {_FORM}")
+    points = np.cumsum(rows[:, :2], axis=0, dtype=np.float64)  # int16 would wrap round
+    return make_ink(np.split(points, np.flatnonzero(rows[:, 2]) + 1), label, None, place, y_up)
+
+
+def _arrays(file: str, raw: bytes) -> dict[str, np.ndarray]:
+    if not raw.startswith(b"PK"):
+        return {"": _array(file, "", raw)}
+    with reading(file), zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_FILE:
+            raise InputError(f"{file} is past the limit of {MOST_FILE >> 20} MiB. Split it.")
+        keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
+        try:
+            members = {key: archive.read(name) for name, key in keys.items()}
+        except ValueError as error:  # an offset that lies before the start
+            raise zipfile.BadZipFile(error) from error
+    return {key: _array(file, key, member) for key, member in members.items()}
+
+
+def _array(file: str, key: str, raw: bytes) -> np.ndarray:
+    """The header is read first: it says whether this is a pickle, and may lie about the size."""
+    stream, npy = io.BytesIO(raw), np.lib.format
+    try:
+        old = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+        if not dtype.hasobject:
+            if math.prod(size or 1 for size in shape) * dtype.itemsize > len(raw):
+                raise ValueError("it is shorter than its header says")
+            return np.load(io.BytesIO(raw), allow_pickle=False)
+    except Exception as error:  # NumPy parses the header as Python, and passes on what that raises
+        raise InputError(
+            f"{file} is not a whole NumPy file ({error!s:.100}). Save it with numpy.save or savez."
+        ) from error
+    part = f"[{key!r}]" if key else ""
+    raise InputError(
+        f"{file} holds pickled objects, and reading those can run code. If you trust it, convert "
+        f"each array in this way: numpy.savez('plain.npz', *numpy.load({file!r}, "
+        f"allow_pickle=True, encoding='latin1'){part})"
+    )

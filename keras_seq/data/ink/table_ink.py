@@ -1,0 +1,150 @@
+"""Reads a CSV or TSV file with a row for each point, or with JSON strokes in a column."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby, islice
+
+from keras_seq.data.headers import folded
+from keras_seq.data.ink import fields
+from keras_seq.data.ink.json_ink import ink_of_record
+from keras_seq.data.ink.reading import InkReading
+from keras_seq.data.ink.record import MOST_POINTS, Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.lines import Lines
+from keras_seq.data.table import Row, Table, parsed_json, read_delimited
+from keras_seq.errors import InputError
+
+Key = tuple[str, ...]  # an ink's id, label and writer
+
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d+,\d+")  # 1,234 may be thousands
+_MOST_DOTS = 10  # in a row. More are rows that were meant as something else
+
+
+def read_table_inks(file: str, lines: Lines, likely: str, reading: InkReading) -> list[Found]:
+    named = {folded(name) for name in (reading.id_column, reading.label_column) if name}
+    table = read_delimited(file, lines, likely, None, fields.NAMES | named)
+    whole = _column(table, (*fields.STROKES, fields.DRAWING))
+    if _column(table, fields.X) is None and whole is not None:
+        return [attempt(_ink_of_row, table, row, whole, reading) for row in table.rows]
+    return _Points(table, reading).inks() if table.sample else []
+
+
+def _column(table: Table, names: tuple[str, ...]) -> int | None:
+    name = fields.first_of(names, [folded(column) for column in table.columns])
+    return None if name is None else table.find(name)
+
+
+def _ink_of_row(table: Table, row: Row, column: int, reading: InkReading) -> Ink:
+    number, cells = row
+    strokes = {table.columns[column]: parsed_json(table.name, number, cells[column])}
+    record = dict(zip(table.columns, cells, strict=True)) | strokes
+    return ink_of_record(record, f"{table.name}, line {number}", reading)
+
+
+class _Points:
+    def __init__(self, table: Table, reading: InkReading) -> None:
+        self._table, self._reading = table, reading
+        x, y = _column(table, fields.X), _column(table, fields.Y)
+        if x is None or y is None:
+            raise InputError(
+                f"{table.name} has no columns x and y, but {table.columns!r:.200}. Give it a "
+                "header such as id,label,stroke,x,y, and a row for each point."
+            )
+        self._axes = x, y
+        self._id = self._chosen("id_column", fields.ID)
+        label = self._chosen("label_column", fields.LABEL)
+        self._keys = self._id, label, _column(table, fields.WRITER)
+        self._stroke, self._up = _column(table, fields.STROKE), _column(table, fields.PEN_UP)
+        self._down = _column(table, fields.PEN_DOWN)
+        if self._stroke is self._up is self._down is None:
+            self._down = _column(table, fields.PRESSURE)  # the last resort, as a mouse reports none
+        numbers = [x for x in (x, y, self._down) if x is not None]
+        cells = [row[column].strip() for row in table.sample for column in numbers]
+        self._commas = any(map(_DECIMAL_COMMA.fullmatch, cells)) and "." not in "".join(cells)
+        if self._stroke is self._up is self._down is None:
+            warnings.warn(
+                f"{table.name} has no column stroke, pen_down, pen_up or pressure, so each ink is "
+                "read as one stroke. Add one, or rename the column that says so.",
+                stacklevel=2,
+            )
+
+    def inks(self) -> list[Found]:
+        found: dict[Key, Found] = {}
+        dots, warned = 0, False
+        for key, run in groupby(self._keyed(), key=lambda pair: pair[0]):
+            rows = [row for _, row in islice(run, MOST_POINTS + 1)]
+            place = f"{self._table.name}, line {rows[0][0]}"
+            if found and self._id is None:
+                raise InputError(
+                    f"{place}: the label or the writer changes, and no column tells inks apart. "
+                    f"Add a column id. Or: {self._table.choice('id_column')}"
+                )
+            if key in found:
+                raise InputError(
+                    f"{place}: the ink {key[0]!r:.60} has earlier rows too. Keep each ink's rows "
+                    "together, under one label and an id of its own."
+                )
+            if found and not warned and (warned := next(reversed(found))[0] == key[0]):
+                warnings.warn(
+                    f"{place}: the label or the writer changes and the id does not, which is read "
+                    "as a new ink. Mend the row, or give each ink an id of its own.",
+                    stacklevel=2,
+                )
+            found[key] = attempt(self._ink, key, rows, place)
+            dots += len(rows) == 1
+        if dots == len(found) > _MOST_DOTS and not self._reading.id_column:
+            raise InputError(
+                f"{self._table.name}: the column {self._table.columns[self._id or 0]!r} changes on "
+                f"every row, so each ink would be a dot. {self._table.choice('id_column')}"
+            )
+        return list(found.values())
+
+    def _chosen(self, option: str, names: tuple[str, ...]) -> int | None:
+        wanted = getattr(self._reading, option)
+        return self._table.column(wanted, option) if wanted else _column(self._table, names)
+
+    def _keyed(self) -> Iterator[tuple[Key, Row]]:
+        """An ink's id, label and writer may be on its first row alone."""
+        last: Key = ("", "", "")
+        for row in self._table.rows:
+            key = tuple("" if x is None else row[1][x].strip() for x in self._keys)
+            if key != last and key[0] in ("", last[0]):
+                key = tuple(new or old for new, old in zip(key, last, strict=True))
+            yield (last := key), row
+
+    def _ink(self, key: Key, rows: list[Row], place: str) -> Ink:
+        check_size(len(rows), place)
+        strokes: list[list[list[float]]] = [[]]
+        stroke, lifts = "", 0
+        for row in rows:
+            if self._stroke is not None and row[1][self._stroke].strip() not in ("", stroke):
+                stroke = row[1][self._stroke].strip()
+                strokes.append([])
+            if self._down is not None and self._number(row, self._down, _FLAGS) <= 0:
+                strokes.append([])
+                continue
+            strokes[-1].append([self._number(row, axis, {}) for axis in self._axes])
+            lifted = self._up is not None and self._number(row, self._up, _FLAGS | {"": 0.0})
+            if lifted:
+                strokes.append([])
+            if (lifts := lifts + 1 if lifted else 0) > _MOST_DOTS:
+                raise InputError(
+                    f"{self._table.name}, line {row[0]}: the pen lifts after each of these rows. "
+                    "If they are the pen in the air, mark them with 0 in a column pen_down instead."
+                )
+        return make_ink(strokes, key[1], key[2], place, self._reading.y_up)
+
+    def _number(self, row: Row, column: int, words: dict[str, float]) -> float:
+        cell = row[1][column].strip().lower()
+        if cell in words:
+            return words[cell]
+        with suppress(ValueError):
+            if math.isfinite(number := float(cell.replace(",", ".") if self._commas else cell)):
+                return number
+        raise InputError(
+            f"{self._table.name}, line {row[0]}: {self._table.columns[column]} is "
+            f"{row[1][column]!r:.60}. Write a plain, finite number there, such as 1234.5."
+        )
