@@ -5,7 +5,7 @@ import json
 from itertools import product
 from pathlib import Path
 
-from steps import RATE, RandomLabelled, RandomText, classifier_stepper, stepper_for
+from steps import RATE, TASKS
 
 # isort: split
 import numpy as np
@@ -15,9 +15,6 @@ from keras_seq.layers import engine
 from keras_seq.tasks.recurrent_options import CELLS
 
 EARLIER_STEPS = 3  # so that the optimiser has a history and a basis of its own
-
-
-TASKS = {"charlm": (RandomText, stepper_for), "classify": (RandomLabelled, classifier_stepper)}
 
 
 def export(
@@ -71,7 +68,7 @@ if __name__ == "__main__":
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     chosen = parser.parse_args()
     for job, kind in product(chosen.tasks, chosen.cells):
-        if (job, kind) != ("classify", "window"):
+        if job == "charlm" or kind != "window":
             export(
                 chosen.folder, job, kind, chosen.units, chosen.rows, chosen.steps, chosen.precision
             )

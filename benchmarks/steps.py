@@ -1,4 +1,4 @@
-"""The training steps of `charlm` and `classify`, on random data."""
+"""The training steps of `charlm`, `classify` and `handwriting`, on random data."""
 
 import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
 
@@ -7,12 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_seq.tasks import classify
+from keras_seq.tasks import classify, handwriting
 from keras_seq.tasks.charlm import defaults
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.classify.defaults import TUNED
 from keras_seq.tasks.classify.model import SUBWORDS, Design, TextClassifier
+from keras_seq.tasks.handwriting import planning
+from keras_seq.tasks.handwriting.defaults import TUNED as INK_TUNED
+from keras_seq.tasks.handwriting.model import Disturbed
 from keras_seq.training.batches import Batch
 from keras_seq.training.stepper import Stepper
 
@@ -93,3 +96,51 @@ def classifier_stepper(data: RandomLabelled, cell: str, units: int, precision: s
     for table in (model.word_table, model.subword_table):
         table.assign(np.random.normal(0, tuned.spread, table.shape))
     return Stepper(model, tf.nn.softmax_cross_entropy_with_logits, data, options.settings())
+
+
+class RandomInk(RandomText):
+    """Raw points of unlike lengths, with labels for CTC. `steps` bounds the frames."""
+
+    fixed_length, mode = False, "text"
+
+    def batch(self, step: int) -> tuple[Batch, int]:
+        random, shape = np.random.default_rng(step), (self.rows, 4 * self.steps)
+        x, y = random.normal(0.3, 0.5, shape).cumsum(axis=1), random.normal(size=shape)
+        pen = np.where(random.random(shape) < 0.05, 1, 0)
+        pen[np.arange(shape[1]) > random.integers(shape[1] // 2, shape[1], (self.rows, 1))] = -1
+        room, errors = (
+            np.zeros((self.rows, self.steps), bool),
+            np.eye(3, dtype="f")[[0] * self.rows],
+        )
+        targets = random.integers(1, len(CHARACTERS), (self.rows, self.steps // 4), np.int32)
+        targets = targets if self.mode == "text" else targets[:, 0]
+        inputs = Disturbed(room, np.stack([x, y, pen], axis=-1, dtype="f"), errors)
+        return Batch(inputs, targets, np.ones(self.rows, "f"), np.ones(self.rows, bool)), 0
+
+
+class RandomSymbols(RandomInk):
+    mode = "symbol"
+
+
+def recogniser_stepper(data: RandomInk, cell: str, units: int, precision: str) -> Stepper:
+    keras.utils.set_random_seed(0)
+    options = handwriting.Options(
+        mode=data.mode,
+        cell=cell,
+        units=units,
+        cell_options=INK_TUNED[cell].cell_options,
+        dropout=0.0,  # as above
+        learning_rate=RATE,
+        weight_decay=0.1,
+        precision=precision,
+    )
+    model = planning.network(options, list(CHARACTERS))
+    return Stepper(model, planning.LOSSES[data.mode], data, options.settings())
+
+
+TASKS = {
+    "charlm": (RandomText, stepper_for),
+    "classify": (RandomLabelled, classifier_stepper),
+    "words": (RandomInk, recogniser_stepper),
+    "symbols": (RandomSymbols, recogniser_stepper),
+}

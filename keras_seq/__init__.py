@@ -14,7 +14,7 @@ from keras_seq import _startup
 from keras_seq.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
-    from keras_seq import cells, embeddings, layers, tasks
+    from keras_seq import cells, embeddings, layers, losses, tasks
     from keras_seq.tasks.custom import train
     from keras_seq.tasks.loading import load
     from keras_seq.tasks.result import Result
@@ -28,13 +28,14 @@ __all__ = [
     "embeddings",
     "layers",
     "load",
+    "losses",
     "tasks",
     "train",
 ]
 
 __getattr__, __dir__ = _startup.lazy(
     __name__,
-    submodules=("cells", "data", "embeddings", "layers", "tasks"),
+    submodules=("cells", "data", "embeddings", "layers", "losses", "tasks"),
     names={"train": "tasks.custom", "load": "tasks.loading", "Result": "tasks.result"},
 )
 _startup.register_with_keras()

@@ -7,6 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).parents[1]
 TINY = {"units": 16, "batch_size": 8, "truncation": 16, "steps": 3, "verbose": False}
 
@@ -81,3 +83,23 @@ def logged(folder, tag):
     return [
         tf.make_ndarray(x.tensor) for event in events for x in event.summary.value if x.tag == tag
     ]
+
+
+def scribbles(count, seed=0, text=False):
+    """(strokes, label, writer) from a made-up alphabet of three shapes, by ten writers."""
+    turn = np.linspace(0, 2 * np.pi, 12)
+    shapes = {
+        "o": [np.stack([np.cos(turn), np.sin(turn)], axis=1)],
+        "v": [np.array([[-1, -1], [0, 1], [1, -1]])],
+        "$": [np.array([[0, -1], [0, 1]]), np.array([[-1, 0], [1, 0]])],
+    }
+    draw, inks = np.random.default_rng(seed), []
+    for number in range(count):
+        label = "".join(draw.choice(list(shapes), draw.integers(2, 5) if text else 1))
+        strokes = [
+            stroke + draw.normal((2.6 * place, 0), 0.06, stroke.shape)
+            for place, letter in enumerate(label)
+            for stroke in shapes[letter]
+        ]
+        inks.append((strokes, label, f"w{number % 10}"))
+    return inks

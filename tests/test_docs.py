@@ -1,5 +1,6 @@
 """Runs the Python examples in the docs."""
 
+import json
 import re
 import runpy
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 import keras_seq
 from tests import zoo
 from tests.layers.test_conformance import results_and_gradients, unrolled
-from tests.support import ROOT, TINY, clustered, prose, topics
+from tests.support import ROOT, TINY, clustered, prose, scribbles, topics
 
 
 def run_page(name):
@@ -24,7 +25,7 @@ def run_page(name):
     return names
 
 
-@pytest.mark.parametrize("name", ["docs/layers.md", "docs/train.md"])
+@pytest.mark.parametrize("name", ["docs/layers.md", "docs/train.md", "docs/ink.md"])
 def test_pages_that_check_their_own_results(name):
     run_page(name)
 
@@ -34,12 +35,18 @@ def small_runs(monkeypatch):
     """The files that the pages name, and tasks that finish at once."""
     tickets = "".join(f"{text},{label}\n" for text, label in topics(200))
     files = {"book.txt": prose(50), "other.txt": prose(50), "corpus.txt": "\n".join(clustered())}
+    inks = ({"strokes": [x.tolist() for x in y], "label": z} for y, z, _ in scribbles(60))
+    files["ink.jsonl"] = "\n".join(map(json.dumps, inks))
     for name, text in (files | {"tickets.csv": tickets, "more.csv": tickets}).items():
         Path(name).write_text(text, encoding="utf-8")
     for task, options in (
         (keras_seq.tasks.charlm, TINY),
         (keras_seq.tasks.glove, {"epochs": 2}),
         (keras_seq.tasks.classify, {"units": 8, "steps": 3, "bidirectional": False}),
+        (
+            keras_seq.tasks.handwriting,
+            {"units": 8, "layers": 1, "steps": 3, "bidirectional": False},
+        ),
     ):
         monkeypatch.setattr(
             task, "run", lambda x, run=task.run, own=options, **y: run(x, **y | own)
@@ -59,6 +66,11 @@ def test_the_page_on_classifying(small_runs):
     names = run_page("docs/classify.md")
     assert names["result"].metrics["test_accuracy"] > 0.9  # from the n-grams
     assert names["found"]["probabilities"].shape == (1, 3)
+
+
+def test_the_page_on_handwriting(small_runs):
+    names = run_page("docs/handwriting.md")
+    assert [names["found"]["text"][0].numpy().decode()] == names["model"].predict([names["cross"]])
 
 
 def test_the_cell_of_the_docs_learns_and_has_the_right_gradients():

@@ -22,7 +22,7 @@ def test_the_replay_needs_no_tensorflow_and_notices_a_wrong_number():
     python(SCRIPT, "", ROOT / "benchmarks/step_export.py", "steps", *sizes)
     replay = SCRIPT, "tensorflow keras torch", ROOT / "benchmarks/step_replay.py", "steps"
     rows = [line.split(" | ") for line in python(*replay).splitlines() if "-16-" in line]
-    assert len(rows) == 2
+    assert len(rows) == 4
     assert all(float(row[1]) < 1e-3 for row in rows)
 
     path = Path("steps/classify-lstm-16-float32.expected.npz")

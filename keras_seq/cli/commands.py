@@ -67,18 +67,37 @@ def predict(
     header: bool | None = None,
     encoding: str = "utf-8",
     json: bool = False,
+    level: str | None = None,
+    files: str | None = None,
+    y_up: bool | None = None,
 ) -> None:
-    """Print a classifier's label for each row of a file, as CSV.
+    """Print a classifier's label for each row, or a recogniser's for each ink, as CSV.
 
     Args:
         run: The run folder.
-        file: A table, JSON lines, or a text a line. By default standard input.
-        text_column: The column of texts. By default the run's, or else inferred.
-        format: By default it follows from the ending and the lines.
-        header: Whether a table's first row names its columns. Inferred where that is plain.
+        file: A table, JSON lines, or a text a line; by default standard input. Or ink.
+        text_column: classify: the column of texts. By default the run's, or else inferred.
+        format: classify: by default it follows from the ending and the lines.
+        header: classify: whether a table's first row names its columns.
         encoding: How the file is encoded.
         json: Print JSON lines, which keep each text exactly.
+        level: handwriting: what one ink is. By default as in the run.
+        files: handwriting: the files to read in a folder or an archive.
+        y_up: handwriting: whether y grows upward in the data.
     """
+    own: dict[str, dict[str, Any]] = {
+        "classify": {"text_column": text_column, "format": format, "header": header},
+        "handwriting": {"level": level, "files": files, "y_up": y_up},
+    }
+    task, given = _own_flags(run, own)
+    if task == "handwriting":
+        if file == "-":
+            raise InputError("Ink is not read from standard input. Give a file or a folder.")
+        model = keras_seq.load(run)
+        from keras_seq.tasks.handwriting.predictions import write_readings
+
+        write_readings(model, file, given | {"encoding": encoding}, sys.stdout.buffer, json)
+        return
     from keras_seq.data.files import only_file
     from keras_seq.data.text_rows import Reading, file_rows
 
@@ -105,6 +124,9 @@ def evaluate(
     format: Literal["table", "json", "fasttext", "label-first"] | None = None,
     header: bool | None = None,
     report: bool = False,
+    level: str | None = None,
+    files: str | None = None,
+    y_up: bool | None = None,
 ) -> None:
     """Print a run's metrics on more data, as JSON.
 
@@ -115,29 +137,40 @@ def evaluate(
         strip_lines: charlm: remove the spaces and tabs at both ends of each line.
         dynamic: charlm: also score a copy of the model that learns from the text as it reads.
         text_column: classify: the column of texts. By default the run's, or else inferred.
-        label_column: classify: the same for the labels.
+        label_column: classify and handwriting: the same for the labels.
         format: classify: by default it follows from the ending and the lines.
         header: classify: whether a table's first row names its columns.
-        report: classify: print each class's scores, the confusions and the worst mistakes instead.
+        report: classify and handwriting: print the confusions and the worst mistakes instead.
+        level: handwriting: what one ink is. By default as in the run.
+        files: handwriting: the files to read in a folder or an archive.
+        y_up: handwriting: whether y grows upward in the data.
     """
     own: dict[str, dict[str, Any]] = {
         "charlm": {"strip_lines": strip_lines or None, "dynamic": dynamic or None},
         "classify": {"text_column": text_column, "label_column": label_column, "format": format}
         | {"header": header, "report": report or None},
         "glove": {},
+        "handwriting": {"level": level, "files": files, "y_up": y_up}
+        | {"label_column": label_column, "report": report or None},
     }
-    given = {task: {x: y for x, y in flags.items() if y is not None} for task, flags in own.items()}
-    task = RunFolder(run).read().task
-    for other, flags in given.items():
-        if other != task and flags:
-            flag = next(iter(flags)).replace("_", "-")
-            raise InputError(f"--{flag} is for a {other} run, and {run} is not. Leave it out.")
+    _, given = _own_flags(run, own)
     model = _model(run, *own)
-    if given[task].pop("report", False):
-        print(model.report(data, encoding=encoding, **given[task]))
+    if given.pop("report", False):
+        print(model.report(data, encoding=encoding, **given))
         return
-    metrics = model.evaluate(data, encoding=encoding, **given[task])
+    metrics = model.evaluate(data, encoding=encoding, **given)
     print(json.dumps({name: None if math.isnan(x) else x for name, x in metrics.items()}))
+
+
+def _own_flags(run: Path, by_task: dict[str, dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+    """The run's task, and those of its flags that were given. Another task's flag is an error."""
+    task = RunFolder(run).read().task
+    for other, flags in by_task.items():
+        for name, value in flags.items():
+            if value is not None and name not in by_task.get(task, ()):
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} is for a {other} run, and {run} is not. Leave it out.")
+    return task, {x: y for x, y in by_task.get(task, {}).items() if y is not None}
 
 
 def _model(run: Path, *tasks: str) -> Any:

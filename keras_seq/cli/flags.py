@@ -33,9 +33,16 @@ _SHELL_TYPES: dict[str, tuple[Any, str]] = {
     "label_column": (list[str] | None, "COLUMN ..."),
     "header": (bool | None, "True|False"),
     "class_weight": (str | None, "balanced"),
+    "validation_writers": (list[str] | None, "WRITER ..."),
+    "test_writers": (list[str] | None, "WRITER ..."),
+    "language_model": (str | None, "RUN|labels"),
+    "words": (str | None, "FILE"),
+    "y_up": (bool | None, "True|False"),
+    "handwriting.label_column": (str | None, "COLUMN"),
     "glove.validation": (list[str] | None, "FILE ..."),
     "glove.test": (list[str] | None, "FILE ..."),
 }
+_DATA = {"handwriting": "A file, a folder or an archive of labelled ink."}
 
 
 def task_command(name: str, task: Any) -> Callable[..., None]:
@@ -60,14 +67,15 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
         # Only what was typed is passed on, so that a resumed run keeps its own options.
         given = {x: y for x, y in vars(options).items() if y != getattr(flags, x)}
         for one_or_more in ("truncation", "label_column"):
-            if len(given.get(one_or_more, ())) == 1:
+            if isinstance(given.get(one_or_more), list) and len(given[one_or_more]) == 1:
                 given[one_or_more] = given[one_or_more][0]
         if "cell_options" in given:
             given["cell_options"] = dict(map(_assignment, given["cell_options"]))
         task.run(data, **given)
 
     optional = signature(task.run).parameters["data"].default is None
-    where = "A file, a folder, an archive or tfds:NAME." + " By default a built-in text." * optional
+    where = _DATA.get(name, "A file, a folder, an archive or tfds:NAME.")
+    where += " By default a built-in text." * optional
     command.__annotations__["data"] = Annotated[
         str | None if optional else str, tyro.conf.arg(help=where, metavar="DATA")
     ]

@@ -49,7 +49,14 @@ class RunFolder:
         self.checkpoint = self.path / "checkpoints" / "latest.npz"
         self.logs = self.path / "logs"
         self.export = self.path / "export" / "1"
-        self._pieces = self.model, self.checkpoint.parent, self.logs, self.export.parent
+        self.language = self.path / "beam_search"  # a recogniser's language model and words
+        self._pieces: tuple[Path, ...] = (
+            self.model,
+            self.checkpoint.parent,
+            self.logs,
+            self.export.parent,
+        )
+        self._pieces += (self.language,)
 
     @classmethod
     def fresh(cls, task: str) -> "RunFolder":

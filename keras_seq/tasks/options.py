@@ -11,8 +11,6 @@ from typing import Any, ClassVar, Literal, Self
 from keras_seq.errors import InputError, check_choice, check_number
 
 BUDGETS = ("epochs", "steps", "minutes")
-# The stored options that a resumed run may set anew. Any other would make it a different run.
-_FREE_ON_RESUME = (*BUDGETS, "patience", "recompute")
 # Stands in `run.json` for a value that is code or data, and has to be given again on resuming.
 NOT_STORED = "<not stored>"
 
@@ -20,6 +18,8 @@ NOT_STORED = "<not stored>"
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     NOT_OF_THE_RUN: ClassVar[tuple[str, ...]] = ("device", "out", "resume", "overwrite", "verbose")
+    # The stored options that a resumed run may set anew. Any other would make it a different run.
+    FREE_ON_RESUME: ClassVar[tuple[str, ...]] = (*BUDGETS, "patience", "recompute")
 
     epochs: float | None = None
     """Train for this many passes over the data. With several budgets, the first spent ends it."""
@@ -88,7 +88,7 @@ class RunOptions:
         if given.keys() & set(BUDGETS):
             stored = {name: value for name, value in stored.items() if name not in BUDGETS}
         for name, value in stored.items():
-            if name in given and name not in _FREE_ON_RESUME:
+            if name in given and name not in cls.FREE_ON_RESUME:
                 if not _agrees(new := storable[name], value):
                     raise InputError(
                         f"The run to resume has {name}={value!r}, not {new!r}. "

@@ -10,7 +10,18 @@ from keras_seq import tasks
 from keras_seq.errors import InputError, check_choice
 from keras_seq.tasks.result import Result
 
-_PATHS = ("data", "validation", "test", "init", "out", "vectors", "unlabelled", "vocabulary")
+_PATHS = (
+    "data",
+    "validation",
+    "test",
+    "init",
+    "out",
+    "vectors",
+    "unlabelled",
+    "vocabulary",
+    "language_model",
+    "words",
+)
 
 
 def run_recipe(path: Path, **overrides: Any) -> Result:
@@ -29,7 +40,7 @@ def read_recipe(path: Path) -> tuple[str, dict[str, Any]]:
     folder = os.environ.get("KERAS_SEQ_DATA", "../shared/data")
 
     def expanded(value: Any) -> Any:
-        if isinstance(value, list) and task == "glove":  # elsewhere, a list holds texts
+        if isinstance(value, list) and task in ("glove", "handwriting"):  # else it holds texts
             return list(map(expanded, value))
         return (
             Template(value).safe_substitute(KERAS_SEQ_DATA=folder)

@@ -45,6 +45,8 @@ class Plan:
     notes: Sequence[str]  # lines about the data and the model, shown before training
     # Adds to TensorBoard at the last step, after the scores, and returns text for the terminal.
     report: Callable[["Board", int], str] = lambda board, step: ""
+    # Stores what a trained model needs besides its weights, before it is exported and scored.
+    finish: Callable[[RunFolder], None] = lambda folder: None
 
 
 class Run(Generic[Options]):
@@ -171,6 +173,7 @@ class Run(Generic[Options]):
                 outcome = loop.run(folder.model, folder.checkpoint, board, verbose)
                 record.status = outcome.ending
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
+                plan.finish(folder)
                 plan.predictor._export(folder.export)
                 folder.write(record)
                 if outcome.ending == "diverged":

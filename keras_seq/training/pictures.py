@@ -1,6 +1,7 @@
 """Draws the pictures that go to TensorBoard, each as [height, width, RGBA] bytes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from matplotlib import colormaps, font_manager
@@ -20,7 +21,7 @@ def lag_curves(curves: Mapping[int, Mapping[int, float]]) -> np.ndarray:
     axes.set(xlabel="lag k", ylabel="norm of dL(t) / dh(t - k)")
     axes.grid(alpha=0.3)
     axes.legend()
-    return _pixels(figure)
+    return pixels(figure)
 
 
 def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
@@ -40,18 +41,26 @@ def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -
     for row, column in np.argwhere(counts * (len(rows) <= _MOST_NUMBERED)):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=8)
-    return _pixels(figure)
+    return pixels(figure)
 
 
 def _drawable(names: Sequence[str]) -> list[str]:
     """The font lacks some scripts. Such a name becomes its place in the report's table."""
-    glyphs = font_manager.get_font(
-        font_manager.findfont(font_manager.FontProperties())
-    ).get_charmap()
-    return [x if glyphs.keys() >= {*map(ord, x)} else f"class {i}" for i, x in enumerate(names, 1)]
+    return [x if legible(x) == x else f"class {i}" for i, x in enumerate(names, 1)]
 
 
-def _pixels(figure: Figure) -> np.ndarray:
+def legible(text: str) -> str:
+    """With its code in place of each character that the font lacks."""
+    return "".join(x if ord(x) in _glyphs() else f"[{ord(x):X}]" for x in text)
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return frozenset(font.get_charmap())
+
+
+def pixels(figure: Figure) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())

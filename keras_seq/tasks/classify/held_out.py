@@ -6,12 +6,13 @@ import numpy as np
 
 from keras_seq.data.labelled import Labelled
 from keras_seq.tasks.classify import calibration
-from keras_seq.tasks.classify.batches import Encoded, by_length
+from keras_seq.tasks.classify.batches import Encoded
 from keras_seq.tasks.classify.ngrams import Linear
 from keras_seq.tasks.classify.predictor import STEPS_AT_ONCE, Predictor, Scores
 from keras_seq.tasks.classify.report import Report
 from keras_seq.tasks.classify.tokens import Tokenised
 from keras_seq.training.board import Board
+from keras_seq.training.grouping import by_length
 
 
 class Validation:

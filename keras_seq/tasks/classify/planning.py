@@ -13,7 +13,7 @@ from keras_seq._types import Tensor
 from keras_seq.embeddings import pieces
 from keras_seq.embeddings.model import joined
 from keras_seq.tasks.classify import calibration, defaults, ngrams
-from keras_seq.tasks.classify.batches import Encoded, Shuffled
+from keras_seq.tasks.classify.batches import Encoded, TextBatches
 from keras_seq.tasks.classify.held_out import Scoring, Validation
 from keras_seq.tasks.classify.inputs import Inputs
 from keras_seq.tasks.classify.labels import text_weights
@@ -59,7 +59,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     predictor = Predictor(model, options.stored())
 
     encoded = Encoded(texts, predictor._encoder, options.max_tokens)
-    data = Shuffled(encoded, truth[:size], weights[:size], int(options.batch_size), options.seed)
+    data = TextBatches(encoded, truth[:size], weights[:size], int(options.batch_size), options.seed)
     loss = _several_loss if classes.several else tf.nn.softmax_cross_entropy_with_logits
     job = options.job(model, loss, data, None, unit="texts", save_seconds=_SAVE_SECONDS)
     validation = None

@@ -3,18 +3,15 @@
 import codecs
 import csv
 import json
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from keras_seq.data.labelled import as_text
+from keras_seq.data.spreadsheet import inert
 from keras_seq.data.text_rows import TextRow
 
 _ROWS, _CHARACTERS = 1024, 1 << 20  # at once
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
-# Also after a separator that another locale's spreadsheet would split at.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]{0,64}[-=+@\uff0b\uff0d\uff1d\uff20])")
 
 
 def write_predictions(
@@ -40,15 +37,10 @@ def write_predictions(
                 text.write(json.dumps({"line": row.number, **values, "text": row.text}) + "\n")
             else:
                 cells = "|".join(map(str, labels)), "|".join(map(str, own)), row.text
-                table.writerow([row.number, *map(_inert, cells)])
+                table.writerow([row.number, *map(inert, cells)])
         output.flush()
     if empty:
         warnings.warn(f"Rows labelled without a text: {empty:,}, first at {first}.", stacklevel=2)
-
-
-def _inert(cell: str) -> str:
-    """With an apostrophe before whatever a spreadsheet would take for a formula."""
-    return cell if _NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'", cell.replace("\r", "\n"))
 
 
 def _in_parts(rows: Iterable[TextRow]) -> Iterator[list[TextRow]]:

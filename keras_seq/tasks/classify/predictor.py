@@ -18,12 +18,12 @@ from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.classify import calibration
-from keras_seq.tasks.classify.batches import by_length
 from keras_seq.tasks.classify.labels import Classes
 from keras_seq.tasks.classify.model import SUBWORDS, TextClassifier
 from keras_seq.tasks.classify.ngrams import Grams, Linear
 from keras_seq.tasks.classify.report import Report
 from keras_seq.tasks.classify.tokens import Encoder, Tokenised, Tokeniser
+from keras_seq.training.grouping import by_length
 
 STEPS_AT_ONCE = 1 << 15
 _CHARACTERS_A_STEP = 5

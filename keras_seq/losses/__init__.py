@@ -1,0 +1,9 @@
+"""Losses on TensorFlow tensors, each with one value a sequence."""
+
+from keras_seq._startup import load_keras
+
+load_keras()
+
+from keras_seq.losses.ctc import ctc_loss
+
+__all__ = ["ctc_loss"]

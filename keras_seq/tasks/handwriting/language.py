@@ -1,0 +1,87 @@
+"""Finds the language model and the word list that options name, and keeps them with the run."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from keras_seq import tasks
+from keras_seq.data.lines import file_lines
+from keras_seq.data.storage import remove, replacing
+from keras_seq.decoding.language import Decoder
+from keras_seq.errors import InputError
+from keras_seq.runs import saved
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.handwriting.options import FROM_LABELS, Options
+
+MOST_WORDS = 2_000_000
+_LEAST_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for any `charlm` run
+
+
+def given(options: Options, characters: Sequence[str], labels: list[str]) -> Decoder:
+    """`labels` are those of the training inks."""
+    words = _words(options.words, options.encoding) if options.words is not None else []
+    model = None
+    if options.language_model == FROM_LABELS:
+        model = _learned(labels, options.seed)
+    elif options.language_model:
+        folder = RunFolder(options.language_model)
+        if (task := folder.read().task) != "charlm":
+            raise InputError(
+                f"language_model is {folder.path}, a run of {task}. Give a charlm run, or "
+                f"{FROM_LABELS!r} to learn one from the training labels."
+            )
+        model = saved.load_model(folder.model)
+    return Decoder(characters, model, words)
+
+
+def store(decoder: Decoder, folder: RunFolder) -> None:
+    if not decoder.knows_language:
+        remove(folder.language)
+        return
+    with replacing(folder.language) as partial:
+        partial.mkdir()
+        (partial / "search.json").write_text(decoder.settings(), encoding="utf-8")
+        if decoder.model is not None:
+            decoder.model.save(partial / "model.keras")
+
+
+def stored(folder: RunFolder, characters: Sequence[str]) -> Decoder:
+    if not folder.language.exists():
+        return Decoder(characters)
+    path, model = folder.language / "search.json", folder.language / "model.keras"
+    network = saved.load_model(model) if model.exists() else None
+    try:
+        return Decoder(characters, network, **json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Resume the run to write it again."
+        ) from error
+
+
+def _words(source: Any, encoding: str) -> list[str]:
+    is_path = isinstance(source, str | os.PathLike)
+    lines = (line for _, line in file_lines(source, encoding)) if is_path else map(str, source)
+    name, words = str(source) if is_path else "The list of words", set()
+    for line in lines:
+        words.update(line.split())
+        if len(words) > MOST_WORDS:
+            raise InputError(f"{name} is past the limit of {MOST_WORDS:,} words. Give fewer.")
+    if not words:
+        raise InputError(f"{name} has no words. Write one on each line, or leave words out.")
+    return sorted(words)
+
+
+def _learned(labels: list[str], seed: int) -> Any:
+    # A label counts as the root of its copies: they are mostly one prompt, set to many writers.
+    lines = [label for label, count in Counter(labels).items() for _ in range(round(count**0.5))]
+    copies = -(-_LEAST_CHARACTERS // sum(len(line) + 1 for line in lines))
+    text = "".join(line + "\n" for line in np.random.default_rng(seed).permutation(lines * copies))
+    steps = int(np.clip(15 * len(text) / copies / 1024, 60, 4000))
+    size = {"units": 192, "batch_size": 32, "truncation": 32, "steps": steps, "validation": 0}
+    with TemporaryDirectory() as out:
+        return tasks.charlm.run([text], out=out, seed=seed, verbose=False, **size).model.keras_model

@@ -1,0 +1,78 @@
+"""Draws inks with their readings, the confusions and CTC's alignments, for TensorBoard."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from keras_seq.tasks.handwriting.report import Report
+from keras_seq.training.pictures import confusion, legible, pixels
+
+_SHOWN = {"symbol": (4, 6), "text": (4, 3)}  # rows and columns
+_ALIGNMENTS, _MOST_CLASSES = 4, 60
+_RIGHT, _WRONG = "#1a7f37", "#cf222e"
+
+
+def of(report: Report) -> dict[str, np.ndarray]:
+    most = int(np.prod(_SHOWN[report.mode]))
+    some = np.random.default_rng(0).permutation(len(report.inks)).tolist()
+    found = {"inks": _inks(report, some[:most]), "confusion": _confusion(report)}
+    if worst := report.worst(most):
+        found["mistakes"] = _inks(report, worst)
+    if report.mode == "text":
+        found["alignments"] = _alignments(report, some[:_ALIGNMENTS])
+    return found
+
+
+def _inks(report: Report, rows: Sequence[int]) -> np.ndarray:
+    columns = _SHOWN[report.mode][1]
+    height = -(-len(rows) // columns)
+    figure = Figure(figsize=(10, 1.8 * height), dpi=100)
+    for place, row in enumerate(rows):
+        left, bottom = place % columns + 0.08, height - place // columns - 0.96
+        box = left / columns, bottom / height, 0.84 / columns, 0.68 / height
+        _draw(figure.add_axes(box), report, row)
+    return pixels(figure)
+
+
+def _draw(axes: Any, report: Report, row: int) -> None:
+    for stroke in report.inks[row].strokes:
+        axes.plot(*stroke.T, ".-", color="#24292f", linewidth=1.3, markevery=[0], markersize=4)
+    axes.set_aspect("equal", "datalim")
+    axes.invert_yaxis()
+    axes.set_axis_off()
+    truth, reading = report.truths[row], report.readings[row]
+    title = f"truth: {legible(truth):.40}\nread: {legible(reading):.40}"
+    axes.set_title(title, size=9, color=_RIGHT if truth == reading else _WRONG, parse_math=False)
+
+
+def _confusion(report: Report) -> np.ndarray:
+    totals: Counter[str] = Counter()
+    for pair, count in report.pairs.items():
+        totals.update(dict.fromkeys(pair, count))
+    names = sorted(name for name, _ in totals.most_common(_MOST_CLASSES))
+    counts = np.array([[report.pairs[truth, read] for read in names] for truth in names])
+    shown = ["(space)" if name == " " else f"{legible(name):.24}" for name in names]
+    return confusion(counts, shown, shown)
+
+
+def _alignments(report: Report, rows: Sequence[int]) -> np.ndarray:
+    """Beside each ink, every character's probability from frame to frame."""
+    figure = Figure(figsize=(10, 2 * len(rows)), dpi=100)
+    grid = figure.subplots(len(rows), 2, squeeze=False, width_ratios=(2, 3))
+    figure.subplots_adjust(0.02, 0.22 / len(rows), 0.98, 1 - 0.22 / len(rows), 0.1, 0.55)
+    for (left, right), row in zip(grid, rows, strict=True):
+        _draw(left, report, row)
+        chances = np.exp(report.outputs[row])
+        right.plot(chances[:, 0], ":", color="grey")  # the blank
+        best = chances.argmax(axis=1)
+        for column in np.flatnonzero(chances[:, 1:].max(axis=0) > 0.1) + 1:
+            colour = right.plot(chances[:, column])[0].get_color()
+            name = legible(report.labels[column - 1])
+            for time in np.flatnonzero((best == column) & (np.diff(best, prepend=0) != 0)):
+                right.text(time, 1.03, name, color=colour, ha="center", parse_math=False)
+        right.set(ylim=(0, 1.2), yticks=(0, 1))
+    grid[-1, 1].set_xlabel("frame; the dotted line is the blank", labelpad=1)
+    return pixels(figure)

@@ -1,0 +1,123 @@
+"""Whole runs. The two long tests each train once, and then try all that a user does with a run."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import keras_seq
+from keras_seq.cli import main
+from keras_seq.data import read_ink
+from tests.support import ROOT, logged, python, scribbles
+
+SMALL = {"units": 16, "layers": 1, "batch_size": 16, "learning_rate": 0.02, "verbose": False}
+WITHOUT_US = """
+    import json, sys
+    sys.modules["keras_seq"] = sys.modules["keras"] = None
+    import tensorflow as tf
+    serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
+    inks = json.loads(sys.argv[2])
+    rows = [[[*x, int(i == len(y) - 1)] for y in ink for i, x in enumerate(y)] for ink in inks]
+    rows = [row + [[0, 0, -1]] * (max(map(len, rows)) - len(row)) for row in rows]
+    print(json.dumps([x.decode() for x in serve(points=tf.cast(rows, "float32"))["text"].numpy()]))
+    try:
+        serve(points=tf.constant([[[float("nan"), 0, 1]]]))
+    except tf.errors.InvalidArgumentError as error:
+        print("finite numbers" in str(error))
+"""
+
+
+def listed(strokes):
+    return [(100 * x + 500).tolist() for x in strokes]
+
+
+def write(path, inks):
+    lines = (json.dumps({"strokes": listed(x), "label": y, "writer": z}) for x, y, z in inks)
+    Path(path).write_text("\n".join(lines), encoding="utf-8")
+
+
+def exported_texts(run, inks):
+    shutil.copytree(run / "export/1", "moved")
+    texts, refused = python(WITHOUT_US, "moved", json.dumps(list(map(listed, inks)))).splitlines()
+    assert refused == "True"
+    return json.loads(texts)
+
+
+def test_a_run_on_symbols(capsys):
+    write("ink.jsonl", [*scribbles(200), ([], "o", "w0"), (scribbles(1)[0][0], None, "w0")])
+    flags = "--cell", "jordan", "--units", "16", "--layers", "1", "--steps", "60", "--test", "0.2"
+    assert (
+        main(["handwriting", "ink.jsonl", *flags, "--learning-rate", "0.02", "--out", "run"]) == 0
+    )
+    shown = capsys.readouterr().err
+    assert "2 left out" in shown and "line 201" in shown and "has no label" in shown
+    run, new = Path("run"), scribbles(12, seed=1)
+    assert json.loads((run / "run.json").read_text())["metrics"]["test_accuracy"] == 1
+    assert logged(run, "inks/test") and logged(run, "confusion/test")
+
+    model, inks, labels = keras_seq.load(run), [x[0] for x in new], [x[1] for x in new]
+    assert (model.mode, model.labels) == ("symbol", ["$", "o", "v"])
+    assert model.predict(inks) == labels == exported_texts(run, inks)
+    assert model.predict([]) == [] and len(model.predict([[[[1, 1]]]])) == 1
+    (readings,) = model.readings(inks[:1], 9)
+    assert readings[0].text == labels[0] and sum(x.probability for x in readings) == pytest.approx(
+        1
+    )
+    assert model.evaluate([(inks[0], labels[0]), (inks[1], "unseen")])["accuracy"] == 0.5
+    for bad, message in (([[]], "Ink 0.*no points"), ("ink.jsonl", "read_ink")):
+        with pytest.raises(keras_seq.InputError, match=message):
+            model.predict(bad)
+
+    write("new.jsonl", [(inks[0], "=1+1", None), (inks[1], None, None)])
+    assert main(["predict", "run", "new.jsonl"]) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    assert [(x["reading"], x["label"]) for x in rows] == [(labels[0], "'=1+1"), (labels[1], "")]
+    assert main(["evaluate", "run", "new.jsonl", "--dynamic"]) == 2
+
+
+def test_a_run_on_words():
+    data, new = scribbles(300, text=True), scribbles(10, seed=1, text=True)
+    inks, labels = [x[0] for x in new], [x[1] for x in new]
+    data.append(([np.zeros((1, 2))], "oooo", "w0"))
+    options = SMALL | {"mode": "text", "steps": 200, "validation_writers": ["w1"], "out": "run"}
+    options |= {"cell": "gru", "bidirectional": False, "words": labels, "language_model": "labels"}
+    with pytest.warns(UserWarning, match="item 300: 'oooo' needs 7 frames"):
+        result = keras_seq.tasks.handwriting.run(data, **options)
+    assert result.metrics["val_greedy_cer"] < 0.05
+    assert logged(result.path, "alignments/val")
+    model = keras_seq.load(result.path)
+    assert model.predict(inks) == labels == exported_texts(result.path, inks)
+    before, after = result.model.readings(inks, 3), model.readings(inks, 3)
+    assert before == after and [x[0].text for x in after] == labels
+    assert all(x[0].probability > x[1].probability > 0 for x in after)
+    assert "'vvv' read as" in model.report([(inks[0], "vvv")])
+
+
+def test_a_resumed_run_is_the_unbroken_one(training_only, monkeypatch):
+    from keras_seq.training.loop import Loop
+
+    def run(**more):
+        options = SMALL | {"cell": "reservoir", "bidirectional": False, "validation": 0, "steps": 6}
+        return keras_seq.tasks.handwriting.run(scribbles(40), **options | more).model.keras_model
+
+    whole, ending = run(), Loop._ending
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 4 else ending(x))
+        run(out="run")
+    assert all(map(np.array_equal, run(out="run", resume=True).get_weights(), whole.get_weights()))
+    assert {x.path.split("/")[-2] for x in whole.trainable_weights} == {"readout"}
+
+
+def test_the_demo_reads_digits_at_any_size_and_rate(shared_data):
+    folder = ROOT / "saved_models/digits"
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 1_000_000
+    model = keras_seq.load(folder)
+    inks = list(read_ink(shared_data / "ink/pendigits/pendigits-orig.tes.gz"))[:1000]
+    usual = model.evaluate(inks)["accuracy"]
+    assert usual > 0.99
+    for change in (lambda x: 0.1 * x - 9e4, lambda x: np.vstack([10 * x[::2], 10 * x[-1:]])):
+        changed = [(list(map(change, ink.strokes)), ink.label) for ink in inks]
+        assert model.evaluate(changed)["accuracy"] == pytest.approx(usual, abs=0.01)
