@@ -7,6 +7,7 @@ from pathlib import Path
 LAYERS = "layer_speed", "other_cells", "masked_epoch", "step_memory", "worker_estimate"
 RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells", "long_runs"
 WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
+INK = "handwriting_runs", "handwriting_epoch", "handwriting_tablets"
 
-for name in (*LAYERS, *RUNS, *WORDS):
+for name in (*LAYERS, *RUNS, *WORDS, *INK):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

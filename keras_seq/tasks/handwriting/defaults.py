@@ -35,11 +35,11 @@ TUNED = {
     "elman": Tuned(2, 0.003, cell_options={"activation": "relu6", "recurrent_initializer": _CALM}),
     "jordan": Tuned(1.5, 0.003, cell_options={"activation": "relu6"}),
     "reservoir": Tuned(
-        5,
+        8,
         0.01,
         dropout=0.0,
         learns=False,
-        cell_options={"activation": "relu6", "leak_rate": 0.5, "input_scale": 0.15},
+        cell_options={"activation": "relu6", "leak_rate": 0.3, "input_scale": 0.15},
     ),
 }
 
