@@ -70,12 +70,13 @@ def predict(
     level: str | None = None,
     files: str | None = None,
     y_up: bool | None = None,
+    id_column: str | None = None,
 ) -> None:
     """Print a classifier's label for each row, or a recogniser's for each ink, as CSV.
 
     Args:
         run: The run folder.
-        file: A table, JSON lines, or a text a line; by default standard input. Or ink.
+        file: A file of texts, by default standard input. For handwriting, a file or folder of ink.
         text_column: classify: the column of texts. By default the run's, or else inferred.
         format: classify: by default it follows from the ending and the lines.
         header: classify: whether a table's first row names its columns.
@@ -83,11 +84,12 @@ def predict(
         json: Print JSON lines, which keep each text exactly.
         level: handwriting: what one ink is. By default as in the run.
         files: handwriting: the files to read in a folder or an archive.
-        y_up: handwriting: whether y grows upward in the data.
+        y_up: handwriting: whether y grows upward in the data. By default as in the run.
+        id_column: handwriting: the column that tells inks apart. By default as in the run.
     """
     own: dict[str, dict[str, Any]] = {
         "classify": {"text_column": text_column, "format": format, "header": header},
-        "handwriting": {"level": level, "files": files, "y_up": y_up},
+        "handwriting": {"level": level, "files": files, "y_up": y_up, "id_column": id_column},
     }
     task, given = _own_flags(run, own)
     if task == "handwriting":
@@ -127,6 +129,7 @@ def evaluate(
     level: str | None = None,
     files: str | None = None,
     y_up: bool | None = None,
+    id_column: str | None = None,
 ) -> None:
     """Print a run's metrics on more data, as JSON.
 
@@ -143,14 +146,15 @@ def evaluate(
         report: classify and handwriting: print the confusions and the worst mistakes instead.
         level: handwriting: what one ink is. By default as in the run.
         files: handwriting: the files to read in a folder or an archive.
-        y_up: handwriting: whether y grows upward in the data.
+        y_up: handwriting: whether y grows upward in the data. By default as in the run.
+        id_column: handwriting: the column that tells inks apart. By default as in the run.
     """
     own: dict[str, dict[str, Any]] = {
         "charlm": {"strip_lines": strip_lines or None, "dynamic": dynamic or None},
         "classify": {"text_column": text_column, "label_column": label_column, "format": format}
         | {"header": header, "report": report or None},
         "glove": {},
-        "handwriting": {"level": level, "files": files, "y_up": y_up}
+        "handwriting": {"level": level, "files": files, "y_up": y_up, "id_column": id_column}
         | {"label_column": label_column, "report": report or None},
     }
     _, given = _own_flags(run, own)

@@ -59,6 +59,8 @@ def test_each_form_of_one_stroke(ink):
         ([[[1, 2], [3]]], "different lengths"),
         ([[[1], [3]]], "shape"),
         ([np.zeros((2, 30))], "shape"),
+        ([np.zeros((2, 6))], "a row of x"),
+        ([np.zeros((3, 2)), np.zeros((3, 4))], "a row of x"),
         ([1, 2], "not a list of points"),
         ("12", "type str"),
         (np.zeros((MOST_POINTS + 1, 2)), "limit of 100,000"),
@@ -173,10 +175,14 @@ def test_ink_that_looks_upside_down(tmp_path):
     assert read(tmp_path, "a.jsonl", rising, y_up=False)[0][0] == [[[0, 9], [0, 1]]]
 
 
-@pytest.mark.parametrize("form", ["lines", "array", "indented", "objects", "drawing", "column"])
+@pytest.mark.parametrize(
+    "form", ["lines", "array", "indented", "objects", "pad", "axes", "drawing", "column"]
+)
 def test_forms_of_json(tmp_path, form):
     key, shape = {
         "objects": ("Ink", lambda stroke: [{"x": x, "Y": y, "t": 0} for x, y in stroke]),
+        "pad": ("strokes", lambda stroke: {"points": [{"x": x, "y": y} for x, y in stroke]}),
+        "axes": ("strokes", lambda stroke: dict(zip("xy", zip(*stroke, strict=True), strict=True))),
         "drawing": ("drawing", lambda stroke: [*zip(*stroke, strict=True), [0] * len(stroke)]),
     }.get(form, ("strokes", list))
     records = [{key: list(map(shape, x)), "word": y, "Writer ID": z} for x, y, z in TWO]
@@ -209,6 +215,7 @@ def test_bad_json(tmp_path, text, cause):
         "id,label,writer,stroke,x,y|1,é,Ann,0,1,2|1,é,Ann,0,3,4|1,é,Ann,1,5,6|2,7,Bo,1,7,8.5",
         "My pen||Y;X;Stroke ID;ID;Label;User|2;1;0;1;é;Ann|4;3;;;;|;;;;;|6;5;1;;;|8,5;7;0;2;7;Bo",
         "id,text,user,x,y,pen_down|1,é,Ann,1,2,1|1,,,3,4,TRUE|1,,,,,0|1,,,5,6,1|2,7,Bo,7,8.5,1",
+        "inkId,text,userId,X (mm),Y [mm],penUp|1,é,Ann,1,2,0|1,,,3,4,1|1,,,5,6,1|2,7,Bo,7,8.5,1",
         "id,text,user,x,y,pen_up|1,é,Ann,1,2,0|1,,,3,4,1|1,,,5,6,1|2,7,Bo,7,8.5,1",
         "id,text,user,x,y,pressure|1,é,Ann,1,2,.2|1,,,3,4,1|1,,,9,9,0|1,,,5,6,1|2,7,Bo,7,8.5,1",
     ],
@@ -223,6 +230,10 @@ def test_tables_of_points(tmp_path, text):
         ("1,2|3,4", "no columns x and y"),
         ("stroke,x,y|0,1,2|0,nan,4", "line 3: x is 'nan'"),
         ("stroke;x;y|0;1,234;2", "line 2: x is '1,234'"),
+        ("stroke;x;y|0;998,5;2|0;1.002;2", "line 3: '1.002' has a point"),
+        ("id,label,stroke,x,y", "no rows of points"),
+        ('id,label,stroke,x,y|1,",0,0,0|1,",0,1,1', "line 2: .*quotation mark"),
+        ("trial,stroke,x,y|1,0,1,2|1,1,3,4|2,0,5,6", "line 4: .*comes again.*id_column"),
         ("label,stroke,x,y|a,0,1,2|b,0,3,4", "line 3: .*id_column"),
         ("id,stroke,x,y|1,0,1,2|2,0,3,4|1,0,5,6", "line 4: .*earlier rows"),
         ("id,stroke,x,y" + "".join(f"|{x},0,1,2" for x in range(12)), "would be a dot"),

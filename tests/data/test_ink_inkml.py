@@ -126,6 +126,8 @@ def test_a_mapping_is_not_passed_over_in_silence(inks):
         ("<trace>1 2, 3</trace>", "has 1 values"),
         ("<trace>1 2, 3 4 5 6</trace>", "differ in their number"),
         (f"{SWAPPED}<trace>1 2 3 4</trace>", "has 4 values"),
+        ("<trace>1 2 3 4</trace>", "no comma"),
+        ("<trace>1 2, NaN 4</trace>", "not a point"),
         ("<trace>1 2, 3 x</trace>", "not a point"),
         ("<trace>'1 2</trace>", "explicit"),
         ("<trace>1 2, ? 4</trace>", "at point 2"),

@@ -89,7 +89,7 @@ def test_only_labels_and_writers_need_to_decode(tmp_path):
     ("text", "cause"),
     [
         (f".SEGMENT W 0-3\n{INK}", "line 1: the range 0-3 goes past the end"),
-        (f".SEGMENT W 0-0:3\n{INK}", "line 1: the range 0-0:3 goes past the end"),
+        (f".SEGMENT W 0-0:3\n{INK}", "line 1: the range 0-0:3 goes past .* component 0 number"),
         (f".SEGMENT W 2-0\n{INK}", "line 1: .*backward"),
         (f".SEGMENT W 0..2\n{INK}", "line 1: .*no range"),
         (f".SEGMENT W 1\n{INK}", "line 1: .*no points"),

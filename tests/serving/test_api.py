@@ -156,7 +156,7 @@ BAD_INK = {
     "a list": (b"[]", 422, "The body"),
     "no strokes": (b'{"strokes": []}', 422, "strokes"),
     "no points": (b'{"strokes": [[]]}', 422, "strokes[0]"),
-    "three numbers": (DOT.replace(b"2", b"2, 3"), 422, "strokes[0][0]"),
+    "five numbers": (DOT.replace(b"2", b"2, 3, 4, 5"), 422, "strokes[0][0]"),
     "a string": (DOT.replace(b"2", b'"2"'), 422, "strokes[0][0][1]"),
     "a truth value": (DOT.replace(b"2", b"true"), 422, "strokes[0][0][1]"),
     "a long unknown field": (DOT.replace(b"strokes", b"x" * 9000), 422, "xxx"),

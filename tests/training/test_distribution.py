@@ -108,7 +108,7 @@ def test_two_logical_devices_give_the_weights_of_one():
     python(f"""
         import keras_seq.layers, keras, pytest, tensorflow as tf
         from tests import zoo
-        from tests.support import clustered, topics, train_only
+        from tests.support import clustered, scribbles, topics, train_only
 
         (cpu,) = tf.config.list_physical_devices("CPU")
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
@@ -136,6 +136,13 @@ def test_two_logical_devices_give_the_weights_of_one():
         texts = keras_seq.tasks.classify, topics(60)
         same = dict(steps=4, cell="elman", units=8, bidirectional=False, optimizer="adamw")
         zoo.assert_close(of_task(*texts, device="all", **same), of_task(*texts, **same), 1e-3)
+
+        def of_ink(**options):
+            same.update(steps=2, layers=1, dropout=0, mode="text", validation=0, verbose=False)
+            result = keras_seq.tasks.handwriting.run(scribbles(16, text=True), **same | options)
+            return result.model.keras_model.get_weights()
+
+        zoo.assert_close(of_ink(device="all"), of_ink(), 1e-3)
 
         data = [(x[:length], x[:length, :1]) for x, length in zip(zoo.inputs(8, 20), range(12, 20))]
 

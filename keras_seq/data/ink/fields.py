@@ -1,6 +1,9 @@
 """The names that a column or a JSON field may have, best first, as `headers.folded` spells them."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Iterable
+
+from keras_seq.data.headers import folded
 
 STROKES = ("strokes", "ink", "points")
 DRAWING = "drawing"  # Quick, Draw!'s layout: a row of x and a row of y for each stroke
@@ -9,12 +12,20 @@ WRITER = ("writer", "writer_id", "user", "user_id", "author", "subject", "partic
 ID = ("ink_id", "sample_id", "drawing_id", "ink", "sample", "drawing", "id")
 X, Y = ((axis, f"pos_{axis}", f"{axis}_pos", f"{axis}_coordinate") for axis in "xy")
 STROKE = ("stroke", "stroke_id", "stroke_index", "stroke_number", "trace", "trace_id")
-PEN_DOWN = ("pen_down", "pendown", "down")
-PEN_UP = ("pen_up", "penup", "end_of_stroke", "eos")
+PEN_DOWN = ("pen_down", "down")
+PEN_UP = ("pen_up", "end_of_stroke", "eos")
 PRESSURE = ("pressure",)
 
 NAMES = {*STROKES, *LABEL, *WRITER, *ID, *X, *Y, *STROKE, *PEN_DOWN, *PEN_UP, *PRESSURE}
+NAMES |= {name.replace("_", "") for name in NAMES}
+_UNIT = re.compile(r"[(\[]\w{1,12}[)\]]$")
 
 
-def first_of(names: tuple[str, ...], present: Collection[str]) -> str | None:
-    return next((name for name in names if name in present), None)
+def first_of(names: tuple[str, ...], present: Iterable[str]) -> str | None:
+    """As `present` spells it: strokeId is stroke_id, and X (mm) is x."""
+    spelled = {_bare(name): name for name in reversed(list(present))}
+    return next((spelled[x] for x in map(_bare, names) if x in spelled), None)
+
+
+def _bare(name: str) -> str:
+    return _UNIT.sub("", folded(name)).replace("_", "")

@@ -14,6 +14,8 @@ _VALUE = re.compile(
     r"""([!'"]?)\s*(-?\s*(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?#[0-9A-Fa-f]{1,15}|[TF*?])|(\S)"""
 )
 _ORDERS = {"!": 0, "'": 1, '"': 2}
+_MOST_UNDECLARED = 3  # values of a lone point. More are points without their commas
+_COMMAS = "Put a comma after each point, or declare the channels in a traceFormat."
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,14 @@ def decode_trace(text: str, form: TraceFormat, place: str) -> np.ndarray:
         return np.empty((0, 2))
     count = text.count(",") + 1
     check_size(count, place)
+    if count == 1 and form.width is None and len(text.split()) > _MOST_UNDECLARED:
+        raise InputError(f"{place}: this trace has many values and no comma. {_COMMAS}")
     if (points := _plain(text, count, form)) is not None:
         return points
     rows = [_values(point, form, place) for point in text.split(",")]
     if form.width is None and len({len(row) for row in rows}) > 1:
         raise InputError(
-            f"{place}: the points of this trace differ in their number of values. Put a comma "
-            "after each point, or declare the channels in a traceFormat."
+            f"{place}: the points of this trace differ in their number of values. {_COMMAS}"
         )
     return np.array([_channel([row[x] for row in rows], place) for x in form.columns]).T
 
@@ -48,7 +51,8 @@ def _plain(text: str, count: int, form: TraceFormat) -> np.ndarray | None:
     fits = not rest and 2 < step <= (form.width or step) + 1 and form.columns == (0, 1)
     if fits and words[step - 1 :: step].count(",") == count - 1:
         with suppress(ValueError):
-            return np.array([words[::step], words[1::step]], np.float64).T
+            points = np.array([words[::step], words[1::step]], np.float64).T
+            return points if np.isfinite(points).all() else None
     return None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from keras_seq.data.headers import folded
@@ -49,18 +50,23 @@ def ink_of_record(record: Any, place: str, reading: InkReading) -> Ink:
             f"{place}: this record has no field {reading.label_column!r}. Set label_column to one "
             f"of its fields: {', '.join(values):.200}."
         )
-    wanted = (folded(reading.label_column),) if reading.label_column else fields.LABEL
-    label, writer = (fields.first_of(names, values) for names in (wanted, fields.WRITER))
+    label = folded(reading.label_column or "") or fields.first_of(fields.LABEL, values)
+    writer = fields.first_of(fields.WRITER, values)
     return make_ink(
         strokes, label and values[label], writer and values[writer], place, reading.y_up
     )
 
 
 def _with_plain_points(value: Any, depth: int = 0) -> Any:
-    """Browsers' drawing pads write each point as {"x": 1, "y": 2}."""
+    """Drawing pads write a point as {"x": 1, "y": 2}, and a stroke as an object too."""
     if isinstance(value, dict):
         named = {key.lower(): item for key, item in value.items()}
-        return [named.get("x"), named.get("y")]
+        x, y = named.get("x"), named.get("y")
+        if "points" in named and depth < 2:
+            return _with_plain_points(named["points"], depth + isinstance(named["points"], dict))
+        if isinstance(x, list) and isinstance(y, list):
+            return list(zip_longest(x, y))
+        return [x, y]
     if isinstance(value, list) and depth < 2:
         return [_with_plain_points(item, depth + 1) for item in value]
     return value

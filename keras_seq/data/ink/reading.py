@@ -13,7 +13,7 @@ class InkReading:
     files: str | None = None
     """The files to read in a folder or an archive, such as data/6/*. A * also crosses folders."""
     y_up: bool | None = None
-    """Whether y grows upward in the data. By default it does in UNIPEN alone."""
+    """Whether y grows upward in the data. By default in UNIPEN, and where InkML says so."""
     id_column: str | None = None
     """In a table of points, the column that tells inks apart. Inferred from the usual names."""
     label_column: str | None = None

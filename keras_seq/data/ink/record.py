@@ -13,6 +13,7 @@ from keras_seq.errors import InputError
 MOST_POINTS = 100_000
 MOST_COORDINATE = 1e15  # float64 still tells whole numbers apart
 _MOST_COLUMNS = 8  # a wider stroke is one row of x and one of y, which would be misread
+_USUAL_COLUMNS = 4  # x, y, time and pressure
 _FORM = "Give a list of strokes, each a list of [x, y] points."
 
 
@@ -52,7 +53,7 @@ def as_strokes(ink: Any, place: str) -> list[np.ndarray]:
     given = ink.strokes if isinstance(ink, Ink) else ink
     if not is_list(given):
         raise InputError(f"{place}: this ink has the type {type(given).__name__}. {_FORM}")
-    if len(given) and is_list(given[0]) and len(given[0]) and not is_list(given[0][0]):
+    if is_stroke(given):
         given = [given]
     if not all(map(is_list, given)):
         raise InputError(f"{place}: a stroke of this ink is not a list of points. {_FORM}")
@@ -60,7 +61,16 @@ def as_strokes(ink: Any, place: str) -> list[np.ndarray]:
     strokes = [_stroke(x, f"{place}: stroke {index}") for index, x in enumerate(given) if len(x)]
     if not strokes:
         raise InputError(f"{place}: this ink has no points. Give it at least one, or remove it.")
+    widths = {len(stroke[0]) for stroke in given if len(stroke)}
+    if all(len(x) in (2, 3) for x in strokes) and (len(widths) > 1 or max(widths) > _USUAL_COLUMNS):
+        raise InputError(f"{place}: its strokes look like a row of x and a row of y. {_FORM}")
     return strokes
+
+
+def is_stroke(value: Any) -> bool:
+    """A list of points, and not of strokes."""
+    first: Any = value[0] if is_list(value) and len(value) else None
+    return is_list(first) and len(first) > 0 and not is_list(first[0])
 
 
 def check_size(points: int, place: str) -> None:

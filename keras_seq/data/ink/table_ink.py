@@ -29,11 +29,13 @@ def read_table_inks(file: str, lines: Lines, likely: str, reading: InkReading) -
     whole = _column(table, (*fields.STROKES, fields.DRAWING))
     if _column(table, fields.X) is None and whole is not None:
         return [attempt(_ink_of_row, table, row, whole, reading) for row in table.rows]
-    return _Points(table, reading).inks() if table.sample else []
+    if not table.sample:
+        raise InputError(f"{file} has no rows of points. Add them, or remove the file.")
+    return _Points(table, reading).inks()
 
 
 def _column(table: Table, names: tuple[str, ...]) -> int | None:
-    name = fields.first_of(names, [folded(column) for column in table.columns])
+    name = fields.first_of(names, table.columns)
     return None if name is None else table.find(name)
 
 
@@ -63,7 +65,7 @@ class _Points:
             self._down = _column(table, fields.PRESSURE)  # the last resort, as a mouse reports none
         numbers = [x for x in (x, y, self._down) if x is not None]
         cells = [row[column].strip() for row in table.sample for column in numbers]
-        self._commas = any(map(_DECIMAL_COMMA.fullmatch, cells)) and "." not in "".join(cells)
+        self._commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
         if self._stroke is self._up is self._down is None:
             warnings.warn(
                 f"{table.name} has no column stroke, pen_down, pen_up or pressure, so each ink is "
@@ -111,6 +113,11 @@ class _Points:
         last: Key = ("", "", "")
         for row in self._table.rows:
             key = tuple("" if x is None else row[1][x].strip() for x in self._keys)
+            if any("\n" in cell for cell in key):
+                raise InputError(
+                    f"{self._table.name}, line {row[0]}: a quoted cell runs on into the next line. "
+                    'If the label is a quotation mark, write it as """".'
+                )
             if key != last and key[0] in ("", last[0]):
                 key = tuple(new or old for new, old in zip(key, last, strict=True))
             yield (last := key), row
@@ -118,10 +125,16 @@ class _Points:
     def _ink(self, key: Key, rows: list[Row], place: str) -> Ink:
         check_size(len(rows), place)
         strokes: list[list[list[float]]] = [[]]
-        stroke, lifts = "", 0
+        stroke, lifts, ended = "", 0, set()
         for row in rows:
             if self._stroke is not None and row[1][self._stroke].strip() not in ("", stroke):
+                ended.add(stroke)
                 stroke = row[1][self._stroke].strip()
+                if stroke in ended and self._id is None:
+                    raise InputError(
+                        f"{self._table.name}, line {row[0]}: stroke {stroke!r:.60} comes again, "
+                        f"and no column tells inks apart. {self._table.choice('id_column')}"
+                    )
                 strokes.append([])
             if self._down is not None and self._number(row, self._down, _FLAGS) <= 0:
                 strokes.append([])
@@ -141,6 +154,11 @@ class _Points:
         cell = row[1][column].strip().lower()
         if cell in words:
             return words[cell]
+        if self._commas and "." in cell:
+            raise InputError(
+                f"{self._table.name}, line {row[0]}: {cell!r:.60} has a point, and other numbers "
+                "have a decimal comma. Write them all one way, with no mark for thousands."
+            )
         with suppress(ValueError):
             if math.isfinite(number := float(cell.replace(",", ".") if self._commas else cell)):
                 return number

@@ -126,13 +126,10 @@ def _ink(segment: _Segment, y_up: bool) -> Ink:
     place, components = segment.statement.place, segment.components
     strokes, size, writer = [], 0, None
     for span in _spans(segment):
-        if span.last >= len(components) or any(
-            point is not None and point >= len(components[index].points)
-            for index, point in ((span.first, span.first_point), (span.last, span.last_point))
-        ):
+        if reason := _past_the_end(span, components):
             raise InputError(
                 f"{place}: the range {segment.range:.60} goes past the end of its ink. Components "
-                f"and points count from 0, and there are {len(components):,} components. Mend it."
+                f"and points count from 0, and {reason}. Mend it."
             )
         for index in range(span.first, span.last + 1):
             if (component := components[index]).statement.keyword == "PEN_DOWN":
@@ -143,6 +140,15 @@ def _ink(segment: _Segment, y_up: bool) -> Ink:
                 writer = writer or component.writer
     label = syntax.label_of(segment.label, place)
     return make_ink(strokes, label, _writer(writer) or _noted_writer(segment, label), place, y_up)
+
+
+def _past_the_end(span: Span, components: list[_Component]) -> str | None:
+    if span.last >= len(components):
+        return f"the components number {len(components):,}"
+    for index, point in ((span.first, span.first_point), (span.last, span.last_point)):
+        if point is not None and point >= (size := len(components[index].points)):
+            return f"the points of component {index} number {size:,}"
+    return None
 
 
 def _unsegmented(components: list[_Component], y_up: bool) -> Ink:

@@ -76,7 +76,7 @@ class Predictor:
             int(length),
             float(temperature),
             int(top_k or 0),
-            float(top_p or 1),
+            max(float(top_p or 1), 1e-30),  # still above 0 in float32
             secrets.randbits(62) if seed is None else int(seed),
             int(count),
         )

@@ -20,6 +20,7 @@ MOST_CLASSES = 20_000
 _MOST_DEFAULT_VALIDATION = 5000  # inks
 _LEAST_WRITERS = 4  # with fewer, a whole writer is too much to hold out
 _LISTED = 5
+_SYMBOL_LEVELS = ("symbol", "character", "digit")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Inputs:
 def read_inputs(data: Any, options: Options) -> Inputs:
     found = labelled_inks(data, options)
     train, left_out = found.inks, len(found.left_out)
-    mode = options.mode or _mode([str(ink.label) for ink in train])
+    mode = options.mode or _mode([str(ink.label) for ink in train], options.level)
     if mode == "symbol" and (options.language_model or options.words):
         raise InputError(
             f"language_model and words guide the spelling of texts, and {found.name} is read as "
@@ -122,8 +123,10 @@ def _of_writers(inks: list[Ink], writers: Sequence[str], name: str) -> tuple[lis
     return tuple([ink for ink in inks if (ink.writer in wanted) == side] for side in (0, 1))
 
 
-def _mode(labels: list[str]) -> Literal["symbol", "text"]:
+def _mode(labels: list[str], level: str | None = None) -> Literal["symbol", "text"]:
     """Symbols are single characters, or names that come again and again."""
+    if (level or "").lower() in _SYMBOL_LEVELS:
+        return "symbol"
     distinct = set(labels)
     repeated = len(labels) / len(distinct) >= max(2, math.sqrt(len(distinct)) / 2)
     return "symbol" if repeated or all(len(label) == 1 for label in distinct) else "text"

@@ -2,8 +2,10 @@
 
 import json
 import os
+import string
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -30,13 +32,22 @@ def given(options: Options, characters: Sequence[str], labels: list[str]) -> Dec
         model = _learned(labels, options.seed)
     elif options.language_model:
         folder = RunFolder(options.language_model)
-        if (task := folder.read().task) != "charlm":
+        if not folder.record.exists() or folder.read().task != "charlm":
             raise InputError(
-                f"language_model is {folder.path}, a run of {task}. Give a charlm run, or "
+                f"language_model is {folder.path}, which is no charlm run. Give one, or "
                 f"{FROM_LABELS!r} to learn one from the training labels."
             )
         model = saved.load_model(folder.model)
     return Decoder(characters, model, words)
+
+
+def notes(decoder: Decoder, labels: list[str]) -> list[str]:
+    if not decoder.words:
+        return []
+    listed = {word.casefold() for word in decoder.words}
+    words = " ".join(labels).casefold().split()
+    share = np.mean([word in listed or word.strip(string.punctuation) in listed for word in words])
+    return [f"Words: {len(listed):,} listed, which cover {share:.0%} of the training labels' words"]
 
 
 def store(decoder: Decoder, folder: RunFolder) -> None:
@@ -65,6 +76,8 @@ def stored(folder: RunFolder, characters: Sequence[str]) -> Decoder:
 
 def _words(source: Any, encoding: str) -> list[str]:
     is_path = isinstance(source, str | os.PathLike)
+    if is_path and not Path(source).exists():
+        raise InputError(f"words is {source}, and there is no such file. Give a file of words.")
     lines = (line for _, line in file_lines(source, encoding)) if is_path else map(str, source)
     name, words = str(source) if is_path else "The list of words", set()
     for line in lines:

@@ -74,5 +74,6 @@ def _alignments(report: Report, rows: Sequence[int]) -> np.ndarray:
             for time in np.flatnonzero((best == column) & (np.diff(best, prepend=0) != 0)):
                 right.text(time, 1.03, name, color=colour, ha="center", parse_math=False)
         right.set(ylim=(0, 1.2), yticks=(0, 1))
-    grid[-1, 1].set_xlabel("frame; the dotted line is the blank", labelpad=1)
+        right.locator_params("x", integer=True)
+    grid[-1, 1].set_xlabel("frame; a line is a character, the dotted one the blank", labelpad=1)
     return pixels(figure)

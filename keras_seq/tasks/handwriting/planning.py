@@ -54,7 +54,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     if "val" in parts:
         job = replace(job, validation=lambda _: held.validate())
     scores = {name: partial(held.metrics, name) for name in parts}
-    notes = _notes(inputs, train, options, model)
+    notes = _notes(inputs, train, options, model) + language.notes(decoder, truths)
     return Plan(options, job, predictor, scores, notes, held.report, held.finish)
 
 

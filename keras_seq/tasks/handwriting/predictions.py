@@ -19,7 +19,7 @@ def write_readings(
     model: Recogniser, path: str, reading: Mapping[str, Any], output: IO[bytes], as_json: bool
 ) -> None:
     """One row for each ink: where it is, its best reading with its probability, and its label."""
-    inks = read_ink(path, **{"level": model._level, **reading})
+    inks = read_ink(path, **model._reading | {"label_column": None, **reading})  # it may have none
     text = codecs.getwriter("utf-8")(output, "backslashreplace")  # a file's name may be any bytes
     table = csv.writer(text, lineterminator="\n")
     header = [] if as_json else [_COLUMNS]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import tensorflow as tf
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.ink import Ink, InkReading, as_strokes
+from keras_seq.data.ink.record import is_stroke
 from keras_seq.decoding.ctc import greedy
 from keras_seq.decoding.language import Decoder
 from keras_seq.errors import InputError, check_choice, check_number
@@ -29,6 +31,7 @@ from keras_seq.training.grouping import by_length
 MOST_READINGS = 1000
 _ROWS = {"symbol": 256, "text": 32}  # at once
 _POINTS = 1 << 16
+_OF_THE_RUN = "level", "y_up", "id_column", "label_column"
 
 
 class Reading(NamedTuple):
@@ -52,7 +55,7 @@ class Recogniser:
         self.keras_model, self._decoder = keras_model, decoder
         self.mode = "text" if keras_model.design.text else "symbol"
         self.labels = list(keras_model.design.labels)
-        self._level = options["level"]
+        self._reading = {name: options[name] for name in _OF_THE_RUN}
         self._network = traced(self._log_probabilities, [tf.TensorSpec([None, None, 3])])
 
     def predict(self, inks: Iterable[Any]) -> list[str]:
@@ -67,8 +70,8 @@ class Recogniser:
     def evaluate(self, data: Any, **reading: Any) -> dict[str, float]:
         """`accuracy`, `cer` and `wer`; with a language model or words, also `greedy_cer`.
 
-        `data` is as for `run`, and so are the options for reading it. `level` is the run's unless
-        given.
+        `data` is as for `run`, and so are the options for reading it. `level`, `y_up`, `id_column`
+        and `label_column` are the run's unless given.
         """
         return self._judged(self._read(data, reading)).metrics()
 
@@ -79,7 +82,7 @@ class Recogniser:
     def _read(self, data: Any, reading: Mapping[str, Any]) -> list[Ink]:
         for name in reading:
             check_choice("The option", name, [field.name for field in fields(InkReading)])
-        return labelled_inks(data, InkReading(**{"level": self._level} | dict(reading))).inks
+        return labelled_inks(data, InkReading(**self._reading | dict(reading))).inks
 
     def _judged(self, inks: list[Ink]) -> Report:
         outputs = self._outputs(Points(ink.strokes for ink in inks))
@@ -134,11 +137,11 @@ class Recogniser:
 
     def _export(self, path: Path) -> None:
         def recognise(points: Tensor) -> dict[str, Tensor]:
-            sound = tf.reduce_all(tf.math.is_finite(points)) & tf.reduce_all(points[:, :1, 2] >= 0)
-            rule = "Each ink needs a point that is not padding, and finite numbers."
-            with tf.control_dependencies(
-                [tf.debugging.Assert(sound & (tf.size(points) > 0), [rule])]
-            ):
+            pen = points[..., 2]
+            rules = tf.math.is_finite(points), pen == tf.sign(pen), pen[:, :1] >= 0
+            sound = tf.reduce_all([*map(tf.reduce_all, rules), tf.size(points) > 0])
+            rule = "Each ink needs a point that is not padding, finite numbers and pens of 0 or 1."
+            with tf.control_dependencies([tf.debugging.Assert(sound, [rule])]):
                 logs, *counts = self._network(tf.identity(points))
             names, best = tf.constant([""] * len(counts) + self.labels), tf.argmax(logs, axis=-1)
             # With a row for each ink, since a server's batching needs that of every output.
@@ -161,7 +164,16 @@ def _points(inks: Iterable[Any]) -> Points:
             f"Give a list of inks, and not {inks!r:.60}. One ink is [ink], and a file's inks are "
             "keras_seq.data.read_ink(path)."
         )
-    return Points(as_strokes(ink, f"Ink {index}") for index, ink in enumerate(inks))
+
+    def strokes(index: int, ink: Any) -> list[np.ndarray]:
+        if is_stroke(ink):  # most likely one ink's strokes, each taken for an ink
+            raise InputError(
+                f"Ink {index} is a list of points, and an ink is a list of strokes. Give one ink "
+                "as [ink], and an ink of one stroke as [[stroke]]."
+            )
+        return as_strokes(ink, f"Ink {index}")
+
+    return Points(starmap(strokes, enumerate(inks)))
 
 
 def load(folder: RunFolder, record: Record) -> Recogniser:

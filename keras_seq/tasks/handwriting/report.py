@@ -68,9 +68,13 @@ class Report:
 
     def text(self) -> str:
         confused = [(pair, count) for pair, count in self.pairs.most_common() if pair[0] != pair[1]]
-        if not confused:
-            return "no mistakes"
-        lines = ["commonest confusions"]
+        wrong, empty = len(self.worst(len(self.inks))), self.readings.count("")
+        lines = [f"{wrong:,} of {len(self.inks):,} inks are misread"]
+        if not wrong:
+            return lines[0]
+        if empty > len(self.inks) / 2:
+            lines.append("Most are read as nothing, as they are early in training. Train longer.")
+        lines += ["", "commonest confusions"]
         lines += [
             f"{n:6,}  {_shown(x)} read as {_shown(y)}" for (x, y), n in confused[:_CONFUSIONS]
         ]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from keras_seq.tasks.handwriting.predictor import Recogniser
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15, allow_inf_nan=False)]
-Point = Annotated[list[Coordinate], Field(min_length=2, max_length=2, fail_fast=True)]
+Point = Annotated[list[Coordinate], Field(min_length=2, max_length=4, fail_fast=True)]
 Stroke = Annotated[list[Point], Field(min_length=1, fail_fast=True)]
 
 _SEVEN = [[[10, 12], [34, 10], [60, 10], [44, 48], [28, 90]], [[26, 52], [58, 50]]]
@@ -20,7 +20,8 @@ class Ink(BaseModel, strict=True, extra="forbid"):
         min_length=1,
         fail_fast=True,
         description="The strokes in the order written, each a list of [x, y] with y growing "
-        "downward. Any position and scale within ±1e15, and at most 100,000 points in all.",
+        "downward. A third and fourth value are ignored. Any position and scale within ±1e15, "
+        "and at most 100,000 points in all.",
     )
     n: int = Field(5, ge=1, le=100, description="The most readings to give.")
 

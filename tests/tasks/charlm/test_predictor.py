@@ -81,7 +81,7 @@ def test_generation_follows_the_prime_the_seed_and_the_limits(trained):
     assert generate(length=300, temperature=2) != generate(length=300, temperature=2)
     greedy = generate("A", 50, temperature=0)
     assert generate("A", 50, temperature=9, top_k=1) == greedy
-    assert generate("A", 50, temperature=9, top_p=1e-6) == greedy
+    assert generate("A", 50, temperature=9, top_p=1e-300) == greedy
     assert len(set(generate(length=200, temperature=1.5, seed=0, samples=3))) == 3
     assert trained.model._generate.experimental_get_tracing_count() == 1
 

@@ -23,10 +23,11 @@ WITHOUT_US = """
     rows = [[[*x, int(i == len(y) - 1)] for y in ink for i, x in enumerate(y)] for ink in inks]
     rows = [row + [[0, 0, -1]] * (max(map(len, rows)) - len(row)) for row in rows]
     print(json.dumps([x.decode() for x in serve(points=tf.cast(rows, "float32"))["text"].numpy()]))
-    try:
-        serve(points=tf.constant([[[float("nan"), 0, 1]]]))
-    except tf.errors.InvalidArgumentError as error:
-        print("finite numbers" in str(error))
+    for point in [float("nan"), 0, 1], [0, 0, 100.0]:
+        try:
+            serve(points=tf.constant([[point]]))
+        except tf.errors.InvalidArgumentError as error:
+            print("finite numbers" in str(error), end=" ")
 """
 
 
@@ -42,7 +43,7 @@ def write(path, inks):
 def exported_texts(run, inks):
     shutil.copytree(run / "export/1", "moved")
     texts, refused = python(WITHOUT_US, "moved", json.dumps(list(map(listed, inks)))).splitlines()
-    assert refused == "True"
+    assert refused.split() == ["True", "True"]
     return json.loads(texts)
 
 
@@ -67,7 +68,7 @@ def test_a_run_on_symbols(capsys):
         1
     )
     assert model.evaluate([(inks[0], labels[0]), (inks[1], "unseen")])["accuracy"] == 0.5
-    for bad, message in (([[]], "Ink 0.*no points"), ("ink.jsonl", "read_ink")):
+    for bad, message in (([[]], "no points"), ("ink.jsonl", "read_ink"), (inks[0], r"as \[ink\]")):
         with pytest.raises(keras_seq.InputError, match=message):
             model.predict(bad)
 
@@ -76,6 +77,16 @@ def test_a_run_on_symbols(capsys):
     rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
     assert [(x["reading"], x["label"]) for x in rows] == [(labels[0], "'=1+1"), (labels[1], "")]
     assert main(["evaluate", "run", "new.jsonl", "--dynamic"]) == 2
+
+    record = json.loads((run / "run.json").read_text())
+    record["options"] |= {"y_up": True, "id_column": "trial", "label_column": "sign"}
+    (run / "run.json").write_text(json.dumps(record))
+    strokes = [(n, label, *x) for n, (ink, label, _) in enumerate(new) for x in enumerate(ink)]
+    points = [f"{n},{label},{i},{x},{-y}" for n, label, i, stroke in strokes for x, y in stroke]
+    Path("up.csv").write_text("\n".join(["trial,sign,stroke,x,y", *points]))
+    assert keras_seq.load(run).evaluate("up.csv")["accuracy"] == 1
+    assert main(["predict", "run", "up.csv"]) == 0
+    assert [x["reading"] for x in csv.DictReader(capsys.readouterr().out.splitlines())] == labels
 
 
 def test_a_run_on_words():

@@ -110,6 +110,7 @@ def test_rewriting_a_symbol_keeps_its_strokes_and_no_strength_keeps_all():
 )
 def test_the_mode_follows_from_the_labels(labels, mode):
     assert inputs._mode(labels) == mode
+    assert inputs._mode(labels, level="Symbol") == "symbol"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -142,7 +143,7 @@ def test_one_writer_is_split_by_ink_and_writers_can_be_named():
         ([(x, "a") for x, *_ in scribbles(20)], {}, "only one label"),
         ([(x, None) for x, *_ in scribbles(20)], {}, "has a label"),
         (scribbles(20, text=True), {"mode": "text", "words": "none.txt"}, "none.txt"),
-        (scribbles(20, text=True), {"mode": "text", "language_model": "."}, "not a run"),
+        (scribbles(20, text=True), {"mode": "text", "language_model": "."}, "or 'labels'"),
         ([([[[0, 0]]], f"long label {x}") for x in range(9)], {}, "too short to spell"),
     ],
 )
@@ -161,3 +162,5 @@ def test_error_rates_and_confusions():
     )
     assert {x for x in report.pairs if x[0] != x[1]} == {("a", "u"), ("x", NOTHING)}
     assert "'ox' read as 'o': here" in report.text()
+    assert report.text().startswith("2 of 3") and "Train longer" not in report.text()
+    assert "Train longer" in Report("text", [], inks, [], ["", "", "o"], None).text()
