@@ -132,7 +132,10 @@ class Loop:
             return False
         at.checked_step, at.checked_share = at.step, share
         at.stale_checks += 1
-        self._keep_if_best(loss, weights)
+        # The least of many noisy losses is partly luck, so the settled end wins unless it is
+        # plainly worse.
+        margin = self._team.chiefs([self._job.chance()])[0] if share >= 1 else 0.0
+        self._keep_if_best(loss, weights, float(margin))
         if share >= 1 and loss is not None and self._average.count > 1:
             self._job.model.set_weights(self._average.weights(self._job.model))
             self._keep_if_best(self._validate(), self._weights())
@@ -142,9 +145,11 @@ class Loop:
         monitor.check(at.step, share, loss)
         return True
 
-    def _keep_if_best(self, loss: float | None, weights: list[np.ndarray]) -> None:
+    def _keep_if_best(
+        self, loss: float | None, weights: list[np.ndarray], margin: float = 0.0
+    ) -> None:
         at = self._at
-        if self._is_best(loss):
+        if self._is_best(loss, margin):
             self._best, at.best_step, at.stale_checks = weights, at.step, 0
             at.best_loss = math.inf if loss is None else loss
 
@@ -157,8 +162,8 @@ class Loop:
         self._learner.publish()
         return self._job.model.get_weights()
 
-    def _is_best(self, loss: float | None) -> bool:
-        return loss is None or loss < self._at.best_loss
+    def _is_best(self, loss: float | None, margin: float = 0.0) -> bool:
+        return loss is None or loss < self._at.best_loss + margin
 
     def _save_model(self) -> None:
         """Write the best weights, unless they have been written."""

@@ -3,9 +3,9 @@
 import numpy as np
 
 # Deviations at a strength of 1. Angles are in radians, factors in logarithms, lengths in units.
-SLANT, STRETCH = 0.2, 0.15
-ROTATION = {"symbol": 0.12, "text": 0.03}
-WAVE, WAVE_NUMBER = {"symbol": 0.1, "text": 0.15}, {"symbol": 1.2, "text": 0.5}
+SLANT, STRETCH = {"symbol": 0.12, "text": 0.2}, 0.15
+ROTATION = {"symbol": 0.06, "text": 0.03}
+WAVE, WAVE_NUMBER = {"symbol": 0.08, "text": 0.15}, {"symbol": 1.2, "text": 0.5}
 JITTER = 0.015
 SIZE, SHIFT = {"symbol": 0.05, "text": 0.1}, {"symbol": 0.05, "text": 0.15}
 REVERSED, REORDERED = 0.03, 0.15  # chances for a symbol's stroke, and for a whole symbol
@@ -23,7 +23,7 @@ def distorted(
     if mode == "symbol":
         points = _rewritten(points, strength, random)
     x, y = points[..., 0], points[..., 1]
-    x = (x + normal(SLANT, 1) * y) * np.exp(normal(STRETCH, 1))
+    x = (x + normal(SLANT[mode], 1) * y) * np.exp(normal(STRETCH, 1))
     angle = normal(ROTATION[mode], 1)
     places = np.stack(
         [x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)], -1

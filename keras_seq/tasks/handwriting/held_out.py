@@ -26,10 +26,12 @@ class HeldOut:
         """`seen` are the training labels."""
         self._predictor, self._parts, self._seen = predictor, parts, seen
         self._reports: dict[str, Report] = {}
+        self.chance = 0.0  # how far the latest validation may be off by luck
         if "val" in parts:
             self._points = Points(ink.strokes for ink in parts["val"])
             self._truths = [str(ink.label) for ink in parts["val"]]
             self._targets = predictor._targets(self._truths)
+            self._writers = np.array([str(ink.writer) for ink in parts["val"]])
 
     def validate(self) -> float:
         """The mean loss of the inks whose labels the model can give."""
@@ -38,24 +40,34 @@ class HeldOut:
         outputs = self._predictor._outputs(self._points)
         if not all(np.isfinite(row).all() for row in outputs):
             return np.nan
-        return self._calibrate(outputs) if self._predictor.mode == "symbol" else self._ctc(outputs)
+        losses = (self._calibrate if self._predictor.mode == "symbol" else self._ctc)(outputs)
+        known = np.isfinite(losses)
+        if not known.any():
+            return 0.0
+        groups = self._writers[known], np.flatnonzero(known)
+        self.chance = 2 * max(standard_error(losses[known], each) for each in groups)
+        return float(losses[known].mean())
 
-    def _calibrate(self, outputs: list[np.ndarray]) -> float:
-        """Set the sharpness of least loss, so that a probability means what it says."""
-        known = self._targets >= 0
-        logs, classes = np.stack(outputs)[known], self._targets[known, None]
+    def _calibrate(self, outputs: list[np.ndarray]) -> np.ndarray:
+        """Set the sharpness of least loss, so that a probability means what it says.
 
-        def loss(sharpness: float) -> float:
+        Gives each ink's loss, which is infinite for a label that the model lacks.
+        """
+        logs, known = np.stack(outputs), self._targets >= 0
+
+        def losses(sharpness: float) -> np.ndarray:
             sharpened = scipy.special.log_softmax(sharpness * logs, axis=1)
-            prior = _PRIOR_INKS * np.log(sharpness) ** 2
-            return float(prior - np.take_along_axis(sharpened, classes, 1).sum())
+            return np.where(known, -sharpened[np.arange(len(logs)), self._targets], np.inf)
 
-        found = scipy.optimize.minimize_scalar(loss, bounds=(0.2, 5), options={"xatol": 0.01})
+        def cost(sharpness: float) -> float:
+            return float(_PRIOR_INKS * np.log(sharpness) ** 2 + losses(sharpness)[known].sum())
+
+        found = scipy.optimize.minimize_scalar(cost, bounds=(0.2, 5), options={"xatol": 0.01})
         self._predictor.keras_model.sharpness.assign(found.x)
-        return float(found.fun) / max(1, len(logs))
+        return losses(found.x)
 
-    def _ctc(self, outputs: list[np.ndarray]) -> float:
-        counts, losses = np.array(list(map(len, outputs))), []
+    def _ctc(self, outputs: list[np.ndarray]) -> np.ndarray:
+        counts, losses = np.array(list(map(len, outputs))), np.full(len(outputs), np.inf)
         known = np.flatnonzero((self._targets >= 0).all(axis=1))
         for start in range(0, len(known), _ROWS):
             some = known[np.argsort(counts[known], kind="stable")[start : start + _ROWS]]
@@ -63,10 +75,8 @@ class HeldOut:
             logs = np.zeros((_ROWS, counts[rows].max(), outputs[0].shape[1]), np.float32)
             for padded, row in zip(logs, rows, strict=True):
                 padded[: counts[row]] = outputs[row]
-            losses += (
-                ctc_loss(self._targets[rows], logs, counts[rows]).numpy()[: len(some)].tolist()
-            )
-        return float(np.mean([loss for loss in losses if loss < np.inf] or 0))
+            losses[some] = ctc_loss(self._targets[rows], logs, counts[rows]).numpy()[: len(some)]
+        return losses
 
     def finish(self, folder: RunFolder) -> None:
         predictor = self._predictor
@@ -90,3 +100,9 @@ class HeldOut:
             for title, pixels in pictures.of(report).items():
                 board.image(step, f"{title}/{name}", pixels)
         return text
+
+
+def standard_error(values: np.ndarray, groups: np.ndarray) -> float:
+    """Of the values' mean, where those of one group, such as a writer, go together."""
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
+    return float(np.sqrt(sums @ sums * len(sums) / max(1, len(sums) - 1)) / len(values))

@@ -52,7 +52,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     parts = {name: inks for name, inks in inputs.parts.items() if name != "train"}
     held = HeldOut(predictor, parts, set(truths))
     if "val" in parts:
-        job = replace(job, validation=lambda _: held.validate())
+        job = replace(job, validation=lambda _: held.validate(), chance=lambda: held.chance)
     scores = {name: partial(held.metrics, name) for name in parts}
     notes = _notes(inputs, train, options, model) + language.notes(decoder, truths)
     return Plan(options, job, predictor, scores, notes, held.report, held.finish)

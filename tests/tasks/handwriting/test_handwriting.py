@@ -132,3 +132,21 @@ def test_the_demo_reads_digits_at_any_size_and_rate(shared_data):
     for change in (lambda x: 0.1 * x - 9e4, lambda x: np.vstack([10 * x[::2], 10 * x[-1:]])):
         changed = [(list(map(change, ink.strokes)), ink.label) for ink in inks]
         assert model.evaluate(changed)["accuracy"] == pytest.approx(usual, abs=0.01)
+
+
+@pytest.mark.parametrize(("chance", "kept"), [(0.05, 20), (0.2, 21)])
+def test_an_early_loss_beats_the_last_only_by_more_than_chance(
+    chance, kept, training_only, monkeypatch
+):
+    from keras_seq.tasks.handwriting.held_out import HeldOut
+
+    losses = iter([1.0, 1.1, 1.2])
+
+    def validate(held):
+        held.chance = chance
+        return next(losses)
+
+    monkeypatch.setattr(HeldOut, "validate", validate)
+    options = SMALL | {"cell": "reservoir", "bidirectional": False, "steps": 21}
+    result = keras_seq.tasks.handwriting.run(scribbles(40), **options)
+    assert json.loads((result.path / "run.json").read_text())["training"]["best_step"] == kept

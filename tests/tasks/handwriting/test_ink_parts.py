@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import scipy.stats
 import tensorflow as tf
 
 import keras_seq
 from keras_seq.data.ink import Ink
 from keras_seq.tasks.handwriting import Options, augmenting, frames, inputs
 from keras_seq.tasks.handwriting.defaults import SAMPLING
+from keras_seq.tasks.handwriting.held_out import standard_error
 from keras_seq.tasks.handwriting.points import Points
 from keras_seq.tasks.handwriting.report import NOTHING, Report
 from tests.support import scribbles
@@ -164,3 +166,12 @@ def test_error_rates_and_confusions():
     assert "'ox' read as 'o': here" in report.text()
     assert report.text().startswith("2 of 3") and "Train longer" not in report.text()
     assert "Train longer" in Report("text", [], inks, [], ["", "", "o"], None).text()
+
+
+def test_the_standard_error_counts_a_writer_once():
+    losses = np.random.default_rng(0).exponential(size=(5, 8))
+    by_ink = standard_error(losses.ravel(), np.arange(40))
+    by_writer = standard_error(losses.ravel(), np.repeat(list("edcba"), 8))
+    assert by_ink == pytest.approx(scipy.stats.sem(losses.ravel()))
+    assert by_writer == pytest.approx(scipy.stats.sem(losses.mean(axis=1)))
+    assert standard_error(losses[0], np.zeros(8)) == pytest.approx(0)
