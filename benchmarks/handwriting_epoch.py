@@ -1,7 +1,7 @@
 """An epoch on UNIPEN's training words, beside the same network in PyTorch with its CTC loss.
 
-Ours is the whole step, from raw points. PyTorch is handed the same batches as finished frames, and
-uses AdamW. Compilation is not timed.
+Ours is the whole step, from raw points, with AdamW and with the default, SOAP. PyTorch is handed
+the same batches as finished frames, and uses AdamW. Compilation is not timed.
 """
 
 import argparse
@@ -61,8 +61,12 @@ def main(most: int | None) -> None:
     arguments = read_recipe(RECIPES / "handwriting_unipen_words.toml")[1]
     data, options = arguments.pop("data"), replace(Options(**arguments), language_model=None)
     with training_on("cpu", read_cluster(), True) as (hardware, team):
-        planned = plan(read_inputs(data, options), options, hardware)
+        inputs = read_inputs(data, options)
+        planned, default = (
+            plan(inputs, replace(options, optimizer=name), hardware) for name in ("adamw", "soap")
+        )
         stepper, model = planned.job.learner(), planned.job.model
+        steppers = stepper, default.job.learner()
         peers = [torch_step(planned.options, model, packed) for packed in (True, False)]
 
         def turn(steps: range) -> list[float]:
@@ -70,9 +74,11 @@ def main(most: int | None) -> None:
             for batch, _ in map(stepper._data.batch, steps):
                 frames, counts = (x.numpy() for x in model._frames(batch.inputs))
                 ready.append([*map(torch.tensor, (frames.swapaxes(0, 1), counts, batch.targets))])
-            marks = [time.perf_counter()]
-            for step in steps:
-                stepper.take(step, RATE, team)
+            marks = []
+            for ours in steppers:
+                marks.append(time.perf_counter())
+                for step in steps:
+                    ours.take(step, RATE, team)
             for peer in peers:
                 marks.append(time.perf_counter())
                 for batch in ready:
@@ -81,10 +87,10 @@ def main(most: int | None) -> None:
 
         turn(range(TURN))
         steps = range(stepper.steps_per_epoch)[:most]
-        ours, *theirs = np.sum([turn(steps[x : x + TURN]) for x in steps[::TURN]], axis=0)
-    names = "PyTorch, packed", "PyTorch, padded"
-    rows = [[x, f"{y:.1f}", f"{y / ours:.2f}"] for x, y in zip(names, theirs, strict=True)]
-    print_table(["Trainer", "Seconds", "Times ours"], [["keras_seq", f"{ours:.1f}", ""], *rows])
+        seconds = np.sum([turn(steps[x : x + TURN]) for x in steps[::TURN]], axis=0)
+    names = "keras_seq, AdamW", "keras_seq, SOAP", "PyTorch, packed", "PyTorch, padded"
+    rows = [[x, f"{y:.1f}", f"{y / seconds[0]:.2f}"] for x, y in zip(names, seconds, strict=True)]
+    print_table(["Trainer", "Seconds", "Times the first"], rows)
 
 
 if __name__ == "__main__":

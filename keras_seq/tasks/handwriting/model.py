@@ -99,6 +99,8 @@ class InkModel(keras.Model):
         if not training or not self.design.dropout:
             return values
         shape = ops.shape(values)
+        if self.design.text:  # one mask for all of an ink's frames is much quicker to draw
+            shape = shape[0], 1, shape[2]
         return values * draw_mask(shape, self.design.dropout, values.dtype, self.seed_generator)
 
     def get_config(self) -> dict[str, Any]:
