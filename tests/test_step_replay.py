@@ -25,6 +25,8 @@ def test_the_replay_needs_no_tensorflow_and_notices_a_wrong_number():
     assert len(rows) == 4
     assert all(float(row[1]) < 1e-3 for row in rows)
 
+    for other in set(Path("steps").iterdir()) - set(Path("steps").glob("classify-*")):
+        other.unlink()
     path = Path("steps/classify-lstm-16-float32.expected.npz")
     *others, last = np.load(path).values()
     np.savez(path, *others, 1.05 * last)
