@@ -108,13 +108,11 @@ class RandomInk(RandomText):
         x, y = random.normal(0.3, 0.5, shape).cumsum(axis=1), random.normal(size=shape)
         pen = np.where(random.random(shape) < 0.05, 1, 0)
         pen[np.arange(shape[1]) > random.integers(shape[1] // 2, shape[1], (self.rows, 1))] = -1
-        room, errors = (
-            np.zeros((self.rows, self.steps), bool),
-            np.eye(3, dtype="f")[[0] * self.rows],
-        )
+        gaps = random.random((self.rows, self.steps)) < 0.1
+        errors = np.eye(3, dtype="f")[[0] * self.rows]
         targets = random.integers(1, len(CHARACTERS), (self.rows, self.steps // 4), np.int32)
         targets = targets if self.mode == "text" else targets[:, 0]
-        inputs = Disturbed(room, np.stack([x, y, pen], axis=-1, dtype="f"), errors)
+        inputs = Disturbed(gaps, np.stack([x, y, pen], axis=-1, dtype="f"), errors)
         return Batch(inputs, targets, np.ones(self.rows, "f"), np.ones(self.rows, bool)), 0
 
 

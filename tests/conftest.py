@@ -6,10 +6,11 @@ import pytest
 
 import keras_seq
 from keras_seq._startup import load_keras
-from tests.support import TINY, prose, train_only
+from tests.support import RARE_COLLECTION, TINY, prose, train_only
 
 os.environ["NO_GCE_CHECK"] = "true"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+exec(RARE_COLLECTION)
 load_keras()
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
+# Tracing makes millions of objects, and Python's usual threshold has them all scanned too often.
+RARE_COLLECTION = "import gc; gc.set_threshold(100_000)\n"
 TINY = {"units": 16, "batch_size": 8, "truncation": 16, "steps": 3, "verbose": False}
 
 
@@ -32,7 +34,7 @@ def environment(**variables):
 
 def python(code, *arguments, **variables):
     """Run `code` in a new process, and return what it printed."""
-    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    command = [sys.executable, "-c", RARE_COLLECTION + textwrap.dedent(code), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(**variables))
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout

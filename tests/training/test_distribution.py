@@ -13,16 +13,19 @@ import pytest
 
 import keras_seq
 from tests import zoo
-from tests.support import TINY, environment, prose, python
+from tests.support import RARE_COLLECTION, TINY, environment, prose, python
 
 # SOAP's basis is arbitrary where eigenvalues are close, so there rounding grows into a difference.
 OPTIONS = TINY | {"steps": 50, "dropout": 0.2, "optimizer": "adamw"}
 OPTIONS |= {"cell_options": {"recurrent_dropout": 0.2}}
 WORKER = """if True:
-    import json, os, signal, sys, keras_seq.layers
+    import json, os, signal, sys, keras_seq.layers, pytest
     from keras_seq.training.stepper import Stepper
+    from tests.support import train_only
 
     options = json.loads(sys.argv[1])
+    if "resume" in options:
+        train_only(pytest.MonkeyPatch())
     last, train = options.pop("killed_at", None), Stepper.train
 
     def fatal(self, *rest):
@@ -56,7 +59,7 @@ def free_cluster(size):
 
 def started(cluster, index, options, **pipes):
     config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
-    command = [sys.executable, "-c", WORKER, json.dumps(options)]
+    command = [sys.executable, "-c", RARE_COLLECTION + WORKER, json.dumps(options)]
     variables = environment(TF_CONFIG=json.dumps(config))
     return subprocess.Popen(command, env=variables, text=True, **pipes)
 

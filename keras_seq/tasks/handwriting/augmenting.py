@@ -9,6 +9,7 @@ WAVE, WAVE_NUMBER = {"symbol": 0.08, "text": 0.15}, {"symbol": 1.2, "text": 0.5}
 JITTER = 0.015
 SIZE, SHIFT = {"symbol": 0.05, "text": 0.1}, {"symbol": 0.05, "text": 0.15}
 REVERSED, REORDERED = 0.03, 0.15  # chances for a symbol's stroke, and for a whole symbol
+GAP, GAP_FRAMES = 0.04, 3  # the chance that a gap begins at a text's frame, and its length
 
 
 def distorted(
@@ -40,6 +41,16 @@ def errors(rows: int, mode: str, strength: float, random: np.random.Generator) -
     drawn = strength * random.standard_normal((rows, 3)) * [SIZE[mode], SHIFT[mode], SHIFT[mode]]
     drawn[:, 0] = np.exp(drawn[:, 0])
     return drawn.astype(np.float32)
+
+
+def gaps(
+    rows: int, frames: int, mode: str, strength: float, random: np.random.Generator
+) -> np.ndarray:
+    """The frames to hide. The network learns to fill them from context, as for a slurred letter."""
+    if mode == "symbol":
+        return np.zeros((rows, frames), bool)
+    begins = random.random((rows, frames + GAP_FRAMES - 1)) < strength * GAP
+    return np.any([begins[:, x : x + frames] for x in range(GAP_FRAMES)], axis=0)
 
 
 def _rewritten(points: np.ndarray, strength: float, random: np.random.Generator) -> np.ndarray:

@@ -57,7 +57,7 @@ class InkBatches:
         points[..., :2] /= np.maximum(self._measures.units[inks, None, None], 1e-6)
         drawn = self._mode, self._strength, random
         points = augmenting.distorted(points, *drawn)
-        room = np.zeros((len(inks), self._measures.frames[inks].max()), bool)
-        inputs = Disturbed(room, points, augmenting.errors(len(inks), *drawn))
+        gaps = augmenting.gaps(len(inks), self._measures.frames[inks].max(), *drawn)
+        inputs = Disturbed(gaps, points, augmenting.errors(len(inks), *drawn))
         ones = np.ones(len(inks), np.float32)
         return Batch(inputs, self._targets[inks], ones, ones > 0), 0

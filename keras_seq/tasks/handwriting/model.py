@@ -25,11 +25,9 @@ class Design(NamedTuple):
 class Disturbed(NamedTuple):
     """Points for training, with what makes each pass over them differ."""
 
-    room: Tensor  # [batch, frames]. Its width bounds the frames, so a step has a known shape
+    gaps: Tensor  # [batch, frames] to hide. Its width bounds the frames, so a step's shape is known
     points: Tensor
-    errors: (
-        Tensor  # [batch, 3], put into the normalisation: a factor of size, and shifts in x and y
-    )
+    errors: Tensor  # [batch, 3], put into the normalisation: a factor of size, shifts in x and y
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -85,15 +83,16 @@ class InkModel(keras.Model):
         from keras_seq.tasks.handwriting import frames  # not above: JAX's Keras loads this file too
 
         sampling = frames.Sampling(**self.design.sampling)
-        room, points, errors = given if isinstance(given, tuple) else (None, given, None)
+        gaps, points, errors = given if isinstance(given, tuple) else (None, given, None)
         path = frames.normalised(points, self.design.text)
         if errors is not None:
             size, shift = errors[:, None, :1], ops.reshape(errors[:, 1:], (-1, 1, 2))
             path = path._replace(start=path.start * size + shift, move=path.move * size)
         counts = frames.frame_counts(path, sampling)
-        width = sampling.frames or (ops.max(counts) if room is None else ops.shape(room)[1])
+        width = sampling.frames or (ops.max(counts) if gaps is None else ops.shape(gaps)[1])
         counts = ops.minimum(counts, width)
-        return frames.frames(path, counts, width, sampling), counts
+        values = frames.frames(path, counts, width, sampling)
+        return values if gaps is None else ops.where(gaps[..., None], 0.0, values), counts
 
     def _dropped(self, values: Tensor, training: bool) -> Tensor:
         if not training or not self.design.dropout:

@@ -8,6 +8,7 @@ from keras_seq.data.ink import Ink
 from keras_seq.tasks.handwriting import Options, augmenting, frames, inputs
 from keras_seq.tasks.handwriting.defaults import SAMPLING
 from keras_seq.tasks.handwriting.held_out import standard_error
+from keras_seq.tasks.handwriting.model import Design, Disturbed, InkModel
 from keras_seq.tasks.handwriting.points import Points
 from keras_seq.tasks.handwriting.report import NOTHING, Report
 from tests.support import scribbles
@@ -175,3 +176,18 @@ def test_the_standard_error_counts_a_writer_once():
     assert by_ink == pytest.approx(scipy.stats.sem(losses.ravel()))
     assert by_writer == pytest.approx(scipy.stats.sem(losses.mean(axis=1)))
     assert standard_error(losses[0], np.zeros(8)) == pytest.approx(0)
+
+
+def test_gaps_hide_about_a_tenth_of_a_texts_frames_and_leave_the_rest():
+    random = np.random.default_rng(0)
+    assert 0.1 < augmenting.gaps(300, 40, "text", 1, random).mean() < 0.13
+    assert not augmenting.gaps(300, 40, "text", 0, random).any()
+    assert not augmenting.gaps(300, 40, "symbol", 1, random).any()
+
+    strokes = scribbles(1, text=True)[0][0]
+    (whole,) = framed("text", strokes)
+    gaps = np.arange(len(whole))[None] % 3 == 0
+    model = InkModel(Design(["a"], SAMPLING["text"]._asdict(), 0, 0.0)._asdict(), [])
+    given = Disturbed(gaps, raw(strokes), np.float32([[1, 0, 0]]))
+    found, _ = model._frames(tf.nest.map_structure(tf.constant, given))
+    np.testing.assert_allclose(found[0], whole * ~gaps.T, atol=1e-5)
