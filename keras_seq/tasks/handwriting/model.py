@@ -25,7 +25,7 @@ class Design(NamedTuple):
 class Disturbed(NamedTuple):
     """Points for training, with what makes each pass over them differ."""
 
-    gaps: Tensor  # [batch, frames] to hide. Its width bounds the frames, so a step's shape is known
+    gaps: Tensor  # [batch, frames] to hide in a text. Its width bounds them, which fixes the shapes
     points: Tensor
     errors: Tensor  # [batch, 3], put into the normalisation: a factor of size, shifts in x and y
 
@@ -92,7 +92,9 @@ class InkModel(keras.Model):
         width = sampling.frames or (ops.max(counts) if gaps is None else ops.shape(gaps)[1])
         counts = ops.minimum(counts, width)
         values = frames.frames(path, counts, width, sampling)
-        return values if gaps is None else ops.where(gaps[..., None], 0.0, values), counts
+        if gaps is not None and self.design.text:
+            values = ops.where(gaps[..., None], 0.0, values)
+        return values, counts
 
     def _dropped(self, values: Tensor, training: bool) -> Tensor:
         if not training or not self.design.dropout:

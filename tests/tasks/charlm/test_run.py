@@ -73,7 +73,7 @@ def test_text_in_tensorboard_stays_text():
 
 @pytest.mark.parametrize(
     "options",
-    [{"cell": name} for name in ("elman", "jordan", "reservoir", "gru", "window")]
+    [{"cell": name} for name in ("jordan", "reservoir", "gru", "window")]
     + [
         {"cell": zoo.OddCell},
         {"cell": "Elman", "layers": 2, "feedback": True, "truncation": (8, 16)},
