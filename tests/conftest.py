@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -11,7 +12,14 @@ from tests.support import RARE_COLLECTION, TINY, prose, train_only
 os.environ["NO_GCE_CHECK"] = "true"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 exec(RARE_COLLECTION)
-load_keras()
+
+
+def pytest_collectstart():
+    load_keras()  # not on import, since the process that hands out the tests has no use for it
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest ends by scanning every traced graph several times
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,10 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 # Tracing makes millions of objects, and Python's usual threshold has them all scanned too often.
-RARE_COLLECTION = "import gc; gc.set_threshold(100_000)\n"
+# Frozen objects are not scanned on the way out either.
+RARE_COLLECTION = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
+# A few tiny steps do not repay LLVM's optimising. Tests in pytest's own process compile as usual.
+QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 TINY = {"units": 16, "batch_size": 8, "truncation": 16, "steps": 3, "verbose": False}
 
 
@@ -35,7 +38,8 @@ def environment(**variables):
 def python(code, *arguments, **variables):
     """Run `code` in a new process, and return what it printed."""
     command = [sys.executable, "-c", RARE_COLLECTION + textwrap.dedent(code), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment(**variables))
+    variables = environment(**QUICK_COMPILING | variables)
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 

@@ -25,8 +25,19 @@ def test_importing_help_and_early_errors_load_no_tensorflow():
     """)
 
 
-@pytest.mark.parametrize("variables", [{}, {"TF_CPP_MIN_LOG_LEVEL": "2"}], ids=["quiet", "loud"])
-@pytest.mark.parametrize("package", ["cells", "layers"])
+LOUD = {"TF_CPP_MIN_LOG_LEVEL": "2"}
+
+
+@pytest.mark.parametrize(
+    ("package", "variables"),
+    [
+        ("cells", {}),
+        ("layers", LOUD),
+        pytest.param("cells", LOUD, marks=pytest.mark.slow),
+        pytest.param("layers", {}, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
 def test_either_package_can_be_the_first_to_load_keras(package, variables):
     code = f"""
         from keras_seq.{package} import *

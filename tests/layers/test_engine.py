@@ -40,7 +40,7 @@ def with_idle_ends(steps):
     [WHOLE, WHOLE | {"zero_output_for_mask": True}, {}, {"zero_output_for_mask": True}],
     ids=str,
 )
-@pytest.mark.parametrize("open_length", [False, True])
+@pytest.mark.parametrize("open_length", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_steps_that_every_row_masks_are_skipped_unnoticed(flags, open_length):
     layer = make("odd", **flags)
     assert_like_the_plain_loop(layer, with_idle_ends(110), open_length=open_length)

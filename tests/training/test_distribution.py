@@ -13,7 +13,7 @@ import pytest
 
 import keras_seq
 from tests import zoo
-from tests.support import RARE_COLLECTION, TINY, environment, prose, python
+from tests.support import QUICK_COMPILING, RARE_COLLECTION, TINY, environment, prose, python
 
 # SOAP's basis is arbitrary where eigenvalues are close, so there rounding grows into a difference.
 OPTIONS = TINY | {"steps": 50, "dropout": 0.2, "optimizer": "adamw"}
@@ -60,7 +60,7 @@ def free_cluster(size):
 def started(cluster, index, options, **pipes):
     config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
     command = [sys.executable, "-c", RARE_COLLECTION + WORKER, json.dumps(options)]
-    variables = environment(TF_CONFIG=json.dumps(config))
+    variables = environment(TF_CONFIG=json.dumps(config), **QUICK_COMPILING)
     return subprocess.Popen(command, env=variables, text=True, **pipes)
 
 

@@ -17,7 +17,7 @@ from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
 from keras_seq.training.stepper import Stepper
 from tests import zoo
-from tests.support import TINY, environment, prose, python
+from tests.support import TINY, environment, prose, python, train_only
 
 
 def record(path):
@@ -73,9 +73,9 @@ def test_text_in_tensorboard_stays_text():
 
 @pytest.mark.parametrize(
     "options",
-    [{"cell": name} for name in ("jordan", "reservoir", "gru", "window")]
+    [{"cell": name} for name in ("jordan", "reservoir", "window")]
+    + [pytest.param({"cell": cell}, marks=pytest.mark.slow) for cell in ("gru", zoo.OddCell)]
     + [
-        {"cell": zoo.OddCell},
         {"cell": "Elman", "layers": 2, "feedback": True, "truncation": (8, 16)},
         {"layers": 2, "cell_options": {"dropout": 0.1, "recurrent_dropout": 0.1}},
     ],
@@ -150,7 +150,9 @@ RESUMABLE = TINY | {"steps": 130, "dropout": 0.2, "cell_options": {"recurrent_dr
 
 def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
     Path("text.txt").write_text(prose(150), encoding="utf-8")
-    unbroken = charlm.run("text.txt", out="unbroken", **RESUMABLE)
+    with monkeypatch.context() as patch:
+        train_only(patch)
+        unbroken = charlm.run("text.txt", out="unbroken", **RESUMABLE)
     code = f"""if True:
         import os, signal, keras_seq.layers
         from keras_seq.training.stepper import Stepper
@@ -184,10 +186,12 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
     assert resumed.metrics == unbroken.metrics
 
 
-def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained):
+def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained, monkeypatch):
     shutil.copytree(trained.path, "run")
     Path("run/notes.txt").write_text("mine")
-    charlm.run([prose()], out="run", resume=True, steps=170, verbose=False)
+    with monkeypatch.context() as patch:
+        train_only(patch)
+        charlm.run([prose()], out="run", resume=True, steps=170, verbose=False)
     assert record("run")["training"]["steps"] == 170
     charlm.run([prose(20)], out="run", overwrite=True, validation=0, **TINY)
     assert record("run")["training"]["steps"] == 3 and record("run")["metrics"] == {}
@@ -263,6 +267,7 @@ def test_with_no_arguments_the_command_trains_quietly_to_under_2_5_bits():
     ] == []
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("training_only")
 def test_shakespeare_falls_well_below_what_a_window_can_reach(shared_data):
     text = shared_data / "charlm/tinyshakespeare.txt.gz"
