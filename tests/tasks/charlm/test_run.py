@@ -74,7 +74,7 @@ def test_text_in_tensorboard_stays_text():
 @pytest.mark.parametrize(
     "options",
     [{"cell": name} for name in ("jordan", "reservoir", "window")]
-    + [pytest.param({"cell": cell}, marks=pytest.mark.slow) for cell in ("gru", zoo.OddCell)]
+    + [pytest.param({"cell": x}, marks=pytest.mark.slow) for x in ("elman", "gru", zoo.OddCell)]
     + [
         {"cell": "Elman", "layers": 2, "feedback": True, "truncation": (8, 16)},
         {"layers": 2, "cell_options": {"dropout": 0.1, "recurrent_dropout": 0.1}},
