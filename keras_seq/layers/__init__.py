@@ -7,6 +7,7 @@ load_keras()
 from keras_seq.layers.bidirectional import Bidirectional
 from keras_seq.layers.engine import plain_loop
 from keras_seq.layers.recurrent import Recurrent
+from keras_seq.layers.ridge_readout import RidgeReadout
 from keras_seq.layers.shorthands import GRU, LSTM, Elman, Jordan, Reservoir
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "Jordan",
     "Recurrent",
     "Reservoir",
+    "RidgeReadout",
     "plain_loop",
 ]

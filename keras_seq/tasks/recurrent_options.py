@@ -1,14 +1,19 @@
 """The options of a task that builds its own recurrent layers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from keras_seq.errors import InputError, check_choice
 from keras_seq.tasks.training_options import TrainingOptions
+from keras_seq.training.settings import Schedule
 
 if TYPE_CHECKING:
     from keras_seq.cells import Cell
+    from keras_seq.layers import RidgeReadout
+    from keras_seq.training.batches import Batch, Batches
+    from keras_seq.training.job import Job
 
 CELLS = {
     "elman": "ElmanCell",
@@ -35,6 +40,10 @@ class RecurrentOptions(TrainingOptions):
     """The share of each layer's outputs that is dropped in training."""
     cell_options: Mapping[str, Any] | None = None
     """Arguments for the cell, such as activation or spectral_radius, over its tuned defaults."""
+    readout: Literal["ridge", "gradient"] | None = None
+    """How a reservoir's readout learns. By default ridge, in closed form, where that suits."""
+    ridge: float | None = None
+    """The penalty λ of a ridge readout. By default the best on the validation data."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,6 +65,21 @@ class RecurrentOptions(TrainingOptions):
             )
         if not isinstance(self.cell_options, Mapping | None):
             raise InputError("cell_options must be a dict, such as {'activation': 'tanh'}.")
+        check_choice("readout", self.readout, ("ridge", "gradient", None))
+        self._check("ridge", least=0)
+        if self.ridge is not None and self.readout == "gradient":
+            raise InputError("ridge is for readout='ridge'. With gradients, set weight_decay.")
+
+    @classmethod
+    def resumed(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
+        # A run that does not name its readout was stored when there was only this one.
+        return super().resumed(given, {"readout": "gradient", "ridge": None, **stored})
+
+    def refuse_ridge(self, reason: str) -> None:
+        """Raise if a ridge readout has been asked for."""
+        if self.readout == "ridge" or self.ridge is not None:
+            name = "readout='ridge'" if self.readout else "ridge"
+            raise InputError(f"{name} cannot be used here: {reason}. Leave it out.")
 
     def make_cells(self) -> list["Cell"]:
         """One cell for each layer, or one stack with feedback. The defaults must be filled in."""
@@ -78,3 +102,28 @@ class RecurrentOptions(TrainingOptions):
                 f"cell returned a {type(made[0]).__name__}. It must return a keras_seq.cells.Cell."
             )
         return [cells.StackedCell(made, feedback=True)] if self.feedback else made
+
+    def ridge_job(
+        self,
+        model: Any,
+        readout: "RidgeReadout",
+        data: "Batches",
+        validation: Callable[[], Iterable["Batch"]] | None,
+        repeats: bool = True,
+        **rest: Any,
+    ) -> "Job":
+        """As `job`, for a `RidgeLearner`. Where each pass `repeats` the data, one is the most."""
+        from keras_seq.training.job import Job
+        from keras_seq.training.ridge import RidgeLearner
+
+        steps = self.most_steps(data.steps_per_epoch) or data.steps_per_epoch
+        if repeats:
+            steps = min(steps, data.steps_per_epoch)
+        return Job(
+            model=model,
+            learner=partial(RidgeLearner, model, readout, data, validation, self.ridge),
+            validation=RidgeLearner.validate if validation else None,
+            schedule=Schedule(steps, self.seconds, learning_rate=0.0),
+            closed_form=True,
+            **rest,
+        )

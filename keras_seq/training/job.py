@@ -12,13 +12,13 @@ from keras_seq.training.team import Team
 
 
 class Taken(NamedTuple):
-    loss: float
+    loss: float | None  # a closed-form fit has none before its end
     items: float  # how many of the job's unit the step has learned from
     norms: np.ndarray  # of each learned weight's gradient, or none
 
 
 class Learner(Protocol):
-    """Takes a run's steps: `Stepper` for a network, and GloVe's optimisers for its vectors."""
+    """Takes a run's steps: `Stepper`, `RidgeLearner`, or one of GloVe's optimisers."""
 
     model: keras.Model
     steps_per_epoch: int
@@ -44,3 +44,4 @@ class Job:
     samples: Callable[[], Mapping[str, str]] = dict  # texts to show as training goes
     chance: Callable[[], float] = float  # how far the latest validation may be off by luck
     save_seconds: float = 0.0  # the least time between saves, for a model that is slow to write
+    closed_form: bool = False  # publishing solves for the weights, so it waits for the end

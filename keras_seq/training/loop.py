@@ -46,7 +46,8 @@ class Loop:
         self._job = job
         self._team = team
         self._learner = job.learner()
-        self._average = TailAverage(job.model.trainable_weights if job.validation else [])
+        averaged = job.validation and not job.closed_form
+        self._average = TailAverage(job.model.trainable_weights if averaged else [])
         self._at, self._best = checkpoint.Position(), self._weights()
         if resumed and resumed.exists():
             self._at, self._best = checkpoint.restore(resumed, self._learner, self._average)
@@ -110,7 +111,7 @@ class Loop:
         at.seconds, self._interrupted = float(agreed[0]), bool(agreed[1])
         at.stepping += now - began if at.start_up else 0
         at.start_up = at.start_up or at.seconds
-        if not math.isfinite(taken.loss + float(np.linalg.norm(taken.norms))):
+        if not math.isfinite((taken.loss or 0.0) + float(np.linalg.norm(taken.norms))):
             return False
         share = self._spent()
         self._average.update(at.step, share)
@@ -119,7 +120,7 @@ class Loop:
         gap = at.step - at.checked_step
         new_part = int(share * _CHECKS) > int(at.checked_share * _CHECKS)
         due = new_part or gap >= min(self._learner.steps_per_epoch, _MOST_GAP)
-        if share >= 1 or (due and gap >= _LEAST_GAP):
+        if share >= 1 or (due and gap >= _LEAST_GAP and not self._job.closed_form):
             return self._check(monitor, share)
         if at.seconds - self._saved > _CHECKPOINT_SECONDS:
             self._save_checkpoint()
@@ -136,7 +137,7 @@ class Loop:
         # plainly worse.
         margin = self._team.chiefs([self._job.chance()])[0] if share >= 1 else 0.0
         self._keep_if_best(loss, weights, float(margin))
-        if share >= 1 and loss is not None and self._average.count > 1:
+        if share >= 1 and loss is not None and self._average.means and self._average.count > 1:
             self._job.model.set_weights(self._average.weights(self._job.model))
             self._keep_if_best(self._validate(), self._weights())
             self._job.model.set_weights(weights)  # a resumed run goes on from these
@@ -156,6 +157,7 @@ class Loop:
     def _validate(self) -> float | None:
         if not self._job.validation:
             return None
+        self._learner.publish()
         return float(self._team.chiefs([self._job.validation(self._learner)])[0])
 
     def _weights(self) -> list[np.ndarray]:

@@ -34,23 +34,25 @@ class Monitor:
         self._validation = ""
 
     def step(self, step: int, share: float, rate: float, taken: Taken) -> None:
-        self._losses.append(taken.loss)
+        if taken.loss is not None:
+            self._losses.append(taken.loss)
         self._items += taken.items
         seconds = time.perf_counter() - self._reported
         if seconds < _REPORT_SECONDS and share < 1:
             return
-        loss, speed = float(np.mean(self._losses)), self._items / seconds
+        speed, shown = self._items / seconds, ""
         # TensorBoard sorts its charts by name, and these names put the loss first.
-        values = {"loss": loss, "train/learning_rate": rate, "train/throughput": speed}
+        values = {"train/throughput": speed}
+        if self._losses:
+            values |= {"loss": float(np.mean(self._losses)), "train/learning_rate": rate}
+            shown = f"  loss {values['loss']:.3f}"
         if len(taken.norms):
             values["train/gradient_norm"] = float(np.linalg.norm(taken.norms))
             names = (f"weight_gradient_norm/{name}" for name in self._weights)
             values |= dict(zip(names, taken.norms, strict=True))
         self._board.scalars(step, values)
         unit = self._job.unit
-        self._show(
-            share, f"step {step:,}  loss {loss:.3f}{self._validation}  {speed:,.0f} {unit}/s"
-        )
+        self._show(share, f"step {step:,}{shown}{self._validation}  {speed:,.0f} {unit}/s")
         self._losses, self._items, self._reported = [], 0.0, time.perf_counter()
 
     def check(self, step: int, share: float, loss: float | None) -> None:

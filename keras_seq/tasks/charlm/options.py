@@ -27,6 +27,7 @@ class Options(RecurrentOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.refuse_ridge("a language model needs probabilities, which least squares does not give")
         check_fractions(self.validation, self.test)
         check_encoding(self.encoding)
         check_choice("strip_lines", self.strip_lines, (True, False))
