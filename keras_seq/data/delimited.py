@@ -46,9 +46,10 @@ def records(name: str, lines: Lines, separator: str) -> Records:
         reader = csv.reader(supply(), delimiter=separator, strict=True, skipinitialspace=True)
         try:
             for cells in reader:
-                tabs = {line.count("\t") for _, line in used if line}
-                if separator == "\t" and len(used) > 1 and len(tabs) == 1 and tabs != {0}:
-                    break  # each of these lines is a whole row, so two stray quotes have met
+                if separator == "\t" and len(used) > 1:
+                    tabs = {line.count("\t") for _, line in used if line}
+                    if len(tabs) == 1 and tabs != {0}:
+                        break  # each of these lines is a whole row, so two stray quotes have met
                 yield used[0][0], cells
                 used.clear()
             else:

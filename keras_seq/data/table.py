@@ -76,10 +76,16 @@ def read_delimited(
     separator, width = delimited.layout(sample, likely)
     first, records = peeked(delimited.records(name, lines, separator))
     filled = [record for record in first if any(map(str.strip, record[1]))]
-    line, columns = find_header(name, filled, width, names, header)
-    columns = [cell.strip() for cell in columns]
+    found = find_header(name, filled, width, names, header)
+    return of_cells(name, records, separator, width, found)
+
+
+def of_cells(name: str, records: Iterable[Row], separator: str, width: int, header: Row) -> Table:
+    """The rows below the header's line. A header without cells leaves the columns numbered."""
+    first, records = peeked(records)
+    line, columns = header[0], [cell.strip() for cell in header[1]]
     named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
-    body = [cells for number, cells in filled if number > line and len(cells) == len(named)]
+    body = [cells for number, cells in first if number > line and len(cells) == len(named)]
     seen = [_repeated(column) for column in zip(*body, strict=True)] if len(named) > 1 else []
 
     def rows() -> Iterator[Row]:
@@ -112,7 +118,7 @@ def _repeated(column: Iterable[str]) -> set[str]:
 
 def _swallows_rows(cells: list[str], separator: str, seen: list[set[str]]) -> bool:
     """Several lines of this record each have a cell that other rows have too, such as a label."""
-    if not any("\n" in cell for cell in cells):
+    if "\n" not in "".join(cells):
         return False
     lines = (line.split(separator) for line in separator.join(cells).split("\n"))
     whole = (line for line in lines if len(line) == len(seen))
