@@ -7,6 +7,7 @@ load_keras()
 from keras_seq.cells.base import Cell
 from keras_seq.cells.elman import ElmanCell
 from keras_seq.cells.gru import GRUCell
+from keras_seq.cells.gru_ode import GRUODECell
 from keras_seq.cells.jordan import JordanCell
 from keras_seq.cells.lstm import LSTMCell
 from keras_seq.cells.reservoir import ReservoirCell
@@ -17,6 +18,7 @@ __all__ = [
     "Cell",
     "ElmanCell",
     "GRUCell",
+    "GRUODECell",
     "JordanCell",
     "LSTMCell",
     "ReservoirCell",

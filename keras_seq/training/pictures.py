@@ -2,13 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib import colormaps, font_manager
+from matplotlib import colormaps, dates, font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 _MOST_NUMBERED = 25  # classes whose cells have room for their counts
+_INK, _ACCENT, _TRUTH = "#1a1d29", "#3454d1", "#c2410c"
+
+Curve = tuple[np.ndarray, np.ndarray]  # x, as numbers or datetime64, and y, which may hold NaN
+
+
+class Panel(NamedTuple):
+    """A prediction of one variable, with what is known of it."""
+
+    title: str
+    x: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    points: Curve | None = None
+    history: Curve | None = None
+    truth: Curve | None = None
 
 
 def lag_curves(curves: Mapping[int, Mapping[int, float]]) -> np.ndarray:
@@ -41,6 +58,35 @@ def confusion(counts: np.ndarray, rows: Sequence[str], columns: Sequence[str]) -
     for row, column in np.argwhere(counts * (len(rows) <= _MOST_NUMBERED)):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=8)
+    return pixels(figure)
+
+
+def bands(panels: Sequence[Panel], columns: int = 1, band: str = "90% interval") -> np.ndarray:
+    """The panels row by row, under one legend."""
+    rows = -(-len(panels) // columns)
+    size = 4 + 3.5 * columns, 0.5 + 2.1 * rows
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    legend: dict[str, object] = {}
+    for number, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        if panel.history:
+            axes.plot(*panel.history, color=_INK, linewidth=1, label="history")
+        if panel.points:
+            axes.plot(*panel.points, "o", color=_INK, markersize=3.5, zorder=3, label="observed")
+        lone = len(panel.x) == 1  # and so no line or area
+        marker = "o" if lone else ""
+        if panel.truth:
+            axes.plot(*panel.truth, f"{marker}--", color=_TRUTH, linewidth=1.2, label="truth")
+        axes.plot(panel.x, panel.mean, f"{marker}-", color=_ACCENT, label="prediction")
+        shade = axes.fill_between(panel.x, panel.low, panel.high, color=_ACCENT, alpha=0.2)
+        shade.set(linewidth=8 * lone, label=band)
+        if panel.x.dtype.kind == "M":
+            ticks = dates.AutoDateLocator(minticks=3, maxticks=8)
+            axes.xaxis.set(major_locator=ticks, major_formatter=dates.ConciseDateFormatter(ticks))
+        axes.set_title(legible(panel.title[:60]), loc="left", fontsize=10, parse_math=False)
+        axes.grid(alpha=0.3)
+        legend |= {label: x for x, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    figure.legend(legend.values(), legend, loc="outside upper right", ncols=5, frameon=False)
     return pixels(figure)
 
 

@@ -1,8 +1,10 @@
 // Names the run, and hands the page to its task's view.
 
 import { get, post, stream } from "./api.js";
+import { chart } from "./chart.js";
 import * as elements from "./elements.js";
 import { Results } from "./results.js";
+import { tableField } from "./table.js";
 import view from "./view.js";
 
 const main = document.querySelector("main");
@@ -15,7 +17,7 @@ try {
     elements.element("span", {}, `${metric} `, elements.element("b", {}, +value.toPrecision(4))),
   );
   document.querySelector("footer").append(...scores);
-  main.append(...view(facts, { ...elements, post, stream, Results }));
+  main.append(...view(facts, { ...elements, chart, post, stream, Results, tableField }));
 } catch (error) {
   main.append(elements.problem(error));
 }

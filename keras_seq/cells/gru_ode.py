@@ -1,0 +1,139 @@
+"""GRU-ODE-Bayes (De Brouwer et al. 2019): a state that flows, and jumps at each observation."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_seq._types import Shape, Tensor
+from keras_seq.cells.base import Cell, States, sigmoid
+from keras_seq.errors import check_number
+
+_FEATURES = 8  # that each target is projected to
+_LEAST, _MOST = -20.0, 4.0  # log-variances
+_MOST_ERROR = 10.0  # deviations, so that one wild value does not swamp the jump
+
+
+@keras.saving.register_keras_serializable("keras_seq")
+class GRUODECell(Cell):
+    """`GRUODECell(64, targets=2)`: one solver step through time, and then a jump.
+
+    A row of input is [dt, targets, covariates], with NaN for what was not measured.
+
+        flow     dh/dt = (1 - z) (g - h), with the gate z and candidate g of a GRU without input
+        readout  mean, log_variance = perceptron(h)             each [batch, targets]
+        jump     h = GRU(h, [m relu(project(y, mean, log_variance, (y - mean) / deviation)),
+                             covariates])                       if anything was measured
+
+    The states are h and each target's last value. The output is the mean and the log-variance
+    from before the jump, and then both states from after it.
+
+    Args:
+        units: The width of h.
+        targets: How many of the inputs are predicted.
+        from_last_value: Add a share of the last value, which the readout sets, to the mean.
+        slowest: At first, the units' time constants spread from 2 to this.
+        **kwargs: The arguments of `Cell`.
+    """
+
+    gates = 3
+
+    def __init__(
+        self,
+        units: int,
+        targets: int,
+        *,
+        from_last_value: bool = False,
+        slowest: float = 100.0,
+        **kwargs: Any,
+    ) -> None:
+        check_number("targets", targets, least=1, whole=True)
+        check_number("slowest", slowest, least=2)
+        super().__init__(units, **kwargs)
+        self.targets, self.from_last_value, self.slowest = targets, from_last_value, slowest
+
+    @property
+    def state_size(self) -> list[int]:
+        return [self.units, self.targets]
+
+    @property
+    def output_size(self) -> int:
+        return self.units + 3 * self.targets
+
+    def build(self, input_shape: Shape) -> None:
+        units, targets, width = self.units, self.targets, self.gates * self.units
+        # `kernel` takes each covariate, and whether each input was measured.
+        measured = int(input_shape[-1] or 0) - 1
+        self.add_kernels((None, 2 * measured - targets), width, (units, width))
+        self.add_bias((width,))
+
+        def add(name: str, *shape: int, start: Any = "zeros") -> keras.Variable:
+            return self.add_weight(name=name, shape=shape, initializer=start)
+
+        slow = np.pad(np.log(np.geomspace(2, self.slowest, units) - 1), (0, 2 * units))
+        self.flow_kernel = add("flow_kernel", units, width, start="orthogonal")
+        self.flow_bias = add("flow_bias", width, start=lambda _, dtype: ops.array(slow, dtype))
+        self.hidden_kernel = add("hidden_kernel", units, units, start="he_uniform")
+        self.hidden_bias = add("hidden_bias", units)
+        self.readout_kernel = add("readout_kernel", units, (2 + self.from_last_value) * targets)
+        self.readout_bias = add("readout_bias", (2 + self.from_last_value) * targets)
+        spread = keras.initializers.RandomNormal(stddev=0.4)
+        self.feature_weights = add("feature_weights", 5, _FEATURES * targets, start=spread)
+        self.jump_kernel = add("jump_kernel", _FEATURES * targets, width, start="glorot_uniform")
+
+    def project(self, inputs: Tensor) -> Tensor:
+        dt, values = inputs[:, :1], inputs[:, 1:]
+        mask = ops.cast(~ops.isnan(values), values.dtype)
+        values = ops.where(ops.isnan(values), 0.0, values)
+        given = super().project(ops.concatenate([values[:, self.targets :], mask], axis=1))
+        own = values[:, : self.targets], mask[:, : self.targets]
+        return ops.concatenate([dt, ops.max(mask, axis=1, keepdims=True), *own, given], axis=1)
+
+    def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
+        cuts = [1, 2, 2 + self.targets, 2 + 2 * self.targets]
+        dt, jumps, values, mask, given = ops.split(projected, cuts, axis=1)
+        h, last = self.flow(states[0], dt), states[1]
+        mean, log_variance = self.readout(h, last)
+        error = ops.clip((values - mean) * ops.exp(-log_variance / 2), -_MOST_ERROR, _MOST_ERROR)
+        features = self._features([values, mean, log_variance / 4, error], mask)
+        z, g = _gates(given + self.dot(features, self.jump_kernel), self.recur(h))
+        after = [h + jumps * (1 - z) * (g - h), mask * values + (1 - mask) * last]
+        return ops.concatenate([mean, log_variance, *after], axis=1), after
+
+    def flow(self, h: Tensor, dt: Tensor) -> Tensor:
+        """One step of the exponential midpoint rule, which is of second order.
+
+        With z and g held, the flow has an exact solution between h and g. So h stays within
+        [-1, 1] however long the step, where Euler's rule would overshoot.
+        """
+
+        def moved(dt: Tensor, gates_at: Tensor) -> Tensor:
+            z, g = _gates(self.flow_bias, self.dot(gates_at, self.flow_kernel))
+            return g + (h - g) * ops.exp((z - 1) * dt)
+
+        return moved(dt, moved(dt / 2, h))
+
+    def readout(self, h: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log-variance of the targets."""
+        hidden = ops.relu(self.dot(h, self.hidden_kernel) + self.hidden_bias)
+        found = self.dot(hidden, self.readout_kernel) + self.readout_bias
+        mean, spread, *fading = ops.split(found, 2 + self.from_last_value, axis=-1)
+        if self.from_last_value:
+            mean += (1 - fading[0]) * last
+        return mean, _LEAST + (_MOST - _LEAST) * sigmoid(spread + math.log(-_LEAST / _MOST))
+
+    def _features(self, parts: list[Tensor], mask: Tensor) -> Tensor:
+        """Each target's own small layer, with zeros for a target that was not measured."""
+        total = self.feature_weights[-1]
+        for row, part in enumerate(parts):
+            total += self.feature_weights[row] * ops.concatenate([part] * _FEATURES, axis=1)
+        return ops.relu(total) * ops.concatenate([mask] * _FEATURES, axis=1)
+
+
+def _gates(given: Tensor, fed_back: Tensor) -> tuple[Tensor, Tensor]:
+    """The update gate and the candidate, as in `GRUCell`."""
+    xz, xr, xg = ops.split(given, 3, axis=-1)
+    hz, hr, hg = ops.split(fed_back, 3, axis=-1)
+    return sigmoid(xz + hz), ops.tanh(xg + sigmoid(xr + hr) * hg)

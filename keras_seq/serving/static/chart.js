@@ -1,0 +1,115 @@
+// Draws a prediction with its band. It is drawn again for each width, so its text keeps its size.
+
+import { element } from "./elements.js";
+
+const LETTER = 7; // pixels
+const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR, MONTH = 30.44 * DAY;
+const CLOCK_STEPS = [
+  ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 15, 30].map((n) => n * unit)),
+  ...[1, 3, 6, 12, 24, 48, 7 * 24, 14 * 24].map((n) => n * HOUR),
+];
+
+/**
+ * `chart("load", [{kind: "band", name: "90% interval", x, low, high}, {kind: "mean", name, x, y}])`.
+ * The other kinds are "history", "truth" and "points". Later layers lie on top. An x is a number or
+ * an ISO 8601 date, which is shown as written, without its zone. A null leaves a gap.
+ */
+export function chart(title, layers) {
+  const dated = layers.some(({ x }) => typeof x[0] === "string");
+  layers = layers.filter(({ x }) => x.length).map((one) => (dated ? { ...one, x: one.x.map(instant) } : one));
+  const svg = shape("svg", { role: "img", "aria-label": `A chart of ${title}` });
+  new ResizeObserver(([{ contentRect: { width, height } }]) => {
+    if (width) svg.replaceChildren(...drawn(layers, dated, width, height));
+  }).observe(svg);
+  const keys = layers.map(({ kind, name }) => element("span", { className: `muted ${kind}` }, name));
+  return element("figure", { className: "chart" }, element("figcaption", {}, element("bdi", {}, title), ...keys), svg);
+}
+
+function instant(text) {
+  const [day, clock = "00:00"] = text.split(/[T ]/);
+  return Date.parse(`${day}T${clock.replace(/[Z+-].*/, "")}Z`);
+}
+
+function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+function drawn(layers, dated, width, height) {
+  const across = extent(layers.flatMap(({ x }) => x), 0.01, dated ? DAY : 0);
+  const up = extent(layers.flatMap(({ y, low, high }) => y ?? low.concat(high)), 0.05);
+  const rows = numberTicks(up, height / 35);
+  const left = 10 + LETTER * Math.max(...rows.map(([, text]) => text.length)), bottom = height - 22;
+  const [x, y] = [scale(across, left, width - 4), scale(up, bottom, 6)];
+  const columns = (dated ? dateTicks : numberTicks)(across, (width - left) / (dated ? 85 : 60));
+  const grid = [...rows.map(([at]) => `M${left},${y(at)}H${width}`), ...columns.map(([at]) => `M${x(at)},6V${bottom}`)];
+  let free = 0; // where the last label ended
+  const labels = columns.flatMap(([at, text]) => {
+    const half = (LETTER * text.length) / 2;
+    if (x(at) - half < free || x(at) + half > width) return [];
+    free = x(at) + half + LETTER;
+    return shape("text", { x: x(at), y: height - 5, "text-anchor": "middle" }, text);
+  });
+  return [
+    shape("path", { class: "grid", d: grid.join("") }),
+    ...rows.map(([at, text]) => shape("text", { x: left - 6, y: y(at) + 4, "text-anchor": "end" }, text)),
+    ...labels,
+    ...layers.map((one) => shape("path", { class: one.kind + (one.x.length > 1 ? "" : " lone"), d: outline(one, x, y) })),
+  ];
+}
+
+function outline({ kind, x: xs, y: ys, low, high }, x, y) {
+  const places = (values) => values.map((value, i) => (value === null ? null : `${x(xs[i])},${y(value)}`));
+  if (kind === "band") return `M${[...places(low), ...places(high).reverse()].filter(Boolean).join("L")}Z`;
+  // A line of no length has round ends, and so is a dot.
+  const piece = (place, i, all) => (kind !== "points" && all[i - 1] ? `L${place}` : `M${place}h0`);
+  return places(ys).map((place, i, all) => (place ? piece(place, i, all) : "")).join("");
+}
+
+/** The least and the greatest value, with a margin, and apart even if they are all alike. */
+function extent(values, margin, room) {
+  values = values.filter(Number.isFinite);
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
+  const pad = high - low > 1e-13 * Math.abs(low) ? margin * (high - low) : room || Math.abs(low) / 10 || 1;
+  return [low - pad, high + pad];
+}
+
+function scale([low, high], start, end) {
+  return (value) => +(start + ((value - low) / (high - low)) * (end - start)).toFixed(1);
+}
+
+/** The least of 1, 2, 5, 10, 20 and so on that is `least` or more. */
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * [1, 2, 5, 10].find((n) => n * power >= least);
+}
+
+function multiples([low, high], step) {
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+/** Up to `most` pairs of a place and its label. */
+function numberTicks([low, high], most) {
+  const step = roundStep((high - low) / Math.max(most, 3)), size = Math.max(-low, high);
+  const maximumSignificantDigits = Math.min(17, 2 + Math.floor(Math.log10(size / step)));
+  const notation = size < 1e-4 || size >= 1e15 ? "scientific" : step >= 1e4 ? "compact" : "standard";
+  const { format } = new Intl.NumberFormat("en", { notation, maximumSignificantDigits, useGrouping: size >= 1e4 });
+  return multiples([low, high], step).map((at) => [at, at ? format(at) : "0"]);
+}
+
+function dateTicks([low, high], most) {
+  const least = (high - low) / Math.max(most, 3);
+  const written = (at, start, end) => new Date(at).toISOString().slice(start, end).replace("T", " ");
+  const step = least < SECOND / 2 ? roundStep(Math.max(least, 1)) : CLOCK_STEPS.find((one) => one >= least);
+  if (step) {
+    const end = step < SECOND ? 23 : step < MINUTE ? 19 : 16;
+    return multiples([low, high], step).map((at) => [at, at % DAY ? written(at, 11, end) : written(at, 0, 10)]);
+  }
+  const months = [1, 2, 3, 6, 12].find((n) => n * MONTH >= least) ?? 12 * roundStep(least / MONTH / 12);
+  const month = (at) => 12 * new Date(at).getUTCFullYear() + new Date(at).getUTCMonth();
+  const starts = multiples([month(low) + 1, month(high)], months).map((n) => new Date(0).setUTCFullYear(0, n));
+  return starts.map((at) => [at, written(at, 0, months < 12 ? 7 : 4)]);
+}

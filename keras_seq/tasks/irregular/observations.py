@@ -1,0 +1,102 @@
+"""Series as `irregular` holds them: one row for each time at which something was measured."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from keras_seq.errors import InputError
+
+
+class Schema(NamedTuple):
+    """What a run reads from a table."""
+
+    targets: list[str]
+    covariates: list[str]  # those that are numbers
+    categorical: list[str]  # and the others
+    columns: list[str]  # all that the first table had, besides its ids and times
+    id_column: str | None
+    time_columns: list[str]
+    variable_column: str | None  # of a table with one measurement a row
+    value_column: str | None
+    dated: bool
+    zone: str | None
+    hints: dict[str, Any]  # how the first table wrote dates and decimals
+
+    @property
+    def numbers(self) -> list[str]:
+        return self.targets + self.covariates
+
+
+@dataclass(frozen=True)
+class Observations:
+    schema: Schema
+    name: str
+    ids: np.ndarray  # [series] of str
+    bounds: np.ndarray  # [series + 1], where each series' rows start
+    times: np.ndarray  # [rows], rising within a series
+    values: np.ndarray  # [rows, schema.numbers], with NaN for what is missing
+    labels: np.ndarray  # [rows, schema.categorical] of str, with "" for what is missing
+    scored: np.ndarray  # [rows]; the others are only the history of those
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    @property
+    def series(self) -> np.ndarray:
+        """Each row's."""
+        return np.repeat(np.arange(len(self.ids)), self.lengths)
+
+    @property
+    def gaps(self) -> np.ndarray:
+        return np.diff(self.times)[np.diff(self.series) == 0]
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.values[:, : len(self.schema.targets)]
+
+    @property
+    def counted(self) -> np.ndarray:
+        """[rows, targets], true for the values that a loss or a score is about."""
+        return ~np.isnan(self.targets) & self.scored[:, None]
+
+    @property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(ascii((self.schema.numbers, self.labels.tolist())).encode())
+        for array in (self.bounds, self.times, self.values, self.scored):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def numbers_of(self, ids: Iterable[object]) -> list[int]:
+        """Each id's series. A table without ids answers to any one."""
+        numbers = {name: number for number, name in enumerate(self.ids)}
+        names = [str(x).removesuffix(".0") if isinstance(x, float) else str(x) for x in ids]
+        if "" in numbers and (len(names) == 1 or not len(self.times)):
+            return [0] * len(names)
+        for name in (x for x in names if x not in numbers):
+            raise InputError(
+                f"{self.name} has no series {name!r:.60}. Choose among {list(numbers)!r:.200}, or "
+                "add a row for it, which may have no values."
+            )
+        return [numbers[name] for name in names]
+
+    def rows_of(self, series: int) -> np.ndarray:
+        return np.arange(self.bounds[series], self.bounds[series + 1])
+
+    def only(self, kept: np.ndarray) -> Self:
+        """The rows where `kept` is true, and the series that have any."""
+        series, starts = np.unique(self.series[kept], return_index=True)
+        rows = {name: getattr(self, name)[kept] for name in ("times", "values", "labels", "scored")}
+        return replace(self, ids=self.ids[series], bounds=np.append(starts, kept.sum()), **rows)
+
+    def padded(self, pieces: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The pieces' row numbers, padded with -1, and the times, values and labels at them."""
+        rows = np.full((len(pieces), max(map(len, pieces))), -1)
+        for padded, piece in zip(rows, pieces, strict=True):
+            padded[: len(piece)] = piece
+        times, values, labels = self.times[rows], self.values[rows], self.labels[rows]
+        times[rows < 0], values[rows < 0], labels[rows < 0] = np.nan, np.nan, ""
+        return rows, [times, values, labels]

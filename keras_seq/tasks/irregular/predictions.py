@@ -1,0 +1,55 @@
+"""Writes the predictions for a table of observations, as CSV or as JSON lines."""
+
+import codecs
+import csv
+import json
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import IO, Any
+
+from keras_seq.data.spreadsheet import inert
+from keras_seq.errors import InputError
+from keras_seq.tasks.irregular.clock import written
+from keras_seq.tasks.irregular.observations import Observations
+from keras_seq.tasks.irregular.predictor import Predictor
+
+COLUMNS = "id", "time", "variable", "mean", "deviation", "low", "high"
+
+
+def write_predictions(
+    model: Predictor,
+    path: str,
+    times: list[str],
+    reading: Mapping[str, Any],
+    output: IO[bytes],
+    as_json: bool,
+) -> None:
+    """One row for each series, time and target. `low` and `high` bound the 90% interval."""
+    if not times:
+        raise InputError("There are no times to predict. Give them with --times.")
+    rows = predicted_rows(model, model._read(path, reading), times, reading)
+    text = codecs.getwriter("utf-8")(output, "backslashreplace")
+    if as_json:
+        for row in rows:
+            text.write(json.dumps(dict(zip(COLUMNS, row, strict=True))) + "\n")
+    else:
+        table = csv.writer(text, lineterminator="\n")
+        table.writerow(COLUMNS)
+        table.writerows([inert(x) if isinstance(x, str) else x for x in row] for row in rows)
+    output.flush()
+
+
+def predicted_rows(
+    model: Predictor, seen: Observations, times: Any, reading: Mapping[str, Any]
+) -> Iterator[tuple[Any, ...]]:
+    """Any error comes with the call, and so before the first row is written."""
+    asked = model._times(times, reading)
+    answers = model._answers(seen, range(len(seen.ids)), [asked] * len(seen.ids))
+    places = list(product(written(asked, seen.schema), model.targets))
+    return (
+        (name, *place, *figures)
+        for name, answer in zip(seen.ids.tolist(), answers, strict=True)
+        for place, *figures in zip(
+            places, *(answer[column].ravel().tolist() for column in COLUMNS[3:]), strict=True
+        )
+    )

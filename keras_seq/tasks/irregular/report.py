@@ -1,0 +1,76 @@
+"""How well held-out values were predicted, beside the last value carried forward."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from keras_seq.tasks.irregular.graphs import COVERAGE
+from keras_seq.tasks.irregular.observations import Observations
+from keras_seq.tasks.irregular.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Report:
+    """Each array is [rows, targets], with NaN where no value is scored."""
+
+    targets: list[str]
+    nll: np.ndarray
+    covered: np.ndarray
+    error: np.ndarray  # squared
+    carried_error: np.ndarray  # of the last value, or of the training mean before any
+    follows: np.ndarray  # true where there is a last value
+
+    @classmethod
+    def of(
+        cls, part: Observations, scaling: Scaling, mean: np.ndarray, log_variance: np.ndarray
+    ) -> "Report":
+        """`mean` and `log_variance` are scaled, and from before each row."""
+        values = np.where(part.counted, part.targets, np.nan)
+        found = {x: y.numpy() for x, y in scaling.restored(mean, log_variance, COVERAGE).items()}
+        density = scipy.stats.norm.logpdf(scaling.scaled(values), mean, np.exp(log_variance / 2))
+        inside = (found["low"] <= values) & (values <= found["high"])
+        series = part.series
+        last = pd.DataFrame(part.targets).groupby(series).ffill().groupby(series).shift().to_numpy()
+        carried = np.where(np.isnan(last), scaling.means[: values.shape[1]], last)
+        return cls(
+            part.schema.targets,
+            nll=-density - scaling.log_slopes(values),
+            covered=np.where(part.counted, inside, np.nan),
+            error=(values - found["mean"]) ** 2,
+            carried_error=(values - carried) ** 2,
+            follows=part.counted & ~np.isnan(last),
+        )
+
+    def metrics(self) -> dict[str, float]:
+        found = {"nll": self.nll, "mse": self.error, "coverage": self.covered}
+        found["last_value_mse"] = self.carried_error
+        if (ratios := self.table()["ratio"].dropna()).size:
+            found["relative_mse"] = ratios
+        return {name: float(np.nanmean(values)) for name, values in found.items()}
+
+    def table(self) -> pd.DataFrame:
+        """A row for each target. The errors are of the values that have an earlier one."""
+        columns = {
+            "nll": self.nll,
+            "coverage": self.covered,
+            "mse": np.where(self.follows, self.error, np.nan),
+            "last value": np.where(self.follows, self.carried_error, np.nan),
+        }
+        table = pd.DataFrame({name: pd.DataFrame(x).mean() for name, x in columns.items()})
+        table.insert(0, "values", (~np.isnan(self.error)).sum(axis=0))
+        table["ratio"] = table["mse"] / table["last value"].where(table["last value"] > 0)
+        return table.set_axis(self.targets)
+
+    def text(self) -> str:
+        table = self.table().rename(index=lambda name: f"{name!r:.40}")
+        lost = table.index[table["mse"] > table["last value"]]
+        if not self.follows.any():
+            verdict = "No value has an earlier one, so there is no last value to compare with."
+        elif len(lost):
+            verdict = f"The last value carried forward beats the model on {', '.join(lost)}."
+        else:
+            verdict = "The model beats the last value carried forward on every target."
+        note = "The errors are mean squares over the values that have an earlier one."
+        return "\n".join([table.to_string(float_format="{:.4g}".format, na_rep="-"), note, verdict])
