@@ -22,6 +22,7 @@ _SERIALISABLE = (
     "keras_seq.embeddings.model",
     "keras_seq.tasks.charlm.model",
     "keras_seq.tasks.classify.model",
+    "keras_seq.tasks.forecast.model",
     "keras_seq.tasks.handwriting.model",
     "keras_seq.tasks.irregular.model",
 )

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from keras_seq import _startup
 
 if TYPE_CHECKING:
-    from keras_seq.tasks import charlm, classify, glove, handwriting, irregular
+    from keras_seq.tasks import charlm, classify, forecast, glove, handwriting, irregular
 
-__all__ = ["charlm", "classify", "glove", "handwriting", "irregular"]
+__all__ = ["charlm", "classify", "forecast", "glove", "handwriting", "irregular"]
 
 __getattr__, __dir__ = _startup.lazy(__name__, submodules=__all__, names={})

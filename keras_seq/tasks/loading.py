@@ -8,7 +8,7 @@ from keras_seq._startup import load_keras
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
 
-_TASKS = ("charlm", "classify", "custom", "glove", "handwriting", "irregular")
+_TASKS = ("charlm", "classify", "custom", "forecast", "glove", "handwriting", "irregular")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

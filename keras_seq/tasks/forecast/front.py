@@ -1,0 +1,188 @@
+"""From raw readings to the ridge window's forecast and the network's features, in stock ops.
+
+Each step depends on the past alone, so a series read in pieces gives what it gives whole. Training,
+the predictor and the export all run this code, in float64. Arrays are [series, targets, time, ...].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+from keras_seq.tasks.forecast.model import Design, ForecastModel
+
+_MOST_FEATURE = 8.0
+_FEW_MOVES = 8  # with fewer, the training steps' usual move has a say in the interval
+
+
+class Past(NamedTuple):
+    """Zeros before the first reading."""
+
+    values: Tensor  # [series, targets, reach], the latest last, with the missing ones filled in
+    seen: Tensor  # [series, targets, 1], the steps since the first reading, that one included
+    stale: Tensor  # the same shape, the steps since the last reading
+    covariates: Tensor  # [series, covariates, 1], the last known of each, scaled
+
+    @staticmethod
+    def shapes(design: Design) -> list[tuple[int, int]]:
+        targets = len(design.targets)
+        return [(targets, design.reach), (targets, 1), (targets, 1), (len(design.covariates), 1)]
+
+
+class Described(NamedTuple):
+    features: Tensor  # [series * targets / group, time, width], in float32
+    window: Tensor  # [series, targets, time, horizon], the ridge window's forecast
+    scale: Tensor  # [series, targets, time], the unit of the network's correction
+    move: Tensor  # the mean size of a recent change, which is the unit of the interval
+    seen: Tensor
+    stale: Tensor
+
+
+def described(model: ForecastModel, readings: Tensor, past: Past) -> tuple[Described, Past]:
+    """`readings` are [series, time, columns], with NaN for what is missing."""
+    design, reach = model.design, model.design.reach
+    columns = tf.transpose(readings, [0, 2, 1])
+    values = tf.gather(columns, design.targets, axis=1)
+    known = _number(tf.math.is_finite(values))
+    seen = past.seen + tf.cumsum(_number(past.seen + tf.cumsum(known, 2) > 0), 2)
+    steps = tf.cumsum(tf.ones_like(values), 2)
+    stale = (steps - _carried(tf.where(known > 0, steps, np.nan), -past.stale)) * tf.sign(seen)
+    line = _filled(model, tf.concat([past.values, tf.where(known > 0, values, 0)], 2), seen, stale)
+
+    mean, deviation, usual_move = (
+        np.take(x, design.targets)[:, None] for x in (design.means, design.deviations, design.moves)
+    )
+    last = tf.where(seen > 0, line[..., reach:], mean)
+    places = tf.range(tf.shape(values)[2])[:, None] + tf.range(reach, 0, -1)
+    lags = _lags(tf.gather(line, places, axis=2), seen)
+    change = _window_change(model, lags, seen)
+    count = tf.clip_by_value(seen, 1, reach)
+    moves = tf.abs(lags[..., 1:] - lags[..., :-1]) * _number(
+        np.arange(reach - 2) < seen[..., None] - 2
+    )
+    move = (tf.abs(lags[..., 0]) + tf.reduce_sum(moves, 3)) / tf.maximum(count - 1, 1)
+    if design.local:
+        above = -tf.reduce_sum(lags, 3) / count  # the last reading, over the recent mean
+        scale = tf.sqrt(tf.maximum(tf.reduce_sum(lags * lags, 3) / count - above**2, 0))
+    else:
+        above, scale = last - mean, deviation + 0 * last
+
+    outline = tf.tensordot(change[..., : design.block], _outline(design), 1)
+    scaled = tf.math.divide_no_nan(
+        tf.concat([tf.stack([above, lags[..., 0]], 3), outline], 3), scale[..., None]
+    )
+    own = tf.concat([scaled, tf.stack([1 - known, 1 / count], 3)], 3) * tf.sign(seen)[..., None]
+    shared, covariates = _covariates(design, columns, past.covariates)
+    features = _features(design, tf.clip_by_value(own, -_MOST_FEATURE, _MOST_FEATURE), shared)
+
+    own_share = tf.minimum((count - 1) / _FEW_MOVES, 1) * tf.sign(move)
+    move = own_share * move + (1 - own_share) * usual_move
+    after = Past(line[..., -reach:], seen[..., -1:], stale[..., -1:], covariates)
+    return Described(features, last[..., None] + change, scale, move, seen, stale), after
+
+
+def to_rows(design: Design, values: Tensor) -> Tensor:
+    """[series, targets, time, n] to the network's [rows, time, group * n]."""
+    time, width = tf.shape(values)[2], values.shape[3]
+    grouped = tf.reshape(values, (-1, design.group, time, width))
+    return tf.reshape(tf.transpose(grouped, [0, 2, 1, 3]), (-1, time, design.group * width))
+
+
+def from_rows(design: Design, values: Tensor) -> Tensor:
+    time, width = tf.shape(values)[1], values.shape[2] // design.group
+    grouped = tf.transpose(tf.reshape(values, (-1, time, design.group, width)), [0, 2, 1, 3])
+    return tf.reshape(grouped, (-1, len(design.targets), time, width))
+
+
+def _number(flags: Tensor) -> Tensor:
+    return tf.cast(flags, tf.float64)
+
+
+def _carried(values: Tensor, before: Tensor) -> Tensor:
+    """With the last finite value, or else `before`, in place of each NaN."""
+    line = tf.concat([before, values], 2)
+    counts = tf.cumsum(tf.cast(tf.math.is_finite(line), tf.int32), 2)
+    return tf.gather(line, tf.searchsorted(counts, counts), batch_dims=2)[..., 1:]
+
+
+def _lags(latest_first: Tensor, seen: Tensor) -> Tensor:
+    """Each earlier value less the latest, and zero before the first reading."""
+    present = np.arange(1.0, latest_first.shape[-1]) < seen[..., None]
+    return tf.where(present, latest_first[..., 1:] - latest_first[..., :1], 0)
+
+
+def _window_change(model: ForecastModel, lags: Tensor, seen: Tensor) -> Tensor:
+    """The ridge window's forecast, less the last reading, from as many lags as there are."""
+    size = model.design.window
+    lags = lags[..., : size - 1]
+
+    def shortened() -> Tensor:
+        white = tf.tensordot(lags, model.whitening.value, 1)
+        present = np.arange(1.0, size) < seen[..., None]
+        return tf.tensordot(tf.where(present, white, 0), model.white_kernel.value, 1)
+
+    whole = tf.reduce_all((seen >= size) | (seen == 0))
+    return tf.cond(whole, lambda: tf.tensordot(lags, model.window_kernel.value, 1), shortened)
+
+
+def _filled(model: ForecastModel, line: Tensor, seen: Tensor, stale: Tensor) -> Tensor:
+    """With the ridge window's next step in place of each missing reading, which is zero so far."""
+    reach = model.design.reach
+    times = tf.cast(tf.where(tf.reduce_any(stale > 0, [0, 1]))[:, 0], tf.int32)
+
+    def fill(index: Tensor, line: Tensor) -> tuple[Tensor, Tensor]:
+        time = times[index]
+        recent = tf.gather(line, time + tf.range(reach - 1, -1, -1), axis=2)
+        before, gap = seen[..., time] - 1, stale[..., time]
+        change = _window_change(model, _lags(recent, before), tf.maximum(before, 0))[..., 0]
+        # Once the window holds nothing but its own forecasts, these could grow without bound.
+        guess = tf.where(gap > 0, recent[..., 0] + tf.where(gap <= reach, change, 0), 0)
+        place = tf.one_hot(time + reach, tf.shape(line)[2], dtype=tf.float64)
+        return index + 1, tf.ensure_shape(line + guess[..., None] * place, line.shape)
+
+    return tf.while_loop(lambda index, _: index < tf.size(times), fill, (0, line))[1]
+
+
+def _outline(design: Design) -> np.ndarray:
+    """[block, outline], which takes the mean of each part. The first part is the next step."""
+    parts = np.ceil(np.linspace(0, design.outline - 1, design.block) - 1e-9).astype(int)
+    member = np.eye(design.outline)[parts]
+    return member / member.sum(axis=0)
+
+
+def _covariates(design: Design, columns: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
+    """Their features [series, time, n], and their last values. A missing one stays as it was."""
+    features = [tf.transpose(columns[:, :0], [0, 2, 1])]
+    if not design.covariates:
+        return features[0], before
+    places, categories = map(np.array, zip(*design.covariates.items(), strict=True))
+    mean, deviation, move = (
+        np.take(x, places) for x in (design.means, design.deviations, design.moves)
+    )
+    # A category counts from 1 here, so that the first state holds none.
+    mean, deviation = np.where(categories, -1, mean), np.where(categories, 1, deviation)
+    scaled = tf.math.divide_no_nan(
+        tf.gather(columns, places, axis=1) - mean[:, None], deviation[:, None]
+    )
+    values = _carried(scaled, before)
+    changes = values - tf.concat([before, values[..., :-1]], 2)
+    for index, count in enumerate(categories):
+        if count:
+            codes = tf.cast(values[:, index], tf.int32) - 1
+            features.append(tf.one_hot(codes, count, dtype=tf.float64))
+        else:
+            pace = 0.5 * deviation[index] / (move[index] or np.inf)
+            features.append(tf.asinh(tf.stack([values[:, index], pace * changes[:, index]], 2)))
+    return tf.concat(features, 2), values[..., -1:]
+
+
+def _features(design: Design, own: Tensor, shared: Tensor) -> Tensor:
+    """The scaled readings, the covariates, which target a row is, and then the rest."""
+    rows = len(design.targets) // design.group
+    parts = [to_rows(design, own[..., :1]), tf.repeat(shared, rows, axis=0)]
+    if rows > 1:
+        which = tf.one_hot(tf.range(tf.shape(parts[0])[0]) % rows, rows, dtype=tf.float64)
+        parts.append(which[:, None] + 0 * parts[0])
+    features = tf.cast(tf.concat([*parts, to_rows(design, own[..., 1:])], 2), tf.float32)
+    return tf.ensure_shape(features, (None, None, design.width))

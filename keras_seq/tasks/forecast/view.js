@@ -1,0 +1,39 @@
+// Give a history, and see the forecast that follows it.
+
+const MOST_CHARTS = 24;
+
+export default function view({ example, horizon, level }, { card, chart, element, field, post, Results, tableField }) {
+  const results = new Results("The forecast appears here.");
+  const note = element("p", { className: "muted" }, "These rows are made up. Paste your own, or choose a file.");
+  const table = tableField("History", { value: example, onchosen: () => ((note.hidden = true), update()) });
+  const steps = element("input", { type: "number", min: 1, max: 10000, required: true, value: horizon });
+  const share = element("input", { type: "number", min: 1, max: 99.9, step: "any", required: true, value: +(100 * level).toFixed(6) });
+
+  function update(event) {
+    event?.preventDefault();
+    results.update(async (show, signal) => {
+      const ahead = steps.valueAsNumber, band = `${share.value}% interval`;
+      const history = Math.min(10000, Math.max(60, 3 * ahead));
+      const request = { table: table.text.value, horizon: ahead, level: share.valueAsNumber / 100, history };
+      const { series } = await post("forecast", request, signal);
+      const every = series.flatMap((one) => one.targets.map((target) => ({ ...one, ...target })));
+      const drawn = ({ id, name, times, history_times, forecast, low, high, history }) =>
+        chart(id ? `${id}: ${name}` : name, [
+          { kind: "history", name: "history", x: history_times, y: history },
+          { kind: "band", name: band, x: times, low, high },
+          { kind: "mean", name: "forecast", x: times, y: forecast },
+        ]);
+      const rest = element("p", { className: "muted" }, `These are the first ${MOST_CHARTS} of ${every.length}.`);
+      show(...every.slice(0, MOST_CHARTS).map(drawn), ...(every.length > MOST_CHARTS ? [rest] : []));
+    });
+  }
+
+  table.text.oninput = () => (note.hidden = true);
+  const submit = element("button", { type: "submit" }, "Forecast");
+  const controls = element("div", { className: "row" }, field("Steps ahead", steps), field("Interval, %", share), submit);
+  const form = element("form", { className: "stack", onsubmit: update }, table.node, note, controls);
+  const cards = [card("Paste or choose a table", form), card("Forecast", results.node)];
+  for (const one of cards) one.classList.add("wide");
+  update();
+  return cards;
+}
