@@ -2,49 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import lru_cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
-MISSING = frozenset(
-    [
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "n.a",
-        "nan",
-        "-nan",
-        "nat",
-        "<na>",
-        "null",
-        "none",
-        "nil",
-        "missing",
-        "?",
-        ".",
-        "..",
-        "...",
-        ":",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "\\n",
-        "#n/a",
-        "#na",
-        "#n/a n/a",
-        "#nv",
-        "#null!",
-        "#div/0!",
-        "#value!",
-        "#num!",
-        "#ref!",
-    ]
+_MISSING = re.compile(
+    r"[-\u2013\u2014.:?]{0,3}|#?n[/.]?a\.?|#nv|-?nan|nat|<na>|null|none|nil|missing|\\n"
+    r"|#(null|div/0|value|num|ref)!|#name\?",
+    re.IGNORECASE,
 )
 _SAMPLE = 200
 
@@ -56,7 +24,7 @@ def is_text(cells: np.ndarray) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
+    return bool(_MISSING.fullmatch(cell))
 
 
 def as_cells(values: Any) -> np.ndarray:
@@ -66,17 +34,18 @@ def as_cells(values: Any) -> np.ndarray:
         if values.dtype.kind == "m":
             return values / np.timedelta64(1, "s")
         return values.astype({"b": "i1", "M": "M8[us]"}.get(values.dtype.kind, values.dtype))
-    if all(value is None or isinstance(value, float) for value in values):
+    if all(map(_fits_float, values)):
         return np.array(values, float)
-    if all(isinstance(value, Real) and abs(float(str(value * 1))) < 2**53 for value in values):
-        return np.array(values, float)
-    return stripped(
-        ["" if x is None else x.decode() if isinstance(x, bytes) else x for x in values]
-    )
+    texts = [
+        "" if x is None else x.decode(errors="replace") if type(x) is bytes else str(x)
+        for x in values
+    ]
+    return np.strings.strip(np.array(texts, TEXT))
 
 
-def stripped(texts: Iterable[Any]) -> np.ndarray:
-    return np.strings.strip(np.array(list(map(str, texts)), TEXT))
+def _fits_float(value: Any) -> bool:
+    whole = isinstance(value, int | np.integer) and abs(int(value)) < 2**53
+    return whole or value is None or isinstance(value, float | np.floating | Decimal)
 
 
 def as_text(cells: np.ndarray) -> np.ndarray:
@@ -92,7 +61,8 @@ def label(cell: str) -> str | None:
 
 def each(function: Callable[[Any], Any], cells: np.ndarray, dtype: Any) -> np.ndarray:
     """The function of each cell. Cells repeat a great deal, so recent results are kept."""
-    return np.fromiter(map(lru_cache(1 << 16)(function), cells.tolist()), dtype, len(cells))
+    results = map(lru_cache(1 << 16)(function), cells.tolist())
+    return np.array(list(results), dtype)  # numpy.fromiter corrupts long strings
 
 
 def sample(cells: np.ndarray) -> list[str]:
@@ -102,6 +72,10 @@ def sample(cells: np.ndarray) -> list[str]:
         if len(found) > _SAMPLE // 10:
             break
     return found[:: max(len(found) // _SAMPLE, 1)]
+
+
+def canonical(cells: np.ndarray) -> np.ndarray:
+    return each(lambda x: label(x) or "", as_text(cells), TEXT)
 
 
 def mostly(test: Callable[[str], object], cells: Iterable[str]) -> bool:

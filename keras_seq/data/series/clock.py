@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from keras_seq.data.series.dates import to_local, to_utc
+from keras_seq.data.series.zones import to_local, to_utc
 
 Unit = Literal["row", "number", "second", "day", "business day", "month"]
 

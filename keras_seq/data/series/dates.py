@@ -1,4 +1,4 @@
-"""Reads a column of written times, and writes times."""
+"""Reads a column of written times."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from keras_seq.data.series.cells import TEXT, Place, coded, is_missing
+from keras_seq.data.series.cells import Place, coded, is_missing
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.spellings import Day, clock_of, day_of, split
+from keras_seq.data.series.zones import offset_name
 from keras_seq.errors import InputError
 
 _LAST_SHORT_YEAR = 2049
@@ -48,7 +49,7 @@ def read_dates(
     fault = "has no offset from UTC, and other times have one. Give one to all or to none."
     _refuse(naive, cells, place, fault)
     values -= offsets.astype("m8[m]")
-    return Times(values, _zone(int(offsets[values.argmax()])), settled)
+    return Times(values, offset_name(int(offsets[values.argmax()])), settled)
 
 
 def _calendar(
@@ -119,7 +120,7 @@ def _by_format(cells: np.ndarray, pattern: str, place: Place) -> Times:
         np.isnat(values), cells, place, f"does not fit time_format={pattern!r}. Correct either."
     )
     offset = pd.to_datetime(cells[values.argmax()], format=pattern).utcoffset()
-    return Times(values, None if offset is None else _zone(int(offset.total_seconds()) // 60))
+    return Times(values, None if offset is None else offset_name(int(offset.total_seconds()) // 60))
 
 
 def _refuse(bad: np.ndarray, cells: np.ndarray, place: Place, fault: str = "") -> None:
@@ -135,39 +136,3 @@ def refuse_time(cell: str, place: str, fault: str = "") -> NoReturn:
         "column is like it, set time_format or time_column."
     )
     raise InputError(f"{place}: {cell!r:.60} {fault}")
-
-
-def _zone(minutes: int) -> str:
-    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
-
-
-def to_local(times: np.ndarray, zone: str | None) -> np.ndarray:
-    """What the clocks of the zone show at these times in UTC."""
-    if zone is None:
-        return times
-    import pandas as pd
-
-    return pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy("M8[us]")
-
-
-def to_utc(times: np.ndarray, zone: str | None) -> np.ndarray:
-    """An hour that daylight saving skips or repeats is given one of its two offsets."""
-    near = times - (to_local(times, zone) - times)
-    return times - (to_local(near, zone) - near)
-
-
-def format_times(times: Any, zone: str | None = None) -> list[str]:
-    """ISO 8601, as short as is exact for all of them. Numbers lose needless decimals."""
-    times = np.atleast_1d(times)
-    if times.dtype.kind != "M":
-        return [f"{x:.0f}" if x.is_integer() else f"{x:.15g}" for x in times.astype(float).tolist()]
-    local = to_local(times := times.astype("M8[us]"), zone)
-    units = ("D", "s", "ms", "us")[zone is not None :]
-    exact = next(
-        (x for unit in units if ((x := local.astype(f"M8[{unit}]")) == local).all()), local
-    )
-    texts = np.strings.replace(exact.astype(str).astype(TEXT), "T", " ").tolist()
-    if zone is None:
-        return texts
-    offsets = ((local - times) // np.timedelta64(1, "m")).tolist()
-    return [text + _zone(offset) for text, offset in zip(texts, offsets, strict=True)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from keras_seq.data.series.clock import Clock
-from keras_seq.data.series.dates import format_times
 from keras_seq.data.series.records import Records
+from keras_seq.data.series.zones import format_times
 from keras_seq.errors import InputError
 
 MOST_EMPTY, MOST_EMPTY_A_ROW = 1000, 10  # steps without a row: so many, and so many more a row
@@ -30,8 +30,8 @@ def on_grid(records: Records, clock: Clock | None = None) -> Grid:
         later = np.delete(np.arange(len(records)), starts)  # the rows that follow another
         if clock and (clock.unit == "number") != (times.dtype.kind == "f"):
             raise InputError(
-                f"{records.name} has times such as {format_times(times[0])[0]}, and the model's are "
-                f"{'numbers' if clock.unit == 'number' else 'dates'}. Give times of that kind."
+                f"{records.name} has times such as {format_times(times[0])[0]}, and the model's "
+                f"are {'numbers' if clock.unit == 'number' else 'dates'}. Give times of that kind."
             )
         given = clock is not None
         clock = replace(clock, zone=records.zone) if clock else _inferred(records, times, later)

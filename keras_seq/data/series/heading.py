@@ -3,18 +3,17 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import pairwise
+from typing import Any
 
 from keras_seq.data.series.cells import is_missing
-from keras_seq.data.series.names import key
+from keras_seq.data.series.names import TIME, key
 from keras_seq.data.series.numbers import is_number
 from keras_seq.data.series.spellings import is_clock, is_date
 from keras_seq.data.table import Row
 
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%/²³$€£].*|[a-zA-Zµ]{0,3}|units?|(yyyy|dd|mm|hh)\W.*", re.IGNORECASE
-)
+_UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}[°%/²³$€£]\S{0,3}|units?|[kcm]?[gms]|[kM]Wh?|EUR|USD|-|")
 _PROBED = 20  # rows that show what each column holds
 
 
@@ -31,85 +30,106 @@ def dated(columns: list[str]) -> list[str]:
 
 
 def find_heading(
-    name: str, rows: list[Row], names: Collection[str], forced: bool | None
+    name: str, rows: list[Row], wanted: Collection[str], forced: bool | None
 ) -> tuple[int, Row]:
-    """The table's width, the last line before its values, and the header's cells if it has one."""
+    """The table's width, the last line above its values, and its header's cells if it has one."""
     if not rows:
         return 1, (0, [])
-    below = [cells for _, cells in rows[len(rows) // 2 :]][-_PROBED:]
-    width = max(Counter(map(len, below[::-1])).most_common(1)[0][0], 1)
-    padded = [(cells + [""] * width)[:width] for _, cells in rows]
-    seen = [
-        [x for x in column if not is_missing(x)]
-        for column in zip(*padded[-len(below) :], strict=True)
-    ]
-    kinds = [Counter(map(kind, x[::-1])).most_common(1)[0][0] if x else None for x in seen]
-    valued = [column for column, held in enumerate(kinds) if held]
-    used = sum(map(bool, seen))
-
-    def values(row: int) -> int:
-        return sum(bool(kind(padded[row][column])) for column in valued)
-
-    def is_data(row: int) -> bool:
-        fits = all(is_missing(padded[row][x]) or kind(padded[row][x]) == kinds[x] for x in valued)
-        return fits and values(row) > 0 and not any(rows[row][1][width:])
-
-    def is_full(row: int) -> bool:
-        return sum(map(bool, rows[row][1])) >= max(used - 1, (used + 1) // 2, 1)
-
-    def known(row: int) -> int:
-        return sum(key(cell) in names for cell in rows[row][1] if cell and not kind(cell))
-
-    start = next((x for x in range(len(rows)) if is_data(x) and is_full(x)), len(rows))
-    wordy = [x for x in range(start) if not values(x) and not all(map(is_missing, rows[x][1]))]
-    headers = [
-        x
-        for x in range(min(start + 1, len(rows)))
-        if is_full(x) and (x in wordy or _numbered(rows[x][1], below) or (x < start and known(x)))
-    ]
-    if forced is False or not (headers or forced):
-        titles = next((x for x in range(len(rows)) if x not in wordy), 0) if forced is None else 0
-        return width, (rows[titles][0] - 1, [])
-
-    def rank(row: int) -> tuple[bool, bool, bool, int]:
-        cells = rows[row][1]
-        units = row - 1 in headers and all(map(_UNIT.fullmatch, cells))
-        return (
-            sum(map(bool, cells)) >= min(used, 2) or _numbered(cells, below),
-            known(row) > 0,
-            not units,
-            row,
-        )
-
-    if not valued and len(rows) > 1:
-        headers = headers[:1]
-    last = top = max(
-        headers or [start % len(rows)], key=lambda x: (rank(x)[:3], -x if known(x) else x)
-    )
-    while valued and last + 1 in wordy and width > 1:
+    top = _Top([cells for _, cells in rows], {*wanted, *TIME, "year", "month"})
+    header = None if forced is False else top.header()
+    if header is None and not forced:
+        first = next((x for x in range(len(rows)) if forced is False or not top.is_wordy(x)), 0)
+        return top.width, (rows[first][0] - 1, [])
+    last = header = top.start % len(rows) if header is None else header
+    while top.width > 1 and top.kinds and last + 1 < top.start and top.is_wordy(last + 1):
         last += 1
         warnings.warn(
             f"{name}, line {rows[last][0]}: {rows[last][1]!r:.100} was taken for a row of units, "
             "and left out.",
             stacklevel=2,
         )
-    cells = rows[top][1]
-    if (
-        len(cells) == width - 1
-        and all(row[-1] for row in below)
-        and key(cells[0]) not in ("", *names)
-    ) or (len(cells) == width - 1 and kinds[0] == "number" and kinds[1] == "time"):
-        cells = ["", *cells]  # R gives its row names no heading
-    if len(cells) < width and not any(seen[len(cells) :]):
-        cells = cells + [""] * (width - len(cells))
-    return width, (rows[last][0], cells)
+    return top.width, (rows[last][0], top.completed(rows[header][1]))
 
 
-def _numbered(cells: list[str], below: list[list[str]]) -> bool:
-    """A header of numbers: those that pandas gives to columns, or the times of a wide table."""
-    counted = list(map(str, range(len(cells))))
-    if len(cells) > 1 and not kind(cells[0]) and cells[1:] == counted[:-1]:
-        return not cells[0] or bool(kind(below[-1][0]))
-    if len(cells) > 1 and cells == counted:
-        return all("." in "".join(row) for row in below)
-    return bool(dated(cells)) and not dated(below[-1])
+def _usual(items: Iterable[Any]) -> Any:
+    return Counter(items).most_common(1)[0][0]
+
+
+class _Top:
+    """The first rows of a table. The later of them show what its values look like."""
+
+    def __init__(self, rows: list[list[str]], names: Collection[str]) -> None:
+        self._names = names
+        self._below = rows[len(rows) // 2 :][::-1][:_PROBED]
+        self.width = _usual(map(len, self._below))
+        self._rows = rows
+        columns = ([row[x] for row in self._below if row[x:]] for x in range(self.width))
+        self._held = [[cell for cell in column if not is_missing(cell)] for column in columns]
+        kinds = {x: _usual(map(kind, cells)) for x, cells in enumerate(self._held) if cells}
+        self._used = len(kinds)
+        self.kinds = {column: held for column, held in kinds.items() if held}
+        self.start = next(filter(self._is_data, range(len(rows))), len(rows))
+
+    def header(self) -> int | None:
+        above = range(min(self.start + 1, len(self._rows)))
+        found = [
+            x
+            for x in above
+            if self._is_full(x)
+            and (self._is_numbered(x) or (x < self.start and (self.is_wordy(x) or self._known(x))))
+        ]
+
+        def rank(row: int) -> tuple[bool, ...]:
+            cells = self._rows[row]
+            if self.width == 1:  # a title has several words, and so has a value with a remark
+                return (
+                    self._known(row),
+                    " " not in cells[0],
+                    " " not in cells[0] and row == found[0],
+                )
+            units = row - 1 in found and 2 * sum(bool(_UNIT.fullmatch(x)) for x in cells) >= len(
+                cells
+            )
+            return sum(map(bool, cells)) > 1 or not cells[0], self._known(row), not units
+
+        return max(reversed(found if self.kinds else found[:1]), key=rank, default=None)
+
+    def completed(self, header: list[str]) -> list[str]:
+        if not any(self._held[len(header) :]):
+            return header + [""] * (self.width - len(header))
+        # R gives its row names no heading.
+        numbered = self._held[0] and all(a.isdigit() for a in self._held[0])
+        untimed = self.kinds.get(0) == "time" and key(header[0]) not in self._names
+        shifted = len(header) == self.width - 1 > 1 and (numbered or untimed)
+        return ["", *header] if shifted else header
+
+    def is_wordy(self, row: int) -> bool:
+        """It has no value where values belong, and is more than a row of missing ones."""
+        cells = self._rows[row]
+        blank = all(map(is_missing, cells)) and "time" not in self.kinds.values() and all(cells)
+        return not blank and not any(kind(cells[x]) for x in self.kinds if x < len(cells))
+
+    def _is_data(self, row: int) -> bool:
+        cells = self._rows[row]
+        fits = [
+            kind(cells[x]) == y
+            for x, y in self.kinds.items()
+            if cells[x:] and not is_missing(cells[x])
+        ]
+        return bool(fits) and all(fits) and self._is_full(row) and not any(cells[self.width :])
+
+    def _is_full(self, row: int) -> bool:
+        return sum(map(bool, self._rows[row])) >= max(self._used - 1, 1)
+
+    def _known(self, row: int) -> bool:
+        return any(key(x) in self._names for x in self._rows[row] if key(x) and not kind(x))
+
+    def _is_numbered(self, row: int) -> bool:
+        """A header of numbers: those that pandas gives to columns, or the times of a wide table."""
+        cells = self._rows[row]
+        counted = list(map(str, range(len(cells))))
+        if len(cells) > 1 and not kind(cells[0]) and cells[1:] == counted[:-1]:
+            return not cells[0] or 0 in self.kinds
+        if len(cells) > 1 and cells == counted:
+            return all("." in "".join(other) for other in self._below)
+        return bool(dated(cells)) and not dated(self._below[0])

@@ -1,16 +1,28 @@
-"""What columns are usually called, in the form that `key` gives."""
+"""What columns are usually called, in the form that `key` gives and the likeliest first."""
 
 import re
 
-TIME = ("timestamp", "datetime", "date_time", "date", "time", "ds", "t", "time_stamp", "time_idx")
-TIME += ("timestep", "time_step", "unix_time", "datum", "zeit", "fecha")
-# These may as well be a count or a place in a cycle.
-PERIOD = ("period", "step", "ts", "epoch", "year", "quarter", "month", "week", "day", "hour")
-PERIOD += ("minute", "second", "years", "months", "weeks", "days", "hours", "minutes", "seconds")
-ID = ("unique_id", "series_id", "item_id", "id", "series", "series_name", "ts_id", "patient_id")
-ID += ("subject_id", "patient", "subject", "entity_id")
-COUNTER = ("", "no", "nr", "sno", "s_no", "sr_no", "n", "id", "index", "idx", "row", "row_id")
-COUNTER += ("rownames", "unnamed_0", "obs")
+
+def key(column: str) -> str:
+    """Lower case, with no unit in brackets and no punctuation."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", column.casefold())))
+
+
+def _listed(names: str) -> list[str]:
+    return names.split()
+
+
+DATE = _listed("datetime date_time date datum fecha when")
+TIME = DATE + _listed("timestamp time_stamp ds time t time_idx timestep time_step unix_time zeit")
+# These may as well be a count, or a place in a cycle.
+PERIOD = _listed(
+    "period step ts epoch year quarter month week day hour minute second "
+    "years months weeks days hours minutes seconds"
+)
+ID = _listed(
+    "unique_id series_id item_id id series series_name ts_id patient_id subject_id patient subject"
+)
+COUNTER = ["", *_listed("no nr sno s_no sr_no n id index idx row row_id rownames unnamed_0 obs")]
 PARTS = {
     spelling: names.split()[0]
     for names in (
@@ -26,8 +38,3 @@ PARTS = {
     )
     for spelling in names.split()
 }
-
-
-def key(column: str) -> str:
-    """Lower case, with no unit in brackets and no punctuation."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", column.casefold())))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ from keras_seq.errors import InputError
 _UNIT = re.compile(
     r"\s*(?:(?:US|[RAC])?\$|[%£¥€¢₹₩₽₺₪₫₴฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)\s*"
 )
-_PLAIN = str.maketrans("\u2212\u2013\xa0\u202f\u2009\u2019'", "--     ")
+_PLAIN = str.maketrans("\u2212\u2013\u2019'", "--  ")
 _FORMS = {
     mark: re.compile(
         rf"([-+]?) ?(\d*|[1-9]\d{{0,2}}(?:[ {other}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
@@ -22,14 +23,17 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
+_MOST_CHARACTERS = 400
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(("inf", "infinity", "∞"), math.inf)
 
 
 def number(cell: str, mark: str) -> float | None:
     """NaN for a missing value, and None for text."""
-    if is_missing(cell):
-        return math.nan
-    text = _UNIT.sub("", cell.translate(_PLAIN)).strip()
+    if is_missing(cell) or len(cell) > _MOST_CHARACTERS:
+        return math.nan if is_missing(cell) else None
+    if re.search("[¹²³⁰-⁹]", cell):  # a footnote or a power, which would pass for a digit
+        return None
+    text = _UNIT.sub("", unicodedata.normalize("NFKC", cell).translate(_PLAIN)).strip()
     if text.endswith((")", "-")):  # as accountants write a loss
         text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)
     if not (match := _FORMS[mark].fullmatch(text)) or not (match[2] or match[3]):
@@ -80,8 +84,7 @@ def _plain(cells: np.ndarray, mark: str | None) -> np.ndarray | None:
     foreign = {".": "_", ",": "_.", None: "_.,"}[mark]  # Python takes 1_2 for 12
     if is_text(cells) and not any((np.strings.find(cells, x) >= 0).any() for x in foreign):
         cells = np.strings.replace(cells, ",", ".") if mark == "," else cells
+        filled = np.where((cells == "") | (cells == "NA"), np.array("nan", TEXT), cells)
         with suppress(ValueError), np.errstate(over="ignore"):
-            return np.where((cells == "") | (cells == "NA"), np.array("nan", TEXT), cells).astype(
-                float
-            )
+            return filled.astype(float)
     return None

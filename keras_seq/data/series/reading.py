@@ -10,7 +10,7 @@ from keras_seq.errors import InputError, check_choice
 @dataclass(frozen=True, kw_only=True)
 class SeriesReading:
     time_column: str | int | list[str] | None = None
-    """The column of times, or several: date and time, or year, month, day... Inferred."""
+    """The column of times, inferred by default. Or several, such as a date and a time of day."""
     id_column: str | int | None = None
     """The column that tells series apart. Inferred from names such as id or series."""
     day_first: bool | None = None
@@ -29,13 +29,11 @@ class SeriesReading:
         check_choice("decimal", self.decimal, (".", ",", None))
         check_choice("header", self.header, (True, False, None))
         check_encoding(self.encoding)
-        for option, columns in (
-            ("time_column", listed(self.time_column)),
-            ("id_column", [self.id_column]),
-        ):
-            if any(isinstance(x, bool) or not isinstance(x, str | int | None) for x in columns):
+        for option, columns in ("time_column", self.time_column), ("id_column", self.id_column):
+            several = option == "id_column" and isinstance(columns, list | tuple)
+            if several or not all(isinstance(x, str | int) for x in listed(columns)):
                 raise InputError(
-                    f"{option}={getattr(self, option)!r} cannot be used. Give a column's name or "
+                    f"{option}={columns!r} cannot be used. Give a column's name or "
                     "its number from 0, or leave it out."
                 )
         if self.time_format is not None and "%" not in str(self.time_format):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.series.cells import as_text, each, label, sample
-from keras_seq.data.series.numbers import is_number, read_numbers
+from keras_seq.data.series.numbers import is_number
 from keras_seq.data.series.sheet import Sheet
 from keras_seq.errors import InputError
 
@@ -28,7 +28,6 @@ class Records:
     settled: dict[str, Any]  # day_first and decimal, as hints for a later file
     _sheet: Sheet
     _order: np.ndarray
-    _marks: dict[str, str | None]
 
     def __len__(self) -> int:
         return len(self._order)
@@ -52,8 +51,7 @@ class Records:
 
     def numbers(self, column: str) -> np.ndarray:
         """float64, with NaN for a missing value."""
-        sheet = self._sheet
-        return read_numbers(sheet[column], self._marks[column], sheet.place, column)[self._order]
+        return self._sheet.numbers(column)[self._order]
 
     def texts(self, column: str) -> np.ndarray:
         """Objects: a string, or None for a missing value."""

@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 
 from keras_seq.data.headers import folded
-from keras_seq.data.series.cells import TEXT, as_cells, as_text
+from keras_seq.data.series.cells import TEXT, as_cells, as_text, is_text, sample
+from keras_seq.data.series.numbers import read_numbers, shown_mark
 from keras_seq.data.table import Table
 from keras_seq.errors import InputError
 
@@ -25,6 +26,7 @@ class Sheet:
     named: bool = True
     separator: str | None = None  # in a delimited file
     zones: dict[str, str] = field(default_factory=dict)  # of the columns of datetime64 in UTC
+    marks: dict[str, str | None] = field(default_factory=dict)  # the decimal ones, if known
     parts: list[tuple[str, str]] = field(default_factory=list)  # if joined: each one's id and name
     part: np.ndarray | None = None  # and that of each row
 
@@ -57,6 +59,23 @@ class Sheet:
 
     def column(self, wanted: str | int, option: str) -> str:
         return self.columns[Table(self.name, self.columns, [], iter(())).column(wanted, option)]
+
+    def numbers(self, column: str) -> np.ndarray:
+        return read_numbers(self[column], self.marks.get(column), self.place, column)
+
+    def find_marks(self, given: str | None, hint: str | None) -> str | None:
+        """Set each column's decimal mark, and return the sheet's if it shows just one."""
+        cells = {x: sample(y) for x, y in zip(self.columns, self.cells, strict=True) if is_text(y)}
+        shown = {column: given or shown_mark(cells[column]) for column in cells}
+        found = set(filter(None, shown.values()))
+        common = found.pop() if len(found) == 1 else None
+        for column, mark in shown.items():
+            text = "".join(cells[column])
+            # 1.234 is in doubt only where decimal commas are at home.
+            usual = "." if "." in text and "," not in text and self.separator != ";" else None
+            sure = usual if self.separator in (",", None) else None
+            self.marks[column] = mark or common or sure or hint or usual
+        return common
 
     def rows(self, kept: np.ndarray | slice) -> "Sheet":
         part = None if self.part is None else self.part[kept]

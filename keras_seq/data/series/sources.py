@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from keras_seq.data.files import existing, holds_files, open_files, uncompressed_name
-from keras_seq.data.lines import read_lines
+from keras_seq.data.lines import Lines, read_lines
 from keras_seq.data.series.cells import as_cells, mostly, sample
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.sheet import Sheet, joined
@@ -21,6 +21,7 @@ from keras_seq.errors import InputError
 
 MOST_COLUMNS = 10_000
 
+_COMMENT = re.compile(r"#(?!\s*[,;]|\t)(\s|#|$)|//|```")
 _FOREIGN = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".pkl", ".npz", ".mat")
 _SHAPES = "Give [time], [time, columns] or [series, time, columns], or a list of arrays."
 
@@ -80,15 +81,29 @@ def _load(file: str, stream: IO[bytes]) -> np.ndarray:
 def _of_text(
     name: str, stream: IO[bytes], encoding: str, reading: SeriesReading, names: Collection[str]
 ) -> Sheet:
-    first, lines = peeked(read_lines(name, stream, encoding))
+    first, lines = peeked(_uncommented(read_lines(name, stream, encoding)))
     start = "".join(line for _, line in first).lstrip()
-    if re.match(r"\[\s*([-\d\[{]|null)", start) and re.search(r"\.json|^the ", name.lower()):
-        return _of_memory(parsed_json(name, 1, "\n".join(line for _, line in lines)), name)
-    if re.match(r'\{\s*"[^"]*"\s*:\s*\[', start) and not re.search(r"\}\s*\{", start):
-        return _of_memory(parsed_json(name, 1, "\n".join(line for _, line in lines)), name)
+    of_columns = re.match(r'\{\s*"[^"]*"\s*:\s*\[', start) and not re.search(r"\}\s*\{", start)
+    if of_columns or re.match(r"\[\s*([-\d\[]|null)", start):
+        return _of_memory(parsed_json(name, first[0][0], "\n".join(x for _, x in lines)), name)
     if re.match(r'(\[\s*)?\{\s*"', start):
         return Sheet.of_objects(read_json(name, lines)).checked()
     return read_written(name, lines, reading, names).checked()
+
+
+def _uncommented(lines: Lines) -> Lines:
+    """The last comment above the first number may be a header, as numpy.savetxt writes one."""
+    held, top = None, True
+    for number, line in lines:
+        if _COMMENT.match(line):
+            held = (number, line[1:].lstrip()) if line[0] == "#" and line.strip("# ") else held
+            continue
+        if top and line.strip():
+            widths = {len(re.split(r"[\s,;]+", x.strip())) for x in (line, held[1] if held else "")}
+            if held and len(widths) == 1 and re.match(r"\s*[-+.]?\d", line):
+                yield held
+            top = False
+        yield number, line
 
 
 def _of_memory(data: Any, name: str | None) -> Sheet:
@@ -102,7 +117,7 @@ def _of_memory(data: Any, name: str | None) -> Sheet:
         name = name or "the list"
         if data and isinstance(data[0], Mapping):
             return Sheet.of_objects(of_records(name, enumerate(data), "item")).checked()
-        if data and (getattr(data[0], "ndim", 0) or _depth(data) > 2):
+        if data and ((hasattr(data[0], "shape") and data[0].shape) or _depth(data) > 2):
             return _of_each(data, name)
         data = np.array(data, object)
     name, array = name or "the array", np.asanyarray(data)

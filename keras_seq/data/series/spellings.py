@@ -31,7 +31,7 @@ MONTHS = {
 }
 _FILLER = re.compile(
     r"\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|of|at|de)\b"
-    r"|(?<=\d)(?:st|nd|rd|th)\b|[年月日]"
+    r"|(?<=\d)(?:st|nd|rd|th|t)\b|[年月日]"
 )
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -40,7 +40,7 @@ _CLOCK = re.compile(
     rf"\s*({'|'.join(_ZONES)})?\s*(?:([-+])(\d\d?):?(\d\d)?)?(?:\s*[(\[].*[)\]]| utc)?"
 )
 _CLOCK_START = re.compile(
-    r"(?:^|(?<=[\s_t:,]))(?:\d\d?(?::\d\d|\s*[ap]\.?m\b)|(?<=\dt)\d|(?<=\d )\d\d?[.h]\d\d(?:\.\d\d)?$)"
+    r"(?<![^\s_t:,])\d\d?(?::\d\d|\s*[ap]\.?m\b)|(?<=\dt)\d|(?<=\d )\d\d?[.h]\d\d(?:\.\d\d)?$"
 )
 _COMPACT = re.compile(r"(\d{8})[ _]?(\d\d(?:\d\d){0,2})")
 _YEAR_LAST = re.compile(r"(.*:\d\d.*) (\d{4})")  # as ctime writes it
@@ -65,46 +65,35 @@ def split(cell: str) -> tuple[str, str]:
     return (match[1], match[2]) if (match := _COMPACT.fullmatch(text)) else (text, "")
 
 
+def _shapes(*spellings: str) -> list[re.Pattern[str]]:
+    """A capital is a number. Z is a year that may be short, and E a month that may be a day."""
+    fields = {"Y": r"y>\d{4}", "Z": r"y>\d\d|\d{4}", "Q": "q>[1-4]", "N": r"m>\d\d"}
+    fields |= {letter: rf"{letter.lower()}>\d\d?" for letter in "MDEW"}
+    return [re.compile(re.sub("[A-Z]", lambda x: f"(?P<{fields[x[0]]})", y)) for y in spellings]
+
+
+_BESIDE_A_MONTH = _shapes("Z", "D Z", "Y D")
+_NUMBERED = _shapes("Y M D", "E D Z", "Y (m )?M", "M Y", "Y", r"YN((?=\d\d)D)?", "Y w W( D)?")
+_NUMBERED += _shapes("Z q(tr)? Q", "q Q Z", "Q q Z")
+
+
 @lru_cache(1 << 12)
 def day_of(text: str) -> Day | None:
     """A month, a quarter or a week stands for its first day. The day may not exist."""
-    parts = re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", re.sub(r"(?<=\d)t$", "", text)))
+    parts = re.findall(r"\d+|[^\W\d_]+", _FILLER.sub(" ", text))
     months = [MONTHS[part] for part in parts if part in MONTHS]
-    shape = " ".join("M" if part in MONTHS else part for part in parts)
-    numbers = " ".join(part for part in parts if part not in MONTHS)
-    for pattern, text in ((x, numbers if months else shape) for x in _SHAPES[bool(months)]):
-        if len(months) < 2 and (match := pattern.fullmatch(text)):
-            found = {key: int(value) for key, value in match.groupdict().items() if value}
-            year, short = found["y"], len(match["y"]) == 2
-            if "w" in found:
-                with suppress(ValueError):
-                    return Day(
-                        *date.fromisocalendar(year, found["w"], found.get("d", 1)).timetuple()[:3]
-                    )
-                return None
-            month = (
-                months[0] if months else found.get("m", found.get("e", 3 * found.get("q", 1) - 2))
-            )
-            return Day(year, month, found.get("d", 1), "e" in found, short)
-    return None
-
-
-def _shape(letters: str) -> re.Pattern[str]:
-    fields = {"Y": r"y>\d{4}", "Z": r"y>\d\d|\d{4}", "Q": "q>[1-4]", "N": r"m>\d\d"}
-    fields |= {letter: rf"{letter.lower()}>\d\d?" for letter in "MDEW"}  # E: a month or a day
-    return re.compile(re.sub("[A-Z]", lambda x: f"(?P<{fields[x[0]]})", letters))
-
-
-_SHAPES = (
-    [
-        *map(
-            _shape,
-            ("Y M D", "E D Z", "Y (?:m )?M", "M Y", "Y", r"YN(?:(?=\d\d)D)?", "Y w W(?: D)?"),
-        )
-    ]
-    + [*map(_shape, ("Z q(?:tr)? Q", "q Q Z", "Q q Z"))],
-    [*map(_shape, ("Z", "D Z", "Y D"))],  # beside a month's name
-)
+    rest = " ".join(part for part in parts if part not in MONTHS)
+    matches = (shape.fullmatch(rest) for shape in (_BESIDE_A_MONTH if months else _NUMBERED))
+    if len(months) > 1 or not (match := next(filter(None, matches), None)):
+        return None
+    found = {key: int(value) for key, value in match.groupdict().items() if value}
+    year, day = found["y"], found.get("d", 1)
+    if "w" in found:
+        with suppress(ValueError):
+            return Day(*date.fromisocalendar(year, found["w"], day).timetuple()[:3])
+        return None
+    month = months[0] if months else found.get("m", found.get("e", 3 * found.get("q", 1) - 2))
+    return Day(year, month, day, "e" in found, len(match["y"]) == 2)
 
 
 def clock_of(text: str) -> tuple[int, int | None] | None:

@@ -1,119 +1,44 @@
-"""Finds the columns that hold a sheet's times, and reads them."""
+"""Reads times from the columns of a sheet, or from what a user asks for."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from keras_seq.data.series import names
-from keras_seq.data.series.cells import (
-    TEXT,
-    as_text,
-    each,
-    is_missing,
-    label,
-    mostly,
-    sample,
-)
+from keras_seq.data.series.cells import TEXT, as_cells, as_text, canonical, each, mostly, sample
 from keras_seq.data.series.dates import Times, read_dates, refuse_time
 from keras_seq.data.series.numbers import is_number
 from keras_seq.data.series.reading import SeriesReading
+from keras_seq.data.series.records import Records
 from keras_seq.data.series.sheet import Sheet
-from keras_seq.data.series.spellings import MONTHS, clock_of, is_clock, is_date, split
+from keras_seq.data.series.spellings import clock_of, is_clock, is_date
+from keras_seq.data.series.time_columns import are_digits, part_of_time
+from keras_seq.data.series.zones import format_times, to_utc
 from keras_seq.errors import InputError
 
-_YEAR = r"[12]\d{3}"
-_DIGITS = re.compile(
-    r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
-)
-_CALENDAR = ("year", "date", "period", "datum", "ds", "fecha")  # names under which 2020 is a year
-
-
-def find_time_columns(sheet: Sheet, reading: SeriesReading, columns: list[str]) -> list[str]:
-    """Those that plainly hold times, by their contents or by their names."""
-    keys = {x: names.key(x) for x in columns}
-    cells = {x: sample(sheet[x]) for x in columns}
-    rank = {x: names.TIME.index(keys[x]) for x in columns if keys[x] in names.TIME}
-    timely = sorted(rank, key=rank.__getitem__)
-    timely += [
-        x
-        for x in columns
-        if x not in rank and re.search(r"(^|_)(date|timestamp)(_|$)|^time_", keys[x])
-    ]
-    ordered = timely + [x for x in columns if x not in timely]
-    parts = {
-        part: x
-        for x in reversed(columns)
-        if (part := names.PARTS.get(keys[x]))
-        and mostly(lambda y: _part(part, y) is not None, cells[x])
-    }
-    dates = [
-        x
-        for x in ordered
-        if mostly(is_date, cells[x])
-        or (
-            (x in timely or keys[x] in names.PERIOD or (x == "0" and sheet.separator))
-            and _are_digits(x, cells[x])
-        )
-    ]
-    clocks = [x for x in ordered if mostly(is_clock, cells[x])]
-    clock = [x for x in clocks if x in timely or keys[x] in ("hour", "uhrzeit") or not sheet.named][
-        :1
-    ]
-    clock = clock or [
-        parts[x] for x in ("hour", "minute", "second") if x in parts and "hour" in parts
-    ]
-    if dates := [x for x in dates if x != parts.get("year")]:
-        timed = any(split(x)[1].strip("0:.") for x in cells[dates[0]])
-        return dates[:1] + ([] if timed else clock)
-    if "year" in parts and mostly(
-        lambda x: re.fullmatch(_YEAR, label(x) or ""), cells[parts["year"]]
-    ):
-        for group in ("month", "day"), ("doy",), ("week",), ("month",), ("quarter",):
-            if all(x in parts for x in group):
-                return [parts[x] for x in ("year", *group)] + (clock if group[-1][0] == "d" else [])
-        return [x for x in timely if x in rank][:1] or [parts["year"]]
-    if reading.time_format:
-        return (timely or [x for x in columns if not mostly(is_number, cells[x])] or columns)[:1]
-    found = [x for x in timely if x in rank and cells[x] and x != "T"]  # T is a temperature
-    return (found or [x for x in clocks if x == columns[0]])[:1] if len(columns) > 1 else []
-
-
-def _are_digits(column: str, cells: list[str]) -> bool:
-    """Numbers that are dates: 20200131, 202001 or, under a name that says so, 2020."""
-    cells = [label(x) or "" for x in cells]
-    if names.key(column) in _CALENDAR or names.PARTS.get(names.key(column)) == "year":
-        if mostly(lambda x: re.fullmatch(_YEAR, x), cells) and all(map(str.isdigit, cells)):
-            return True
-    if cells and len(cells[0]) == 10 and not re.search("date|hour", column.lower()):
-        return False  # Unix seconds
-    return bool(cells) and sum(not _DIGITS.fullmatch(x) for x in cells) <= len(cells) // 50
+_SERIAL_ZERO, _SERIALS = np.datetime64("1899-12-30", "us"), (18_000, 73_000)  # 1949 to 2099
+_IN_ORDER = ["year", "month", "day", "hour", "minute", "second"]
 
 
 def read_times(
-    sheet: Sheet,
-    columns: list[str],
-    reading: SeriesReading,
-    hints: Mapping[str, Any],
-    numbers: Callable[[str], np.ndarray],
+    sheet: Sheet, columns: list[str], reading: SeriesReading, hints: Mapping[str, Any]
 ) -> Times:
-    cells = sheet[first := columns[0]]
+    cells = sheet[column := columns[0]]
+    numeric = mostly(is_number, some := sample(cells))
     if len(columns) > 1:
-        times = read_dates(_assembled(sheet, columns, reading), reading, hints, sheet.place)
+        texts = _joined(sheet, columns) if reading.time_format else _assembled(sheet, columns)
+        times = read_dates(texts, reading, hints, sheet.place)
     elif cells.dtype.kind == "M":
-        times = Times(cells, sheet.zones.get(first))
-    elif not reading.time_format and mostly(is_clock, some := sample(cells)):
+        times = Times(cells, sheet.zones.get(column))
+    elif not reading.time_format and mostly(is_clock, some):
         times = Times(each(_seconds, cells, float))
-    elif reading.time_format or _are_digits(first, some) or not mostly(is_number, some):
-        whole = (
-            each(lambda x: label(x) or "", as_text(cells), TEXT)
-            if mostly(is_number, sample(cells))
-            else as_text(cells)
-        )
-        times = read_dates(whole, reading, hints, sheet.place)
+    elif reading.time_format or not numeric or are_digits(column, some):
+        texts = canonical(cells) if numeric else as_text(cells)
+        times = read_dates(texts, reading, hints, sheet.place)
     else:
-        times = Times(numbers(first))
+        times = Times(_serials_as_dates(column, sheet.numbers(column)))
     for row in np.flatnonzero(np.isnan(times.values))[:1]:
         refuse_time(str(cells[row]), sheet.place(row))
     return times
@@ -124,54 +49,82 @@ def _seconds(cell: str) -> float:
     return found[0] / 1e6 if found else np.nan
 
 
-def _part(part: str, cell: str) -> int | None:
-    text = (label(cell) or "").lower().rstrip(".")
-    if part == "month" and text in MONTHS:
-        return MONTHS[text]
-    match = re.fullmatch(rf"{part[0]}?(\d{{1,4}})", text)  # such as Q1, M01 or W05
-    return int(match[1]) if match else None
+def _serials_as_dates(column: str, days: np.ndarray) -> np.ndarray:
+    """A spreadsheet's date that has lost its format is a count of days."""
+    if names.key(column) in names.DATE and _SERIALS[0] < days.min() <= days.max() < _SERIALS[1]:
+        return _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
+    return days
 
 
-def _assembled(sheet: Sheet, columns: list[str], reading: SeriesReading) -> np.ndarray:
-    """Each row's time as one text."""
-    roles = [names.PARTS.get(names.key(x)) for x in columns]
-    if (
-        not reading.time_format
-        and not any(roles)
-        and all(mostly(is_number, sample(sheet[x])) for x in columns)
-    ):
-        whole = _are_digits(columns[0], sample(sheet[columns[0]]))
-        roles = [None, "hour"] if whole else ["year", "month", "day", "hour", "minute", "second"]
-    days, clocks, parts = [], [], {}
-    for column, role in zip(columns, roles + [None] * len(columns), strict=False):
-        cells, some = sheet[column], sample(sheet[column])
-        if cells.dtype.kind == "M":
-            cells = cells.astype("M8[D]")
-        cells = as_text(cells)
-        if reading.time_format or not role or mostly(lambda x: is_date(x) or is_clock(x), some):
-            (clocks if mostly(is_clock, some) and not reading.time_format else days).append(cells)
-        else:
-            parts[role] = each(
-                lambda x, role=role: f"{-1 if (y := _part(role, x)) is None else y:02}", cells, TEXT
-            )  # type: ignore[misc]
-        bad = each(is_missing, cells, bool) | (parts[role] == "-1" if role in parts else False)
-        for row in np.flatnonzero(bad)[:1]:
-            refuse_time(cells[row], f"{sheet.place(row)}, column {column!r}")
-    if "doy" in parts and "year" in parts:
-        start = parts.pop("year").astype("U4").astype("M8[D]")
-        days.append(as_text(start + (parts.pop("doy").astype(int) - 1)))
-    elif "year" in parts:
-        signs = {"quarter": "-Q", "month": "-", "week": "-W", "day": "-"}
-        days.append(
-            sum((sign + parts[x] for x, sign in signs.items() if x in parts), parts["year"])
-        )
-    if "hour" in parts:
-        clocks.append(
-            parts["hour"] + ":" + parts.get("minute", "00") + ":" + parts.get("second", "00")
-        )
-    if not days:
+def _joined(sheet: Sheet, columns: list[str]) -> np.ndarray:
+    """Dates come first, and then times of day."""
+    columns = sorted(columns, key=lambda x: mostly(is_clock, sample(sheet[x])))
+    days = (sheet[x].astype("M8[D]") if sheet[x].dtype.kind == "M" else sheet[x] for x in columns)
+    first, *rest = map(canonical, days)
+    for column, cells in zip(columns, [first, *rest], strict=True):
+        for row in np.flatnonzero(cells == "")[:1]:
+            refuse_time("", f"{sheet.place(row)}, column {column!r}")
+    return sum((" " + cells for cells in rest), first)
+
+
+def _assembled(sheet: Sheet, columns: list[str]) -> np.ndarray:
+    """Each row's time as one text, from its parts and from whole dates and times of day."""
+    some = {x: sample(sheet[x]) for x in columns}
+    dates = [x for x in columns if mostly(is_date, some[x]) or are_digits("", some[x])]
+    clocks = [x for x in columns if mostly(is_clock, some[x])]
+    rest = [x for x in columns if x not in dates + clocks]
+    roles = [names.PARTS.get(names.key(x), "") for x in rest]
+    if not all(roles):  # the order tells what the names do not
+        roles = _IN_ORDER[3 * len(dates) :]
+    parts = {}
+    for role, column in zip(roles, rest, strict=False):
+        parts[role] = each(partial(part_of_time, role), as_text(sheet[column]), TEXT)
+        for row in np.flatnonzero(parts[role] == "")[:1]:
+            refuse_time(as_text(sheet[column])[row], f"{sheet.place(row)}, column {column!r}")
+    if len(dates) + ("year" in parts) != 1 or len(parts) < len(rest):
         raise InputError(
-            f"{sheet.name}: the columns {columns} make no date. Set time_column to a date and a "
-            "time of day, or to the year, month, day and so on."
+            f"{sheet.name}: the columns {columns} do not make one time. Set time_column to a date "
+            "and a time of day, or to the year, month, day and so on, or set time_format."
         )
-    return sum((" " + cells for cells in days[1:] + clocks), days[0])
+    if dates:
+        text = _joined(sheet, dates)
+    elif "doy" in parts:
+        text = as_text(parts["year"].astype("U4").astype("M8[D]") + (parts["doy"].astype(int) - 1))
+    else:
+        signs = {"quarter": "-Q", "month": "-", "week": "-W", "day": "-"}
+        text = sum((sign + parts[x] for x, sign in signs.items() if x in parts), parts["year"])
+    if "hour" in parts:
+        text += (
+            " " + parts["hour"] + ":" + parts.get("minute", "00") + ":" + parts.get("second", "00")
+        )
+    return text + " " + _joined(sheet, clocks) if clocks else text
+
+
+def parse_times(values: Any, reading: SeriesReading, like: Records | None = None) -> np.ndarray:
+    """Times that a user asks for, of the kind of `like`'s and, without an offset, in its zone."""
+    cells = as_cells(
+        np.ravel(values if isinstance(values, np.ndarray) else np.array(values, object))
+    )
+    known = None if like is None else like.times
+    if not len(cells):
+        return np.empty(0, float if known is None else known.dtype)
+    column = "date" if known is not None and known.dtype.kind == "M" else "time"
+    sheet = Sheet("the times asked for", [column], [cells], np.arange(len(cells)), "item")
+    hints = like.settled if like else {}
+    sheet.find_marks(reading.decimal, hints.get("decimal"))
+    try:
+        times = read_times(sheet, [column], reading, hints)
+    except InputError:
+        if not reading.time_format:
+            raise
+        times = read_times(sheet, [column], SeriesReading(), {})  # such as a datetime
+    if like is None or known is None:
+        return times.values
+    if column == "time" and times.values.dtype.kind == "M" and mostly(is_number, sample(cells)):
+        return sheet.numbers(column)  # it only looked like 20200131
+    if times.values.dtype != known.dtype or (times.zone and not like.zone):
+        raise InputError(
+            f"The time {as_text(cells)[0]!r:.60} is not of the kind that {like.name} has. Write it "
+            f"like {format_times(known[-1], like.zone)[0]}."
+        )
+    return to_utc(times.values, like.zone) if like.zone and not times.zone else times.values

@@ -1,0 +1,41 @@
+"""Moves times between UTC and a zone, and writes them."""
+
+from typing import Any
+
+import numpy as np
+
+
+def offset_name(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def to_local(times: np.ndarray, zone: str | None) -> np.ndarray:
+    """What the clocks of the zone show at these times in UTC."""
+    if zone is None:
+        return times
+    import pandas as pd
+
+    return pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy("M8[us]")
+
+
+def to_utc(times: np.ndarray, zone: str | None) -> np.ndarray:
+    """An hour that daylight saving skips or repeats is given one of its two offsets."""
+    near = times - (to_local(times, zone) - times)
+    return times - (to_local(near, zone) - near)
+
+
+def format_times(times: Any, zone: str | None = None) -> list[str]:
+    """ISO 8601, as short as is exact for all of them. Numbers lose needless decimals."""
+    times = np.atleast_1d(times)
+    if times.dtype.kind != "M":
+        return [f"{x:.0f}" if x.is_integer() else f"{x:.15g}" for x in times.astype(float).tolist()]
+    local = to_local(times := times.astype("M8[us]"), zone)
+    units = ("D", "s", "ms", "us")[zone is not None :]
+    exact = next(
+        (x for unit in units if ((x := local.astype(f"M8[{unit}]")) == local).all()), local
+    )
+    texts = np.strings.replace(exact.astype(str), "T", " ").tolist()
+    if zone is None:
+        return texts
+    offsets = ((local - times) // np.timedelta64(1, "m")).tolist()
+    return [text + offset_name(offset) for text, offset in zip(texts, offsets, strict=True)]
