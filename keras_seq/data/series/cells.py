@@ -36,11 +36,11 @@ def as_cells(values: Any) -> np.ndarray:
         return values.astype({"b": "i1", "M": "M8[us]"}.get(values.dtype.kind, values.dtype))
     if all(map(_fits_float, values)):
         return np.array(values, float)
-    texts = [
-        "" if x is None else x.decode(errors="replace") if type(x) is bytes else str(x)
+    texts = (
+        b"" if x is None else x if type(x) is bytes else str(x).encode(errors="replace")
         for x in values
-    ]
-    return np.strings.strip(np.array(texts, TEXT))
+    )
+    return np.strings.strip(np.array([x.decode(errors="replace") for x in texts], TEXT))
 
 
 def _fits_float(value: Any) -> bool:
@@ -67,6 +67,8 @@ def each(function: Callable[[Any], Any], cells: np.ndarray, dtype: Any) -> np.nd
 
 def sample(cells: np.ndarray) -> list[str]:
     """Cells that are not missing, from all along the column."""
+    if cells.dtype.kind == "f":
+        cells = cells[~np.isnan(cells)]
     for step in max(len(cells) // _SAMPLE, 1), 1:
         found = [x for x in as_text(cells[::step]).tolist() if not is_missing(x)]
         if len(found) > _SAMPLE // 10:

@@ -14,7 +14,7 @@ from keras_seq.data.series.spellings import Day, clock_of, day_of, split
 from keras_seq.data.series.zones import offset_name
 from keras_seq.errors import InputError
 
-_LAST_SHORT_YEAR = 2049
+_LAST_SHORT_YEAR = 2040
 
 
 @dataclass

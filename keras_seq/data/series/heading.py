@@ -10,7 +10,7 @@ from typing import Any
 from keras_seq.data.series.cells import is_missing
 from keras_seq.data.series.names import TIME, key
 from keras_seq.data.series.numbers import is_number
-from keras_seq.data.series.spellings import is_clock, is_date
+from keras_seq.data.series.spellings import MONTHS, is_clock, is_date
 from keras_seq.data.table import Row
 
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}[°%/²³$€£]\S{0,3}|units?|[kcm]?[gms]|[kM]Wh?|EUR|USD|-|")
@@ -25,7 +25,9 @@ def dated(columns: list[str]) -> list[str]:
     """The names that are dates or successive years, if there are enough to make a wide table."""
     years = [x for x in columns if re.fullmatch(r"(1[6-9]|2[01])\d\d", x)]
     found = years if all(abs(int(b) - int(a)) == 1 for a, b in pairwise(years)) else []
-    found = found or [x for x in columns if is_date(x)]
+    found = found or [
+        x for x in columns if is_date(x) or (x.lower() in MONTHS and len(columns) > 12)
+    ]
     return found if len(found) > 2 and 2 * len(found) > len(columns) else []
 
 
@@ -40,7 +42,7 @@ def find_heading(
     if header is None and not forced:
         first = next((x for x in range(len(rows)) if forced is False or not top.is_wordy(x)), 0)
         return top.width, (rows[first][0] - 1, [])
-    last = header = top.start % len(rows) if header is None else header
+    last = header = next(filter(top.is_full, range(len(rows))), 0) if header is None else header
     while top.width > 1 and top.kinds and last + 1 < top.start and top.is_wordy(last + 1):
         last += 1
         warnings.warn(
@@ -75,7 +77,7 @@ class _Top:
         found = [
             x
             for x in above
-            if self._is_full(x)
+            if self.is_full(x)
             and (self._is_numbered(x) or (x < self.start and (self.is_wordy(x) or self._known(x))))
         ]
 
@@ -90,23 +92,29 @@ class _Top:
             units = row - 1 in found and 2 * sum(bool(_UNIT.fullmatch(x)) for x in cells) >= len(
                 cells
             )
-            return sum(map(bool, cells)) > 1 or not cells[0], self._known(row), not units
+            filled = list(filter(None, cells))
+            wide = len(filled) > 1 or not cells[0]
+            return wide, self._known(row), len(set(filled)) == len(filled), not units
 
         return max(reversed(found if self.kinds else found[:1]), key=rank, default=None)
 
     def completed(self, header: list[str]) -> list[str]:
+        if header[:2] == ["", "0"]:  # the empty one would be named 0 as well
+            return ["index", *header[1:]]
         if not any(self._held[len(header) :]):
             return header + [""] * (self.width - len(header))
         # R gives its row names no heading.
-        numbered = self._held[0] and all(a.isdigit() for a in self._held[0])
-        untimed = self.kinds.get(0) == "time" and key(header[0]) not in self._names
-        shifted = len(header) == self.width - 1 > 1 and (numbered or untimed)
+        numbers = [int(x) for x in self._held[0] if x.isdecimal() and len(x) < 10]
+        counts = bool(numbers) and numbers == list(range(numbers[0], 0, -1)[: len(self._below)])
+        labels = counts or self.kinds.get(0) == "time"
+        fits = key(header[0]) not in self._names or self.kinds.get(1) == "time"
+        shifted = len(header) == self.width - 1 > 1 and labels and fits
         return ["", *header] if shifted else header
 
     def is_wordy(self, row: int) -> bool:
         """It has no value where values belong, and is more than a row of missing ones."""
         cells = self._rows[row]
-        blank = all(map(is_missing, cells)) and "time" not in self.kinds.values() and all(cells)
+        blank = all(map(is_missing, cells)) and not {"", "-"} <= set(cells)
         return not blank and not any(kind(cells[x]) for x in self.kinds if x < len(cells))
 
     def _is_data(self, row: int) -> bool:
@@ -116,20 +124,22 @@ class _Top:
             for x, y in self.kinds.items()
             if cells[x:] and not is_missing(cells[x])
         ]
-        return bool(fits) and all(fits) and self._is_full(row) and not any(cells[self.width :])
+        return bool(fits) and all(fits) and self.is_full(row) and not any(cells[self.width :])
 
-    def _is_full(self, row: int) -> bool:
+    def is_full(self, row: int) -> bool:
         return sum(map(bool, self._rows[row])) >= max(self._used - 1, 1)
 
     def _known(self, row: int) -> bool:
         return any(key(x) in self._names for x in self._rows[row] if key(x) and not kind(x))
 
     def _is_numbered(self, row: int) -> bool:
-        """A header of numbers: those that pandas gives to columns, or the times of a wide table."""
+        """A header of numbers: those that pandas gives, codes, or the times of a wide table."""
         cells = self._rows[row]
         counted = list(map(str, range(len(cells))))
         if len(cells) > 1 and not kind(cells[0]) and cells[1:] == counted[:-1]:
             return not cells[0] or 0 in self.kinds
+        if len(cells) > 2 and self.kinds.get(0) == "time" and cells[0].isalpha():
+            return all(map(str.isdecimal, cells[1:]))
         if len(cells) > 1 and cells == counted:
             return all("." in "".join(other) for other in self._below)
         return bool(dated(cells)) and not dated(self._below[0])

@@ -14,6 +14,7 @@ def _listed(names: str) -> list[str]:
 
 DATE = _listed("datetime date_time date datum fecha when")
 TIME = DATE + _listed("timestamp time_stamp ds time t time_idx timestep time_step unix_time zeit")
+CLOCK = _listed("time time_of_day timestamp hour zeit uhrzeit heure hora")
 # These may as well be a count, or a place in a cycle.
 PERIOD = _listed(
     "period step ts epoch year quarter month week day hour minute second "

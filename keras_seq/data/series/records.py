@@ -46,6 +46,8 @@ class Records:
         return found
 
     def is_numeric(self, column: str) -> bool:
+        if self._sheet[column].dtype.kind in "iuf":
+            return True
         cells = sample(self._sheet[column])
         return 2 * sum(map(is_number, cells)) >= len(cells)
 

@@ -42,7 +42,7 @@ def find_periods(sheet: Sheet, columns: list[str], series: np.ndarray, repeats: 
 
 
 def counts_rows(sheet: Sheet, column: str) -> bool:
-    unnamed = column == "0" and sheet.separator is not None
+    unnamed = column == "0" == sheet.columns[0] and sheet.separator is not None
     if not unnamed and names.key(column) not in names.COUNTER:
         return False
     if not np.strings.isdecimal(cells := canonical(sheet[column])).all():
@@ -53,7 +53,11 @@ def counts_rows(sheet: Sheet, column: str) -> bool:
     if not sheet.named:
         return len(values) > 2 and bool((steps == 1).any() and ((steps == 1) | restarts).all())
     steps = np.diff(np.sort(values)) if _tell_apart(values) else steps[~restarts]
-    return unnamed or bool((steps == 1).sum() > 0.9 * len(steps)) or len(values) == 1
+    return (
+        (unnamed and "1" not in sheet.columns)
+        or bool((steps == 1).sum() > 0.9 * len(steps))
+        or len(values) == 1
+    )
 
 
 def _labels(cells: np.ndarray) -> bool:

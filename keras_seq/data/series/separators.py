@@ -78,7 +78,7 @@ def _comma_or_single(place: str, above: str, body: list[str], decimal: str | Non
         return SINGLE
     firsts = [line.split(",")[0] for line in body]
     rising = all(map(str.isdecimal, firsts)) and all(
-        int(b) == int(a) + 1 for a, b in pairwise(firsts)
+        float(b) == float(a) + 1 for a, b in pairwise(firsts)
     )
     if decimal or (rising and len(body) > 2) or not all(map(is_number, body)):
         return ","

@@ -13,6 +13,8 @@ from keras_seq.data.series.numbers import read_numbers, shown_mark
 from keras_seq.data.table import Table
 from keras_seq.errors import InputError
 
+MOST_COLUMNS = 10_000
+
 _BATCH = 1 << 16  # cells held as Python's objects at a time
 
 
@@ -84,10 +86,19 @@ class Sheet:
     def checked(self) -> "Sheet":
         if not len(self) or not self.columns:
             raise InputError(f"{self.name} has no rows of values. Give a row for each time.")
+        check_width(self.name, len(self.columns))
         for column, count in Counter(self.columns).most_common(1):
             if count > 1:
                 raise InputError(f"{self.name} has two columns named {column!r}. Rename one.")
         return self
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}. If time runs "
+            "across them, transpose it so that it has a row for each time."
+        )
 
 
 def joined(name: str, sheets: Sequence[tuple[str, Sheet]]) -> Sheet:

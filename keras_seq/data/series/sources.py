@@ -13,13 +13,11 @@ from keras_seq.data.files import existing, holds_files, open_files, uncompressed
 from keras_seq.data.lines import Lines, read_lines
 from keras_seq.data.series.cells import as_cells, mostly, sample
 from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.sheet import Sheet, joined
+from keras_seq.data.series.sheet import Sheet, check_width, joined
 from keras_seq.data.series.spellings import is_date
 from keras_seq.data.series.written import read_written
 from keras_seq.data.table import is_frame, of_records, parsed_json, peeked, read_json
 from keras_seq.errors import InputError
-
-MOST_COLUMNS = 10_000
 
 _COMMENT = re.compile(r"#(?!\s*[,;]|\t)(\s|#|$)|//|```")
 _FOREIGN = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".pkl", ".npz", ".mat")
@@ -99,11 +97,14 @@ def _uncommented(lines: Lines) -> Lines:
             held = (number, line[1:].lstrip()) if line[0] == "#" and line.strip("# ") else held
             continue
         if top and line.strip():
-            widths = {len(re.split(r"[\s,;]+", x.strip())) for x in (line, held[1] if held else "")}
-            if held and len(widths) == 1 and re.match(r"\s*[-+.]?\d", line):
+            if held and re.match(r"\s*[-+.]?\d", line) and _width(held[1]) == _width(line):
                 yield held
             top = False
         yield number, line
+
+
+def _width(line: str) -> int:
+    return len(re.split("[,;]", line) if re.search("[,;]", line) else line.split())
 
 
 def _of_memory(data: Any, name: str | None) -> Sheet:
@@ -131,10 +132,7 @@ def _of_memory(data: Any, name: str | None) -> Sheet:
     if array.dtype == object and any(isinstance(x, list | tuple | np.ndarray) for x in array.flat):
         raise InputError(f"The rows of {name} differ in length. {_SHAPES}")
     columns = array.T if array.ndim == 2 else array[None]
-    if len(columns) > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {len(columns):,} columns, past the limit of {MOST_COLUMNS:,}. {_SHAPES}"
-        )
+    check_width(name, len(columns))
     return _of_columns(dict(enumerate(columns)), name).checked()
 
 

@@ -42,6 +42,7 @@ _CLOCK = re.compile(
 _CLOCK_START = re.compile(
     r"(?<![^\s_t:,])\d\d?(?::\d\d|\s*[ap]\.?m\b)|(?<=\dt)\d|(?<=\d )\d\d?[.h]\d\d(?:\.\d\d)?$"
 )
+_MOST_CHARACTERS = 100
 _COMPACT = re.compile(r"(\d{8})[ _]?(\d\d(?:\d\d){0,2})")
 _YEAR_LAST = re.compile(r"(.*:\d\d.*) (\d{4})")  # as ctime writes it
 
@@ -56,6 +57,8 @@ class Day(NamedTuple):
 
 def split(cell: str) -> tuple[str, str]:
     """The date and the time of day."""
+    if len(cell) > _MOST_CHARACTERS:
+        return "?", ""
     text = cell.lower()
     if start := _CLOCK_START.search(text):
         day, clock = text[: start.start()], text[start.start() :]
@@ -114,9 +117,9 @@ def clock_of(text: str) -> tuple[int, int | None] | None:
 
 def is_date(cell: str) -> bool:
     """It is spelled as a date, and could not be a number."""
-    return len(cell) < 100 and not is_number(cell) and day_of(split(cell)[0]) is not None
+    return not is_number(cell) and day_of(split(cell)[0]) is not None
 
 
 def is_clock(cell: str) -> bool:
-    day, clock = split(cell[:100])
+    day, clock = split(cell)
     return not day and bool(clock) and clock_of(clock) is not None

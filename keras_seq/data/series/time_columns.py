@@ -1,6 +1,7 @@
 """Finds the columns that plainly hold times, by their contents or by their names."""
 
 import re
+from itertools import pairwise
 
 from keras_seq.data.series import names
 from keras_seq.data.series.cells import label, mostly, sample
@@ -13,6 +14,7 @@ Samples = dict[str, list[str]]  # some cells of each column
 _DIGITS = re.compile(
     r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
 )
+_DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _DAYS = ("month", "day"), ("doy",)
 _LONGER = ("week",), ("month",), ("quarter",), ()
 
@@ -26,16 +28,23 @@ def find_time_columns(sheet: Sheet, columns: list[str], formatted: bool) -> list
     for column in columns:
         timely = _rank(column) < _rank("") or (column == "0" and sheet.separator)
         digits = timely and column != parts.get("year") and are_digits(column, cells[column])
-        if digits or mostly(is_date, cells[column]):
+        if digits or (sheet[column].dtype.kind in "MT" and mostly(is_date, cells[column])):
             timed = any(split(x)[1].strip("0:.") for x in cells[column])
             return [column] if timed else [column, *clock]
     if "year" in parts and are_digits("year", cells[parts["year"]]):
         group = next(x for x in _DAYS + _LONGER if all(part in parts for part in x))
         if group or not named:
             return [parts[x] for x in ("year", *group)] + (clock if group in _DAYS else [])
+    if not sheet.named and sheet.separator and len(cells) > 1 and _are_years(cells.get("0", [])):
+        return ["0"]
     if formatted:
         return (named or [x for x in cells if not mostly(is_number, cells[x])] or [*cells])[:1]
     return (named or [x for x in [*cells][:1] if mostly(is_clock, cells[x])])[: len(cells) > 1]
+
+
+def _are_years(cells: list[str]) -> bool:
+    years = [int(x) for x in cells if re.fullmatch(r"1[6-9]\d\d|20\d\d", x)]
+    return len(cells) == len(years) > 2 and all(b == a + 1 for a, b in pairwise(years))
 
 
 def _rank(column: str) -> int:
@@ -56,9 +65,8 @@ def _parts(cells: Samples) -> dict[str, str]:
 
 
 def _time_of_day(cells: Samples, parts: dict[str, str], named: bool) -> list[str]:
-    usual = ("time", "time_of_day", "timestamp", "hour", "zeit", "uhrzeit", "heure", "hora")
     for column in cells:
-        if (names.key(column) in usual or not named) and mostly(is_clock, cells[column]):
+        if (names.key(column) in names.CLOCK or not named) and are_clocks(column, cells[column]):
             return [column]
     finer = [x for x in ("hour", "minute", "second") if x in parts and "hour" in parts]
     # Beside an hour, "min" may as well be the least reading.
@@ -72,6 +80,12 @@ def part_of_time(part: str, cell: str) -> str:
         return f"{MONTHS[text]:02}"
     match = re.fullmatch(rf"{part[0]}?(\d{{1,4}})", text)
     return f"{int(match[1]):0{1 if part == 'quarter' else 2}}" if match else ""
+
+
+def are_clocks(column: str, cells: list[str]) -> bool:
+    """Times of day. Only the column's name tells 18.10.05 from a date."""
+    dotted = names.key(column) in names.CLOCK and mostly(_DOTTED.fullmatch, cells)
+    return dotted or mostly(is_clock, cells)
 
 
 def are_digits(column: str, cells: list[str]) -> bool:

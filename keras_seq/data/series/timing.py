@@ -14,7 +14,7 @@ from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.records import Records
 from keras_seq.data.series.sheet import Sheet
 from keras_seq.data.series.spellings import clock_of, is_clock, is_date
-from keras_seq.data.series.time_columns import are_digits, part_of_time
+from keras_seq.data.series.time_columns import are_clocks, are_digits, part_of_time
 from keras_seq.data.series.zones import format_times, to_utc
 from keras_seq.errors import InputError
 
@@ -33,7 +33,7 @@ def read_times(
     elif cells.dtype.kind == "M":
         times = Times(cells, sheet.zones.get(column))
     elif not reading.time_format and mostly(is_clock, some):
-        times = Times(each(_seconds, cells, float))
+        times = Times(_past_midnight(each(_seconds, cells, float)))
     elif reading.time_format or not numeric or are_digits(column, some):
         texts = canonical(cells) if numeric else as_text(cells)
         times = read_dates(texts, reading, hints, sheet.place)
@@ -47,6 +47,13 @@ def read_times(
 def _seconds(cell: str) -> float:
     found = clock_of(cell.lower()) if is_clock(cell) else None
     return found[0] / 1e6 if found else np.nan
+
+
+def _past_midnight(seconds: np.ndarray) -> np.ndarray:
+    """A log that has no dates, and otherwise runs forward, goes on into the next day."""
+    steps = np.diff(seconds, prepend=0)
+    wraps = steps <= -23 * 3600
+    return seconds + 86_400 * wraps.cumsum() if ((steps >= 0) | wraps).all() else seconds
 
 
 def _serials_as_dates(column: str, days: np.ndarray) -> np.ndarray:
@@ -70,8 +77,12 @@ def _joined(sheet: Sheet, columns: list[str]) -> np.ndarray:
 def _assembled(sheet: Sheet, columns: list[str]) -> np.ndarray:
     """Each row's time as one text, from its parts and from whole dates and times of day."""
     some = {x: sample(sheet[x]) for x in columns}
-    dates = [x for x in columns if mostly(is_date, some[x]) or are_digits("", some[x])]
-    clocks = [x for x in columns if mostly(is_clock, some[x])]
+    clocks = [x for x in columns if are_clocks(x, some[x])]
+    dates = [
+        x
+        for x in columns
+        if x not in clocks and (mostly(is_date, some[x]) or are_digits("", some[x]))
+    ]
     rest = [x for x in columns if x not in dates + clocks]
     roles = [names.PARTS.get(names.key(x), "") for x in rest]
     if not all(roles):  # the order tells what the names do not

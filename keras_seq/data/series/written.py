@@ -11,7 +11,7 @@ from keras_seq.data.lines import Lines
 from keras_seq.data.series.heading import find_heading, kind
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.separators import split_lines
-from keras_seq.data.series.sheet import Sheet
+from keras_seq.data.series.sheet import Sheet, check_width
 from keras_seq.data.table import of_cells, peeked
 
 _SUMMARY = re.compile(
@@ -24,6 +24,7 @@ _MOST_FOOTERS = 20
 def read_written(name: str, lines: Lines, reading: SeriesReading, names: Collection[str]) -> Sheet:
     separator, records = split_lines(name, lines, reading.decimal)
     top, records = peeked(records)
+    check_width(name, max((len(cells) for _, cells in top), default=0))
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in top[:300]]
     width, header = find_heading(name, [x for x in rows if any(x[1])], names, reading.header)
     table = of_cells(name, records, separator or "\t", width, header)
