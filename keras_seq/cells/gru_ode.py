@@ -1,6 +1,7 @@
 """GRU-ODE-Bayes (De Brouwer et al. 2019): a state that flows, and jumps at each observation."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -13,7 +14,7 @@ from keras_seq.errors import check_number
 
 _FEATURES = 8  # that each target is projected to
 _LEAST, _MOST = -20.0, 4.0  # log-variances
-_MOST_ERROR = 10.0  # deviations, so that one wild value does not swamp the jump
+_WILDEST = 10.0  # of the jump's inputs, so that one wild value does not swamp the others
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -34,6 +35,8 @@ class GRUODECell(Cell):
         units: The width of h.
         targets: How many of the inputs are predicted.
         from_last_value: Add a share of the last value, which the readout sets, to the mean.
+        strides: With `from_last_value`, a number for each target. Where it is not 0, the target
+            drifts: the cell sees and predicts only its change from the last value, in this unit.
         slowest: At first, the units' time constants spread from 2 to this.
         **kwargs: The arguments of `Cell`.
     """
@@ -46,6 +49,7 @@ class GRUODECell(Cell):
         targets: int,
         *,
         from_last_value: bool = False,
+        strides: Sequence[float] | None = None,
         slowest: float = 100.0,
         **kwargs: Any,
     ) -> None:
@@ -53,6 +57,9 @@ class GRUODECell(Cell):
         check_number("slowest", slowest, least=2)
         super().__init__(units, **kwargs)
         self.targets, self.from_last_value, self.slowest = targets, from_last_value, slowest
+        given = np.broadcast_to(strides if strides and from_last_value else 0, targets)
+        self._drifts = (given > 0).astype(self.variable_dtype)
+        self._unit = np.where(given > 0, given, 1).astype(self.variable_dtype)
 
     @property
     def state_size(self) -> list[int]:
@@ -96,8 +103,9 @@ class GRUODECell(Cell):
         dt, jumps, values, mask, given = ops.split(projected, cuts, axis=1)
         h, last = self.flow(states[0], dt), states[1]
         mean, log_variance = self.readout(h, last)
-        error = ops.clip((values - mean) * ops.exp(-log_variance / 2), -_MOST_ERROR, _MOST_ERROR)
-        features = self._features([values, mean, log_variance / 4, error], mask)
+        levels = [(level - last * self._drifts) / self._unit for level in (values, mean)]
+        error = (values - mean) * ops.exp(-log_variance / 2)
+        features = self._features([*levels, log_variance / 4, error], mask)
         z, g = _gates(given + self.dot(features, self.jump_kernel), self.recur(h))
         after = [h + jumps * (1 - z) * (g - h), mask * values + (1 - mask) * last]
         return ops.concatenate([mean, log_variance, *after], axis=1), after
@@ -121,14 +129,15 @@ class GRUODECell(Cell):
         found = self.dot(hidden, self.readout_kernel) + self.readout_bias
         mean, spread, *fading = ops.split(found, 2 + self.from_last_value, axis=-1)
         if self.from_last_value:
-            mean += (1 - fading[0]) * last
+            mean = mean * self._unit + (1 - fading[0] * (1 - self._drifts)) * last
         return mean, _LEAST + (_MOST - _LEAST) * sigmoid(spread + math.log(-_LEAST / _MOST))
 
     def _features(self, parts: list[Tensor], mask: Tensor) -> Tensor:
         """Each target's own small layer, with zeros for a target that was not measured."""
         total = self.feature_weights[-1]
         for row, part in enumerate(parts):
-            total += self.feature_weights[row] * ops.concatenate([part] * _FEATURES, axis=1)
+            copies = [ops.clip(part, -_WILDEST, _WILDEST)] * _FEATURES
+            total += self.feature_weights[row] * ops.concatenate(copies, axis=1)
         return ops.relu(total) * ops.concatenate([mask] * _FEATURES, axis=1)
 
 

@@ -39,7 +39,8 @@ def shown(times: np.ndarray, schema: Schema) -> np.ndarray:
 
 def written(times: np.ndarray, schema: Schema) -> list[Any]:
     """As numbers, or as ISO 8601."""
-    return format_times(_dates(times, schema), schema.zone) if schema.dated else times.tolist()
+    dated = schema.dated and len(times)
+    return format_times(_dates(times, schema), schema.zone) if dated else times.tolist()
 
 
 def _numbers(times: np.ndarray) -> np.ndarray:

@@ -115,7 +115,7 @@ class Graphs:
         """Predict each row's time, and then take its values. With none, the state stays."""
         labels, measured = _measured(values, labels)
         rules = tf.math.is_finite(times), (state[:, 0] == 0) | (times >= state[:, 1])
-        rule = "A time must be finite and not before its state's, and values finite or NaN."
+        rule = "Times must be finite and never go back, and values finite or NaN."
         times = _checked(times, rules, values, rule)
         mean, log_variance, after = self._advance(state, times, values, labels)
         state = tf.where(measured[:, None], after, state)

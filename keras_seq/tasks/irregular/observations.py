@@ -9,6 +9,8 @@ import numpy as np
 
 from keras_seq.errors import InputError
 
+FEW_SERIES = 10  # fewer are split by time, and say little about a new series
+
 
 class Schema(NamedTuple):
     """What a run reads from a table."""

@@ -12,6 +12,7 @@ import tensorflow as tf
 from keras_seq._types import Tensor
 from keras_seq.losses import jump_kl_loss, jump_likelihood_loss, prediction_loss
 from keras_seq.tasks.irregular.batches import Pieces, validation_batches
+from keras_seq.tasks.irregular.drift import strides
 from keras_seq.tasks.irregular.grid import LONGEST_GAP, PACE
 from keras_seq.tasks.irregular.model import Design, IrregularModel
 from keras_seq.tasks.irregular.observations import Observations
@@ -76,6 +77,7 @@ def network(train: Observations, options: Options) -> IrregularModel:
         "units": int(options.units),
         "targets": len(train.schema.targets),
         "from_last_value": bool(options.from_last_value),
+        "strides": strides(train, scaling.scaled(train.targets).numpy()),
         "slowest": 10 * PACE * long_gap,
     }
     design = Design(train.schema._asdict(), scaling._asdict(), cell, float(options.solver_step))

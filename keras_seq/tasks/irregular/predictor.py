@@ -1,5 +1,6 @@
 """A trained model of irregular series, for use from Python and as a SavedModel."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -91,7 +92,18 @@ class Predictor:
         return SeriesReading(**self._options | dict(given))
 
     def _read(self, data: Any, reading: Mapping[str, Any]) -> Observations:
-        return read_like(data, self._schema, self._reading(reading))
+        seen = read_like(data, self._schema, self._reading(reading))
+        categories = self._graphs.scaling.categories
+        for name, column, known in zip(
+            self._schema.categorical, seen.labels.T, categories, strict=True
+        ):
+            if new := sorted(set(column) - {"", *known}):
+                warnings.warn(
+                    f"{seen.name}: training never had {new!r:.100} in {name!r}, so these count as "
+                    "missing.",
+                    stacklevel=3,
+                )
+        return seen
 
     def _times(self, times: Any, reading: Mapping[str, Any]) -> np.ndarray:
         return asked_times(times, self._schema, self._reading(reading))

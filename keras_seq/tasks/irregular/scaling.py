@@ -8,12 +8,12 @@ import scipy.stats
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.tasks.irregular.observations import Observations
+from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 
 _SKEWED = 1.0
 _WIDEST = 1e6  # deviations from the centre; float32 must hold the square
 _MOST_LOG_SPREAD = 3.0  # beyond it, the moments of a skewed value are all in its tail
-_LEAST_SERIES, _LATEST_START = 10, 5.0  # to share a start, and typical gaps to be near it
+_LATEST_START = 5.0  # typical gaps after the first start, for series that share it
 
 
 class Scaling(NamedTuple):
@@ -39,7 +39,7 @@ class Scaling(NamedTuple):
         gap, starts = float(np.median(train.gaps)), train.times[train.bounds[:-1]]
         origin, usual, late = np.quantile(starts, [0, 0.5, 0.99]).tolist()
         # The time of a first row says something only if the series share a clock.
-        shared = len(starts) >= _LEAST_SERIES and usual - origin <= _LATEST_START * gap
+        shared = len(starts) >= FEW_SERIES and usual - origin <= _LATEST_START * gap
         means, lead = np.nanmean(train.values, axis=0).tolist(), (late - origin) * shared
         return cls(knees, centres, spreads, means, categories, gap, origin, lead)
 

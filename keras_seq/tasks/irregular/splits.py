@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from keras_seq.errors import InputError
-from keras_seq.tasks.irregular.observations import Observations
+from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 from keras_seq.tasks.irregular.options import Options
 from keras_seq.tasks.irregular.reading import read_first, read_like
 from keras_seq.tasks.options import is_fraction
 
 MOST_CATEGORIES = 1000
-_LEAST_SERIES = 10  # with fewer, a whole series is too much to hold out
 _VALIDATION, _MOST_VALIDATION_ROWS = 0.15, 20_000
 
 
@@ -50,7 +49,7 @@ def read_parts(data: Any, options: Options) -> dict[str, Observations]:
 def _places(whole: Observations, seed: int) -> tuple[np.ndarray, bool]:
     """A number between 0 and 1 for each row, of which the highest are held out."""
     count, series = len(whole.ids), whole.series
-    if count >= _LEAST_SERIES:
+    if count >= FEW_SERIES:
         return (np.random.default_rng(seed).permutation(count)[series] + 0.5) / count, False
     return (np.arange(len(series)) - whole.bounds[series] + 0.5) / whole.lengths[series], True
 

@@ -1,0 +1,127 @@
+"""What `irregular` makes of a table before any network is built."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+
+import keras_seq
+from keras_seq import InputError
+from keras_seq.tasks.irregular import Options
+from keras_seq.tasks.irregular.drift import strides
+from keras_seq.tasks.irregular.reading import read_first, read_like
+from keras_seq.tasks.irregular.report import Report
+from keras_seq.tasks.irregular.scaling import Scaling
+from keras_seq.tasks.irregular.splits import read_parts
+
+WIDE = "no,id,time,a,b,age\n1,p,2,5,,60\n2,p,0.5,1,2,60\n3,q,1,,4,70\n4,p,2,5,6,60\n5,q,3,,,\n"
+LONG = "id,time,test,result\np,2,a,5\np,0.5,a,1\np,0.5,b,2\nq,1,b,4\np,2,b,6\n"
+
+
+def first(text, **options):
+    return read_first(io.StringIO(text), Options(**options))
+
+
+def table(values, series=1):
+    count = len(values) // series
+    ids, times = np.divmod(np.arange(len(values)), count)
+    return pd.DataFrame({"id": ids, "time": times**1.1, "y": values})
+
+
+@pytest.mark.parametrize("text", [WIDE, LONG])
+def test_rows_of_one_time_merge_and_the_targets_are_what_varies(text):
+    found = first(text)
+    assert found.schema.targets == ["a", "b"] and found.ids.tolist() == ["p", "q"]
+    assert found.bounds.tolist() == [0, 2, 3] and found.times.tolist() == [0.5, 2, 1]
+    np.testing.assert_equal(found.values, [[1, 2], [5, 6], [np.nan, 4]])
+
+
+def test_a_later_table_may_lack_its_ids_but_may_not_rename_them():
+    schema = first(WIDE).schema
+    assert read_like(io.StringIO("b,time,a\n1,7,2\n"), schema, Options()).values.tolist() == [
+        [2, 1]
+    ]
+    for text, message in {
+        "who,time,a,b\nx,1,1,1\ny,2,1,1\n": "no column 'id'",
+        "id,time,a\np,1,1\n": "no column 'b', which the run reads",
+        "id,time,a,b\np,2020-01-02,1,1\n": "line 2: the time 2020-01-02 is not of the kind",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            read_like(io.StringIO(text), schema, Options())
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (WIDE + "6,p,2,7,,60\n", {}, r"line 7: 'a' is 7.0, but 5.0 .* line 5\. Remove"),
+        (WIDE + "6,p,soon,7,,60\n", {}, "line 7.*'soon'"),
+        (WIDE + "6,p,4,high,,60\n", {}, "line 7.*'high'"),
+        (WIDE + "6,p,4,1e200,,60\n", {}, "line 7: 'a' is beyond"),
+        (WIDE, {"target": "c"}, "no column 'c'. Set target"),
+        (WIDE, {"target": "a", "covariates": "a"}, "Leave it out of covariates"),
+        (WIDE, {"value_column": "a"}, "Set variable_column too"),
+        (WIDE, {"test": 0.01}, "test part .* has no value|nothing to learn"),
+        (WIDE, {"jump_loss": "mse"}, "Choose one of 'kl', 'likelihood'"),
+        (LONG, {"target": "c"}, r"no variable 'c'.*\['a', 'b'\]"),
+        (LONG + "q,5,,1\n", {}, "line 7: 'test' does not say"),
+        ("id,time,a\np,1,1\nq,2,2\n", {"id_column": "id"}, "values at two times"),
+        ("id,a,b\np,1,1\np,2,2\n", {}, "Set time_column"),
+        ("time,a\n1,x\n2,y\n", {}, "no column of numbers"),
+        ("time,a,b\n1,1,\n2,2,\n3,1,\n", {"target": ["a", "b"]}, "'b' has no value"),
+    ],
+)
+def test_bad_input_is_named_before_anything_is_written(tmp_path, text, options, message):
+    with pytest.raises(InputError, match=message):
+        keras_seq.tasks.irregular.run(io.StringIO(text), **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_many_series_are_held_out_whole_and_a_few_by_time():
+    values, options = np.arange(200.0), Options(validation=0.1, test=0.25)
+    parts = read_parts(table(values, 20), options)
+    assert [len(x.ids) for x in parts.values()] == [13, 2, 5]
+    assert len({name for part in parts.values() for name in part.ids}) == 20
+    parts = read_parts(table(values, 2), options)
+    for part, span in zip(parts.values(), (range(65), range(65, 75), range(75, 100)), strict=True):
+        assert part.values[part.counted].tolist() == [*span, *(100 + x for x in span)]
+        assert part.lengths.tolist() == [span.stop] * 2  # with all its history
+
+
+def test_a_skewed_target_has_the_moments_and_the_density_of_johnsons_distribution():
+    part = read_first(table(np.random.default_rng(0).lognormal(3, 1, 300), 30), Options())
+    scaling = Scaling.fitted(part)
+    (knee,), (centre,), (spread,) = scaling[:3]
+    mean, log_variance = np.random.default_rng(1).normal(0, 0.5, (2, 300, 1))
+    width = spread * np.exp(log_variance / 2)
+    law = scipy.stats.johnsonsu(-(centre + spread * mean) / width, 1 / width, scale=knee)
+    found = list(scaling.restored(mean, log_variance, 0.9).values())
+    np.testing.assert_allclose(found, [law.mean(), law.std(), *law.interval(0.9)], 1e-6)
+    metrics = Report.of(part, scaling, mean, log_variance).metrics()
+    assert metrics["nll"] == pytest.approx(-law.logpdf(part.values).mean())
+    assert metrics["coverage"] == np.mean(abs(law.cdf(part.values) - 0.5) < 0.45)
+
+
+def test_the_report_says_when_the_last_value_wins():
+    part = first("time,a,b\n0,1,0\n1,2,9\n2,,0\n3,4,9\n")
+    scaling = Scaling.fitted(part)
+    report = Report.of(part, scaling, np.full((4, 2), [5, 0.0]), np.zeros((4, 2)))
+    assert report.table()["last value"].tolist() == [2.5, 81]
+    assert report.text().endswith("The last value carried forward beats the model on 'a'.")
+
+
+def test_a_constant_is_predicted_as_itself():
+    scaling = Scaling.fitted(read_first(table(np.full(9, 0.1)), Options()))
+    assert float(scaling.restored(np.ones(1), np.ones(1), 0.9)["mean"][0]) == pytest.approx(0.1)
+
+
+def test_only_a_level_that_wanders_is_read_as_changes():
+    noise = np.random.default_rng(0).normal(size=2000)
+    for values, drifts in (
+        (noise, False),
+        (noise.cumsum(), True),
+        (noise + np.arange(2000) / 300, True),
+    ):
+        part = read_first(table(values), Options())
+        assert (strides(part, part.values / values.std())[0] > 0) == drifts
