@@ -5,6 +5,7 @@ from keras_seq._startup import load_keras
 load_keras()
 
 from keras_seq.layers.bidirectional import Bidirectional
+from keras_seq.layers.echo_state.network import EchoStateNetwork
 from keras_seq.layers.engine import plain_loop
 from keras_seq.layers.recurrent import Recurrent
 from keras_seq.layers.ridge_readout import RidgeReadout
@@ -14,6 +15,7 @@ __all__ = [
     "GRU",
     "LSTM",
     "Bidirectional",
+    "EchoStateNetwork",
     "Elman",
     "Jordan",
     "Recurrent",

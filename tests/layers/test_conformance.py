@@ -181,6 +181,8 @@ def every_cell():
     outputs += [keras.layers.RNN(ZOO["jordan"][0]())(x)]
     shorthands = layers.Elman, layers.Jordan, layers.Reservoir, layers.LSTM, layers.GRU
     outputs += [keras.layers.Bidirectional(shorthand(3))(x) for shorthand in shorthands]
+    network = layers.EchoStateNetwork([ZOO["reservoir"][0]() for _ in range(2)], feedback_scale=1)
+    outputs += [network(x)[:, -1]]
     return zoo.randomised(keras.Model(x, keras.layers.Concatenate()(outputs)))
 
 

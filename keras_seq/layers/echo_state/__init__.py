@@ -1,0 +1,1 @@
+"""Reservoirs under a ridge readout, as one model."""
