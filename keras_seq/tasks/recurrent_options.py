@@ -1,7 +1,7 @@
 """The options of a task that builds its own recurrent layers."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -24,6 +24,7 @@ CELLS = {
     "window": "WindowCell",
 }
 MOST_UNITS, MOST_LAYERS = 16_384, 16
+MOST_RIDGE_FEATURES = 8192  # solving takes four matrices of 0.5 GB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +81,26 @@ class RecurrentOptions(TrainingOptions):
         if self.readout == "ridge" or self.ridge is not None:
             name = "readout='ridge'" if self.readout else "ridge"
             raise InputError(f"{name} cannot be used here: {reason}. Leave it out.")
+
+    def with_readout(self, features: int, obstacles: Mapping[str, bool]) -> Self:
+        """A reservoir's readout is ridge, unless one of these or a task's `obstacles` holds."""
+        if self.readout == "gradient":
+            return self
+        descent = {
+            name: bool(getattr(self, name)) for name in ("learning_rate", "weight_decay", "dropout")
+        } | {"feedback": bool(self.feedback), "precision": self.precision == "bfloat16"}
+        every = {
+            "it needs cell='reservoir', whose features stay as they are": self.cell != "reservoir",
+            **obstacles,
+            **{f"{name} is for gradient descent": given for name, given in descent.items()},
+            f"it takes {MOST_RIDGE_FEATURES:,} features, and these units give {features:,}": (
+                features > MOST_RIDGE_FEATURES
+            ),
+        }
+        reasons = [reason for reason, holds in every.items() if holds]
+        if reasons:
+            self.refuse_ridge(reasons[0])
+        return replace(self, readout="gradient" if reasons else "ridge")
 
     def make_cells(self) -> list["Cell"]:
         """One cell for each layer, or one stack with feedback. The defaults must be filled in."""

@@ -1,6 +1,6 @@
 """Learns a readout in closed form: a step adds a batch to the normal equations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import keras
@@ -14,6 +14,7 @@ from keras_seq.layers import engine
 from keras_seq.layers.normal_equations import NormalEquations, Solution
 from keras_seq.layers.ridge_readout import RidgeReadout
 from keras_seq.training.batches import Batch, Batches
+from keras_seq.training.grouping import Shuffled
 from keras_seq.training.job import Taken
 from keras_seq.training.passes import each, forward
 from keras_seq.training.stepper import signature
@@ -53,12 +54,14 @@ class RidgeLearner:
 
     @property
     def states(self) -> list[np.ndarray]:
-        return [*(state.numpy() for state in self._carried), *self._equations.state]
+        ridge = np.array(self._readout.ridge or 0.0)  # a finished run that resumes solves nothing
+        return [*(state.numpy() for state in self._carried), ridge, *self._equations.state]
 
     @states.setter
     def states(self, states: list[np.ndarray]) -> None:
         count = len(self._carried)
-        self._carried, self._equations.state = each(tf.constant, states[:count]), states[count:]
+        self._carried = each(tf.constant, states[:count])
+        self._readout.ridge, self._equations.state = float(states[count]), states[count + 1 :]
 
     def take(self, step: int, rate: float, team: Team) -> Taken:
         batch = self._data.batch(step)[0]
@@ -95,6 +98,31 @@ class RidgeLearner:
     def _pass(self, batch: Batch, states: list[Tensor] | None) -> Nest:
         features, _, after = forward(self.model.features, batch, states, training=False)
         return features, after
+
+
+class EachOnce(Shuffled):
+    """A row that only fills the last batch has a negative number, which indexes the same row."""
+
+    def _drawn(self, epoch: int) -> np.ndarray:
+        order = super()._drawn(epoch)
+        rows, firsts = np.unique(order, return_index=True)
+        marked = order - len(rows)
+        marked.flat[firsts] = rows
+        return marked
+
+
+def one_pass(data: Batches) -> Iterator[Batch]:
+    return (data.batch(step)[0] for step in range(data.steps_per_epoch))
+
+
+def as_logits(truth: np.ndarray, several: bool = False) -> np.ndarray:
+    """Targets for [rows, classes] of 0 and 1, at a scale where the fitted scores act as logits.
+
+    The scale changes neither λ nor any label. Calibration starts from it, and without validation
+    data it stands.
+    """
+    scale = 8.0 if several else 4.5 * np.log(max(2, truth.shape[1]))
+    return (scale * (truth - 0.5)).astype(np.float32)
 
 
 def _add(equations: NormalEquations, features: Tensor, batch: Batch) -> None:

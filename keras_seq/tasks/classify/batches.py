@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from keras_seq.tasks.classify.model import PADDING
+from keras_seq.tasks.classify.model import PADDING, Design
 from keras_seq.tasks.classify.tokens import Encoder, Tokenised
 from keras_seq.training.batches import Batch
 from keras_seq.training.grouping import Shuffled
+from keras_seq.training.ridge import EachOnce, as_logits
 
 
 class Encoded:
@@ -25,13 +26,22 @@ class TextBatches:
     fixed_length = overlapping = False
 
     def __init__(
-        self, texts: Encoded, truth: np.ndarray, weights: np.ndarray, rows: int, seed: int
+        self,
+        texts: Encoded,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        design: Design,
+        rows: int,
+        seed: int,
     ) -> None:
-        self._texts, self._truth, self._weights = texts, truth, weights
-        self._order = Shuffled(texts.lengths, rows, seed)
+        self._texts, self._truth, self._weights, self._design = texts, truth, weights, design
+        self._order = (EachOnce if design.ridge else Shuffled)(texts.lengths, rows, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
 
     def batch(self, step: int) -> tuple[Batch, int]:
         texts = self._order.rows(step)
         tokens, targets = self._texts.padded(texts), self._truth[texts].astype(np.float32)
-        return Batch(tokens, targets, self._weights[texts], np.ones(len(texts), bool)), 0
+        if self._design.ridge:
+            targets = as_logits(targets, self._design.several)
+        weights = self._weights[texts] * (texts >= 0)
+        return Batch(tokens, targets, weights, np.ones(len(texts), bool)), 0

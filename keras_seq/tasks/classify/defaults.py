@@ -82,12 +82,18 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     options = options.filled(
         units=own.units,
         batch_size=hardware.divisible(int(np.clip(2 ** round(math.log2(rows)), 8, 128))),
-        learning_rate=own.learning_rate,
-        weight_decay=own.weight_decay,
         dropout=own.dropout,
         pooling="last" if short else own.pooling,
         freeze_vectors=own.frozen,
     )
+    obstacles = {
+        "attention pooling learns by gradient descent": options.pooling == "attention",
+        "tuning the vectors needs gradient descent": not options.freeze_vectors,
+    }
+    options = options.with_readout((options.units or 0) * (1 + options.bidirectional), obstacles)
+    if options.readout == "ridge":
+        return options
+    options = options.filled(learning_rate=own.learning_rate, weight_decay=own.weight_decay)
     if options.epochs is None and options.steps is None:
         # Also under `minutes`: more passes would only learn the texts by heart.
         epochs = float(np.clip(min(own.epochs, _MOST_TOKENS / read.sum()), 2, 50))

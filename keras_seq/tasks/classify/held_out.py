@@ -28,13 +28,13 @@ class Validation:
     ) -> None:
         self._predictor, self._truth, self._weights = predictor, truth, weights
         self._model = predictor.keras_model
-        self._texts = Encoded(texts, predictor._encoder, self._model.design.max_tokens)
+        self.texts = Encoded(texts, predictor._encoder, self._model.design.max_tokens)
         self._margins = linear.margins(texts).numpy() if linear else None
 
     def scores(self) -> Scores:
         logits = np.empty(self._truth.shape, np.float32)
-        for rows in by_length(self._texts.lengths, STEPS_AT_ONCE):
-            logits[rows] = self._predictor._network(self._texts.padded(rows))
+        for rows in by_length(self.texts.lengths, STEPS_AT_ONCE):
+            logits[rows] = self._predictor._network(self.texts.padded(rows))
         return Scores(logits, 0 * logits if self._margins is None else self._margins)
 
     def calibrate(self) -> float:

@@ -11,6 +11,7 @@ from keras_seq.cells.base import Cell
 from keras_seq.cells.dropout import draw_mask
 from keras_seq.layers.pooling import Pooling
 from keras_seq.layers.recurrent import Recurrent
+from keras_seq.layers.ridge_readout import RidgeReadout
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 SUBWORDS = 6  # of each token
@@ -34,6 +35,7 @@ class Design(NamedTuple):
     ngrams: int
     letter_runs: bool  # are among the n-grams
     features: int  # how many n-grams are known
+    ridge: bool = False  # the readout is solved for
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -63,7 +65,8 @@ class TextClassifier(keras.Model):
             for index, cell in enumerate(backward_cells, 1)
         ]
         self.pooling = Pooling(self.design.pooling, bool(backward_cells), name="pooling")
-        self.readout = keras.layers.Dense(len(self.design.labels), name="readout", dtype="float32")
+        readout = RidgeReadout if self.design.ridge else keras.layers.Dense
+        self.readout = readout(len(self.design.labels), name="readout", dtype="float32")
         self.seed_generator = keras.random.SeedGenerator()
 
     def build(self, input_shape: Shape) -> None:
@@ -102,6 +105,9 @@ class TextClassifier(keras.Model):
         return table
 
     def call(self, tokens: Tensor, training: bool = False) -> Tensor:
+        return self.readout(self.features(tokens, training))
+
+    def features(self, tokens: Tensor, training: bool = False) -> Tensor:
         design, present = self.design, tokens[..., 0] != PADDING
         values = self._embedded(tokens, training)
         for index, layer in enumerate(self.forward):
@@ -111,7 +117,7 @@ class TextClassifier(keras.Model):
             for backward in self.backward[index : index + 1]:
                 outputs.append(ops.flip(backward(values, mask=present, training=training), 1))
             values = ops.concatenate(outputs, axis=-1)
-        return self.readout(self._dropped(self.pooling(values, present), design.dropout, training))
+        return self._dropped(self.pooling(values, present), design.dropout, training)
 
     def _embedded(self, tokens: Tensor, training: bool) -> Tensor:
         design, words = self.design, tokens[..., 0]

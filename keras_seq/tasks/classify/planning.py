@@ -24,6 +24,8 @@ from keras_seq.tasks.classify.tables import Tables, learned_vectors, tables
 from keras_seq.tasks.classify.tokens import Tokenised, Tokeniser
 from keras_seq.tasks.running import Plan
 from keras_seq.training.devices import Hardware
+from keras_seq.training.job import Job
+from keras_seq.training.ridge import one_pass
 
 _MOST_TOKENS_FOR_LETTERS = 1_000_000  # in more text, words do as well, at a tenth of the cost
 _SAVE_SECONDS = 30.0
@@ -59,18 +61,30 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     predictor = Predictor(model, options.stored())
 
     encoded = Encoded(texts, predictor._encoder, options.max_tokens)
-    data = TextBatches(encoded, truth[:size], weights[:size], int(options.batch_size), options.seed)
-    loss = _several_loss if classes.several else tf.nn.softmax_cross_entropy_with_logits
-    job = options.job(model, loss, data, None, unit="texts", save_seconds=_SAVE_SECONDS)
-    validation = None
+    drawn = design, int(options.batch_size), options.seed
+    data = TextBatches(encoded, truth[:size], weights[:size], *drawn)
+    validation = held_batches = None
     if val:
         held = every.part(np.arange(size, len(truth)))
         validation = Validation(predictor, held, apart, truth[size:], weights[size:])
+        held_batches = TextBatches(validation.texts, truth[size:], weights[size:], *drawn)
+    job = _job(options, model, data, held_batches)
+    if validation:
         job = replace(job, validation=lambda _: validation.calibrate())
     scoring = Scoring(predictor, inputs.parts, validation)
     held_out = {name: partial(scoring.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, options, model, table, texts)
     return Plan(options, job, predictor, held_out, notes, scoring.report)
+
+
+def _job(
+    options: Options, model: TextClassifier, data: TextBatches, held: TextBatches | None
+) -> Job:
+    if model.design.ridge:
+        validation = partial(one_pass, held) if held else None
+        return options.ridge_job(model, model.readout, data, validation, unit="texts")
+    loss = _several_loss if model.design.several else tf.nn.softmax_cross_entropy_with_logits
+    return options.job(model, loss, data, None, unit="texts", save_seconds=_SAVE_SECONDS)
 
 
 def _several_loss(truth: Tensor, logits: Tensor) -> Tensor:
@@ -117,6 +131,7 @@ def _design(
         ngrams=int(options.ngrams),
         letter_runs=bool(linear and linear.grams.letter_runs),
         features=len(linear.keys) if linear else 0,
+        ridge=options.readout == "ridge",
     )
 
 
@@ -149,8 +164,8 @@ def _notes(
         f"{'tuned' if design.tuned_words else 'frozen'}, for {table.coverage:.1%} of the tokens",
         f"Model: {'bidirectional ' * options.bidirectional}{cell}, {options.layers} x "
         f"{options.units} units, {design.pooling} pooling, {learned:,} learned weights"
-        + f"; {design.features:,} n-grams beside it"
-        * bool(design.ngrams),
+        + " in a ridge readout" * design.ridge
+        + f"; {design.features:,} n-grams beside it" * bool(design.ngrams),
     ]
     if inputs.unlabelled:
         notes.append(f"The vectors also learned from {inputs.unlabelled:,} unlabelled characters")

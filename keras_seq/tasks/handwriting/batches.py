@@ -1,6 +1,6 @@
 """Augmented batches of inks of about one length, as a pure function of the step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +12,7 @@ from keras_seq.tasks.handwriting.model import Disturbed
 from keras_seq.tasks.handwriting.points import Points
 from keras_seq.training.batches import Batch
 from keras_seq.training.grouping import Shuffled, by_length
+from keras_seq.training.ridge import EachOnce, as_logits
 
 POINTS_AT_ONCE = 1 << 17
 
@@ -35,6 +36,7 @@ def measured(points: Points, sampling: frames.Sampling) -> Measures:
 
 class InkBatches:
     fixed_length = overlapping = False
+    _Order = Shuffled
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class InkBatches:
     ) -> None:
         self._points, self._measures, self._targets = points, measures, targets
         self._mode, self._strength, self._seed = mode, strength, seed
-        self._order = Shuffled(measures.frames, rows, seed)
+        self._order = self._Order(measures.frames, rows, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
 
     def batch(self, step: int) -> tuple[Batch, int]:
@@ -61,3 +63,19 @@ class InkBatches:
         inputs = Disturbed(gaps, points, augmenting.errors(len(inks), *drawn))
         ones = np.ones(len(inks), np.float32)
         return Batch(inputs, self._targets[inks], ones, ones > 0), 0
+
+
+class RidgeBatches(InkBatches):
+    """Symbols, with a target for each class."""
+
+    _Order = EachOnce
+
+    def __init__(self, classes: int, *args: Any) -> None:
+        super().__init__(*args)
+        self._classes = np.arange(classes)
+
+    def batch(self, step: int) -> tuple[Batch, int]:
+        batch = super().batch(step)[0]
+        counted = (self._order.rows(step) >= 0) & (batch.targets >= 0)
+        targets = as_logits(batch.targets[:, None] == self._classes)
+        return batch._replace(targets=targets, weights=batch.weights * counted), 0

@@ -15,6 +15,7 @@ SAMPLING = {
     "text": Sampling(points=4, frames=0, spacing=0.45, column=1.0, row=0.9),
 }
 _MOST_EPOCHS = 400  # under `minutes` alone
+_RIDGE_INKS, _MOST_RIDGE_EPOCHS = 100_000, 100  # each pass distorts the inks anew
 
 
 @dataclass(frozen=True)
@@ -51,20 +52,24 @@ def tuned(options: Options) -> Tuned:
 def filled(options: Options, frames: np.ndarray, hardware: Hardware) -> Options:
     """`frames` has a count for each training ink. The mode must be set."""
     own, text, inks = tuned(options), options.mode == "text", len(frames)
-    if options.epochs is None and options.steps is None:
-        usual = float(np.clip(20 * (25_000 / inks) ** 0.4, 4, 150))
-        options = replace(options, epochs=_MOST_EPOCHS if options.minutes else round(usual, 1))
     units = 128 if frames.sum() > 400_000 else 64
     rows = np.clip(2 ** round(math.log2(min(math.sqrt(inks), 2500 / frames.mean()))), 8, 64)
     options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
-    return options.filled(
+    options = options.filled(
         cell="gru",
         units=round(units * own.width),
         layers=(3 if text else 2) if own.learns else 1,
         feedback=False,
         precision="float32",
         batch_size=hardware.divisible(int(rows)),
-        learning_rate=own.learning_rate,
-        weight_decay=own.weight_decay,
         dropout=own.dropout,
     )
+    features = 2 * (options.units or 0) * (1 + options.bidirectional)
+    options = options.with_readout(features, {"CTC has no target for each frame": text})
+    if options.readout == "ridge":
+        epochs = float(np.clip(round(_RIDGE_INKS / inks), 1, _MOST_RIDGE_EPOCHS))
+    else:
+        options = options.filled(learning_rate=own.learning_rate, weight_decay=own.weight_decay)
+        usual = float(np.clip(20 * (25_000 / inks) ** 0.4, 4, 150))
+        epochs = _MOST_EPOCHS if options.minutes else round(usual, 1)
+    return options if options.steps else options.filled(epochs=epochs)

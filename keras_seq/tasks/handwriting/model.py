@@ -9,6 +9,7 @@ from keras import ops
 from keras_seq._types import Nest, Shape, Tensor
 from keras_seq.cells.dropout import draw_mask
 from keras_seq.layers.pooling import Pooling
+from keras_seq.layers.ridge_readout import RidgeReadout
 
 
 class Design(NamedTuple):
@@ -16,6 +17,7 @@ class Design(NamedTuple):
     sampling: dict[str, Any]  # the fields of `frames.Sampling`
     front: int  # the width of a layer under the cells, or 0
     dropout: float
+    ridge: bool = False  # the readout is solved for
 
     @property
     def text(self) -> bool:
@@ -50,7 +52,8 @@ class InkModel(keras.Model):
         self.recurrent = list(recurrent)
         self.poolings = [Pooling(kind, name=kind) for kind in ("mean", "max") if not text]
         classes = len(self.design.labels) + text
-        self.readout = keras.layers.Dense(classes, name="readout", dtype="float32")
+        readout = RidgeReadout if self.design.ridge else keras.layers.Dense
+        self.readout = readout(classes, name="readout", dtype="float32")
         self.seed_generator = keras.random.SeedGenerator()
 
     def build(self, input_shape: Shape) -> None:
@@ -66,6 +69,14 @@ class InkModel(keras.Model):
         self.sharpness = self.add_weight((), "ones", trainable=False, name="sharpness")
 
     def call(self, points: Tensor | Disturbed, training: bool = False) -> Nest:
+        if self.design.text:
+            values, counts = self.features(points, training)
+            return self.readout(values), counts
+        logits = self.readout(self.features(points, training))
+        return logits if training else logits * self.sharpness
+
+    def features(self, points: Tensor | Disturbed, training: bool = False) -> Nest:
+        """What the readout reads. For texts it comes with each row's number of frames."""
         values, counts = self._frames(points)
         present = ops.arange(ops.shape(values)[1]) < counts[:, None]
         if self.front:
@@ -74,10 +85,9 @@ class InkModel(keras.Model):
             values = self._dropped(values, training and index > 0)
             values = layer(values, mask=present if self.design.text else None, training=training)
         if self.design.text:
-            return self.readout(self._dropped(values, training)), counts
+            return self._dropped(values, training), counts
         pooled = ops.concatenate([pool(values, present) for pool in self.poolings], axis=-1)
-        logits = self.readout(self._dropped(pooled, training))
-        return logits if training else logits * self.sharpness
+        return self._dropped(pooled, training)
 
     def _frames(self, given: Tensor | Disturbed) -> tuple[Tensor, Tensor]:
         from keras_seq.tasks.handwriting import frames  # not above: JAX's Keras loads this file too

@@ -14,7 +14,7 @@ from keras_seq.errors import InputError
 from keras_seq.layers import Bidirectional, Recurrent
 from keras_seq.losses.ctc import ctc_loss, frames_needed
 from keras_seq.tasks.handwriting import defaults, language
-from keras_seq.tasks.handwriting.batches import InkBatches, Measures, measured
+from keras_seq.tasks.handwriting.batches import InkBatches, Measures, RidgeBatches, measured
 from keras_seq.tasks.handwriting.held_out import HeldOut
 from keras_seq.tasks.handwriting.inputs import Inputs, warn_of
 from keras_seq.tasks.handwriting.model import Design, InkModel
@@ -23,6 +23,8 @@ from keras_seq.tasks.handwriting.points import Points
 from keras_seq.tasks.handwriting.predictor import Recogniser
 from keras_seq.tasks.running import Plan
 from keras_seq.training.devices import Hardware
+from keras_seq.training.job import Job
+from keras_seq.training.ridge import one_pass
 
 _SAVE_SECONDS = 30.0
 _SMOOTHING = 0.05  # of a symbol's label
@@ -39,16 +41,12 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     truths = [str(ink.label) for ink in train]
     labels = sorted(set("".join(truths) if mode == "text" else truths))
     options = defaults.filled(replace(options, mode=mode), measures.frames, hardware)
-    assert options.batch_size
     decoder = language.given(options, labels, truths)
 
     keras.utils.set_random_seed(int(options.seed))
     model = network(options, labels)
     predictor = Recogniser(model, decoder, options.stored())
-    targets = predictor._targets(truths)
-    drawn = mode, options.augment, int(options.batch_size), options.seed
-    data = InkBatches(points, measures, targets, *drawn)
-    job = options.job(model, LOSSES[mode], data, None, unit="inks", save_seconds=_SAVE_SECONDS)
+    job = _job(options, predictor, (points, measures, predictor._targets(truths)), inputs)
     parts = {name: inks for name, inks in inputs.parts.items() if name != "train"}
     held = HeldOut(predictor, parts, set(truths))
     if "val" in parts:
@@ -56,6 +54,27 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     scores = {name: partial(held.metrics, name) for name in parts}
     notes = _notes(inputs, train, options, model) + language.notes(decoder, truths)
     return Plan(options, job, predictor, scores, notes, held.report, held.finish)
+
+
+def _job(
+    options: Options,
+    predictor: Recogniser,
+    train: tuple[Points, Measures, np.ndarray],
+    inputs: Inputs,
+) -> Job:
+    assert options.batch_size
+    model, mode, order = predictor.keras_model, inputs.mode, (int(options.batch_size), options.seed)
+    if not model.design.ridge:
+        data = InkBatches(*train, mode, options.augment, *order)
+        return options.job(model, LOSSES[mode], data, None, unit="inks", save_seconds=_SAVE_SECONDS)
+    batches, validation = partial(RidgeBatches, len(model.design.labels)), None
+    if inks := inputs.parts.get("val"):
+        points = Points(ink.strokes for ink in inks)
+        targets = predictor._targets([str(ink.label) for ink in inks])
+        held = batches(points, measured(points, defaults.SAMPLING[mode]), targets, mode, 0, *order)
+        validation = partial(one_pass, held)
+    data, repeats = batches(*train, mode, options.augment, *order), not options.augment
+    return options.ridge_job(model, model.readout, data, validation, repeats, unit="inks")
 
 
 def network(options: Options, labels: list[str]) -> InkModel:
@@ -71,9 +90,10 @@ def network(options: Options, labels: list[str]) -> InkModel:
         recurrent.append(layer)
     front = min(options.units, 256) * defaults.tuned(options).learns
     sampling = defaults.SAMPLING[options.mode]._asdict()
-    model = InkModel(
-        Design(labels, sampling, int(front), float(options.dropout))._asdict(), recurrent
+    design = Design(
+        labels, sampling, int(front), float(options.dropout), options.readout == "ridge"
     )
+    model = InkModel(design._asdict(), recurrent)
     model.build((None, None, 3))
     model.readout.kernel.assign(0.1 * model.readout.kernel)
     return model
@@ -123,5 +143,7 @@ def _notes(inputs: Inputs, train: list[Ink], options: Options, model: InkModel) 
         f"Mode: {options.mode}, with {len(model.design.labels):,} {kind} and labels such as "
         f"{train[0].label!r:.60}",
         f"Model: {'bidirectional ' * options.bidirectional}{cell}, {options.layers} x "
-        f"{options.units} units, {learned:,} learned weights",
+        f"{options.units} units, {learned:,} learned weights"
+        + " in a ridge readout"
+        * model.design.ridge,
     ]

@@ -122,6 +122,19 @@ def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatc
     assert all(map(np.array_equal, *weights))
 
 
+@pytest.mark.parametrize("several", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_reservoir_is_solved_for_in_one_pass(several, training_only):
+    options = SMALL | {"units": 64, "ngrams": 0, "bidirectional": False, "pooling": "max"}
+    result = run(topics(400, several=several), cell="reservoir", **options)
+    assert json.loads((result.path / "run.json").read_text())["training"]["steps"] == 23
+    assert result.metrics["val_accuracy"] > 0.8 and result.metrics["val_calibration_error"] < 0.1
+    loaded = keras_seq.load(result.path)
+    assert loaded.keras_model.readout.ridge == result.model.keras_model.readout.ridge > 0
+    np.testing.assert_array_equal(
+        loaded.predict_proba(ODD[:6]), result.model.predict_proba(ODD[:6])
+    )
+
+
 def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
     training_only, monkeypatch
 ):
@@ -135,7 +148,7 @@ def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
     steppers, take = set(), Stepper.take
     monkeypatch.setattr(Stepper, "take", lambda self, *x: steppers.add(self) or take(self, *x))
     options = {"units": 32, "steps": 60, "ngrams": 0, "validation": 0, "verbose": False}
-    model = run(pairs, cell="reservoir", vectors="vectors.bin", **options).model
+    model = run(pairs, cell="reservoir", readout="gradient", vectors="vectors.bin", **options).model
     assert model.predict(["so splendid", "so wretched"]) == [True, False]
     assert model.predict(["so finest", "so poorly"]) == [True, False]  # through their subwords
     network = model.keras_model

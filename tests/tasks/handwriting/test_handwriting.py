@@ -107,19 +107,37 @@ def test_a_run_on_words():
     assert "'vvv' read as" in model.report([(inks[0], "vvv")])
 
 
-def test_a_resumed_run_is_the_unbroken_one(training_only, monkeypatch):
+@pytest.mark.parametrize("readout", ["gradient", pytest.param("ridge", marks=pytest.mark.slow)])
+def test_a_resumed_run_is_the_unbroken_one(readout, training_only, monkeypatch):
+    """A run that stores no readout is from before there was a choice, and goes on by gradients."""
     from keras_seq.training.loop import Loop
 
     def run(**more):
         options = SMALL | {"cell": "reservoir", "bidirectional": False, "validation": 0, "steps": 6}
+        options["learning_rate"] = None
         return keras_seq.tasks.handwriting.run(scribbles(40), **options | more).model.keras_model
 
-    whole, ending = run(), Loop._ending
+    whole, ending = run(readout=readout), Loop._ending
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 4 else ending(x))
-        run(out="run")
+        run(out="run", readout=readout)
+    record = json.loads(Path("run/run.json").read_text())
+    if readout == "gradient":
+        del record["options"]["readout"], record["options"]["ridge"]
+    Path("run/run.json").write_text(json.dumps(record))
     assert all(map(np.array_equal, run(out="run", resume=True).get_weights(), whole.get_weights()))
     assert {x.path.split("/")[-2] for x in whole.trainable_weights} == {"readout"}
+
+
+def test_a_reservoir_is_solved_for_and_calibrated(training_only):
+    options = {"cell": "reservoir", "bidirectional": False, "epochs": 2, "verbose": False}
+    result = keras_seq.tasks.handwriting.run(scribbles(90), units=16, **options)
+    model, inks = keras_seq.load(result.path), scribbles(30, seed=1)
+    assert model.keras_model.readout.ridge > 0 and model.keras_model.sharpness.numpy() != 1
+    assert model.evaluate(inks)["accuracy"] == 1
+    assert min(x[0].probability for x in model.readings([x for x, *_ in inks])) > 0.8
+    with pytest.raises(keras_seq.InputError, match="CTC has no target for each frame"):
+        keras_seq.tasks.handwriting.run(scribbles(20, text=True), mode="text", ridge=1, **options)
 
 
 def test_the_demo_reads_digits_at_any_size_and_rate(shared_data):
@@ -148,5 +166,6 @@ def test_an_early_loss_beats_the_last_only_by_more_than_chance(
 
     monkeypatch.setattr(HeldOut, "validate", validate)
     options = SMALL | {"cell": "reservoir", "bidirectional": False, "steps": 21}
+    options["readout"] = "gradient"
     result = keras_seq.tasks.handwriting.run(scribbles(40), **options)
     assert json.loads((result.path / "run.json").read_text())["training"]["best_step"] == kept
