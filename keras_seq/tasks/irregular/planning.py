@@ -121,7 +121,7 @@ def _notes(parts: Mapping[str, Observations], model: IrregularModel) -> list[str
         f"{_PARTS[name]} {part.counted.sum():,} in {len(part.ids):,} series"
         for name, part in parts.items()
     )
-    skewed = [name for name, knee in zip(schema.numbers, scaling.knees, strict=True) if knee]
+    skewed = [name for name, top in zip(schema.numbers, scaling.tops, strict=True) if top]
     columns = {
         "Targets": schema.targets,
         "Covariates": schema.covariates + schema.categorical,

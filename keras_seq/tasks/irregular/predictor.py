@@ -150,8 +150,8 @@ class Predictor:
         for start in range(0, len(times), _TIMES):
             some = slice(start, start + _TIMES)
             scaled[:, some] = self._graphs.ahead(states[places[some]], times[some])
-        found = self._graphs.scaling.restored(scaled[0], scaled[1], coverage)
-        columns = [np.split(values.numpy(), ends[1:])[:-1] for values in found.values()]
+        found = self._graphs.scaling.restored_arrays(scaled[0], scaled[1], coverage)
+        columns = [np.split(values, ends[1:])[:-1] for values in found.values()]
         return [dict(zip(found, answer, strict=True)) for answer in zip(*columns, strict=True)]
 
     def _tracked(self, seen: Observations, series: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:

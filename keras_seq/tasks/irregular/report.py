@@ -28,7 +28,7 @@ class Report:
     ) -> "Report":
         """`mean` and `log_variance` are scaled, and from before each row."""
         values = np.where(part.counted, part.targets, np.nan)
-        found = {x: y.numpy() for x, y in scaling.restored(mean, log_variance, COVERAGE).items()}
+        found = scaling.restored_arrays(mean, log_variance, COVERAGE)
         density = scipy.stats.norm.logpdf(scaling.scaled(values), mean, np.exp(log_variance / 2))
         inside = (found["low"] <= values) & (values <= found["high"])
         series = part.series

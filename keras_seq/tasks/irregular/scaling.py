@@ -12,17 +12,24 @@ from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 
 _SKEWED = 1.0
 _WIDEST = 1e6  # deviations from the centre; float32 must hold the square
-_MOST_LOG_SPREAD = 3.0  # beyond it, the moments of a skewed value are all in its tail
+_CURVED = 0.01, 0.98  # the quantiles at a skewed column's knee and top
+_GROWTH = 1000  # of the top, for a few series, whose future may lie far above their past
 _LATEST_START = 5.0  # typical gaps after the first start, for series that share it
+_AT_ONCE = 1 << 14  # values
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
+_WEIGHTS /= _WEIGHTS.sum()
 
 
 class Scaling(NamedTuple):
-    """A number x becomes (asinh(x / knee) - centre) / spread, or (x - centre) / spread.
+    """A number x becomes (bent(x) - centre) / spread.
 
-    Above its knee, asinh is a logarithm, and unlike one it takes zero and less.
+    From 0 to its column's top, bent(x) is asinh(x / knee), which is a logarithm above the knee.
+    Beyond, it goes on straight, so that a wide prediction has no exponential tail to inflate its
+    mean. A column that is not skewed has a knee of 1 and a top of 0, and so stays as it is.
     """
 
-    knees: list[float]  # 0 for a column that is not skewed
+    knees: list[float]
+    tops: list[float]
     centres: list[float]
     spreads: list[float]
     means: list[float]  # raw: what the baseline says until it has a last value
@@ -34,14 +41,15 @@ class Scaling(NamedTuple):
     @classmethod
     def fitted(cls, train: Observations) -> Self:
         categories = [sorted(set(column) - {""}) for column in train.labels.T]
-        fits = (_fitted(column[~np.isnan(column)]) for column in train.values.T)
-        knees, centres, spreads = map(list, zip(*fits, strict=True))
+        few = len(train.ids) < FEW_SERIES
+        fits = (_fitted(column[~np.isnan(column)], few) for column in train.values.T)
+        knees, tops, centres, spreads = map(list, zip(*fits, strict=True))
         gap, starts = float(np.median(train.gaps)), train.times[train.bounds[:-1]]
         origin, usual, late = np.quantile(starts, [0, 0.5, 0.99]).tolist()
         # The time of a first row says something only if the series share a clock.
-        shared = len(starts) >= FEW_SERIES and usual - origin <= _LATEST_START * gap
+        shared = not few and usual - origin <= _LATEST_START * gap
         means, lead = np.nanmean(train.values, axis=0).tolist(), (late - origin) * shared
-        return cls(knees, centres, spreads, means, categories, gap, origin, lead)
+        return cls(knees, tops, centres, spreads, means, categories, gap, origin, lead)
 
     @property
     def width(self) -> int:
@@ -62,46 +70,61 @@ class Scaling(NamedTuple):
 
     def scaled(self, values: Tensor) -> Tensor:
         """Of the first columns, as many as `values` has. So with the methods below."""
-        skewed, knee, centre, spread = self._of(values)
-        found = (tf.where(skewed, tf.asinh(values / knee), values) - centre) / spread
+        knee, top, centre, spread = self._of(values)
+        found = (_bent(values, knee, top) - centre) / spread
         return tf.where(tf.math.is_nan(values), values, tf.clip_by_value(found, -_WIDEST, _WIDEST))
 
     def log_slopes(self, values: np.ndarray) -> np.ndarray:
         """Of `scaled`: what a log-density gains on its way to the user's units."""
-        skewed, knee, _, spread = self._of(values)
-        return -np.log(np.where(skewed, np.hypot(values, knee), 1) * spread)
+        knee, top, _, spread = self._of(values)
+        return -np.log(np.hypot(values.clip(0, top), knee) * spread)
 
     def restored(self, mean: Tensor, log_variance: Tensor, coverage: float) -> dict[str, Tensor]:
         """`mean`, `deviation`, and the central interval from `low` to `high`, in raw units."""
-        skewed, knee, centre, spread = self._of(mean)
+        knee, top, centre, spread = self._of(mean)
         middle = tf.cast(mean, tf.float64) * spread + centre
         width = tf.exp(tf.cast(log_variance, tf.float64) / 2) * spread
         reach = width * scipy.stats.norm.ppf(0.5 + coverage / 2)
-        # The moments of Johnson's SU distribution.
-        excess = tf.math.expm1(tf.minimum(width, _MOST_LOG_SPREAD) ** 2)
-        variance = excess * ((1 + excess) * tf.cosh(2 * middle) + 1) / 2
-        return {
-            "mean": tf.where(skewed, knee * tf.sqrt(1 + excess) * tf.sinh(middle), middle),
-            "deviation": tf.where(skewed, knee * tf.sqrt(variance), width),
-            "low": tf.where(skewed, knee * tf.sinh(middle - reach), middle - reach),
-            "high": tf.where(skewed, knee * tf.sinh(middle + reach), middle + reach),
-        }
+        low, high = (_unbent(x, knee, top) for x in (middle - reach, middle + reach))
+        if top.any():
+            nodes = middle[..., None] + width[..., None] * _NODES
+            raw = _unbent(nodes, knee[:, None], top[:, None])
+            middle = tf.reduce_sum(raw * _WEIGHTS, -1)
+            width = tf.sqrt(tf.reduce_sum((raw - middle[..., None]) ** 2 * _WEIGHTS, -1))
+        return {"mean": middle, "deviation": width, "low": low, "high": high}
 
-    def _of(self, values: Tensor) -> tuple[np.ndarray, ...]:
-        columns = np.array([self.knees, self.centres, self.spreads])
-        knee, centre, spread = columns[:, : values.shape[-1]]
-        return knee > 0, np.where(knee > 0, knee, 1), centre, spread
+    def restored_arrays(
+        self, mean: np.ndarray, log_variance: np.ndarray, coverage: float
+    ) -> dict[str, np.ndarray]:
+        """`restored`, a few rows at a time, since the moments take room."""
+        pieces = (np.array_split(x, 1 + x.size // _AT_ONCE) for x in (mean, log_variance))
+        found = [self.restored(*piece, coverage) for piece in zip(*pieces, strict=True)]
+        return {name: np.concatenate([piece[name] for piece in found]) for name in found[0]}
+
+    def _of(self, values: Tensor) -> np.ndarray:
+        return np.array([self.knees, self.tops, self.centres, self.spreads])[:, : values.shape[-1]]
 
 
-def _fitted(values: np.ndarray) -> tuple[float, float, float]:
+def _bent(values: Tensor, knee: Tensor, top: Tensor) -> Tensor:
+    inside = tf.clip_by_value(values, 0, tf.constant(top, tf.float64))
+    return tf.asinh(inside / knee) + (values - inside) / tf.sqrt(inside**2 + knee**2)
+
+
+def _unbent(bent: Tensor, knee: np.ndarray, top: np.ndarray) -> Tensor:
+    inside = tf.clip_by_value(bent, 0, np.arcsinh(top / knee))
+    return knee * (tf.sinh(inside) + tf.cosh(inside) * (bent - inside))
+
+
+def _fitted(values: np.ndarray, few: bool) -> tuple[float, float, float, float]:
+    knee, top = 1.0, 0.0
     if values.min() == values.max():  # so narrow that whatever the network says is the constant
-        return 0.0, float(values[0]), 1e-9 * (abs(float(values[0])) or 1)
-    knee = 0.0
+        return knee, top, float(values[0]), 1e-9 * (abs(float(values[0])) or 1)
     if values.min() >= 0 and (skew := _skew(values)) > _SKEWED:
-        least = float(np.quantile(values[values > 0], 0.01))
-        if abs(_skew(bent := np.arcsinh(values / least))) < 0.75 * skew:
-            knee, values = least, bent
-    return knee, float(values.mean()), float(values.std()) or math.ulp(values[0])
+        least, most = np.quantile(values[values > 0], _CURVED).tolist()
+        most *= _GROWTH if few else 1
+        if abs(_skew(bent := _bent(values, least, most).numpy())) < 0.75 * skew:
+            knee, top, values = least, most, bent
+    return knee, top, float(values.mean()), float(values.std())
 
 
 def _skew(values: np.ndarray) -> float:

@@ -4,7 +4,7 @@ export default function view({ example }, { card, chart, element, field, post, R
   const results = new Results("The predictions appear here.");
   const table = tableField("Observations", { value: example, onchosen: () => (forget(), update()) });
   const series = element("select", { disabled: true, onchange: update });
-  const until = element("input", { placeholder: "a little past the end" });
+  const until = element("input", { placeholder: "automatic" });
   const note = element("p", { className: "muted" }, "These rows are made up. Paste your own, or choose a file.");
 
   function forget() {

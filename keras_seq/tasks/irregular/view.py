@@ -127,11 +127,11 @@ class View:
 def _example(model: "Predictor") -> tuple[str, Time]:
     """A made-up table that the model reads, and a time after it."""
     schema, scaling = model._schema, model._graphs.scaling
-    offsets = scaling.gap * np.array([*_MADE_UP, 7])
+    offsets = scaling.lead + scaling.gap * np.array([*_MADE_UP, 7])
     rounded = np.round(offsets, 2 - int(np.floor(np.log10(scaling.gap))))
     *times, later = written(scaling.origin + rounded, schema)
     scaled = np.outer(list(_MADE_UP.values()), np.ones(len(schema.numbers)))
-    values = scaling.restored(scaled, np.zeros_like(scaled), 0)["low"].numpy()
+    values = scaling.restored_arrays(scaled, np.zeros_like(scaled), 0)["low"]  # the medians
     labels = [names[0] if names else "" for names in scaling.categories]
     mark = model._options["decimal"] or "."
     table = csv.writer(text := io.StringIO(), delimiter=",;"[mark == ","], lineterminator="\n")

@@ -38,6 +38,10 @@ def test_rows_of_one_time_merge_and_the_targets_are_what_varies(text):
     np.testing.assert_equal(found.values, [[1, 2], [5, 6], [np.nan, 4]])
 
 
+def test_sodium_is_not_a_missing_name():
+    assert first(LONG.replace(",a,", ",Na,")).schema.targets == ["Na", "b"]
+
+
 def test_a_later_table_may_lack_its_ids_but_may_not_rename_them():
     schema = first(WIDE).schema
     assert read_like(io.StringIO("b,time,a\n1,7,2\n"), schema, Options()).values.tolist() == [
@@ -89,17 +93,17 @@ def test_many_series_are_held_out_whole_and_a_few_by_time():
         assert part.lengths.tolist() == [span.stop] * 2  # with all its history
 
 
-def test_a_skewed_target_has_the_moments_and_the_density_of_johnsons_distribution():
+def test_a_skewed_targets_moments_interval_and_density_agree():
     part = read_first(table(np.random.default_rng(0).lognormal(3, 1, 300), 30), Options())
-    scaling = Scaling.fitted(part)
-    (knee,), (centre,), (spread,) = scaling[:3]
-    mean, log_variance = np.random.default_rng(1).normal(0, 0.5, (2, 300, 1))
-    width = spread * np.exp(log_variance / 2)
-    law = scipy.stats.johnsonsu(-(centre + spread * mean) / width, 1 / width, scale=knee)
-    found = list(scaling.restored(mean, log_variance, 0.9).values())
-    np.testing.assert_allclose(found, [law.mean(), law.std(), *law.interval(0.9)], 1e-6)
+    scaling, x = Scaling.fitted(part), np.linspace(-50, 3000, 300_001)[:, None]
+    assert abs(scipy.stats.skew(scaling.scaled(part.values))) < 1
+    mean, log_variance = np.full((2, 300, 1), [[[1.2]], [[-1.0]]])
+    below = scipy.stats.norm.cdf(scaling.scaled(x)[:, 0], 1.2, np.exp(-0.5))
+    law = scipy.stats.rv_histogram((np.diff(below), x[:, 0]), density=False)
+    found = [y[0, 0] for y in scaling.restored_arrays(mean, log_variance, 0.9).values()]
+    np.testing.assert_allclose(found, [law.mean(), law.std(), *law.interval(0.9)], 2e-3)
     metrics = Report.of(part, scaling, mean, log_variance).metrics()
-    assert metrics["nll"] == pytest.approx(-law.logpdf(part.values).mean())
+    assert metrics["nll"] == pytest.approx(-law.logpdf(part.values).mean(), 1e-3)
     assert metrics["coverage"] == np.mean(abs(law.cdf(part.values) - 0.5) < 0.45)
 
 
