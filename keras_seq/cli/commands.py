@@ -4,12 +4,25 @@ import json
 import math
 import sys
 from contextlib import nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 import keras_seq
+from keras_seq.data.files import existing, only_file
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
+
+_SERIES = "time_column", "id_column", "day_first", "time_format", "decimal", "header", "report"
+_FLAGS = {
+    "charlm": ("strip_lines", "dynamic"),
+    "classify": ("text_column", "label_column", "format", "header", "report"),
+    "forecast": (*_SERIES, "horizon", "coverage", "last", "stride"),
+    "glove": (),
+    "handwriting": ("level", "files", "y_up", "id_column", "label_column", "report"),
+    "irregular": (*_SERIES, "times"),
+}
+_SWITCHES = "strip_lines", "dynamic", "report"
 
 
 def recipe(
@@ -71,27 +84,43 @@ def predict(
     files: str | None = None,
     y_up: bool | None = None,
     id_column: str | None = None,
+    time_column: list[str] | None = None,
+    day_first: bool | None = None,
+    time_format: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    horizon: int | None = None,
+    coverage: float | None = None,
+    times: list[str] | None = None,
 ) -> None:
-    """Print a classifier's label for each row, or a recogniser's for each ink, as CSV.
+    """Print a run's labels, readings or forecasts for a file, as CSV.
 
     Args:
         run: The run folder.
-        file: A file of texts, by default standard input. For handwriting, a file or folder of ink.
+        file: Texts or a table, by default standard input. For handwriting, a file or folder of ink.
         text_column: classify: the column of texts. By default the run's, or else inferred.
         format: classify: by default it follows from the ending and the lines.
-        header: classify: whether a table's first row names its columns.
+        header: classify and series: whether a table's first row names its columns.
         encoding: How the file is encoded.
         json: Print JSON lines, which keep each text exactly.
         level: handwriting: what one ink is. By default as in the run.
         files: handwriting: the files to read in a folder or an archive.
         y_up: handwriting: whether y grows upward in the data. By default as in the run.
-        id_column: handwriting: the column that tells inks apart. By default as in the run.
+        id_column: handwriting and series: the column that tells them apart. By default the run's.
+        time_column: series: the column or columns of times. By default as in the run.
+        day_first: series: whether 01/02/2020 is in February. By default as in the run.
+        time_format: series: a strftime pattern for the times.
+        decimal: series: the decimal mark.
+        horizon: forecast: how many steps. By default the run's.
+        coverage: forecast: the share that an interval should hold. By default the run's.
+        times: irregular: the times to predict.
     """
-    own: dict[str, dict[str, Any]] = {
-        "classify": {"text_column": text_column, "format": format, "header": header},
-        "handwriting": {"level": level, "files": files, "y_up": y_up, "id_column": id_column},
-    }
-    task, given = _own_flags(run, own)
+    task, given = _own_flags(run, locals())
+    if task in ("forecast", "irregular"):
+        source = sys.stdin.buffer if file == "-" else existing(file)
+        module = import_module(f"keras_seq.tasks.{task}.predictions")
+        model, given = keras_seq.load(run), given | {"encoding": encoding}
+        module.write_predictions(model, source, given, sys.stdout.buffer, json)
+        return
     if task == "handwriting":
         if file == "-":
             raise InputError("Ink is not read from standard input. Give a file or a folder.")
@@ -100,7 +129,6 @@ def predict(
 
         write_readings(model, file, given | {"encoding": encoding}, sys.stdout.buffer, json)
         return
-    from keras_seq.data.files import only_file
     from keras_seq.data.text_rows import Reading, file_rows
 
     piped = nullcontext(("standard input", sys.stdin.buffer)) if file == "-" else None
@@ -130,6 +158,12 @@ def evaluate(
     files: str | None = None,
     y_up: bool | None = None,
     id_column: str | None = None,
+    time_column: list[str] | None = None,
+    day_first: bool | None = None,
+    time_format: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    last: float | None = None,
+    stride: int | None = None,
 ) -> None:
     """Print a run's metrics on more data, as JSON.
 
@@ -142,23 +176,21 @@ def evaluate(
         text_column: classify: the column of texts. By default the run's, or else inferred.
         label_column: classify and handwriting: the same for the labels.
         format: classify: by default it follows from the ending and the lines.
-        header: classify: whether a table's first row names its columns.
-        report: classify and handwriting: print the confusions and the worst mistakes instead.
+        header: classify and series: whether a table's first row names its columns.
+        report: Print a report instead: confusions and mistakes, or a series' baselines.
         level: handwriting: what one ink is. By default as in the run.
         files: handwriting: the files to read in a folder or an archive.
         y_up: handwriting: whether y grows upward in the data. By default as in the run.
-        id_column: handwriting: the column that tells inks apart. By default as in the run.
+        id_column: handwriting and series: the column that tells them apart. By default the run's.
+        time_column: series: the column or columns of times. By default as in the run.
+        day_first: series: whether 01/02/2020 is in February. By default as in the run.
+        time_format: series: a strftime pattern for the times.
+        decimal: series: the decimal mark.
+        last: forecast: score only this fraction of each series' end, or this many steps.
+        stride: forecast: the steps between the origins of the backtest.
     """
-    own: dict[str, dict[str, Any]] = {
-        "charlm": {"strip_lines": strip_lines or None, "dynamic": dynamic or None},
-        "classify": {"text_column": text_column, "label_column": label_column, "format": format}
-        | {"header": header, "report": report or None},
-        "glove": {},
-        "handwriting": {"level": level, "files": files, "y_up": y_up, "id_column": id_column}
-        | {"label_column": label_column, "report": report or None},
-    }
-    _, given = _own_flags(run, own)
-    model = _model(run, *own)
+    _, given = _own_flags(run, locals())
+    model = _model(run, *_FLAGS)
     if given.pop("report", False):
         print(model.report(data, encoding=encoding, **given))
         return
@@ -166,15 +198,19 @@ def evaluate(
     print(json.dumps({name: None if math.isnan(x) else x for name, x in metrics.items()}))
 
 
-def _own_flags(run: Path, by_task: dict[str, dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+def _own_flags(run: Path, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """The run's task, and those of its flags that were given. Another task's flag is an error."""
-    task = RunFolder(run).read().task
-    for other, flags in by_task.items():
-        for name, value in flags.items():
-            if value is not None and name not in by_task.get(task, ()):
-                flag = name.replace("_", "-")
-                raise InputError(f"--{flag} is for a {other} run, and {run} is not. Leave it out.")
-    return task, {x: y for x, y in by_task.get(task, {}).items() if y is not None}
+    task, given = RunFolder(run).read().task, {}
+    for name, value in arguments.items():
+        owners = [other for other, flags in _FLAGS.items() if name in flags]
+        if owners and value is not None and (value or name not in _SWITCHES):
+            if task not in owners:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for a {' or '.join(owners)} run, and {run} is "
+                    "not. Leave it out."
+                )
+            given[name] = value
+    return task, given
 
 
 def _model(run: Path, *tasks: str) -> Any:

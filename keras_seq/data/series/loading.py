@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from keras_seq.data.headers import folded
 from keras_seq.data.series import names, roles
 from keras_seq.data.series.cells import coded
+from keras_seq.data.series.dates import Times
 from keras_seq.data.series.heading import dated
 from keras_seq.data.series.reading import SeriesReading, listed
 from keras_seq.data.series.records import Records
@@ -32,10 +36,12 @@ def read_records(
 
     `wanted` are names of columns, which help to find the header. `hints` are what an earlier file
     settled, and count only where this one is ambiguous. `repeats` lets a series repeat a time.
+    Besides `Records.settled`, hints may give the earlier file's `time_format`, its `width`, and the
+    columns of its times, ids and values: `time_columns`, `id_column` and `values`.
     """
     hints, chosen = hints or {}, listed(reading.time_column)
-    known = {names.key(str(x)) for x in (*wanted, *chosen, *listed(reading.id_column))}
-    sheet = read_sheet(data, reading, known, name)
+    known = (*wanted, *chosen, *listed(reading.id_column), *hints.get("values", ()))
+    sheet = read_sheet(data, reading, {names.key(str(x)) for x in known}, name)
     if (dates := dated(sheet.columns)) and not chosen:
         raise InputError(
             f"{sheet.name} has a column for each time, from {dates[0]!r} on. Give it a row for "
@@ -43,20 +49,24 @@ def read_records(
         )
     decimal = sheet.find_marks(reading.decimal, hints.get("decimal"))
     time_columns = [sheet.column(x, "time_column") for x in chosen]
-    id_column = _id_column(sheet, reading.id_column, time_columns)
+    if reading.time_column is None:
+        time_columns = _as_before(sheet, hints, "time_columns")
+    values = _as_before(sheet, hints, "values")
+    id_column = _id_column(sheet, reading.id_column, time_columns, values, hints)
     series, ids = _series(sheet, id_column)
     others = [x for x in sheet.columns if x != id_column]
-    if reading.time_column is None:
-        time_columns = find_time_columns(sheet, others, bool(reading.time_format))
+    if reading.time_column is None and not time_columns:
+        free = [x for x in others if x not in values]
+        time_columns = find_time_columns(sheet, free, bool(reading.time_format))
         time_columns = time_columns or roles.find_periods(
-            sheet, others, series, repeats and len(ids) > 1
+            sheet, free, series, repeats and len(ids) > 1
         )
     if not (columns := [x for x in others if x not in time_columns]):
         raise InputError(
             f"{sheet.name} has no values beside {sheet.columns!r:.200}. Add a column of them, or "
             "check its separator."
         )
-    times = read_times(sheet, time_columns, reading, hints) if time_columns else None
+    times = _times(sheet, time_columns, reading, hints) if time_columns else None
     order = np.lexsort((times.values, series) if times else (series,))
     records = Records(
         name=sheet.name,
@@ -80,9 +90,34 @@ def read_records(
     return records
 
 
-def _id_column(sheet: Sheet, wanted: str | int | None, time_columns: list[str]) -> str | None:
+def _as_before(sheet: Sheet, hints: Mapping[str, Any], role: str) -> list[str]:
+    """The columns that had that role in the earlier file, if this one has them all."""
+    own = {folded(x): x for x in sheet.columns} | {x: x for x in sheet.columns}
+    found = [own.get(x) or own.get(folded(x), "") for x in map(str, listed(hints.get(role)))]
+    alike = sheet.named or len(sheet.columns) == hints.get("width")
+    return found if alike and all(found) else []
+
+
+def _times(
+    sheet: Sheet, columns: list[str], reading: SeriesReading, hints: Mapping[str, Any]
+) -> Times:
+    if hints.get("time_format") and not reading.time_format:
+        with suppress(InputError):  # this file may have plain dates
+            earlier = replace(reading, time_format=hints["time_format"])
+            return read_times(sheet, columns, earlier, hints)
+    return read_times(sheet, columns, reading, hints)
+
+
+def _id_column(
+    sheet: Sheet,
+    wanted: str | int | None,
+    time_columns: list[str],
+    values: list[str],
+    hints: Mapping[str, Any],
+) -> str | None:
     if wanted is None:
-        return roles.find_id_column(sheet, [x for x in sheet.columns if x not in time_columns])
+        free = [x for x in sheet.columns if x not in time_columns + values]
+        return (*_as_before(sheet, hints, "id_column"), roles.find_id_column(sheet, free))[0]
     if (column := sheet.column(wanted, "id_column")) in time_columns:
         raise InputError(f"id_column and time_column both name {column!r}. Change one.")
     return column

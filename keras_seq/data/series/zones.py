@@ -34,7 +34,7 @@ def format_times(times: Any, zone: str | None = None) -> list[str]:
     exact = next(
         (x for unit in units if ((x := local.astype(f"M8[{unit}]")) == local).all()), local
     )
-    texts = np.strings.replace(exact.astype(str), "T", " ").tolist()
+    texts = [text.replace("T", " ") for text in exact.astype(str).tolist()]
     if zone is None:
         return texts
     offsets = ((local - times) // np.timedelta64(1, "m")).tolist()

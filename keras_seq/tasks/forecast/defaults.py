@@ -47,7 +47,7 @@ def from_readings(inputs: Inputs, options: Options) -> tuple[Options, list[int]]
         scaling="global" if seasons.steady(parts) else "local",
         joint=len(places) <= _MOST_JOINT,
     )
-    assert options.season
+    season = options.season or 1
     room = np.array(list(map(len, parts))) - horizon
     if options.window:
         if options.window > room.max():
@@ -57,12 +57,15 @@ def from_readings(inputs: Inputs, options: Options) -> tuple[Options, list[int]]
             )
         return options, [options.window]
     # Two more than whole seasons, which shows the change at this time in each of them.
-    seasonal = {turns * x + 2 for x in (*periods, options.season) for turns in (1, 2, 3)}
+    seasonal = {turns * x + 2 for x in (*periods, season) for turns in (1, 2, 3)}
     windows = sorted(seasonal | {2**power for power in range(2, 10)})
-    fitting = (
-        x for x in windows if x <= _MOST_WINDOW and np.maximum(room - x + 1, 0).sum() >= x / 2
-    )
-    return options, [2, *fitting]
+
+    def fits(window: int) -> bool:
+        """A validation is too short to catch a window that has learned few origins by heart."""
+        needed = window / 2 if window == season + 2 else 2 * window
+        return window <= _MOST_WINDOW and np.maximum(room - window + 1, 0).sum() >= needed
+
+    return options, [2, *filter(fits, windows)]
 
 
 def filled(options: Options, rows: list[int], hardware: Hardware) -> Options:

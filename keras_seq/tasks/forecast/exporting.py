@@ -17,7 +17,7 @@ def endpoints(stream: Stream) -> dict[str, Endpoint]:
         rule = "Give one step or more, with NaN for a missing reading and no infinity."
         with tf.control_dependencies([tf.debugging.Assert(sound, [rule])]):
             made, state = stream.read(tf.identity(readings), state)
-        outlook = intervals.outlook(stream, made, state, design.horizon, design.level)
+        outlook = intervals.outlook(stream, made, state, design.horizon, design.coverage)
         known = (tf.where(made.seen[:, None] > 0, x, np.nan) for x in outlook)
         return dict(zip(("forecast", "low", "high"), known, strict=True)) | {"state": state}
 

@@ -13,6 +13,7 @@ from keras_seq._types import Tensor
 from keras_seq.tasks.forecast.model import Design, ForecastModel
 
 _MOST_FEATURE = 8.0
+_SHORTER = 5, 20  # times than the window
 _FEW_MOVES = 8  # with fewer, the training steps' usual move has a say in the interval
 
 
@@ -33,7 +34,10 @@ class Past(NamedTuple):
 class Described(NamedTuple):
     features: Tensor  # [series * targets / group, time, width], in float32
     window: Tensor  # [series, targets, time, horizon], the ridge window's forecast
-    scale: Tensor  # [series, targets, time], the unit of the network's correction
+    # [series, targets, time, directions, block]: the scale, the shape of that forecast about its
+    # mean, and the way to those of two shorter windows.
+    directions: Tensor
+    scale: Tensor  # [series, targets, time], of the features
     move: Tensor  # the mean size of a recent change, which is the unit of the interval
     seen: Tensor
     stale: Tensor
@@ -79,20 +83,23 @@ def described(model: ForecastModel, readings: Tensor, past: Past) -> tuple[Descr
     own_share = tf.minimum((count - 1) / _FEW_MOVES, 1) * tf.sign(move)
     move = own_share * move + (1 - own_share) * usual_move
     after = Past(line[..., -reach:], seen[..., -1:], stale[..., -1:], covariates)
-    return Described(features, last[..., None] + change, scale, move, seen, stale), after
+    directions = _directions(model, lags, change[..., : design.block], scale, seen)
+    return Described(
+        features, last[..., None] + change, directions, scale, move, seen, stale
+    ), after
 
 
-def to_rows(design: Design, values: Tensor) -> Tensor:
-    """[series, targets, time, n] to the network's [rows, time, group * n]."""
-    time, width = tf.shape(values)[2], values.shape[3]
-    grouped = tf.reshape(values, (-1, design.group, time, width))
-    return tf.reshape(tf.transpose(grouped, [0, 2, 1, 3]), (-1, time, design.group * width))
+def by_row(design: Design, values: Tensor) -> Tensor:
+    """[series, targets, time, ...] to the network's [rows, time, group, ...]."""
+    time, rest = tf.shape(values)[2], values.shape[3:]
+    grouped = tf.reshape(values, (-1, design.group, time, *rest))
+    return tf.transpose(grouped, [0, 2, 1, *range(3, 3 + len(rest))])
 
 
-def from_rows(design: Design, values: Tensor) -> Tensor:
-    time, width = tf.shape(values)[1], values.shape[2] // design.group
-    grouped = tf.transpose(tf.reshape(values, (-1, time, design.group, width)), [0, 2, 1, 3])
-    return tf.reshape(grouped, (-1, len(design.targets), time, width))
+def by_target(design: Design, values: Tensor) -> Tensor:
+    """[rows, time, group, n] to [series, targets, time, n]."""
+    shape = -1, len(design.targets), tf.shape(values)[1], values.shape[3]
+    return tf.reshape(tf.transpose(values, [0, 2, 1, 3]), shape)
 
 
 def _number(flags: Tensor) -> Tensor:
@@ -124,6 +131,19 @@ def _window_change(model: ForecastModel, lags: Tensor, seen: Tensor) -> Tensor:
 
     whole = tf.reduce_all((seen >= size) | (seen == 0))
     return tf.cond(whole, lambda: tf.tensordot(lags, model.window_kernel.value, 1), shortened)
+
+
+def _directions(
+    model: ForecastModel, lags: Tensor, change: Tensor, scale: Tensor, seen: Tensor
+) -> Tensor:
+    design, found = model.design, [scale[..., None] + 0 * change]
+    if design.directions > 1:
+        found.append(change - tf.reduce_mean(change, 3, keepdims=True))
+        for size in ((design.window - 1) // part for part in _SHORTER):
+            kernel = model.whitening.value[:size, :size] @ model.white_kernel.value[:size]
+            shorter = tf.tensordot(lags[..., :size], kernel, 1)
+            found.append(tf.where(seen[..., None] > size, shorter - change, 0))
+    return tf.stack(found, 3)
 
 
 def _filled(model: ForecastModel, line: Tensor, seen: Tensor, stale: Tensor) -> Tensor:
@@ -179,10 +199,10 @@ def _covariates(design: Design, columns: Tensor, before: Tensor) -> tuple[Tensor
 
 def _features(design: Design, own: Tensor, shared: Tensor) -> Tensor:
     """The scaled readings, the covariates, which target a row is, and then the rest."""
-    rows = len(design.targets) // design.group
-    parts = [to_rows(design, own[..., :1]), tf.repeat(shared, rows, axis=0)]
+    own, rows = by_row(design, own), design.rows
+    parts = [own[..., 0], tf.repeat(shared, rows, axis=0)]
     if rows > 1:
-        which = tf.one_hot(tf.range(tf.shape(parts[0])[0]) % rows, rows, dtype=tf.float64)
+        which = tf.one_hot(tf.range(tf.shape(own)[0]) % rows, rows, dtype=tf.float64)
         parts.append(which[:, None] + 0 * parts[0])
-    features = tf.cast(tf.concat([*parts, to_rows(design, own[..., 1:])], 2), tf.float32)
+    features = tf.cast(tf.concat([*parts, *tf.unstack(own[..., 1:], axis=2)], 2), tf.float32)
     return tf.ensure_shape(features, (None, None, design.width))

@@ -28,7 +28,7 @@ class HeldOut:
         """`shape` is how the ridge window's training error grows over the horizon."""
         self._predictor, self._series, self._shape = predictor, series, shape
         self._model, self._stream = predictor.keras_model, predictor._stream
-        self._network = traced(self._model.call, reduce_retracing=True)
+        self._corrections = traced(lambda x, ways: self._model.corrections(self._model(x), ways))
         self._reports: dict[str, Report] = {}
         self._coverage = np.nan
 
@@ -36,9 +36,11 @@ class HeldOut:
         """Set how far the correction is trusted. Gives the squared error over the ridge window's."""
         sums = np.zeros(3)
         for batch in batches:
-            errors, gains = batch.targets
+            errors, directions, units = batch.targets
             with plain_loop():  # a few passes do not repay compiling
-                corrections = gains * self._network(batch.inputs).numpy()
+                corrections = self._corrections(batch.inputs, directions).numpy()
+            known = np.isfinite(errors)
+            errors, corrections = (units * errors)[known], (units * corrections)[known]
             pairs = (errors, errors), (errors, corrections), (corrections, corrections)
             sums += [np.sum(one * other, dtype=float) for one, other in pairs]
         alone, shared, own = sums

@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_seq.data.series import Clock, Records, format_times, on_grid, parse_times, read_records
 from keras_seq.data.series.grid import MOST_EMPTY, MOST_EMPTY_A_ROW
-from keras_seq.errors import InputError, check_number
+from keras_seq.errors import InputError
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.schema import Schema, inferred
 from keras_seq.tasks.forecast.series import Series
@@ -84,7 +84,8 @@ def _lengths(records: Records, positions: np.ndarray, options: Options) -> np.nd
     """Each series' steps, up to `end`."""
     counted = positions + 1
     if options.end is not None and records.times is None:
-        check_number("end", options.end, least=1)
+        if not str(options.end).isdecimal():
+            raise InputError(f"{records.name} has no times, so end must be a number of rows.")
         counted = np.minimum(counted, int(options.end))
     elif options.end is not None:
         counted = counted * (records.times <= parse_times([options.end], options, records)[0])

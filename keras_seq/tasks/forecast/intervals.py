@@ -16,11 +16,11 @@ _PRIOR_HORIZONS = 10  # how hard the training errors' shape holds against a shor
 
 
 def outlook(
-    stream: Stream, made: Forecast, state: Tensor, steps: int | Tensor, level: float
+    stream: Stream, made: Forecast, state: Tensor, steps: int | Tensor, coverage: float
 ) -> list[Tensor]:
     """The forecast, and its interval's two ends, each [series, steps, targets]."""
     mean = stream.ahead(made.mean, state, steps)
-    half = halves(stream.model, units(stream.model, made, steps), level)
+    half = halves(stream.model, units(stream.model, made, steps), coverage)
     return [tf.transpose(x, [0, 2, 1]) for x in (mean, stream.floored(mean - half), mean + half)]
 
 
@@ -37,10 +37,10 @@ def units(model: ForecastModel, made: Forecast, steps: int | Tensor) -> Tensor:
     return made.move[..., None] * widening * tf.where(within > usual, later, 1) * beyond
 
 
-def halves(model: ForecastModel, unit: Tensor, level: float) -> Tensor:
+def halves(model: ForecastModel, unit: Tensor, coverage: float) -> Tensor:
     """From `units`, the distance between the forecast and each end of its interval."""
     steps = tf.minimum(tf.range(tf.shape(unit)[2]), model.design.horizon - 1)
-    between = np.maximum(0, 1 - np.abs(np.arange(LEVELS) - level * (LEVELS - 1)))
+    between = np.maximum(0, 1 - np.abs(np.arange(LEVELS) - coverage * (LEVELS - 1)))
     quantile = tf.reduce_sum(model.quantiles.value * between, axis=1, keepdims=True)
     return unit * tf.gather(model.widths.value, steps, axis=1) * quantile
 
@@ -69,7 +69,7 @@ def calibrate(
     for own in errors.swapaxes(0, 1):
         for half in (late, ~late):
             width, quantile = _sized(own[half], shape)
-            bound = width * np.interp(model.design.level, np.linspace(0, 1, LEVELS), quantile)
+            bound = width * np.interp(model.design.coverage, np.linspace(0, 1, LEVELS), quantile)
             hits.append((own[~half] <= bound)[np.isfinite(own[~half])])
     return float(every.mean()) if len(every := np.concatenate(hits)) else np.nan
 

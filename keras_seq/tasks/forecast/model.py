@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_seq._types import Shape, Tensor
@@ -13,7 +14,7 @@ from keras_seq.layers.recurrent import Recurrent
 from keras_seq.layers.ridge_readout import RidgeReadout
 
 LEVELS = 201  # quantiles of the error, evenly from 0 to 1
-_MOST_OUTLINE = 8
+_MOST_OUTLINE, _KNOTS = 8, 4
 _LEAST_REACH = 48
 
 
@@ -31,7 +32,7 @@ class Design(NamedTuple):
     joint: bool
     closed_form: bool
     washout: int  # the steps after which the network's correction counts
-    level: float
+    coverage: float
     dropout: float
 
     @property
@@ -65,6 +66,16 @@ class Design(NamedTuple):
         return len(self.targets) if self.joint else 1
 
     @property
+    def rows(self) -> int:
+        """Of the network's batch, for each series."""
+        return len(self.targets) // self.group
+
+    @property
+    def directions(self) -> int:
+        """The ways in which the network can move a forecast. See `front.Described`."""
+        return 1 if self.closed_form or self.block == 1 else 4
+
+    @property
     def outline(self) -> int:
         """The parts of the ridge window's forecast whose means the network is shown."""
         return min(self.block, _MOST_OUTLINE)
@@ -72,8 +83,8 @@ class Design(NamedTuple):
     @property
     def drivers(self) -> int:
         """The leading features, which are all that a reservoir hears."""
-        rows = len(self.targets) // self.group
-        return self.group + sum(x or 2 for x in self.covariates.values()) + rows * (rows > 1)
+        covariates = sum(count or 2 for count in self.covariates.values())
+        return self.group + covariates + self.rows * (self.rows > 1)
 
     @property
     def width(self) -> int:
@@ -82,7 +93,7 @@ class Design(NamedTuple):
 
 @keras.saving.register_keras_serializable("keras_seq")
 class ForecastModel(keras.Model):
-    """Features [rows, time, width] to corrections [rows, time, group * block], both scaled.
+    """Features [rows, time, width] to the outputs that `corrections` takes.
 
     `front` makes the features from raw readings, with the ridge window that is kept here.
     """
@@ -96,7 +107,7 @@ class ForecastModel(keras.Model):
             Recurrent(cell, name=f"layer_{index}", return_sequences=True, zero_output_for_mask=True)
             for index, cell in enumerate(cells, 1)
         ]
-        outputs = self.design.group * self.design.block
+        outputs = self.design.group * (self.design.block + _KNOTS * (self.design.directions - 1))
         self.readout = (
             RidgeReadout(outputs, name="readout")
             if self.design.closed_form
@@ -141,6 +152,27 @@ class ForecastModel(keras.Model):
                 values *= draw_mask(shape, design.dropout, values.dtype, self.seed_generator)
             outputs.append(values)
         return ops.concatenate([inputs, *outputs[1:]], -1) if design.closed_form else outputs[-1]
+
+    def corrections(self, outputs: Tensor, directions: Tensor) -> Tensor:
+        """[rows, time, group, block], in the unit of `directions` [..., directions, block].
+
+        The first direction has an output for each step ahead. Each other has a few, which are
+        interpolated: so little freedom cannot learn the training steps by heart.
+        """
+        design, (rows, time, _) = self.design, ops.shape(outputs)
+        outputs = ops.reshape(
+            outputs, (rows, time, design.group, self.readout.units // design.group)
+        )
+        directions = ops.cast(directions, outputs.dtype)
+        moved = outputs[..., : design.block] * directions[..., 0, :]
+        if design.directions == 1:
+            return moved
+        places = np.linspace(0, _KNOTS - 1, design.block)
+        between = np.maximum(0, 1 - np.abs(places - np.arange(_KNOTS)[:, None]))
+        knots = ops.reshape(outputs[..., design.block :], (-1, _KNOTS))
+        weights = ops.matmul(knots, ops.cast(between, outputs.dtype))
+        others = directions[..., 1:, :]
+        return moved + ops.sum(ops.reshape(weights, ops.shape(others)) * others, axis=-2)
 
     def get_config(self) -> dict[str, Any]:
         cells = [keras.saving.serialize_keras_object(layer.cell) for layer in self.recurrent]

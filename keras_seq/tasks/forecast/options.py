@@ -19,6 +19,8 @@ class Options(SeriesReading, RecurrentOptions):
 
     cell: str | Callable[..., Any] | None = None
     """gru (the default), lstm, elman, jordan, reservoir or window; or a function of `units`."""
+    patience: int | None = None
+    """Stop after this many validations in a row without a new best. By default, never early."""
     horizon: int | None = None
     """How many steps to forecast. By default the dates' shortest season, such as 12, or else 1."""
     target: str | int | Sequence[str | int] | None = None
@@ -33,7 +35,7 @@ class Options(SeriesReading, RecurrentOptions):
     """Leave out the rows after this time or, without times, after this many rows."""
     strategy: Literal["direct", "recursive"] = "direct"
     """direct gives all steps at once. recursive gives one, and reads it as if it had been seen."""
-    level: float = 0.9
+    coverage: float = 0.9
     """The share of the readings that a prediction interval should hold."""
     window: int | None = None
     """How many readings the ridge window sees. By default the best on the validation steps."""
@@ -52,7 +54,7 @@ class Options(SeriesReading, RecurrentOptions):
         self._check("horizon", least=1, most=MOST_HORIZON, whole=True)
         self._check("window", least=2, most=MOST_WINDOW, whole=True)
         self._check("season", least=1, whole=True)
-        check_number("level", self.level, above=0, below=1)
+        check_number("coverage", self.coverage, above=0, below=1)
         check_choice("strategy", self.strategy, ("direct", "recursive"))
         check_choice("scaling", self.scaling, ("local", "global", None))
         check_choice("joint", self.joint, (True, False, None))

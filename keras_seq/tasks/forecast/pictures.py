@@ -76,5 +76,5 @@ def _panels(predictor: Forecaster, series: Series, start: int, outlook: Outlook)
 
 def _drawn(predictor: Forecaster, panels: list[Panel]) -> np.ndarray:
     return bands(
-        panels[:_MOST_PANELS], band=f"{100 * predictor.keras_model.design.level:g}% interval"
+        panels[:_MOST_PANELS], band=f"{100 * predictor.keras_model.design.coverage:g}% interval"
     )

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._types import Nest, Tensor
+from keras_seq._types import Tensor
 from keras_seq.tasks.forecast import batches, defaults, intervals, ridge_window
 from keras_seq.tasks.forecast.held_out import HeldOut
 from keras_seq.tasks.forecast.inputs import Inputs
@@ -15,8 +15,9 @@ from keras_seq.tasks.forecast.model import Design, ForecastModel
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.predictor import Forecaster
 from keras_seq.tasks.forecast.series import deviation
+from keras_seq.tasks.forecast.steps import Steps, Targets, with_short_copies
 from keras_seq.tasks.running import Plan
-from keras_seq.training.batches import Truncation
+from keras_seq.training.batches import Loss, Truncation
 from keras_seq.training.devices import Hardware
 
 _WASHOUT, _WARM_UP = 50, 128  # steps
@@ -47,10 +48,8 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     held = HeldOut(predictor, series, fit.errors)
 
     pace = float(np.sqrt(np.mean(fit.errors[: design.block] ** 2)))
-    learned = (
-        series if design.closed_form else batches.with_short_copies(series, design, options.seed)
-    )
-    steps, size = batches.Steps(predictor._stream, learned, pace), int(options.batch_size)
+    learned = series if design.closed_form else with_short_copies(series, design, options.seed)
+    steps, size = Steps(predictor._stream, learned, pace), int(options.batch_size)
     validation = batches.Pieces(steps, "val", size, _WARM_UP, _MOST_VALIDATED)
     shared = {"unit": "steps", "save_seconds": _SAVE_SECONDS}
     if design.closed_form:
@@ -59,7 +58,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     else:
         stretches = batches.Stretches(steps, size, Truncation.of(options.truncation), options.seed)
         job = options.job(
-            model, LOSSES[options.loss], stretches, None, stretches.batch(0)[0], **shared
+            model, loss_of(model, options.loss), stretches, None, stretches.batch(0)[0], **shared
         )
     job = replace(job, validation=lambda _: held.validate(validation, pace))
     scores = {part: partial(held.metrics, part) for part in ("val", "test") if inputs.steps(part)}
@@ -92,22 +91,22 @@ def _design(inputs: Inputs, options: Options) -> Design:
         joint=bool(options.joint),
         closed_form=closed_form,
         washout=min(_WASHOUT, int(np.median(list(map(len, parts)))) // 4) * closed_form,
-        level=float(options.level),
+        coverage=float(options.coverage),
         dropout=float(options.dropout),
     )
 
 
-def _loss(delta: float, targets: Nest, outputs: Tensor) -> Tensor:
-    """Huber's, which is the squared error below `delta` and the absolute error above."""
-    errors, gains = targets
-    sizes = tf.abs(errors - gains * outputs)
-    inner = tf.minimum(sizes, delta)
-    return tf.reduce_mean(inner * (2 * sizes - inner), axis=-1) / min(2 * delta, 1)
+def loss_of(model: ForecastModel, name: str) -> Loss:
+    """Huber's loss is the squared error below a bound, and the absolute error above it."""
+    bound = {"mse": np.inf, "huber": _HUBER, "mae": 1e-3}[name]
 
+    def loss(targets: Targets, outputs: Tensor) -> Tensor:
+        errors = targets.errors - model.corrections(outputs, targets.directions)
+        sizes = tf.abs(tf.where(tf.math.is_finite(targets.errors), errors, 0))
+        inner = tf.minimum(sizes, bound)
+        return tf.reduce_mean(inner * (2 * sizes - inner), axis=[2, 3]) / min(2 * bound, 1)
 
-LOSSES = {
-    name: partial(_loss, x) for name, x in {"mse": np.inf, "huber": _HUBER, "mae": 1e-3}.items()
-}
+    return loss
 
 
 def _notes(inputs: Inputs, options: Options, model: ForecastModel) -> list[str]:

@@ -15,14 +15,14 @@ from keras_seq.tasks.forecast.predictor import Forecaster, Outlook
 from keras_seq.tasks.forecast.series import Series
 
 
-def write_forecasts(
+def write_predictions(
     model: Forecaster, data: Any, given: Mapping[str, Any], output: IO[bytes], as_json: bool
 ) -> None:
     """The rows of `Forecaster.forecast`, whose arguments `given` holds."""
     reading = dict(given)
-    horizon, level = reading.pop("horizon", None), reading.pop("level", None)
+    horizon, coverage = reading.pop("horizon", None), reading.pop("coverage", None)
     records, series = model._histories(data, reading)
-    rows = _rows(model, records, series, model._outlook(series, horizon, level))
+    rows = _rows(model, records, series, model._outlook(series, horizon, coverage))
     first = int(records.ids == [""])
     columns = ("id", "time", "target", *Outlook._fields)[first:]
     text = codecs.getwriter("utf-8")(output, "backslashreplace")
@@ -39,7 +39,7 @@ def write_forecasts(
 
 def written(times: np.ndarray, records: Records) -> list[Any]:
     """Dates as ISO 8601, and numbers as numbers."""
-    texts = format_times(times if times.dtype.kind == "M" else times.astype(float), records.zone)
+    texts = format_times(times, records.zone)
     return texts if times.dtype.kind == "M" else list(map(json.loads, texts))
 
 

@@ -59,13 +59,21 @@ class Forecaster:
         return self._shaped(history, horizon, None, reading).forecast
 
     def interval(
-        self, history: Any, horizon: int | None = None, level: float | None = None, **reading: Any
+        self,
+        history: Any,
+        horizon: int | None = None,
+        coverage: float | None = None,
+        **reading: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and the upper ends, each shaped as `predict`'s. `level` is the run's unless given."""
-        return self._shaped(history, horizon, level, reading)[1:]
+        """The lower and the upper ends, each shaped as `predict`'s. `coverage` is the run's unless given."""
+        return self._shaped(history, horizon, coverage, reading)[1:]
 
     def forecast(
-        self, history: Any, horizon: int | None = None, level: float | None = None, **reading: Any
+        self,
+        history: Any,
+        horizon: int | None = None,
+        coverage: float | None = None,
+        **reading: Any,
     ) -> "pandas.DataFrame":
         """A row for each series, target and step: id, time, target, forecast, low and high.
 
@@ -74,7 +82,7 @@ class Forecaster:
         import pandas
 
         records, series = self._histories(history, reading)
-        outlook = self._outlook(series, horizon, level)
+        outlook = self._outlook(series, horizon, coverage)
         _, steps, targets = outlook.forecast.shape
         times = pandas.Index(np.concatenate([self._times(records, x, steps) for x in series]))
         if records.zone and times.dtype.kind == "M":
@@ -141,24 +149,26 @@ class Forecaster:
         return records, series
 
     def _shaped(
-        self, data: Any, horizon: int | None, level: float | None, reading: Mapping[str, Any]
+        self, data: Any, horizon: int | None, coverage: float | None, reading: Mapping[str, Any]
     ) -> Outlook:
         records, series = self._histories(data, reading)
-        outlook = self._outlook(series, horizon, level)
+        outlook = self._outlook(series, horizon, coverage)
         batch = len(series) > 1 or (records.ids != [""] and records.id_column is None)
         return outlook if batch else Outlook(*(x[0] for x in outlook))
 
-    def _outlook(self, series: list[Series], horizon: int | None, level: float | None) -> Outlook:
+    def _outlook(
+        self, series: list[Series], horizon: int | None, coverage: float | None
+    ) -> Outlook:
         horizon = self.horizon if horizon is None else horizon
-        level = self.keras_model.design.level if level is None else level
+        coverage = self.keras_model.design.coverage if coverage is None else coverage
         check_number("horizon", horizon, least=1, most=MOST_HORIZON, whole=True)
-        check_number("level", level, above=0, below=1)
+        check_number("coverage", coverage, above=0, below=1)
         stream, found = self._stream, np.empty((3, len(series), horizon, len(self.targets)))
         for some, at_once in stream.groups(list(map(len, series))):
             readings, state = left_padded([series[x].values for x in some]), stream.start(len(some))
             for start in range(0, readings.shape[1], at_once):
                 made, state = stream.read(readings[:, start : start + at_once], state)
-            found[:, some] = intervals.outlook(stream, made, state, int(horizon), level)
+            found[:, some] = intervals.outlook(stream, made, state, int(horizon), coverage)
         return Outlook(*found)
 
     def _times(self, records: Records, series: Series, steps: int) -> np.ndarray:

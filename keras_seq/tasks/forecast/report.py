@@ -40,7 +40,7 @@ class Report:
             self._mase += errors.sum(axis=1) / np.where(unit > 0, unit, np.inf)
             self._mase_count += (known & (unit > 0)).sum()
             self.counts += known.sum(axis=0)
-            half = intervals.halves(model, some.units, design.level).numpy()
+            half = intervals.halves(model, some.units, design.coverage).numpy()
             hits += (known & (errors[0] <= half)).sum()
             halves += half[known].sum()
             self._origins += len(some.origins)
@@ -106,7 +106,7 @@ class Report:
             for name, row in zip(design.schema["targets"], by_target[:_MOST_TARGETS], strict=False):
                 lines.append(f"{name!r:28.27}" + "".join(f"{value:12.4g}" for value in row))
         interval = (
-            f"The {100 * design.level:g}% intervals hold {self.coverage:.1%} of the readings, and are "
+            f"The {100 * design.coverage:g}% intervals hold {self.coverage:.1%} of the readings, and are "
             f"{self._width:.4g} wide on average."
         )
         return "\n".join([*lines, "", *self._verdict(scores), interval])

@@ -4,6 +4,7 @@ It maps differences from the last reading and has no constant, so it follows any
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,21 @@ import scipy.linalg
 
 from keras_seq.tasks.forecast.series import Series, deviation
 
-_RIDGES = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)  # of a lag's variance
+_RIDGES = (
+    1e-10,
+    1e-7,
+    1e-5,
+    1e-4,
+    1e-3,
+    0.003,
+    0.01,
+    0.03,
+    0.1,
+    0.3,
+    1,
+    3,
+    10,
+)  # of a lag's variance
 _MOST_SCORED, _MOST_NUMBERS, _NUMBERS_AT_ONCE = 25_000, 40_000_000, 1_000_000
 CALM = 0.1  # of the training variance: a stretch that is calmer still does not weigh much more
 
@@ -43,12 +58,12 @@ def fitted(
     for window in windows:
         moments = _moments(train, window, horizon, evened=True)
         scoring = _moments(held, window, horizon, evened=False)
-        for ridge in _RIDGES:
-            for to_mean in (False, True):
-                factor, right = _factored(moments, window - 1, ridge, to_mean)
-                error = _errors(scoring, scipy.linalg.cho_solve((factor, True), right)).sum()
-                if best is None or error < best[0]:
-                    best = error, moments, factor, right
+        # An even penalty pulls towards the window's mean, and a rising one towards its latest part.
+        for profile, ridge in product((np.ones(window), np.linspace(0, 2, window)), _RIDGES):
+            factor, right = _factored(moments, ridge * profile)
+            error = _errors(scoring, scipy.linalg.cho_solve((factor, True), right)).sum()
+            if best is None or error < best[0]:
+                best = error, moments, factor, right
     assert best
     return _nested(*best[1:])
 
@@ -98,13 +113,12 @@ def _moments(lines: list[_Line], window: int, horizon: int, evened: bool) -> np.
     return moments / max(1, len(every))
 
 
-def _factored(
-    moments: np.ndarray, lags: int, ridge: float, to_mean: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The penalty pulls the forecast towards the last reading, or towards the window's mean."""
-    penalty = ridge * (np.trace(moments[:lags, :lags]) / lags or 1.0)
-    left = moments[:lags, :lags] + penalty * (np.eye(lags) + to_mean)
-    return scipy.linalg.cholesky(left, lower=True), moments[:lags, lags:] + penalty * to_mean
+def _factored(moments: np.ndarray, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One penalty for each reading, the last first, whose weight is 1 less those of the others."""
+    lags = len(penalties) - 1
+    penalties = penalties * (np.trace(moments[:lags, :lags]) / lags or 1.0)
+    left = moments[:lags, :lags] + np.diag(penalties[1:]) + penalties[0]
+    return scipy.linalg.cholesky(left, lower=True), moments[:lags, lags:] + penalties[0]
 
 
 def _errors(moments: np.ndarray, kernel: np.ndarray) -> np.ndarray:

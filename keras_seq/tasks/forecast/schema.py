@@ -41,7 +41,7 @@ class Schema:
         self, data: Any, reading: SeriesReading, name: str | None = None
     ) -> tuple[Records, list[Series]]:
         """More data of the training data's kind."""
-        records = read_records(data, reading, self.columns * self.named, name, hints=self.hints)
+        records = read_records(data, reading, (), name, hints=self.hints)
         return records, self.series(records, on_grid(records, self.clock))
 
     def series(self, records: Records, grid: Grid) -> list[Series]:
@@ -68,15 +68,9 @@ class Schema:
                         f"Add it, or rename one of {records.columns!r:.500}."
                     )
             return [own.get(name) or own[folded(name)] for name in self.columns]
-        if not records.named and not self.named and len(records.columns) == self.hints["width"]:
-            return (
-                self.columns
-                if set(self.columns) <= set(records.columns)
-                else self._by_place(records)
-            )
-        return self._by_place(records)
-
-    def _by_place(self, records: Records) -> list[str]:
+        alike = not records.named and not self.named and _width(records) == self.hints["width"]
+        if alike and set(self.columns) <= set(records.columns):
+            return self.columns
         for columns in (records.columns, [x for x in records.columns if x not in records.counters]):
             if len(columns) == len(self.columns):
                 return columns
@@ -133,9 +127,13 @@ def inferred(records: Records, clock: Clock, training: np.ndarray, options: Opti
             f"{records.name} has {len(columns):,} columns, past the limit of {MOST_COLUMNS:,}. Each "
             "step needs a row, so transpose it if its rows are series; or set target and covariates."
         )
-    hints = records.settled | {"time_column": records.time_columns, "id_column": records.id_column}
-    hints["width"] = len(records.columns)
+    hints = records.settled | {"time_columns": records.time_columns, "id_column": records.id_column}
+    hints |= {"time_format": options.time_format, "values": columns, "width": _width(records)}
     return Schema(columns, list(dict.fromkeys(targets)), categories, clock, records.named, hints)
+
+
+def _width(records: Records) -> int:
+    return len(records.columns) + len(records.time_columns) + (records.id_column is not None)
 
 
 def _check_targets(

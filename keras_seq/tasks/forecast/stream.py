@@ -35,9 +35,8 @@ class Stream:
     def __init__(self, model: ForecastModel) -> None:
         self.model, self.design = model, model.design
         design = self.design
-        self._rows = len(design.targets) // design.group  # of the network, for each series
         self._past = front.Past.shapes(design)
-        cells = [(self._rows, x) for layer in model.recurrent for x in layer.cell.state_size]
+        cells = [(design.rows, x) for layer in model.recurrent for x in layer.cell.state_size]
         self._shapes = self._past + cells
         self.size = sum(map(math.prod, self._shapes))
         self.readings = tf.TensorSpec([None, None, len(design.means)], tf.float64, "readings")
@@ -56,7 +55,7 @@ class Stream:
         design = self.design
         units = sum(size for _, size in self._shapes[len(self._past) :])
         room = _NUMBERS_AT_ONCE // (len(design.targets) * (design.reach + design.horizon + units))
-        for some in by_length(np.minimum(lengths, 32), room):
+        for some in by_length(np.maximum(lengths, _BLOCK), _BLOCK * room):
             yield some, max(1, room // len(some))
 
     def _unpacked(self, state: Tensor) -> tuple[front.Past, list[Tensor]]:
@@ -81,13 +80,14 @@ class Stream:
     def _advance(self, readings: Tensor, state: Tensor) -> tuple[Forecast, Tensor]:
         design, (before, cells) = self.design, self._unpacked(state)
         now, state = self.describe(readings, state)
-        fresh = tf.reduce_max(front.to_rows(design, before.seen[..., None]), [1, 2]) == 0
-        started = tf.reduce_max(front.to_rows(design, now.seen[..., None]), 2) > 0
+        fresh = tf.reduce_max(front.by_row(design, before.seen), [1, 2]) == 0
+        started = tf.reduce_max(front.by_row(design, now.seen), 2) > 0
         with plain_loop(), carrying(cells, fresh, started) as carry:
-            rows = tf.cast(self.model(now.features, training=False), tf.float64)
-        weight = tf.where(now.seen > design.washout, self.model.trust.value * now.scale, 0)
-        mean = now.window[..., : design.block] + weight[..., None] * front.from_rows(design, rows)
-        forecast = Forecast(self.floored(mean), self.floored(now.window), *now[3:])
+            outputs = tf.cast(self.model(now.features, training=False), tf.float64)
+        moved = self.model.corrections(outputs, front.by_row(design, now.directions))
+        trust = tf.where(now.seen > design.washout, self.model.trust.value, 0)[..., None]
+        mean = now.window[..., : design.block] + trust * front.by_target(design, moved)
+        forecast = Forecast(self.floored(mean), self.floored(now.window), *now[-3:])
         return forecast, self._packed(self._unpacked(state)[0], carry.after)
 
     def floored(self, values: Tensor) -> Tensor:
@@ -116,7 +116,9 @@ class Stream:
         def more(means: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
             own = tf.transpose(means[..., -design.block :], [0, 2, 1])
             readings = tf.gather(own, np.maximum(sources, 0), axis=2)
-            forecast, state = self.advance(tf.where(np.greater_equal(sources, 0), readings, np.nan), state)
+            forecast, state = self.advance(
+                tf.where(np.greater_equal(sources, 0), readings, np.nan), state
+            )
             return tf.concat([means, forecast.mean[:, :, -1]], 2), state
 
         shapes = tf.TensorShape([None, len(design.targets), None]), self.state.shape

@@ -2,19 +2,19 @@
 
 const MOST_CHARTS = 24;
 
-export default function view({ example, horizon, level }, { card, chart, element, field, post, Results, tableField }) {
+export default function view({ example, horizon, coverage }, { card, chart, element, field, post, Results, tableField }) {
   const results = new Results("The forecast appears here.");
   const note = element("p", { className: "muted" }, "These rows are made up. Paste your own, or choose a file.");
   const table = tableField("History", { value: example, onchosen: () => ((note.hidden = true), update()) });
   const steps = element("input", { type: "number", min: 1, max: 10000, required: true, value: horizon });
-  const share = element("input", { type: "number", min: 1, max: 99.9, step: "any", required: true, value: +(100 * level).toFixed(6) });
+  const share = element("input", { type: "number", min: 1, max: 99.9, step: "any", required: true, value: +(100 * coverage).toFixed(6) });
 
   function update(event) {
     event?.preventDefault();
     results.update(async (show, signal) => {
       const ahead = steps.valueAsNumber, band = `${share.value}% interval`;
       const history = Math.min(10000, Math.max(60, 3 * ahead));
-      const request = { table: table.text.value, horizon: ahead, level: share.valueAsNumber / 100, history };
+      const request = { table: table.text.value, horizon: ahead, coverage: share.valueAsNumber / 100, history };
       const { series } = await post("forecast", request, signal);
       const every = series.flatMap((one) => one.targets.map((target) => ({ ...one, ...target })));
       const drawn = ({ id, name, times, history_times, forecast, low, high, history }) =>

@@ -23,7 +23,7 @@ _MOST_MADE_UP = 400  # rows
 class Question(BaseModel, strict=True, extra="forbid"):
     table: str = Field(description="The history as CSV, with the columns of the run's table.")
     horizon: int | None = Field(None, ge=1, le=MOST_HORIZON, description="By default the run's.")
-    level: float | None = Field(
+    coverage: float | None = Field(
         None, gt=0, lt=1, description="Of the interval. By default the run's."
     )
     history: int = Field(0, ge=0, le=10_000, description="How many of the last steps to give back.")
@@ -55,7 +55,7 @@ class View:
         self.facts = {
             "targets": predictor.targets,
             "horizon": design.horizon,
-            "level": design.level,
+            "coverage": design.coverage,
         }
         self.facts["example"] = self._example
 
@@ -78,7 +78,7 @@ class View:
                 )
         answers = []
         for one, *lines in zip(
-            series, *model._outlook(series, horizon, question.level), strict=True
+            series, *model._outlook(series, horizon, question.coverage), strict=True
         ):
             past = slice(max(0, len(one) - question.history), len(one))
             history = np.where(np.isnan(one.values[past]), np.array(None), one.values[past])
