@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps, dates, font_manager
@@ -66,7 +66,7 @@ def bands(panels: Sequence[Panel], columns: int = 1, band: str = "90% interval")
     rows = -(-len(panels) // columns)
     size = 4 + 3.5 * columns, 0.5 + 2.1 * rows
     figure = Figure(figsize=size, dpi=100, layout="constrained")
-    legend: dict[str, object] = {}
+    legend: dict[str, Any] = {}
     for number, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
         if panel.history:

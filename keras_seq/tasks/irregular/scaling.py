@@ -98,7 +98,7 @@ class Scaling(NamedTuple):
     ) -> dict[str, np.ndarray]:
         """`restored`, a few rows at a time, since the moments take room."""
         pieces = (np.array_split(x, 1 + x.size // _AT_ONCE) for x in (mean, log_variance))
-        found = [self.restored(*piece, coverage) for piece in zip(*pieces, strict=True)]
+        found = [self.restored(x, y, coverage) for x, y in zip(*pieces, strict=True)]
         return {name: np.concatenate([piece[name] for piece in found]) for name in found[0]}
 
     def _of(self, values: Tensor) -> np.ndarray:

@@ -15,6 +15,7 @@ from scipy.stats import norm
 import keras_seq
 from keras_seq import InputError
 from keras_seq.tasks.irregular.predictions import write_predictions
+from keras_seq.tasks.recipes import read_recipe
 from tests.serving.support import MARKUP, serving
 from tests.support import ROOT, logged, python
 
@@ -81,7 +82,7 @@ def test_an_answer_depends_on_earlier_rows_alone(result):
     assert model.predict(None, []).mean.shape == (0, 2)
     with pytest.raises(InputError, match="has no series '99'"):
         model.predict(HELD, {99: times})
-    with pytest.raises(InputError, match="not of the kind|not a time|Cannot read"):
+    with pytest.raises(InputError, match=r"1\.5"):
         model.predict(ONE, [1.5])
 
 
@@ -194,3 +195,20 @@ def test_one_long_series_resumes_exactly_and_test_data_moves_no_weight(training_
         keras_seq.tasks.irregular.run(table, out="broken", **options)
     resumed = keras_seq.tasks.irregular.run(table, out="broken", resume=True, verbose=False)
     np.testing.assert_equal(*(x.model.keras_model.get_weights() for x in (whole, resumed)))
+
+
+@pytest.mark.slow
+def test_the_page_of_the_docs():
+    from tests.test_docs import run_page
+
+    table = PROCESS["paths"](20, 0).set_axis(["id", "day", "pulse", "glucose"], axis=1)
+    table.to_csv("visits.csv", index=False)
+    names = run_page("docs/irregular.md")
+    assert names["mean"].shape == (3, 2) and names["found"]["mean"].shape == (1, 2)
+
+
+@pytest.mark.slow
+def test_the_lab_values_of_pbc2_beat_the_last_value(shared_data, training_only):
+    options = read_recipe(ROOT / "tasks/irregular_pbc2.toml")[1]
+    options |= {"data": shared_data / "series/pbc2.csv", "verbose": False}
+    assert keras_seq.tasks.irregular.run(**options).metrics["val_relative_mse"] < 0.95
