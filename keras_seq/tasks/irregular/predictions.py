@@ -17,17 +17,13 @@ COLUMNS = "id", "time", "variable", "mean", "deviation", "low", "high"
 
 
 def write_predictions(
-    model: Predictor,
-    path: str,
-    times: list[str],
-    reading: Mapping[str, Any],
-    output: IO[bytes],
-    as_json: bool,
+    model: Predictor, data: Any, flags: Mapping[str, Any], output: IO[bytes], as_json: bool
 ) -> None:
     """One row for each series, time and target. `low` and `high` bound the 90% interval."""
-    if not times:
+    reading = dict(flags)
+    if not (times := reading.pop("times", None)):
         raise InputError("There are no times to predict. Give them with --times.")
-    rows = predicted_rows(model, model._read(path, reading), times, reading)
+    rows = predicted_rows(model, model._read(data, reading), times, reading)
     text = codecs.getwriter("utf-8")(output, "backslashreplace")
     if as_json:
         for row in rows:

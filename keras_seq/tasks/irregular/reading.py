@@ -1,5 +1,6 @@
 """Reads a table into observations, merging the rows of one time."""
 
+import io
 from collections.abc import Sized
 from dataclasses import replace
 from typing import Any
@@ -41,15 +42,15 @@ def read_like(data: Any, schema: Schema, reading: SeriesReading) -> Observations
 
 
 def _records(data: Any, schema: Schema, reading: SeriesReading) -> Records:
-    start = data.tell() if hasattr(data, "seekable") and data.seekable() else None
+    content = data.read() if hasattr(data, "read") else None  # it may be needed twice
     if reading.time_column is None:
         reading = replace(reading, time_column=schema.time_columns)
 
     def read(id_column: str | int | None) -> Records:
-        if start is not None:
-            data.seek(start)
+        stream: Any = io.StringIO if isinstance(content, str) else io.BytesIO
+        source = data if content is None else stream(content)
         own = replace(reading, id_column=id_column)
-        return read_records(data, own, schema.columns, hints=schema.hints, repeats=True)
+        return read_records(source, own, schema.columns, hints=schema.hints, repeats=True)
 
     if reading.id_column is not None or schema.id_column is None:
         return read(reading.id_column)

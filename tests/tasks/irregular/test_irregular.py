@@ -111,7 +111,9 @@ def test_the_command_writes_inert_rows_from_the_stored_run(result):
     ONE.assign(id="=1+1").to_csv("one.csv", index=False)
     model, outputs = keras_seq.load(result.path), [io.BytesIO(), io.BytesIO()]
     for output, as_json in zip(outputs, (False, True), strict=True):
-        write_predictions(model, "one.csv", ["2024-03-09", "2024-03-04"], {}, output, as_json)
+        write_predictions(
+            model, "one.csv", {"times": ["2024-03-09", "2024-03-04"]}, output, as_json
+        )
     rows = list(csv.DictReader(io.StringIO(outputs[0].getvalue().decode())))
     assert list(rows[3].values())[:3] == ["'=1+1", "2024-03-04", MARKUP]
     means = [json.loads(line)["mean"] for line in outputs[1].getvalue().splitlines()]
