@@ -64,7 +64,7 @@ class NormalEquations:
         with np.errstate(all="ignore"):
             x, feature_means = self._centred(features, weights, self.feature_means)
             y, target_means = self._centred(targets, weights, self.target_means)
-            squares = np.einsum("ij,ij", x, x), np.einsum("ij,ij", y, y)
+        squares = [blas.ddot(rows.ravel(), rows.ravel()) for rows in (x, y)]
         for name, total in zip(("features", "targets"), squares, strict=True):
             if not np.isfinite(total):
                 raise not_finite(name)
@@ -78,12 +78,13 @@ class NormalEquations:
         self, values: np.ndarray, weights: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rows whose products add to the sums, and the new means (Chan, Golub and LeVeque)."""
-        first = values[0].astype(float)  # taken off first, so that a constant gives exact zeros
-        rows = np.subtract(values, first, order="C")
+        rows = values.astype(float, order="C")
+        rows -= (first := rows[0].copy())  # before the mean, so that a constant gives exact zeros
         added = weights.sum()
-        own, share = np.einsum("i,ij->j", weights / added, rows), added / (self.weight + added)
+        own, share = blas.dgemv(1 / added, rows.T, weights), added / (self.weight + added)
         moved = first + own - means
-        rows -= own - np.sqrt(1 - share) * moved
+        shift = np.sqrt(1 - share) * moved - own
+        rows = blas.dger(1.0, shift, np.ones(len(rows)), a=rows.T, overwrite_a=True).T
         if (weights != 1).any():
             rows *= np.sqrt(weights)[:, None]
         return rows, means + share * moved

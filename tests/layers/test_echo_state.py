@@ -165,7 +165,8 @@ def test_it_reloads_in_a_new_process(backend):
     np.savez("data", x=x, y=y, wanted=by_hand(network, x)[1])
     code = """
         import keras_seq, keras, numpy as np
-        network, (x, y, wanted) = keras.saving.load_model("network.keras"), np.load("data.npz").values()
+        network = keras.saving.load_model("network.keras")
+        x, y, wanted = np.load("data.npz").values()
         assert np.allclose(network(x[None])[0], wanted, atol=1e-4)
         assert np.allclose(network.fit(x, y, ridge=1)(x[None])[0], wanted, atol=1e-4)
     """

@@ -78,9 +78,7 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     own, read = tuned(options, len(lengths)), np.clip(lengths, 1, options.max_tokens)
     rows = min(0.8 * math.sqrt(len(read)), _MOST_TOKENS_A_BATCH / read.mean())
     short = own.pooling == "mean" and read.mean() < _SHORT
-    options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
     options = options.filled(
-        units=own.units,
         batch_size=hardware.divisible(int(np.clip(2 ** round(math.log2(rows)), 8, 128))),
         dropout=own.dropout,
         pooling="last" if short else own.pooling,
@@ -91,6 +89,10 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
         "tuning the vectors needs gradient descent": not options.freeze_vectors,
     }
     options = options.with_readout((options.units or 0) * (1 + options.bidirectional), obstacles)
+    if options.readout == "ridge" and short:  # one pass over little text affords a wider reservoir
+        own = replace(own, units=1536, cell_options=own.cell_options | {"spectral_radius": 0.5})
+    options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
+    options = options.filled(units=own.units)
     if options.readout == "ridge":
         return options
     options = options.filled(learning_rate=own.learning_rate, weight_decay=own.weight_decay)

@@ -15,7 +15,7 @@ SAMPLING = {
     "text": Sampling(points=4, frames=0, spacing=0.45, column=1.0, row=0.9),
 }
 _MOST_EPOCHS = 400  # under `minutes` alone
-_RIDGE_INKS, _MOST_RIDGE_EPOCHS = 100_000, 100  # each pass distorts the inks anew
+_RIDGE_INKS, _MOST_RIDGE_EPOCHS = 60_000, 100  # each pass distorts the inks anew
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def tuned(options: Options) -> Tuned:
 def filled(options: Options, frames: np.ndarray, hardware: Hardware) -> Options:
     """`frames` has a count for each training ink. The mode must be set."""
     own, text, inks = tuned(options), options.mode == "text", len(frames)
-    units = 128 if frames.sum() > 400_000 else 64
+    features = 2 * (options.units or 0) * (1 + options.bidirectional)
+    options = options.with_readout(features, {"CTC has no target for each frame": text})
+    units = 128 if frames.sum() > (50_000 if options.readout == "ridge" else 400_000) else 64
     rows = np.clip(2 ** round(math.log2(min(math.sqrt(inks), 2500 / frames.mean()))), 8, 64)
     options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
     options = options.filled(
@@ -64,8 +66,6 @@ def filled(options: Options, frames: np.ndarray, hardware: Hardware) -> Options:
         batch_size=hardware.divisible(int(rows)),
         dropout=own.dropout,
     )
-    features = 2 * (options.units or 0) * (1 + options.bidirectional)
-    options = options.with_readout(features, {"CTC has no target for each frame": text})
     if options.readout == "ridge":
         epochs = float(np.clip(round(_RIDGE_INKS / inks), 1, _MOST_RIDGE_EPOCHS))
     else:
