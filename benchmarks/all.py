@@ -8,6 +8,7 @@ LAYERS = "layer_speed", "other_cells", "masked_epoch", "step_memory", "worker_es
 RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells", "long_runs"
 WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
 INK = "handwriting_runs", "handwriting_epoch", "handwriting_tablets"
+SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 
-for name in (*LAYERS, *RUNS, *WORDS, *INK):
+for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -25,7 +25,7 @@ def run_page(name):
     return names
 
 
-@pytest.mark.parametrize("name", ["docs/layers.md", "docs/train.md", "docs/ink.md"])
+@pytest.mark.parametrize("name", ["docs/layers.md", "docs/train.md", "docs/ink.md", "docs/reservoirs.md"])
 def test_pages_that_check_their_own_results(name):
     run_page(name)
 
@@ -37,10 +37,17 @@ def small_runs(monkeypatch):
     files = {"book.txt": prose(50), "other.txt": prose(50), "corpus.txt": "\n".join(clustered())}
     inks = ({"strokes": [x.tolist() for x in y], "label": z} for y, z, _ in scribbles(60))
     files["ink.jsonl"] = "\n".join(map(json.dumps, inks))
+    days = np.datetime64("2024-01-01") + np.arange(120)
+    sales = (f"{x},{['sun', 'rain'][i % 3 > 1]},{30 + i % 7}\n" for i, x in enumerate(days))
+    files["sales.csv"] = "date,sky,sales\n" + "".join(sales)
+    visits = (f"{x // 5},{x % 5 + x % 2 / 3},{70 + x % 9},{5 + x % 4}\n" for x in range(100))
+    files["visits.csv"] = "id,day,pulse,glucose\n" + "".join(visits)
     for name, text in (files | {"tickets.csv": tickets, "more.csv": tickets}).items():
         Path(name).write_text(text, encoding="utf-8")
     for task, options in (
         (keras_seq.tasks.charlm, TINY),
+        (keras_seq.tasks.forecast, {"units": 8, "steps": 3}),
+        (keras_seq.tasks.irregular, {"units": 8, "steps": 3}),
         (keras_seq.tasks.glove, {"epochs": 2}),
         (keras_seq.tasks.classify, {"units": 8, "steps": 3, "bidirectional": False}),
         (
@@ -71,6 +78,20 @@ def test_the_page_on_classifying(small_runs):
 def test_the_page_on_handwriting(small_runs):
     names = run_page("docs/handwriting.md")
     assert [names["found"]["text"][0].numpy().decode()] == names["model"].predict([names["cross"]])
+
+
+@pytest.mark.slow
+def test_the_page_on_forecasting(small_runs):
+    names = run_page("docs/forecast.md")
+    np.testing.assert_allclose(names["values"][:, 0], 30 + np.arange(120, 127) % 7, atol=0.01)
+    np.testing.assert_allclose(names["now"]["forecast"], names["whole"]["forecast"], rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_page_on_irregular_series(small_runs):
+    names = run_page("docs/irregular.md")
+    expected = names["model"].predict({"day": [0], "pulse": [71], "glucose": [5.1]}, [2]).mean
+    np.testing.assert_allclose(names["found"]["mean"], expected, rtol=1e-4)
 
 
 def test_the_cell_of_the_docs_learns_and_has_the_right_gradients():

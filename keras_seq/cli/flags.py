@@ -52,7 +52,11 @@ _SHELL_TYPES: dict[str, tuple[Any, str]] = {
     "glove.validation": (list[str] | None, "FILE ..."),
     "glove.test": (list[str] | None, "FILE ..."),
 }
-_DATA = {"handwriting": "A file, a folder or an archive of labelled ink."}
+_DATA = {
+    "forecast": "A table of readings, a .npy file, or a folder with one series a file.",
+    "handwriting": "A file, a folder or an archive of labelled ink.",
+    "irregular": "A table of ids, times and values.",
+}
 
 
 def task_command(name: str, task: Any) -> Callable[..., None]:

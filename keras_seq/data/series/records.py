@@ -56,5 +56,5 @@ class Records:
         return self._sheet.numbers(column)[self._order]
 
     def texts(self, column: str) -> np.ndarray:
-        """Objects: a string, or None for a missing value."""
-        return each(label, as_text(self._sheet[column]), object)[self._order]
+        """Objects: a string, or None for an empty cell. A word such as None or Na is a string."""
+        return each(lambda x: label(x) or x or None, as_text(self._sheet[column]), object)[self._order]

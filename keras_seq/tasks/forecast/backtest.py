@@ -77,7 +77,7 @@ _Made = Iterator[tuple[np.ndarray, np.ndarray, Forecast]]  # the row and the tim
 
 def _direct(stream: Stream, readings: np.ndarray, wanted: np.ndarray, at_once: int) -> _Made:
     state = stream.start(len(readings))
-    for start in range(0, wanted.any(axis=0).nonzero()[0][-1] + 1, at_once):
+    for start in range(0, np.flatnonzero(wanted.any(axis=0))[-1] + 1, at_once):
         made, state = stream.advance(readings[:, start : start + at_once], state)
         rows, times = wanted[:, start : start + at_once].nonzero()
         if len(rows):
@@ -87,7 +87,7 @@ def _direct(stream: Stream, readings: np.ndarray, wanted: np.ndarray, at_once: i
 def _recursive(stream: Stream, readings: np.ndarray, wanted: np.ndarray, at_once: int) -> _Made:
     """The states at many origins run free together."""
     state, start, waiting = stream.start(len(readings)), 0, []
-    times = wanted.any(axis=0).nonzero()[0]
+    times = np.flatnonzero(wanted.any(axis=0)).tolist()
     for time in times:
         made, state = stream.read(readings[:, start : time + 1], state)
         start, rows = time + 1, wanted[:, time].nonzero()[0]

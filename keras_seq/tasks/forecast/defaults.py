@@ -31,7 +31,7 @@ TUNED = {
     "elman": Tuned(128, 0.003, cell_options={"recurrent_initializer": _CALM}),
     "jordan": Tuned(96, 0.003),
     "window": Tuned(128, 0.003, cell_options={"window": 32, "features": 8}),
-    "reservoir": Tuned(500, dropout=0.0, cell_options={"input_scale": 0.5}),
+    "reservoir": Tuned(500, dropout=0.0, cell_options={"input_scale": 0.5, "bias_scale": 0.5}),
 }
 
 

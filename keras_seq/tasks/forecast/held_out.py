@@ -33,7 +33,7 @@ class HeldOut:
         self._coverage = np.nan
 
     def validate(self, batches: Iterable[Batch], pace: float) -> float:
-        """Set how far the correction is trusted. Gives the squared error over the ridge window's."""
+        """Set how far the correction counts. Gives the squared error over the ridge window's."""
         sums = np.zeros(3)
         for batch in batches:
             errors, directions, units = batch.targets
@@ -61,9 +61,8 @@ class HeldOut:
                 if len(series) == 1
                 else np.full(len(units), some.series % 2 > 0)
             )
-        self._coverage = intervals.calibrate(
-            self._model, *map(np.concatenate, (errors, late)), self._shape
-        )
+        every = np.concatenate(errors), np.concatenate(late)
+        self._coverage = intervals.calibrate(self._model, *every, self._shape)
         with replacing(folder.model) as partial:
             self._model.save(partial)
 

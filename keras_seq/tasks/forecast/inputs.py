@@ -111,32 +111,26 @@ def _split(length: int, horizon: int, options: Options) -> dict[str, range]:
 def _check_long_enough(
     records: Records, splits: list[dict[str, range]], horizon: int, options: Options
 ) -> None:
-    if (
-        not _is_size(options.validation)
-        and options.test is not None
-        and _is_size(options.test)
-        and options.test
-    ):
+    tested = is_fraction(options.test) and options.test > 0
+    if tested and not _is_size(options.validation):
         raise InputError(
             "The test steps must follow the validation data. Give test as data too, or give "
             "validation as a fraction."
         )
-    needed = ["val"] * _is_size(options.validation) + ["test"] * bool(
-        _is_size(options.test) and options.test
-    )
+    needed = ["val"] * _is_size(options.validation) + ["test"] * bool(tested)
     short = [len(x["train"]) < horizon + 2 or not all(x[part] for part in needed) for x in splits]
     if all(short):
         longest = max(parts["test"].stop for parts in splits)
         whose = "Its longest series has" if len(splits) > 1 else "It has"
         raise InputError(
-            f"{records.name} is too short for horizon={horizon}. {whose} {longest:,} steps, and needs "
-            f"{horizon + 2:,} to train on and {horizon:,} to validate on, before any test steps. "
-            "Lower horizon, validation or test, or give more rows."
+            f"{records.name} is too short for horizon={horizon}. {whose} {longest:,} steps, and "
+            f"needs {horizon + 2:,} to train on and at least {horizon:,} to validate on, before "
+            "any test steps. Lower horizon, validation or test, or give more rows."
         )
     if any(short):
         warnings.warn(
             f"{sum(short):,} of the series in {records.name}, such as "
-            f"{records.ids[short.index(True)]!r:.60}, are too short to split with horizon={horizon}. "
+            f"{records.ids[short.index(True)]!r:.60}, are too short for horizon={horizon}. "
             "They are not validated on.",
             stacklevel=2,
         )
@@ -171,7 +165,8 @@ def _continued(
             first, last = format_times(np.array([new.first, old.last]), records.zone)
             raise InputError(
                 f"{records.place(row)}: the {option} data starts at {first}, and the steps before "
-                f"it end at {last}. It must continue them. Correct it, or give {option} as a fraction."
+                f"it end at {last}. It must continue them. Correct it, or give {option} as a "
+                "fraction."
             )
         values = np.concatenate(
             [old.values, np.full((gap, old.values.shape[1]), np.nan), new.values]

@@ -1,6 +1,6 @@
 """The options of `forecast`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -23,12 +23,12 @@ class Options(SeriesReading, RecurrentOptions):
     """Stop after this many validations in a row without a new best. By default, never early."""
     horizon: int | None = None
     """How many steps to forecast. By default the dates' shortest season, such as 12, or else 1."""
-    target: str | int | Sequence[str | int] | None = None
+    target: Any = None
     """The column or columns to forecast. By default all that hold numbers, but for row counters."""
-    covariates: str | int | Sequence[str | int] | None = None
+    covariates: Any = None
     """Columns of numbers or categories whose past is read too. By default all the others."""
     validation: Any = None
-    """A fraction of each series' end, a number of steps, or data that continues it. Default 0.15."""
+    """Each series' end as a fraction or in steps, or data to follow it. By default 0.15."""
     test: Any = None
     """The same, after the validation steps, and scored only once, at the end. By default none."""
     end: str | float | None = None

@@ -62,15 +62,11 @@ def _panels(predictor: Forecaster, series: Series, start: int, outlook: Outlook)
     panels = []
     for index, (name, place) in enumerate(zip(schema.targets, schema.places, strict=True)):
         values, truth = series.values[:, place], series.values[start:stop, place]
-        panels.append(
-            Panel(
-                f"{series.id}: {name}" if series.id else name,
-                times[start:],
-                *(x[:, index] for x in outlook),
-                history=(times[past], values[past]),
-                truth=(times[start:][: len(truth)], truth) if len(truth) else None,
-            )
-        )
+        mean, low, high = (x[:, index] for x in outlook)
+        title = f"{series.id}: {name}" if series.id else name
+        came = (times[start:][: len(truth)], truth) if len(truth) else None
+        panel = Panel(title, times[start:], mean, low, high, truth=came)
+        panels.append(panel._replace(history=(times[past], values[past])))
     return panels
 
 

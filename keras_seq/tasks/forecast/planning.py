@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import keras
 import numpy as np
@@ -51,7 +52,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     learned = series if design.closed_form else with_short_copies(series, design, options.seed)
     steps, size = Steps(predictor._stream, learned, pace), int(options.batch_size)
     validation = batches.Pieces(steps, "val", size, _WARM_UP, _MOST_VALIDATED)
-    shared = {"unit": "steps", "save_seconds": _SAVE_SECONDS}
+    shared: dict[str, Any] = {"unit": "steps", "save_seconds": _SAVE_SECONDS}
     if design.closed_form:
         data, tuning = (batches.RidgePieces(steps, x, size, _WARM_UP) for x in ("train", "val"))
         job = options.ridge_job(model, model.readout, data, tuning.__iter__, **shared)
@@ -127,5 +128,6 @@ def _notes(inputs: Inputs, options: Options, model: ForecastModel) -> list[str]:
             f"{role}: {repr(columns)[1:-1]:.300}" for role, columns in roles.items() if columns
         ),
         f"Model: {options.strategy}, horizon {inputs.horizon}; a ridge window of {options.window}, "
-        f"corrected by {cell}, {options.layers} x {options.units} units, with {options.scaling} scaling",
+        f"corrected by {cell}, {options.layers} x {options.units} units, with "
+        f"{options.scaling} scaling",
     ]

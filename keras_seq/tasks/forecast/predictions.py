@@ -1,7 +1,5 @@
 """Writes the forecast that follows a file of readings, as CSV or as JSON lines."""
 
-import codecs
-import csv
 import json
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -10,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from keras_seq.data.series import Records, format_times
-from keras_seq.data.spreadsheet import inert
+from keras_seq.data.spreadsheet import write_rows
 from keras_seq.tasks.forecast.predictor import Forecaster, Outlook
 from keras_seq.tasks.forecast.series import Series
 
@@ -25,16 +23,7 @@ def write_predictions(
     rows = _rows(model, records, series, model._outlook(series, horizon, coverage))
     first = int(records.ids == [""])
     columns = ("id", "time", "target", *Outlook._fields)[first:]
-    text = codecs.getwriter("utf-8")(output, "backslashreplace")
-    if as_json:
-        text.writelines(json.dumps(dict(zip(columns, x[first:], strict=True))) + "\n" for x in rows)
-    else:
-        table = csv.writer(text, lineterminator="\n")
-        table.writerow(columns)
-        table.writerows(
-            [inert(x) if isinstance(x, str) else x for x in row[first:]] for row in rows
-        )
-    output.flush()
+    write_rows(columns, (row[first:] for row in rows), output, as_json)
 
 
 def written(times: np.ndarray, records: Records) -> list[Any]:

@@ -65,7 +65,7 @@ class Forecaster:
         coverage: float | None = None,
         **reading: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and the upper ends, each shaped as `predict`'s. `coverage` is the run's unless given."""
+        """The low and high ends, each shaped as `predict`'s. By default at the run's coverage."""
         return self._shaped(history, horizon, coverage, reading)[1:]
 
     def forecast(

@@ -92,7 +92,7 @@ class Report:
     def text(self) -> str:
         design, scores = self._design, [self._scores(x) for x in range(len(METHODS))]
         lines = [
-            f"{self._origins:,} forecasts, each of {design.horizon:,} step{'s' * (design.horizon > 1)}",
+            f"{self._origins:,} forecasts with a horizon of {design.horizon:,}",
             " " * 28 + "".join(f"{name:>12}" for name in scores[0]),
         ]
         for name, row in zip(self.names(), scores, strict=True):
@@ -106,8 +106,8 @@ class Report:
             for name, row in zip(design.schema["targets"], by_target[:_MOST_TARGETS], strict=False):
                 lines.append(f"{name!r:28.27}" + "".join(f"{value:12.4g}" for value in row))
         interval = (
-            f"The {100 * design.coverage:g}% intervals hold {self.coverage:.1%} of the readings, and are "
-            f"{self._width:.4g} wide on average."
+            f"The {100 * design.coverage:g}% intervals hold {self.coverage:.1%} of the "
+            f"readings, and are {self._width:.4g} wide on average."
         )
         return "\n".join([*lines, "", *self._verdict(scores), interval])
 

@@ -104,7 +104,7 @@ class Schema:
 def inferred(records: Records, clock: Clock, training: np.ndarray, options: Options) -> Schema:
     """`training` marks the rows that may have a say."""
     targets, covariates = (
-        None if given is None else [records.column(x, name) for x in np.array(given, object)]
+        None if given is None else [records.column(x, name) for x in given]
         for name, given in (("target", options.target), ("covariates", options.covariates))
     )
     free = [x for x in records.columns if x not in (*records.counters, *(covariates or ()))]
@@ -124,8 +124,8 @@ def inferred(records: Records, clock: Clock, training: np.ndarray, options: Opti
     columns = [x for x in records.columns if x in {*targets, *kept}]
     if len(columns) > MOST_COLUMNS:
         raise InputError(
-            f"{records.name} has {len(columns):,} columns, past the limit of {MOST_COLUMNS:,}. Each "
-            "step needs a row, so transpose it if its rows are series; or set target and covariates."
+            f"{records.name} has {len(columns):,} columns, past the limit of {MOST_COLUMNS:,}. "
+            "Transpose it if its rows are series, or set target and covariates."
         )
     hints = records.settled | {"time_columns": records.time_columns, "id_column": records.id_column}
     hints |= {"time_format": options.time_format, "values": columns, "width": _width(records)}

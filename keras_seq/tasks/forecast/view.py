@@ -73,8 +73,8 @@ class View:
         ):
             if (count := count * len(model.targets)) > most:
                 raise InputError(
-                    f"That is {count:,} {what}, and the most is {most:,}. Send less at once, or use "
-                    "keras-seq predict."
+                    f"That is {count:,} {what}, and the most is {most:,}. Send less at once, or "
+                    "use keras-seq predict."
                 )
         answers = []
         for one, *lines in zip(

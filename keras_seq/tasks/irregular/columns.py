@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from keras_seq.data.series import Records
-from keras_seq.data.series.cells import as_text
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
 from keras_seq.tasks.irregular.options import Options
@@ -33,16 +32,14 @@ class Variables:
     def named(self) -> dict[str, Measured]:
         if self.naming is None or self.holding is None:
             return {}
-        # As written: `Records.texts` would take Na, which is sodium, for a missing value.
-        names = as_text(self.records._sheet[self.naming]).astype(object)[self.records._order]
-        values = self.records.numbers(self.holding)
-        for row in np.flatnonzero((names == "") & ~np.isnan(values))[:1]:
+        names, values = self.records.texts(self.naming), self.records.numbers(self.holding)
+        for row in np.flatnonzero(pd.isna(names) & ~np.isnan(values))[:1]:
             raise InputError(
                 f"{self.records.place(row)}: {self.naming!r} does not say what the value is of. "
                 "Fill it in."
             )
         groups = pd.Series(names).groupby(names).indices
-        return {str(name): _present(rows, values[rows]) for name, rows in groups.items() if name}
+        return {str(name): _present(rows, values[rows]) for name, rows in groups.items()}
 
     def numbers(self, name: str) -> Measured:
         """A table with one measurement a row need not have every variable."""

@@ -1,13 +1,10 @@
 """Writes the predictions for a table of observations, as CSV or as JSON lines."""
 
-import codecs
-import csv
-import json
 from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import IO, Any
 
-from keras_seq.data.spreadsheet import inert
+from keras_seq.data.spreadsheet import write_rows
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.clock import written
 from keras_seq.tasks.irregular.observations import Observations
@@ -24,15 +21,7 @@ def write_predictions(
     if not (times := reading.pop("times", None)):
         raise InputError("There are no times to predict. Give them with --times.")
     rows = predicted_rows(model, model._read(data, reading), times, reading)
-    text = codecs.getwriter("utf-8")(output, "backslashreplace")
-    if as_json:
-        for row in rows:
-            text.write(json.dumps(dict(zip(COLUMNS, row, strict=True))) + "\n")
-    else:
-        table = csv.writer(text, lineterminator="\n")
-        table.writerow(COLUMNS)
-        table.writerows([inert(x) if isinstance(x, str) else x for x in row] for row in rows)
-    output.flush()
+    write_rows(COLUMNS, rows, output, as_json)
 
 
 def predicted_rows(

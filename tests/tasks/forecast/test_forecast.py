@@ -98,7 +98,8 @@ def test_the_export_needs_no_keras_seq(result):
         import sys
         sys.modules["keras_seq"] = None
         import tensorflow as tf
-        print(tf.saved_model.load(sys.argv[1]).forecast([[[0.0, 5.0]]])["forecast"].numpy().tolist())
+        found = tf.saved_model.load(sys.argv[1]).forecast([[[0.0, 5.0]]])
+        print(found["forecast"].numpy().tolist())
     """
     expected = result.model.predict({"offer": ["coupon"], "sales": [5.0]})
     np.testing.assert_allclose(json.loads(python(code, result.path / "export/1"))[0], expected)
