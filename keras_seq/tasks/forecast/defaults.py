@@ -71,9 +71,8 @@ def from_readings(inputs: Inputs, options: Options) -> tuple[Options, list[int]]
 def filled(options: Options, rows: list[int], hardware: Hardware) -> Options:
     """`rows` has the training steps of each row of the network."""
     own = Tuned() if callable(options.cell) else TUNED[options.cell or "gru"]
-    if options.cell != "reservoir":
-        options.refuse_ridge("only a reservoir's features stay fixed")
-    closed_form = options.cell == "reservoir" and options.readout != "gradient"
+    options = options.with_readout((options.units or own.units) * (options.layers or 1), {})
+    closed_form = options.readout == "ridge"
     options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
     options = options.filled(
         cell="gru",
@@ -81,7 +80,6 @@ def filled(options: Options, rows: list[int], hardware: Hardware) -> Options:
         layers=1,
         feedback=False,
         precision="float32",
-        readout="ridge" if closed_form else "gradient",
         truncation=int(min(64, max(rows))),
         batch_size=hardware.divisible(8 if closed_form else 32),
         learning_rate=own.learning_rate,

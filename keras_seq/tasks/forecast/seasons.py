@@ -10,6 +10,7 @@ from keras_seq.tasks.forecast.series import Naive, deviation, following
 
 _MOST_LINES, _MOST_STEPS, _MOST_ORIGINS = 64, 50_000, 2000
 _LEAST_PEAK = 0.25  # of the autocorrelation, over the trough before it
+_NEARLY = 0.85
 _BLOCKS, _LEAST_BLOCK = 6, 50
 
 
@@ -70,4 +71,7 @@ def _own_period(lines: list[np.ndarray], length: int) -> int:
     peaks = scipy.signal.find_peaks(correlation, height=0.2)[0]
     rises = correlation[peaks] - np.minimum.accumulate(correlation)[peaks]
     peaks = peaks[rises > max(_LEAST_PEAK, 6 / np.sqrt(sum(map(len, lines))))]
-    return int(peaks[correlation[peaks].argmax()]) if len(peaks) else 0
+    if not len(peaks):
+        return 0
+    # A multiple of the period may be the highest by chance.
+    return int(peaks[correlation[peaks] >= _NEARLY * correlation[peaks].max()][0])
