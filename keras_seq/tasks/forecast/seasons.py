@@ -26,7 +26,7 @@ def periods(lines: list[np.ndarray], natural: Sequence[int]) -> list[int]:
     length = max(map(len, lines), default=0)
     found = [period for period in natural if 1 < period < length / 1.5]
     own = _own_period(lines, length) if length > 8 else 0
-    if own and not any(abs(own - x) <= 0.02 * x or own % x == 0 for x in found):
+    if own and not any(abs(own - x) <= 0.04 * x or own % x == 0 for x in found):
         found.append(own)
     return found
 
@@ -73,5 +73,6 @@ def _own_period(lines: list[np.ndarray], length: int) -> int:
     peaks = peaks[rises > max(_LEAST_PEAK, 6 / np.sqrt(sum(map(len, lines))))]
     if not len(peaks):
         return 0
-    # A multiple of the period may be the highest by chance.
-    return int(peaks[correlation[peaks] >= _NEARLY * correlation[peaks].max()][0])
+    # A multiple of the period may be the highest by chance, so take the top of the first high hump.
+    first = peaks[correlation[peaks] >= _NEARLY * correlation[peaks].max()][0]
+    return int(first + correlation[first : first * 3 // 2].argmax())

@@ -136,4 +136,6 @@ def test_a_season_is_found_under_a_trend_and_not_in_noise(seed):
     assert season(wave + steps / 5) == season(wave, (7, 365)) == 17
     assert season(noise) == season(noise.cumsum(axis=0)) == season(0.0 * steps) == 1
     assert seasons.steady([wave])
+    long = np.sin(2 * np.pi * np.arange(2000) / 200)[:, None] + np.resize(noise, (2000, 1)) / 2
+    assert seasons.periods(seasons.sampled([long]), ()) == [pytest.approx(200, abs=6)]
     assert not seasons.steady([wave + steps / 50]) and not seasons.steady([wave * steps])
