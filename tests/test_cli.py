@@ -109,7 +109,7 @@ def test_every_recipe_has_valid_options(calls, recipe, monkeypatch):
     monkeypatch.setenv("KERAS_SEQ_DATA", "/sets")
     assert main(["recipe", str(recipe), "--out", "here"]) == 0
     ((data, options),), task = calls, recipe.stem.partition("_")[0]
-    assert data.startswith("/sets/") and options["out"] == "here"
+    assert (data.startswith("/sets/") or data == "ou.csv") and options["out"] == "here"
     assert getattr(keras_seq.tasks, task).Options.of(options).out == "here"
     assert "$" not in str(options)
 

@@ -25,7 +25,9 @@ def run_page(name):
     return names
 
 
-@pytest.mark.parametrize("name", ["docs/layers.md", "docs/train.md", "docs/ink.md", "docs/reservoirs.md"])
+@pytest.mark.parametrize(
+    "name", ["docs/layers.md", "docs/train.md", "docs/ink.md", "docs/reservoirs.md"]
+)
 def test_pages_that_check_their_own_results(name):
     run_page(name)
 

@@ -117,8 +117,8 @@ def predict(
     task, given = _own_flags(run, locals())
     if task in ("forecast", "irregular"):
         source = sys.stdin.buffer if file == "-" else existing(file)
-        module = import_module(f"keras_seq.tasks.{task}.predictions")
         model, given = keras_seq.load(run), given | {"encoding": encoding}
+        module = import_module(f"keras_seq.tasks.{task}.predictions")
         module.write_predictions(model, source, given, sys.stdout.buffer, json)
         return
     if task == "handwriting":

@@ -34,6 +34,7 @@ def as_series(name: str, given: Any, width: int | None = None) -> list[np.ndarra
             raise InputError(
                 f"There are {one.shape[1]} values a step in {place}, and {width} are needed. "
                 + _FORMS
+                + " A model's number of outputs is set when it is made." * (name == "targets")
             )
         if one.size and not np.isfinite([one.min(), one.max()]).all():
             step, column = np.argwhere(~np.isfinite(one))[0]

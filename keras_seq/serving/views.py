@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from pydantic import BaseModel
 
 from keras_seq import tasks
+from keras_seq._startup import load_keras
 from keras_seq.errors import InputError
 
 
@@ -37,5 +38,6 @@ def find_view(task: str) -> ViewFiles:
             f"{', '.join(sorted(found))}. Use the run from Python with keras_seq.load, or give "
             "its export folder to TensorFlow Serving."
         )
+    load_keras()  # quietly, before a view imports TensorFlow
     module = importlib.import_module(f"{tasks.__name__}.{task}.view")
     return ViewFiles(module.View, found[task].with_suffix(".js"))

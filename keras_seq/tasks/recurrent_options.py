@@ -23,6 +23,8 @@ CELLS = {
     "gru": "GRUCell",
     "window": "WindowCell",
 }
+# A start for Elman's recurrent kernel that does not blow up, in a form that `run.json` can hold.
+CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {"gain": 0.7}}
 MOST_UNITS, MOST_LAYERS = 16_384, 16
 MOST_RIDGE_FEATURES = 8192  # solving takes four matrices of 0.5 GB
 

@@ -56,11 +56,9 @@ def read_records(
     series, ids = _series(sheet, id_column)
     others = [x for x in sheet.columns if x != id_column]
     if reading.time_column is None and not time_columns:
-        free = [x for x in others if x not in values]
-        time_columns = find_time_columns(sheet, free, bool(reading.time_format))
-        time_columns = time_columns or roles.find_periods(
-            sheet, free, series, repeats and len(ids) > 1
-        )
+        found = find_time_columns(sheet, others, bool(reading.time_format))
+        found = found or roles.find_periods(sheet, others, series, repeats and len(ids) > 1)
+        time_columns = [] if set(found) & set(values) else found
     if not (columns := [x for x in others if x not in time_columns]):
         raise InputError(
             f"{sheet.name} has no values beside {sheet.columns!r:.200}. Add a column of them, or "
@@ -116,8 +114,8 @@ def _id_column(
     hints: Mapping[str, Any],
 ) -> str | None:
     if wanted is None:
-        free = [x for x in sheet.columns if x not in time_columns + values]
-        return (*_as_before(sheet, hints, "id_column"), roles.find_id_column(sheet, free))[0]
+        found = roles.find_id_column(sheet, [x for x in sheet.columns if x not in time_columns])
+        return (*_as_before(sheet, hints, "id_column"), None if found in values else found)[0]
     if (column := sheet.column(wanted, "id_column")) in time_columns:
         raise InputError(f"id_column and time_column both name {column!r}. Change one.")
     return column

@@ -57,4 +57,6 @@ class Records:
 
     def texts(self, column: str) -> np.ndarray:
         """Objects: a string, or None for an empty cell. A word such as None or Na is a string."""
-        return each(lambda x: label(x) or x or None, as_text(self._sheet[column]), object)[self._order]
+        return each(lambda x: label(x) or x or None, as_text(self._sheet[column]), object)[
+            self._order
+        ]

@@ -136,6 +136,6 @@ def parse_times(values: Any, reading: SeriesReading, like: Records | None = None
     if times.values.dtype != known.dtype or (times.zone and not like.zone):
         raise InputError(
             f"The time {as_text(cells)[0]!r:.60} is not of the kind that {like.name} has. Write it "
-            f"like {format_times(known[-1], like.zone)[0]}."
+            f"like {format_times(known[-1], like.zone)[0]}{', with no offset' * bool(times.zone)}."
         )
     return to_utc(times.values, like.zone) if like.zone and not times.zone else times.values

@@ -78,6 +78,8 @@ class EchoStateNetwork(keras.Model):
 
     def call(self, inputs: Tensor, mask: Tensor = None, teacher: Tensor = None) -> Tensor:
         """With `teacher`, the true outputs, those are fed back in place of the network's own."""
+        if len(inputs.shape) != 3:
+            raise InputError("A call takes [batch, time, features]. Give one series as x[None].")
         return self.recurrent(inputs, mask=mask, teacher=teacher)
 
     def fit(

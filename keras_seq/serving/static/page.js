@@ -17,7 +17,7 @@ try {
     elements.element("span", {}, `${metric} `, elements.element("b", {}, +value.toPrecision(4))),
   );
   document.querySelector("footer").append(...scores);
-  main.append(...view(facts, { ...elements, chart, post, stream, Results, tableField }));
+  main.append(...view(facts, { ...elements, chart, metrics, post, stream, Results, tableField }));
 } catch (error) {
   main.append(elements.problem(error));
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from keras_seq.tasks.charlm.options import Options
+from keras_seq.tasks.recurrent_options import CALM
 from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
 
@@ -38,8 +39,6 @@ class Tuned:
     decay: float = 0.06  # the weight decay at a pressure of 1
 
 
-_CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {"gain": 0.7}}
-
 # ReLU trains Elman's and Jordan's cells far better than tanh. Capped at 6, it cannot blow up.
 TUNED = {
     "lstm": Tuned(lambda n: 4 * n * n, 9, 0.019, 384, decay=0.033),
@@ -49,7 +48,7 @@ TUNED = {
         32,
         0.0075,
         512,
-        lambda n: {"activation": "relu6", "recurrent_initializer": _CALM},
+        lambda n: {"activation": "relu6", "recurrent_initializer": CALM},
     ),
     "jordan": Tuned(
         lambda n: 0.8 * n * n,

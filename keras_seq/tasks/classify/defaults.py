@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.tasks.classify.options import Options
+from keras_seq.tasks.recurrent_options import CALM
 from keras_seq.training.devices import Hardware
 
 _TUNED_ON = 5000  # texts
@@ -30,14 +31,10 @@ class Tuned:
     cell_options: dict[str, Any] = field(default_factory=dict)
 
 
-_CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {"gain": 0.7}}
-
 TUNED = {
     "lstm": Tuned(),
     "gru": Tuned(),
-    "elman": Tuned(
-        128, 0.008, cell_options={"activation": "relu6", "recurrent_initializer": _CALM}
-    ),
+    "elman": Tuned(128, 0.008, cell_options={"activation": "relu6", "recurrent_initializer": CALM}),
     "jordan": Tuned(128, 0.008, cell_options={"activation": "relu6"}),
     "reservoir": Tuned(
         768,

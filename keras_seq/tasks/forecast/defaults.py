@@ -9,6 +9,7 @@ from keras_seq.errors import InputError
 from keras_seq.tasks.forecast import seasons
 from keras_seq.tasks.forecast.inputs import Inputs
 from keras_seq.tasks.forecast.options import Options
+from keras_seq.tasks.recurrent_options import CALM
 from keras_seq.training.devices import Hardware
 
 _MOST_JOINT, _MOST_WINDOW = 4, 1100
@@ -23,12 +24,10 @@ class Tuned:
     cell_options: dict[str, Any] = field(default_factory=dict)
 
 
-_CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {"gain": 0.7}}
-
 TUNED = {
     "lstm": Tuned(),
     "gru": Tuned(),
-    "elman": Tuned(128, 0.003, cell_options={"recurrent_initializer": _CALM}),
+    "elman": Tuned(128, 0.003, cell_options={"recurrent_initializer": CALM}),
     "jordan": Tuned(96, 0.003),
     "window": Tuned(128, 0.003, cell_options={"window": 32, "features": 8}),
     "reservoir": Tuned(500, dropout=0.0, cell_options={"input_scale": 0.5, "bias_scale": 0.5}),
@@ -48,6 +47,11 @@ def from_readings(inputs: Inputs, options: Options) -> tuple[Options, list[int]]
         joint=len(places) <= _MOST_JOINT,
     )
     season = options.season or 1
+    if season >= max(map(len, parts)):
+        raise InputError(
+            f"season={season} is no shorter than the {max(map(len, parts)):,} training steps. "
+            "Count it in steps, or leave it out."
+        )
     room = np.array(list(map(len, parts))) - horizon
     if options.window:
         if options.window > room.max():

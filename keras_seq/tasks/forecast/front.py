@@ -21,14 +21,16 @@ class Past(NamedTuple):
     """Zeros before the first reading."""
 
     values: Tensor  # [series, targets, reach], the latest last, with the missing ones filled in
+    moves: Tensor  # the same shape, the size of the change at each of the last real readings
+    covariates: Tensor  # [series, covariates, 1], the last known of each, scaled
     seen: Tensor  # [series, targets, 1], the steps since the first reading, that one included
     stale: Tensor  # the same shape, the steps since the last reading
-    covariates: Tensor  # [series, covariates, 1], the last known of each, scaled
+    moved: Tensor  # and the readings since the first
 
     @staticmethod
     def shapes(design: Design) -> list[tuple[int, int]]:
         targets = len(design.targets)
-        return [(targets, design.reach), (targets, 1), (targets, 1), (len(design.covariates), 1)]
+        return [*[(targets, design.reach)] * 2, (len(design.covariates), 1), *[(targets, 1)] * 3]
 
 
 class Described(NamedTuple):
@@ -62,10 +64,6 @@ def described(model: ForecastModel, readings: Tensor, past: Past) -> tuple[Descr
     lags = _lags(tf.gather(line, places, axis=2), seen)
     change = _window_change(model, lags, seen)
     count = tf.clip_by_value(seen, 1, reach)
-    moves = tf.abs(lags[..., 1:] - lags[..., :-1]) * _number(
-        np.arange(reach - 2) < seen[..., None] - 2
-    )
-    move = (tf.abs(lags[..., 0]) + tf.reduce_sum(moves, 3)) / tf.maximum(count - 1, 1)
     if design.local:
         above = -tf.reduce_sum(lags, 3) / count  # the last reading, over the recent mean
         scale = tf.sqrt(tf.maximum(tf.reduce_sum(lags * lags, 3) / count - above**2, 0))
@@ -80,13 +78,18 @@ def described(model: ForecastModel, readings: Tensor, past: Past) -> tuple[Descr
     shared, covariates = _covariates(design, columns, past.covariates)
     features = _features(design, tf.clip_by_value(own, -_MOST_FEATURE, _MOST_FEATURE), shared)
 
-    own_share = tf.minimum((count - 1) / _FEW_MOVES, 1) * tf.sign(move)
-    move = own_share * move + (1 - own_share) * usual_move
-    after = Past(line[..., -reach:], seen[..., -1:], stale[..., -1:], covariates)
+    recent, moves = _recent_moves(past.moves, lags[..., 0], known * _number(seen > 1))
+    moved = past.moved + tf.cumsum(known * _number(seen > 1), 2)
+    own_share = tf.minimum(moved / _FEW_MOVES, 1) * tf.sign(recent)
+    proportional = np.take(design.positive, design.targets)[:, None] & design.local
+    usual_move *= tf.where(proportional & (last > 0), tf.math.divide_no_nan(last, mean), 1)
+    move = own_share * recent / tf.clip_by_value(moved, 1, reach) + (1 - own_share) * usual_move
+
+    counts = (x[..., -1:] for x in (seen, stale, moved))
+    after = Past(line[..., -reach:], moves, covariates, *counts)
     directions = _directions(model, lags, change[..., : design.block], scale, seen)
-    return Described(
-        features, last[..., None] + change, directions, scale, move, seen, stale
-    ), after
+    window = last[..., None] + change
+    return Described(features, window, directions, scale, move, seen, stale), after
 
 
 def by_row(design: Design, values: Tensor) -> Tensor:
@@ -111,6 +114,21 @@ def _carried(values: Tensor, before: Tensor) -> Tensor:
     line = tf.concat([before, values], 2)
     counts = tf.cumsum(tf.cast(tf.math.is_finite(line), tf.int32), 2)
     return tf.gather(line, tf.searchsorted(counts, counts), batch_dims=2)[..., 1:]
+
+
+def _recent_moves(before: Tensor, changes: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """At each step the sum of as many sizes as `before` has, and then the last so many.
+
+    Filled steps are skipped. They are smooth, and would narrow the interval after a gap.
+    """
+    size = before.shape[2]
+    sizes = tf.concat([before, tf.abs(changes) * real], 2)
+    counts = tf.cumsum(tf.concat([tf.ones_like(before), real], 2), 2)
+    sums = tf.pad(tf.cumsum(sizes, 2), [[0, 0], [0, 0], [1, 0]])
+    firsts = tf.searchsorted(counts, counts[..., size:] - size + 1)
+    kept = tf.searchsorted(counts, counts[..., -1:] + np.arange(1.0 - size, 1))
+    recent = sums[..., size + 1 :] - tf.gather(sums, firsts, batch_dims=2)
+    return recent, tf.gather(sizes, kept, batch_dims=2)
 
 
 def _lags(latest_first: Tensor, seen: Tensor) -> Tensor:

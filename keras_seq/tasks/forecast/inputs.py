@@ -89,6 +89,10 @@ def _lengths(records: Records, positions: np.ndarray, options: Options) -> np.nd
         counted = np.minimum(counted, int(options.end))
     elif options.end is not None:
         counted = counted * (records.times <= parse_times([options.end], options, records)[0])
+    if not counted.any():
+        raise InputError(
+            f"end={options.end!r} is before the first row of {records.name}. Raise it."
+        )
     return np.maximum.reduceat(counted, records.bounds[:-1])
 
 

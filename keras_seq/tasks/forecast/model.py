@@ -20,10 +20,11 @@ _LEAST_REACH = 48
 
 class Design(NamedTuple):
     schema: dict[str, Any]  # as `Schema.stored` gives it
-    means: list[float]  # these four have a value for each column, from the training steps
+    means: list[float]  # these five have a value for each column, from the training steps
     deviations: list[float]
     moves: list[float]  # the mean size of a change from one step to the next
     floored: list[bool]  # it rests on zero
+    positive: list[bool]  # it is always above zero, so its moves likely grow with its level
     horizon: int
     season: int
     window: int

@@ -84,6 +84,7 @@ def _design(inputs: Inputs, options: Options) -> Design:
         deviations=list(map(deviation, columns)),
         moves=[mean(x) or deviation(y) for x, y in zip(moves, columns, strict=True)],
         floored=[bool((x == 0).sum() > 1 and not (x < 0).any()) for x in columns],
+        positive=[not (x <= 0).any() for x in columns],
         horizon=inputs.horizon,
         season=int(options.season),
         window=int(options.window),

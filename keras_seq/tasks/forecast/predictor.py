@@ -1,7 +1,9 @@
 """A trained forecaster, for use from Python."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,6 +148,13 @@ class Forecaster:
                     f"{records.place(row)}: the history that starts here has no reading of "
                     f"{self.targets[target]!r}. Give at least one."
                 )
+        blank = (np.isnan(one.values[-1, self._schema.places]).all() for one in series)
+        for end in list(compress(records.bounds[1:], blank))[:1]:
+            warnings.warn(
+                f"{records.place(end - 1)}: the history ends without a reading, and the forecast "
+                "is of the steps after this row. To forecast empty rows, remove them.",
+                stacklevel=3,
+            )
         return records, series
 
     def _shaped(

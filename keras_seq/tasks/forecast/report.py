@@ -13,6 +13,7 @@ from keras_seq.tasks.forecast.series import Naive, Series, deviation
 
 METHODS = MODEL, *BASELINES
 _TIE = 0.005  # of the error
+_ROUNDING = 1e-16  # of the variance
 _MOST_TARGETS = 12  # with a line of their own
 
 
@@ -23,22 +24,31 @@ class Report:
         design = self._design = model.design
 
         @cache
-        def naive_error(number: int) -> np.ndarray:
-            one = series[number]
-            stop = one.parts.get("train", range(one.parts[part].start)).stop
-            return Naive(one.values[:, design.targets], design.season).error(stop)
+        def units(number: int) -> tuple[np.ndarray, np.ndarray]:
+            """Of MASE and of NRMSE, [targets, 1], and infinite where there is none."""
+            one, steps = series[number], series[number].parts[part]
+            values = one.values[:, design.targets]
+            stop = one.parts.get("train", range(steps.start)).stop
+            naive = Naive(values, design.season).error(stop if stop > design.season else len(one))
+            spread = np.array(list(map(deviation, values[steps.start : steps.stop].T)))
+            first, second = (np.where(x > 0, x, np.inf)[:, None] for x in (naive, spread))
+            return first, second
 
         # Sums by method, target and step ahead.
         self.squares, self._sizes, self._mase = np.zeros((3, len(METHODS), *model.widths.shape))
         self.counts = np.zeros(model.widths.shape)
+        # For NRMSE, sums by series and target, with the counts after the methods.
+        self._normed = np.zeros((len(series), len(METHODS) + 1, len(design.targets)))
         self._origins = hits = halves = self._mase_count = 0
         for some in trials:
-            known, unit = np.isfinite(some.truth), naive_error(some.series)[:, None]
+            known, (naive, spread) = np.isfinite(some.truth), units(some.series)
             errors = np.abs([np.where(known, some.forecasts[x] - some.truth, 0) for x in METHODS])
             self.squares += (errors**2).sum(axis=1)
             self._sizes += errors.sum(axis=1)
-            self._mase += errors.sum(axis=1) / np.where(unit > 0, unit, np.inf)
-            self._mase_count += (known & (unit > 0)).sum()
+            self._mase += errors.sum(axis=1) / naive
+            self._mase_count += (known & (naive < np.inf)).sum()
+            normed = [*(errors / spread) ** 2, known & (spread < np.inf)]
+            self._normed[some.series] += np.sum(normed, axis=(1, 3))
             self.counts += known.sum(axis=0)
             half = intervals.halves(model, some.units, design.coverage).numpy()
             hits += (known & (errors[0] <= half)).sum()
@@ -49,17 +59,13 @@ class Report:
                 "No reading follows any origin, so there is nothing to score. Give more data."
             )
         self.coverage, self._width = float(hits / self.counts.sum()), 2 * halves / self.counts.sum()
-        scored = np.concatenate(
-            [x.values[x.parts[part].start : x.parts[part].stop] for x in series]
-        )
-        self._spreads = np.array([deviation(scored[:, place]) for place in design.targets])
         self.variances = np.take(design.deviations, design.targets) ** 2
         self.variances[self.variances == 0] = 1
 
     def _scores(self, method: int) -> dict[str, float]:
         squares, counts = self.squares[method].sum(axis=1), self.counts.sum(axis=1)
-        varied, perfect = (self._spreads > 0) & (counts > 0), 0.0 if not squares.any() else np.nan
-        ratios = np.sqrt(squares[varied] / counts[varied]) / self._spreads[varied]
+        varied, perfect = self._normed[:, -1] > 0, 0.0 if not squares.any() else np.nan
+        ratios = np.sqrt(self._normed[:, method][varied] / self._normed[:, -1][varied])
         scores = {
             "mse": squares.sum() / counts.sum(),
             "mae": self._sizes[method].sum() / counts.sum(),
@@ -92,7 +98,7 @@ class Report:
     def text(self) -> str:
         design, scores = self._design, [self._scores(x) for x in range(len(METHODS))]
         lines = [
-            f"{self._origins:,} forecasts with a horizon of {design.horizon:,}",
+            f"{self._origins:,} forecast{'s' * (self._origins > 1)} of horizon {design.horizon:,}",
             " " * 28 + "".join(f"{name:>12}" for name in scores[0]),
         ]
         for name, row in zip(self.names(), scores, strict=True):
@@ -113,8 +119,13 @@ class Report:
 
     def _verdict(self, scores: list[dict[str, float]]) -> list[str]:
         names, lines = self.names(), []
+        scaled = (self.squares / self.variances[:, None]).sum(axis=(1, 2)) / self.counts.sum()
+        if scaled[0] < _ROUNDING and scaled[1:].min() < _ROUNDING:
+            return [f"The model is exact, and so is the {names[1 + scaled[1:].argmin()]}."]
         measures = ("scaled_mse", "mase") if "scaled_mse" in scores[0] else ("mse", "mase")
         for index, name in enumerate(names[1:], 1):
+            if BASELINES[index - 1] == "seasonal_naive" and self._design.season == 1:
+                continue  # it is the last value again
             for measure in measures:
                 own, other = scores[0][measure], scores[index][measure]
                 if other < own * (1 - _TIE):

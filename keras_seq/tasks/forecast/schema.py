@@ -8,12 +8,24 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.headers import folded
-from keras_seq.data.series import Clock, Grid, Records, SeriesReading, on_grid, read_records
+from keras_seq.data.series import Clock, Grid, Records, SeriesReading, names, on_grid, read_records
 from keras_seq.errors import InputError
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.series import Series, deviation
 
 MOST_CATEGORIES, MOST_COLUMNS = 100, 1000
+_CALENDAR = {
+    "year",
+    "quarter",
+    "month",
+    "week",
+    "weekday",
+    "day",
+    "day_of_week",
+    "dayofweek",
+    "hour",
+}
+_OUTLYING, _LEAST_FOR_OUTLIERS = 25, 20  # ranges of the middle 90%; and readings
 _MOST_SIZE = 1e100  # its square must be finite, also when summed
 
 
@@ -51,6 +63,7 @@ class Schema:
         for name, start, stop in zip(records.ids, records.bounds, records.bounds[1:], strict=False):
             values = np.full((grid.positions[stop - 1] + 1, len(self.columns)), np.nan)
             values[grid.positions[start:stop]] = rows[start:stop]
+            _warn_of_outliers(records, rows[start:stop], start, self)
             timed = records.times is not None and grid.clock.unit != "row"
             times = records.times[[start, stop - 1]] if timed and records.times is not None else ()
             series.append(Series(name, values, *times))
@@ -110,6 +123,8 @@ def inferred(records: Records, clock: Clock, training: np.ndarray, options: Opti
     free = [x for x in records.columns if x not in (*records.counters, *(covariates or ()))]
     if targets is None:
         numeric = [x for x in free if records.is_numeric(x)]
+        if records.time_columns:  # beside the times, these are parts of them
+            numeric = [x for x in numeric if names.key(x) not in _CALENDAR] or numeric
         targets = [x for x in numeric if np.isfinite(records.numbers(x)[training]).any()]
     _check_targets(records, targets, covariates or [], training)
     categories, kept = {}, []
@@ -130,6 +145,20 @@ def inferred(records: Records, clock: Clock, training: np.ndarray, options: Opti
     hints = records.settled | {"time_columns": records.time_columns, "id_column": records.id_column}
     hints |= {"time_format": options.time_format, "values": columns, "width": _width(records)}
     return Schema(columns, list(dict.fromkeys(targets)), categories, clock, records.named, hints)
+
+
+def _warn_of_outliers(records: Records, rows: np.ndarray, offset: int, schema: Schema) -> None:
+    for name, values in zip(schema.targets, rows[:, schema.places].T, strict=True):
+        if len(known := values[np.isfinite(values)]) >= _LEAST_FOR_OUTLIERS:
+            low, middle, high = np.quantile(known, [0.05, 0.5, 0.95], method="nearest")
+            row = int(np.nanargmax(np.abs(values - middle)))
+            if abs(values[row] - middle) > _OUTLYING * (high - low) > 0:
+                warnings.warn(
+                    f"{records.place(offset + row)}: {name!r} is {values[row]:g}, and most of its "
+                    f"readings are from {low:g} to {high:g}. This one will sway the forecasts. If "
+                    "it is a mistake, or stands for a missing value, leave the cell empty.",
+                    stacklevel=2,
+                )
 
 
 def _width(records: Records) -> int:

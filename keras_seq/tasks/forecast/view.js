@@ -1,8 +1,21 @@
 // Give a history, and see the forecast that follows it.
 
 const MOST_CHARTS = 24;
+const BASELINES = { last_value: "last value", seasonal_naive: "seasonal naive forecast", ridge_window: "ridge window" };
 
-export default function view({ example, horizon, coverage }, { card, chart, element, field, post, Results, tableField }) {
+/** How the run's backtest went against the best baseline, in one sentence or none. */
+function verdict(metrics) {
+  const part = "test_mse" in metrics ? "test" : "val", measure = `${part}_scaled_mse` in metrics ? "scaled_mse" : "mse";
+  const own = metrics[`${part}_${measure}`];
+  const errors = Object.entries(BASELINES).map(([key, name]) => [metrics[`${part}_${key}_${measure}`], name]);
+  const [best, name] = errors.reduce((one, other) => (other[0] < one[0] ? other : one));
+  if (!(own > 0 && best > 0)) return [];
+  const lead = 1 - Math.min(own, best) / Math.max(own, best), by = `${(100 * lead).toFixed(1)}% less squared error`;
+  const found = lead < 0.005 ? `the ${name} does as well as the model` : own < best ? `the model has ${by} than the best baseline, the ${name}` : `the ${name} beats the model, with ${by}`;
+  return [`On the run's ${part === "val" ? "validation" : part} steps, ${found}.`];
+}
+
+export default function view({ example, horizon, coverage }, { card, chart, element, field, metrics, post, Results, tableField }) {
   const results = new Results("The forecast appears here.");
   const note = element("p", { className: "muted" }, "These rows are made up. Paste your own, or choose a file.");
   const table = tableField("History", { value: example, onchosen: () => ((note.hidden = true), update()) });
@@ -32,7 +45,7 @@ export default function view({ example, horizon, coverage }, { card, chart, elem
   const submit = element("button", { type: "submit" }, "Forecast");
   const controls = element("div", { className: "row" }, field("Steps ahead", steps), field("Interval, %", share), submit);
   const form = element("form", { className: "stack", onsubmit: update }, table.node, note, controls);
-  const cards = [card("Paste or choose a table", form), card("Forecast", results.node)];
+  const cards = [card("Paste or choose a table", form), card("Forecast", ...verdict(metrics).map((text) => element("p", {}, text)), results.node)];
   for (const one of cards) one.classList.add("wide");
   update();
   return cards;

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_seq.tasks.handwriting.frames import Sampling
 from keras_seq.tasks.handwriting.options import Options
+from keras_seq.tasks.recurrent_options import CALM
 from keras_seq.training.devices import Hardware
 
 SAMPLING = {
@@ -28,12 +29,10 @@ class Tuned:
     cell_options: dict[str, Any] = field(default_factory=dict)
 
 
-_CALM = {"module": "keras.initializers", "class_name": "Orthogonal", "config": {"gain": 0.7}}
-
 TUNED = {
     "lstm": Tuned(),
     "gru": Tuned(),
-    "elman": Tuned(2, 0.003, cell_options={"activation": "relu6", "recurrent_initializer": _CALM}),
+    "elman": Tuned(2, 0.003, cell_options={"activation": "relu6", "recurrent_initializer": CALM}),
     "jordan": Tuned(1.5, 0.003, cell_options={"activation": "relu6"}),
     "reservoir": Tuned(
         8,

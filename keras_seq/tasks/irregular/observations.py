@@ -80,8 +80,8 @@ class Observations:
             return [0] * len(names)
         for name in (x for x in names if x not in numbers):
             raise InputError(
-                f"{self.name} has no series {name!r:.60}. Choose among {list(numbers)!r:.200}, or "
-                "add a row for it, which may have no values."
+                f"{self.name} has no series {name!r:.60}. Choose one such as {list(numbers)[:5]}, "
+                "or add a row for it, which may have no values."
             )
         return [numbers[name] for name in names]
 

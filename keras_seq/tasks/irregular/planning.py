@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 import keras
@@ -127,9 +128,10 @@ def _notes(parts: Mapping[str, Observations], model: IrregularModel) -> list[str
         "Covariates": schema.covariates + schema.categorical,
         "On a logarithmic scale": skewed,
     }
+    gap = timedelta(seconds=scaling.gap) if schema.dated else f"{scaling.gap:,.6g}"
     learned = sum(math.prod(weight.shape) for weight in model.trainable_weights)
     return [
-        f"Values: {'; '.join(sizes)}. The median gap is {scaling.gap:,.6g}{' s' * schema.dated}",
+        f"Values: {'; '.join(sizes)}. The median gap is {gap}",
         *(
             f"{kind}: {', '.join(map(repr, names)):.500}"
             for kind, names in columns.items()

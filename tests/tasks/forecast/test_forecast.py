@@ -93,13 +93,30 @@ def test_the_export_takes_raw_readings_and_streams(result):
 
 
 @pytest.mark.slow
+def test_two_logical_devices_give_the_forecast_of_one():
+    python(f"""
+        import keras_seq.layers, numpy as np, tensorflow as tf
+
+        (cpu,) = tf.config.list_physical_devices("CPU")
+        halves = [tf.config.LogicalDeviceConfiguration()] * 2
+        tf.config.set_logical_device_configuration(cpu, halves)
+        data = np.sin(np.arange(300) / 3) ** 3 + np.random.default_rng(0).normal(0, 0.1, 300)
+        options = {QUICK} | dict(horizon=3, window=3, optimizer="adamw", steps=10)
+        run = keras_seq.tasks.forecast.run
+        both, one = (run(data, device=x, **options) for x in ("all", "cpu"))
+        assert one.metrics["val_mse"] < one.metrics["val_ridge_window_mse"]
+        np.testing.assert_allclose(both.model.predict(data), one.model.predict(data), atol=1e-4)
+    """)
+
+
+@pytest.mark.slow
 def test_the_export_needs_no_keras_seq(result):
     code = """
         import sys
         sys.modules["keras_seq"] = None
         import tensorflow as tf
-        found = tf.saved_model.load(sys.argv[1]).forecast([[[0.0, 5.0]]])
-        print(found["forecast"].numpy().tolist())
+        served = tf.saved_model.load(sys.argv[1])
+        print(served.forecast([[[0.0, 5.0]]])["forecast"].numpy().tolist())
     """
     expected = result.model.predict({"offer": ["coupon"], "sales": [5.0]})
     np.testing.assert_allclose(json.loads(python(code, result.path / "export/1"))[0], expected)
@@ -184,8 +201,8 @@ def test_every_cell_trains_loads_and_exports(options):
     result = forecast.run(data, horizon=3, **QUICK | options)
     expected = keras_seq.load(result.path).predict(data)
     assert expected.shape == (3, 3, 2)
-    found = tf.saved_model.load(result.path / "export/1").forecast(data)["forecast"]
-    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    served = tf.saved_model.load(result.path / "export/1")
+    np.testing.assert_allclose(served.forecast(data)["forecast"], expected, rtol=1e-5)
 
 
 @pytest.mark.slow

@@ -54,6 +54,19 @@ def test_the_columns_find_their_roles():
     assert read(data, target="sales", covariates=[]).schema.columns == ["sales"]
 
 
+def test_parts_of_the_date_are_no_targets_and_an_outlier_is_named():
+    data = table().assign(Month=table().day.dt.month)
+    data.loc[30, "sales"] = -999
+    with pytest.warns(UserWarning, match="row 30: 'sales' is -999"):
+        assert read(data).schema.targets == ["sales"]
+
+
+def test_a_run_on_one_series_tells_later_ones_apart():
+    later = table(4).assign(id=list("aabb"))[["id", "day", "sales"]]
+    series = read(table()[["day", "sales"]]).schema.read(later, SeriesReading())[1]
+    assert [one.id for one in series] == ["a", "b"]
+
+
 def test_given_parts_continue_the_series_across_a_gap():
     whole = table()
     inputs = read(whole[:60], validation=whole[60:80], test=whole[83:])
@@ -97,6 +110,7 @@ def test_a_later_file_is_read_as_the_first_was():
         (table(), {"test": table(20, "2021-01-01")[["day", "sales"]]}, "no column 'sky'"),
         (table(), {"validation": table(3, "2020-04-10")}, "3 steps, fewer than horizon=7"),
         (table(), {"validation": table(9, "2020-04-10"), "test": 0.1}, "must follow"),
+        (table(), {"end": "2019-01-01"}, "before the first row"),
         (table(), {"validation": 0}, "needs validation steps"),
         (table(), {"test": 2.5}, "whole number"),
         (np.r_[np.ones(80), np.full(20, np.nan)], {}, "validation steps.*no reading"),

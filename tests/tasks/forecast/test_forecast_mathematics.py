@@ -115,6 +115,17 @@ def test_local_scaling_follows_any_shift_and_scale_of_a_target(direct):
     )
 
 
+def test_an_interval_follows_the_real_changes_and_not_the_filled_ones(direct):
+    stream, values = direct[0]._stream, walks(120, 2)
+    values[70:110] = np.nan
+    made = stream.advance(values[None], stream.start(1))[0]
+    line = np.where(np.isnan(values[1:, 0]), made.window[0, 0, :-1, 0], values[1:, 0])
+    real = np.abs(np.diff(line, prepend=values[0, 0]))[np.isfinite(values[1:, 0])]
+    np.testing.assert_allclose(
+        made.move[0, 0, [69, 100, 119]], [real[21:69].mean()] * 2 + [real[-48:].mean()]
+    )
+
+
 def test_a_recursive_forecast_reads_itself(recursive):
     history = walks(20)
     forecast = recursive[0].predict(history, horizon=5)
@@ -132,11 +143,12 @@ def test_the_backtest_scores_what_predict_gives_at_each_origin(kind, request):
     errors = truth - predictor.predict(histories)
     low, high = predictor.interval(histories)
     units = [np.nanmean(abs(x[SEASON:-9, ::2] - x[: -9 - SEASON, ::2]), axis=0) for x, _ in cases]
-    spread = np.nanstd(np.concatenate([x[-9:, ::2] for x in series]), axis=0)
+    spreads = [np.nanstd(x[-9:, ::2], axis=0) for x in series]
+    by_series = errors.reshape(2, -1, 2)
     expected = {
         "mse": np.nanmean(errors**2),
         "mae": np.nanmean(abs(errors)),
-        "nrmse": np.mean(np.sqrt(np.nanmean(errors**2, axis=(0, 1))) / spread),
+        "nrmse": np.mean(np.sqrt(np.nanmean(by_series**2, axis=1)) / spreads),
         "mase": np.nanmean(abs(errors) / np.array(units)[:, None]),
         "coverage": ((low <= truth) & (truth <= high)).sum() / np.isfinite(truth).sum(),
     }
