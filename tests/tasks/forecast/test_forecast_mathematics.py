@@ -122,7 +122,7 @@ def test_an_interval_follows_the_real_changes_and_not_the_filled_ones(direct):
     line = np.where(np.isnan(values[1:, 0]), made.window[0, 0, :-1, 0], values[1:, 0])
     real = np.abs(np.diff(line, prepend=values[0, 0]))[np.isfinite(values[1:, 0])]
     np.testing.assert_allclose(
-        made.move[0, 0, [69, 100, 119]], [real[21:69].mean()] * 2 + [real[-48:].mean()]
+        made.move.numpy()[0, 0, [69, 100, 119]], [real[21:69].mean()] * 2 + [real[-48:].mean()]
     )
 
 
