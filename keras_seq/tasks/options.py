@@ -20,6 +20,8 @@ class RunOptions:
     NOT_OF_THE_RUN: ClassVar[tuple[str, ...]] = ("device", "out", "resume", "overwrite", "verbose")
     # The stored options that a resumed run may set anew. Any other would make it a different run.
     FREE_ON_RESUME: ClassVar[tuple[str, ...]] = (*BUDGETS, "patience", "recompute")
+    # Options that list names. Any other list of strings is data, which `run.json` does not hold.
+    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = ()
 
     epochs: float | None = None
     """Train for this many passes over the data. With several budgets, the first spent ends it."""
@@ -110,7 +112,8 @@ class RunOptions:
     def stored(self) -> dict[str, Any]:
         """The options that define the run, as JSON."""
         names = [field.name for field in fields(self) if field.name not in self.NOT_OF_THE_RUN]
-        return {name: _storable(getattr(self, name)) for name in names}
+        listed = {name: getattr(self, name) for name in self.LISTS_OF_NAMES}
+        return {name: _storable(getattr(self, name)) for name in names} | listed
 
     @property
     def has_budget(self) -> bool:

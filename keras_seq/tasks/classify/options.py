@@ -17,6 +17,8 @@ POOLINGS = ("last", "mean", "max", "attention")
 class Options(Reading, RecurrentOptions):
     """Train a text classifier. What is left unset follows from the cell and the data."""
 
+    LISTS_OF_NAMES = ("label_column",)
+
     cell: str | Callable[..., Any] | None = None
     """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
     validation: Any = None
@@ -79,6 +81,3 @@ class Options(Reading, RecurrentOptions):
         for name, given in learning.items():
             if given and self.vectors is not None:
                 raise InputError(f"{name} is for vectors that are learned here. Leave vectors out.")
-
-    def stored(self) -> dict[str, Any]:
-        return super().stored() | {"label_column": self.label_column}

@@ -1,6 +1,5 @@
 """Cuts the steps into batches: at random for gradient descent, and in order for the rest."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -71,9 +70,6 @@ class Pieces:
         return self._steps.batch(
             np.pad(some, ((0, self._rows - len(some)), (0, 0))), self._length
         ), 0
-
-    def __iter__(self) -> Iterator[Batch]:
-        return (self.batch(step)[0] for step in range(self.steps_per_epoch))
 
 
 class RidgePieces(Pieces):

@@ -12,6 +12,8 @@ from keras_seq._types import Tensor
 from keras_seq.tasks.forecast.model import LEVELS, ForecastModel
 from keras_seq.tasks.forecast.stream import Forecast, Stream
 
+_SHARES = np.linspace(0, 1, LEVELS)
+_NORMAL = 2**0.5 * scipy.special.erfinv(np.minimum(_SHARES, 0.999))  # quantiles of an error's size
 _PRIOR_HORIZONS = 10  # how hard the training errors' shape holds against a short validation
 
 
@@ -48,10 +50,7 @@ def halves(model: ForecastModel, unit: Tensor, coverage: float) -> Tensor:
 def assume_normal(model: ForecastModel, errors: np.ndarray) -> None:
     """What holds until `calibrate`: normal errors that grow as the training errors do."""
     model.widths.assign(np.broadcast_to(errors / errors[0], model.widths.shape))
-    levels = np.minimum(np.linspace(0, 1, LEVELS), 0.999)
-    model.quantiles.assign(
-        np.broadcast_to(2**0.5 * scipy.special.erfinv(levels), model.quantiles.shape)
-    )
+    model.quantiles.assign(np.broadcast_to(_NORMAL, model.quantiles.shape))
 
 
 def calibrate(
@@ -69,18 +68,19 @@ def calibrate(
     for own in errors.swapaxes(0, 1):
         for half in (late, ~late):
             width, quantile = _sized(own[half], shape)
-            bound = width * np.interp(model.design.coverage, np.linspace(0, 1, LEVELS), quantile)
+            bound = width * np.interp(model.design.coverage, _SHARES, quantile)
             hits.append((own[~half] <= bound)[np.isfinite(own[~half])])
     return float(every.mean()) if len(every := np.concatenate(hits)) else np.nan
 
 
 def _sized(errors: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    known, levels = np.isfinite(errors), np.linspace(0, 1, LEVELS)
+    known = np.isfinite(errors)
     if not known.any():
-        return shape / shape[0], 2**0.5 * scipy.special.erfinv(np.minimum(levels, 0.999))
+        return shape / shape[0], _NORMAL
     usual = shape * (np.nanmean(errors / shape) or 1)
     prior = _PRIOR_HORIZONS * len(shape)
     widths = (np.nansum(errors, axis=0) + prior * usual) / (known.sum(axis=0) + prior)
     # With n readings, the next is within the largest k of them k times in n + 1.
     readings = known.any(axis=1).sum() + len(shape) - 1
-    return widths, np.quantile((errors / widths)[known], np.minimum(levels * (1 + 1 / readings), 1))
+    shares = np.minimum(_SHARES * (1 + 1 / readings), 1)
+    return widths, np.quantile((errors / widths)[known], shares)

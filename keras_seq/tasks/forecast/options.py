@@ -17,6 +17,8 @@ MOST_HORIZON, MOST_WINDOW = 10_000, 2048
 class Options(SeriesReading, RecurrentOptions):
     """Train a forecaster. What is left unset follows from the cell and the data."""
 
+    LISTS_OF_NAMES = ("target", "covariates", "time_column")
+
     cell: str | Callable[..., Any] | None = None
     """gru (the default), lstm, elman, jordan, reservoir or window; or a function of `units`."""
     patience: int | None = None
@@ -24,7 +26,7 @@ class Options(SeriesReading, RecurrentOptions):
     horizon: int | None = None
     """How many steps to forecast. By default the dates' shortest season, such as 12, or else 1."""
     target: Any = None
-    """The column or columns to forecast. By default all that hold numbers, but for row counters."""
+    """The column or columns to forecast. By default all numeric but counters and date parts."""
     covariates: Any = None
     """Columns of numbers or categories whose past is read too. By default all the others."""
     validation: Any = None
@@ -94,10 +96,3 @@ class Options(SeriesReading, RecurrentOptions):
                 "A forecast needs validation steps, to choose its window and to size its "
                 "intervals. Leave validation out, or make it larger than 0."
             )
-
-    def stored(self) -> dict[str, Any]:
-        lists = {name: x for name, x in vars(self).items() if name.endswith(_COLUMN_OPTIONS)}
-        return super().stored() | lists
-
-
-_COLUMN_OPTIONS = "target", "covariates", "time_column"

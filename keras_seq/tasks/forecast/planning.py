@@ -20,6 +20,7 @@ from keras_seq.tasks.forecast.steps import Steps, Targets, with_short_copies
 from keras_seq.tasks.running import Plan
 from keras_seq.training.batches import Loss, Truncation
 from keras_seq.training.devices import Hardware
+from keras_seq.training.ridge import one_pass
 
 _WASHOUT, _WARM_UP = 50, 128  # steps
 _MOST_VALIDATED = 100_000
@@ -55,13 +56,13 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     shared: dict[str, Any] = {"unit": "steps", "save_seconds": _SAVE_SECONDS}
     if design.closed_form:
         data, tuning = (batches.RidgePieces(steps, x, size, _WARM_UP) for x in ("train", "val"))
-        job = options.ridge_job(model, model.readout, data, tuning.__iter__, **shared)
+        job = options.ridge_job(model, model.readout, data, partial(one_pass, tuning), **shared)
     else:
         stretches = batches.Stretches(steps, size, Truncation.of(options.truncation), options.seed)
         job = options.job(
             model, loss_of(model, options.loss), stretches, None, stretches.batch(0)[0], **shared
         )
-    job = replace(job, validation=lambda _: held.validate(validation, pace))
+    job = replace(job, validation=lambda _: held.validate(one_pass(validation), pace))
     scores = {part: partial(held.metrics, part) for part in ("val", "test") if inputs.steps(part)}
     return Plan(
         options, job, predictor, scores, _notes(inputs, options, model), held.report, held.finish

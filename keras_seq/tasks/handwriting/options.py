@@ -18,6 +18,7 @@ class Options(InkReading, RecurrentOptions):
     """Train a handwriting recogniser. What is left unset follows from the cell and the data."""
 
     FREE_ON_RESUME = (*RecurrentOptions.FREE_ON_RESUME, "language_model", "words")
+    LISTS_OF_NAMES = ("validation_writers", "test_writers")
 
     cell: str | Callable[..., Any] | None = None
     """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
@@ -66,7 +67,3 @@ class Options(InkReading, RecurrentOptions):
         if getattr(self, part) is not None:
             raise InputError(f"{part} and {name} both choose the {part} inks. Set only one.")
         object.__setattr__(self, name, sorted(map(str, writers)))
-
-    def stored(self) -> dict[str, Any]:
-        writers = {x: getattr(self, x) for x in ("validation_writers", "test_writers")}
-        return super().stored() | writers

@@ -17,6 +17,8 @@ MOST_UNITS = 4096
 class Options(SeriesReading, TrainingOptions):
     """Train GRU-ODE-Bayes on series observed at irregular times."""
 
+    LISTS_OF_NAMES = ("target", "covariates", "time_column")
+
     target: str | int | Sequence[str | int] | None = None
     """The columns to predict. By default those of numbers that vary within a series."""
     covariates: str | int | Sequence[str | int] | None = None
@@ -66,7 +68,3 @@ class Options(SeriesReading, TrainingOptions):
         several = isinstance(given, Iterable) and not isinstance(given, str)
         columns = list(given) if several else [given] * (given is not None)
         return [int(x) if isinstance(x, Integral) else str(x) for x in columns]
-
-    def stored(self) -> dict[str, Any]:
-        columns = {name: getattr(self, name) for name in ("target", "covariates", "time_column")}
-        return super().stored() | columns
