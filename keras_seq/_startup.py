@@ -25,6 +25,8 @@ _SERIALISABLE = (
     "keras_seq.tasks.forecast.model",
     "keras_seq.tasks.handwriting.model",
     "keras_seq.tasks.irregular.model",
+    "keras_seq.tasks.speech.model",
+    "keras_seq.tasks.translate.model",
 )
 
 

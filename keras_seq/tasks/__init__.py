@@ -5,8 +5,26 @@ from typing import TYPE_CHECKING
 from keras_seq import _startup
 
 if TYPE_CHECKING:
-    from keras_seq.tasks import charlm, classify, forecast, glove, handwriting, irregular
+    from keras_seq.tasks import (
+        charlm,
+        classify,
+        forecast,
+        glove,
+        handwriting,
+        irregular,
+        speech,
+        translate,
+    )
 
-__all__ = ["charlm", "classify", "forecast", "glove", "handwriting", "irregular"]
+__all__ = [
+    "charlm",
+    "classify",
+    "forecast",
+    "glove",
+    "handwriting",
+    "irregular",
+    "speech",
+    "translate",
+]
 
 __getattr__, __dir__ = _startup.lazy(__name__, submodules=__all__, names={})

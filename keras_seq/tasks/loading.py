@@ -4,11 +4,12 @@ import importlib
 import os
 from typing import Any
 
+from keras_seq import tasks
 from keras_seq._startup import load_keras
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
 
-_TASKS = ("charlm", "classify", "custom", "forecast", "glove", "handwriting", "irregular")
+_TASKS = (*tasks.__all__, "custom")
 
 
 def load(path: str | os.PathLike[str]) -> Any:
