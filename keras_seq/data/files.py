@@ -4,10 +4,11 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -15,11 +16,16 @@ from typing import IO, Any
 from keras_seq.data.storage import replacing
 from keras_seq.errors import InputError
 
+TABLE_ENDINGS = {".csv", ".tsv", ".json", ".jsonl", ".ndjson"}
+
+_ABOUT = re.compile(r"readme|licen[cs]e|_about|desktop\.ini|thumbs\.db", re.IGNORECASE)
+_SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+_NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet")
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _UNREADABLE = (
     OSError,
@@ -56,23 +62,44 @@ def open_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def only_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, IO[bytes]]]:
     """The name and stream of a file, or of the one file in a folder or an archive."""
     found = existing(path)
-    if holds_files(found) and len(names := [name for name, _ in open_files(found)]) != 1:
+    names = [name for name, _ in open_files(found)] if holds_files(found) else [str(found)]
+    names = [name for name in names if len(names) == 1 or not is_about(name)]
+    if len(names) != 1:
         raise InputError(
             f"{path} holds {len(names):,} files, and one is needed. Unpack it if it is an archive, "
             "and give the file itself."
         )
     for name, stream in open_files(found):
-        with reading(name):
-            yield name, stream
+        if name == names[0]:
+            with reading(name):
+                yield name, stream
 
 
 def holds_files(path: Path) -> bool:
     return path.is_dir() or path.name.lower().endswith((".zip", *_TAR_ENDINGS))
 
 
+def is_about(name: str) -> bool:
+    """Whether the file describes the data, and is no part of it."""
+    file = PurePosixPath(name).name
+    return bool(_ABOUT.fullmatch(file.partition(".")[0]) or _ABOUT.fullmatch(file))
+
+
+def names_splits(names: Iterable[str]) -> bool:
+    """Whether these files or folders are such as train and test, and so no classes."""
+    return len({word for x in names for word in re.split(r"[\W_]", x.lower())} & _SPLIT_NAMES) > 1
+
+
 def uncompressed_name(name: str) -> PurePosixPath:
     path = PurePosixPath(name)
     return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+
+
+def text_ending(name: str) -> str:
+    """The ending of a file that is to be read as text, without that of its compression."""
+    if (ending := uncompressed_name(name).suffix.lower()) in _NOT_TEXT:
+        raise InputError(f"{name} is not a text file. Save it as CSV, or give a DataFrame of it.")
+    return ending
 
 
 @contextmanager

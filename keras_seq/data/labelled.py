@@ -10,13 +10,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from numbers import Real
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from keras_seq.data import tfds
-from keras_seq.data.files import existing, holds_files, open_files, uncompressed_name
+from keras_seq.data.files import (
+    TABLE_ENDINGS,
+    existing,
+    holds_files,
+    is_about,
+    names_splits,
+    open_files,
+    uncompressed_name,
+)
 from keras_seq.data.lines import MOST_LINE, read_lines
 from keras_seq.data.table import is_frame, of_frame, of_records
 from keras_seq.data.text import decode
@@ -26,9 +34,6 @@ from keras_seq.errors import InputError
 Label: TypeAlias = str | int | float | bool
 
 MOST_TEXTS, MOST_CHARACTERS = 10_000_000, 2_000_000_000
-_SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
-_TABLE_ENDINGS = {".csv", ".tsv", ".json", ".jsonl", ".ndjson"}
-_ABOUT = re.compile(r"readme|licen[cs]e|desktop\.ini|thumbs\.db", re.IGNORECASE)
 _QUOTED_LIST = re.compile(r"""\[\s*((['"]).*\2)?\s*\]""")
 
 
@@ -166,7 +171,7 @@ def _memory_rows(items: Iterator[Any], reading: Reading) -> Iterator[TextRow]:
 
 def _path_rows(path: Path, reading: Reading) -> Iterator[TextRow]:
     names = [name for name, _ in open_files(path)] if holds_files(path) else [str(path)]
-    names = [x for x in names if len(names) == 1 or not _is_about(PurePosixPath(x))]
+    names = [x for x in names if len(names) == 1 or not is_about(x)]
     classes, by_folder = _classes(path, names) if len(names) > 1 else ({}, False)
     wanted = set(names)
     for name, stream in open_files(path):
@@ -186,11 +191,6 @@ def _path_rows(path: Path, reading: Reading) -> Iterator[TextRow]:
                     yield TextRow(f"{name}, line {number}", number, line, classes[name])
 
 
-def _is_about(file: PurePosixPath) -> bool:
-    stem = file.name.partition(".")[0]
-    return bool(_ABOUT.fullmatch(stem) or _ABOUT.fullmatch(file.name))
-
-
 def _classes(path: Path, names: list[str]) -> tuple[dict[str, str | None], bool]:
     """Each file's class, and whether that is its folder's name."""
     root = os.path.commonpath(names)
@@ -202,9 +202,8 @@ def _classes(path: Path, names: list[str]) -> tuple[dict[str, str | None], bool]
     else:
         same_stem = len({file.stem for file in files.values()}) == 1  # as reviews.pos, reviews.neg
         classes = {x: file.suffix[1:] if same_stem else file.stem for x, file in files.items()}
-    words = {word for name in classes.values() for word in re.split(r"[\W_]", str(name).lower())}
-    tables = any(file.suffix.lower() in _TABLE_ENDINGS for file in files.values())
-    if tables or len(words & _SPLIT_NAMES) > 1:
+    tables = any(file.suffix.lower() in TABLE_ENDINGS for file in files.values())
+    if tables or names_splits(map(str, classes.values())):
         listed = ", ".join(sorted({file.parts[0] for file in files.values()})[:8])
         raise InputError(
             f"{path} holds {listed}, which look like tables or splits, and not like a file or a "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data import delimited, text_columns
-from keras_seq.data.files import uncompressed_name
+from keras_seq.data.files import text_ending
 from keras_seq.data.headers import folded
 from keras_seq.data.lines import Lines, read_lines
 from keras_seq.data.table import Table, peeked, read_delimited, read_json
@@ -17,7 +17,6 @@ from keras_seq.errors import InputError, check_choice
 FORMATS = ("table", "json", "fasttext", "label-first", "plain")
 _BY_ENDING = {".csv": "table", ".tab": "table", ".tsv": "table"}
 _BY_ENDING |= {".json": "json", ".jsonl": "json", ".ndjson": "json"}
-_NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 _YES, _NO = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "", "none"}
 
@@ -66,9 +65,7 @@ class TextRow(NamedTuple):
 
 
 def file_rows(name: str, stream: IO[bytes], reading: Reading, labelled: bool) -> Iterator[TextRow]:
-    ending = uncompressed_name(name).suffix.lower()
-    if ending in _NOT_TEXT:
-        raise InputError(f"{name} is not a text file. Save it as CSV, or give a DataFrame of it.")
+    ending = text_ending(name)
     sample, lines = peeked(read_lines(name, stream, reading.encoding))
     wanted = [reading.text_column, *reading.label_columns]
     names = text_columns.NAMES | {folded(x) for x in wanted if isinstance(x, str)}

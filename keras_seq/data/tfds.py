@@ -38,20 +38,49 @@ def read_labelled(data: str) -> Iterator[tuple[bytes, Any]]:
     name = data.partition("@")[0]
     builder = _builder(name)
     features, keys = builder.info.features, builder.info.supervised_keys
-    kinds = {key: type(feature).__name__ for key, feature in features.items()}
-    by_kind = [[key for key in kinds if kinds[key] == kind] for kind in ("Text", "ClassLabel")]
+    by_kind = [_of_kind(builder, kind) for kind in ("Text", "ClassLabel")]
     if not (keys and all(isinstance(key, str) for key in keys)):
         keys = [found[0] for found in by_kind if len(found) == 1]
     if len(keys) != 2 or keys[0] not in by_kind[0]:
         raise InputError(
             f"It is not plain which features of {name} are the text and the label: it has "
-            f"{list(kinds)}. Read them yourself, and pass a list of (text, label) pairs."
+            f"{list(features.keys())}. Read them yourself, and pass a list of (text, label) pairs."
         )
     for record in _records(builder, data):
         text, label = (record[key] for key in keys)
         if keys[1] in by_kind[1]:
             label = None if label < 0 else features[keys[1]].int2str(int(label))
         yield text, label.decode() if isinstance(label, bytes) else label
+
+
+def read_translations(data: str, source: Any, target: Any) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each record's two texts. A language that is None follows from the set."""
+    name = data.partition("@")[0]
+    builder = _builder(name)
+    texts = _of_kind(builder, "Text")
+    keys = builder.info.supervised_keys
+    usual = list(keys) if keys and all(key in texts for key in keys) else texts
+    rest = [key for key in usual if key not in (source, target)]
+    wanted = [key if key is not None or not rest else rest.pop(0) for key in (source, target)]
+    if rest and None in (source, target):
+        wanted = []
+    if len(set(wanted) & set(texts)) != 2:
+        raise InputError(
+            f"It is not plain which texts of {name} are the source and the target: it has {texts}. "
+            "Set source_column and target_column to two of them, or pass a list of pairs."
+        )
+    for record in _records(builder, data):
+        yield record[wanted[0]], record[wanted[1]]
+
+
+def features_of(data: str) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    """The set's features by name, and the records of the split."""
+    builder = _builder(data.partition("@")[0])
+    return dict(builder.info.features.items()), _records(builder, data)
+
+
+def _of_kind(builder: Any, kind: str) -> list[str]:
+    return [key for key, x in builder.info.features.items() if type(x).__name__ == kind]
 
 
 def _records(builder: Any, data: str) -> Iterator[dict[str, Any]]:

@@ -163,7 +163,7 @@ def test_archive_members_stay_inside(tmp_path):
 
 
 def test_a_file_is_measured_once_decompressed(tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_seq.data.ink.source.MOST_FILE", 1 << 20)
+    monkeypatch.setattr("keras_seq.data.source.MOST_FILE", 1 << 20)
     with pytest.raises(InputError, match="limit of 1 MiB"):
         read(tmp_path, "a.inkml.gz", gzip.compress(b" " * (2 << 20)))
 

@@ -13,13 +13,13 @@ from keras_seq.data.ink.json_ink import read_json_inks
 from keras_seq.data.ink.orientation import warn_if_upside_down
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import Found
-from keras_seq.data.ink.source import open_source
 from keras_seq.data.ink.stroke3 import read_stroke3
 from keras_seq.data.ink.table_ink import read_table_inks
 from keras_seq.data.ink.unipen import read_unipen
 from keras_seq.data.ink.unipen_includes import Includes
 from keras_seq.data.ink.xml_tree import parse_xml
 from keras_seq.data.lines import read_lines
+from keras_seq.data.source import open_source
 from keras_seq.errors import InputError
 
 _HEAD = 8192  # bytes

@@ -8,9 +8,9 @@ import numpy as np
 
 from keras_seq.data.files import uncompressed_name
 from keras_seq.data.ink.record import Ink, make_ink
-from keras_seq.data.ink.source import Source
 from keras_seq.data.ink.xml_tree import Element
 from keras_seq.data.lines import read_lines
+from keras_seq.data.source import Source
 from keras_seq.errors import InputError
 
 

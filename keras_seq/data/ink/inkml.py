@@ -7,8 +7,9 @@ import numpy as np
 
 from keras_seq.data.ink.inkml_document import TRACE_DATA, Document, Piece, Selection
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
 from keras_seq.data.ink.xml_tree import Element
+from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
 
 _LABELS = ("truth", "normalizedlabel", "label", "transcription")  # annotation types, best first

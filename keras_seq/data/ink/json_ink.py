@@ -8,9 +8,10 @@ from typing import Any
 from keras_seq.data.headers import folded
 from keras_seq.data.ink import fields
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, attempt, make_ink
-from keras_seq.data.ink.source import MOST_FILE
+from keras_seq.data.ink.record import Found, Ink, make_ink
 from keras_seq.data.lines import Lines
+from keras_seq.data.records import attempt
+from keras_seq.data.source import MOST_FILE
 from keras_seq.data.table import parsed_json, peeked
 from keras_seq.errors import InputError
 

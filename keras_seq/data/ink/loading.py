@@ -3,18 +3,17 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from keras_seq.data.files import existing
 from keras_seq.data.ink.formats import read_path
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, attempt, is_list, make_ink
-from keras_seq.errors import InputError, check_choice
+from keras_seq.data.ink.record import Found, Ink, is_list, make_ink
+from keras_seq.data.records import attempt, good_records, listed, reading_of
+from keras_seq.errors import InputError
 
 MOST_SET_POINTS = 500_000_000  # 8 GB
-_GIVE_UP_AFTER = 10_000  # bad records, if they are also the most
-_MOST_LISTED = 10
 
 
 @dataclass
@@ -33,15 +32,13 @@ def read_ink(path: str | os.PathLike[str], **reading: Any) -> Iterator[Ink]:
 
     Bad records are left out and listed in a warning. If most are bad, it raises `InputError`.
     """
-    for option in reading:
-        check_choice("option", option, [field.name for field in fields(InkReading)])
-    found = _records(existing(path), InkReading(**reading))
+    found = _records(existing(path), reading_of(InkReading, reading))
 
     def inks() -> Iterator[Ink]:
         left_out: list[str] = []
-        yield from _good(str(path), found, left_out)
+        yield from good_records(str(path), found, left_out, "ink")
         if left_out:
-            warnings.warn(f"Left out {len(left_out):,} of {path}:{_listed(left_out)}", stacklevel=2)
+            warnings.warn(f"Left out {len(left_out):,} of {path}:{listed(left_out)}", stacklevel=2)
 
     return inks()
 
@@ -53,7 +50,7 @@ def load_inks(data: Any, reading: InkReading) -> InkSet:
     """
     name = str(data) if isinstance(data, str | os.PathLike) else "the list"
     loaded, points = InkSet(name, [], []), 0
-    for ink in _good(name, _records(data, reading), loaded.left_out):
+    for ink in good_records(name, _records(data, reading), loaded.left_out, "ink"):
         loaded.inks.append(ink)
         if (points := points + sum(map(len, ink.strokes))) > MOST_SET_POINTS:
             raise InputError(
@@ -61,31 +58,6 @@ def load_inks(data: Any, reading: InkReading) -> InkSet:
                 "Choose a part of it with the files option."
             )
     return loaded
-
-
-def _good(name: str, records: Iterable[Found], left_out: list[str]) -> Iterator[Ink]:
-    count = 0
-    for record in records:
-        if isinstance(record, Ink):
-            count += 1
-            yield record
-        else:
-            left_out.append(str(record))
-            if len(left_out) > max(_GIVE_UP_AFTER, count):
-                break
-    if not count and len(set(left_out)) < 2:
-        raise InputError(left_out[0] if left_out else f"{name} holds no ink. Give at least one.")
-    if len(left_out) > count:
-        raise InputError(
-            f"{len(left_out):,} of the {len(left_out) + count:,} records read from {name} are bad:"
-            + _listed(left_out)
-        )
-
-
-def _listed(messages: list[str]) -> str:
-    distinct = list(dict.fromkeys(messages))
-    rest = [f"... and {len(distinct) - _MOST_LISTED:,} more."] * (len(distinct) > _MOST_LISTED)
-    return "".join(f"\n  {line}" for line in distinct[:_MOST_LISTED] + rest)
 
 
 def _records(data: Any, reading: InkReading) -> Iterator[Found]:

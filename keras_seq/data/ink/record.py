@@ -1,13 +1,12 @@
 """One ink, and the checks that every ink passes, wherever it came from."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from keras_seq.data.records import as_name
 from keras_seq.errors import InputError
 
 MOST_POINTS = 100_000
@@ -29,13 +28,6 @@ class Ink:
 
 # Readers yield a bad record's error in its place, so that the records after it are still read.
 Found: TypeAlias = Ink | InputError
-
-
-def attempt(read: Callable[..., Ink], *arguments: Any) -> Found:
-    try:
-        return read(*arguments)
-    except InputError as error:
-        return error
 
 
 def make_ink(strokes: Any, label: Any, writer: Any, place: str, y_up: bool | None = False) -> Ink:
@@ -105,17 +97,3 @@ def _stroke(given: Any, place: str) -> np.ndarray:
             "Mend or remove that point."
         )
     return points
-
-
-def as_name(value: Any, what: str, place: str) -> str | None:
-    """A label or a writer as text. A blank one is none."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if isinstance(value, float) and value.is_integer():  # pandas's whole numbers beside a gap
-        value = int(value)
-    if not isinstance(value, str | Real) or any(
-        x == "\0" or "\ud800" <= x <= "\udfff" for x in str(value)
-    ):
-        raise InputError(f"{place}: {value!r:.60} is no {what}. Give a string or a number.")
-    return str(value).strip() or None

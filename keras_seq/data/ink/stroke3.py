@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_seq.data.files import reading
-from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
-from keras_seq.data.ink.source import MOST_FILE
+from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
+from keras_seq.data.records import attempt
+from keras_seq.data.source import MOST_FILE
 from keras_seq.errors import InputError
 
 _FORM = "Give rows of dx, dy and 0 or 1: [points, 3], or [drawings, points, 3] padded with zeros."

@@ -9,8 +9,9 @@ import numpy as np
 
 from keras_seq.data.ink import unipen_syntax as syntax
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, attempt, check_size, make_ink
+from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
 from keras_seq.data.ink.unipen_syntax import Span, Statement
+from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
 
 _LABEL_WRITER_INDEX = re.compile(r"\s*(\S+)\s+(\d+)\s+\d+\s*")

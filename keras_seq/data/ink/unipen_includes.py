@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from keras_seq.data.ink.source import Source
 from keras_seq.data.ink.unipen_syntax import Statement, statements, text_of
+from keras_seq.data.source import Source
 from keras_seq.errors import InputError
 
 MOST_INCLUDES = 64  # for one file, at any depth

@@ -1,4 +1,4 @@
-"""The files of one set of ink, by name, for formats in which one file refers to another."""
+"""The files of one set of data, by name, for formats in which one file refers to another."""
 
 import io
 import os
@@ -34,12 +34,9 @@ class Source:
             return [file.relative_to(self._root).as_posix() for file in folder_files(self.path)]
 
     def selected(self, pattern: str | None) -> list[str]:
-        """A pattern may start in any folder, since an archive often wraps its files in one."""
         if pattern is None or not holds_files(self.path):
             return self.names
-        wanted = posixpath.normpath(pattern)
-        forms = (wanted, f"*/{wanted}", f"{wanted}/*", f"*/{wanted}/*")
-        names = [x for x in self.names if any(fnmatchcase(x, form) for form in forms)]
+        names = [name for name in self.names if matches(name, pattern)]
         if self.names and not names:
             raise InputError(
                 f"files={pattern!r} matches nothing in {self.path}. Its files have names such as "
@@ -105,6 +102,13 @@ class Archive(Source):
 
     def read(self, name: str) -> bytes:
         return self.head(name, MOST_FILE)
+
+
+def matches(name: str, pattern: str) -> bool:
+    """A pattern may start in any folder, since an archive often wraps its files in one."""
+    wanted = posixpath.normpath(pattern)
+    forms = (wanted, f"*/{wanted}", f"{wanted}/*", f"*/{wanted}/*")
+    return any(fnmatchcase(name, form) for form in forms)
 
 
 def open_source(path: Path) -> Source:

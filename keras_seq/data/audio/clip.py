@@ -1,0 +1,195 @@
+"""One clip of sound, and the checks that every clip passes, wherever it came from."""
+
+import io
+import os
+import re
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import IO, Any
+
+import numpy as np
+
+from keras_seq.data.files import only_file, reading, uncompressed_name
+from keras_seq.errors import InputError
+
+MOST_SECONDS = 600
+LEAST_RATE, MOST_RATE = 1000, 384_000
+MOST_VALUES = 1 << 28  # in all of a clip's channels: 1 GiB of float32
+USUAL_RATE = 16_000
+_MOST_CHANNELS = 64
+_LOUDEST = 1e10  # past 32-bit samples given as floats; the squares of such still fit float32
+_UNKNOWN_BYTES = 0x7FFF_0000  # a WAV written to a pipe claims at least this many
+_UNKNOWN_FRAMES = 1 << 62  # and so does such a FLAC
+_CUT_SHORT = re.compile(r"^data\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_ENDINGS = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au"}
+_ENDINGS |= {".caf", ".sph", ".w64", ".m4a", ".aac", ".webm", ".wma"}  # the last four are named
+_FORM = "Give a path, an array of samples, or (samples, rate)."
+
+
+class TooLongError(InputError):
+    """Ends the reading of a whole set, where a broken file is only left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    samples: np.ndarray
+    """`[n]` float32, one channel, with full scale at 1."""
+    rate: int
+    """Samples a second."""
+    label: str | None = None
+    speaker: str | None = None
+    place: str = ""
+    """Its file, for messages."""
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+
+def as_clip(sound: Any, rate: int | None = None, place: str = "the clip") -> Clip:
+    """From a path, a file's bytes, an array, `(array, rate)` or a `Clip`.
+
+    `rate` is that of a bare array, and `place` opens each message unless there is a file to name.
+    """
+    if isinstance(sound, Clip):
+        checked = _of_array(sound.samples, sound.rate, sound.place or place)
+        return replace(checked, label=sound.label, speaker=sound.speaker)
+    if isinstance(sound, str | os.PathLike):
+        with only_file(sound) as (name, stream):
+            return decoded(stream, name)
+    if isinstance(sound, bytes | bytearray):
+        return decoded(io.BytesIO(sound), place)
+    if _has_rate(sound):
+        # SciPy and Gradio put the rate first.
+        samples, own = sound[::-1] if isinstance(sound[0], Real) else sound
+        return _of_array(samples, own, place)
+    return _of_array(sound, USUAL_RATE if rate is None else rate, place)
+
+
+def is_one_clip(value: Any) -> bool:
+    """And not a list of clips. An array of two dimensions is one clip with its channels."""
+    if isinstance(value, list | tuple):
+        return _has_rate(value) or (len(value) > 0 and isinstance(value[0], Real))
+    return isinstance(value, Clip | str | os.PathLike | bytes | bytearray) or (
+        hasattr(value, "shape") and getattr(value, "dtype", None) != np.dtype(object)
+    )
+
+
+def lacks_rate(sound: Any) -> bool:
+    own = isinstance(sound, Clip | str | os.PathLike | bytes | bytearray)
+    return not own and not _has_rate(sound)
+
+
+def is_audio(name: str) -> bool:
+    return uncompressed_name(name).suffix.lower() in _ENDINGS
+
+
+def check_rate(rate: Any, place: str) -> None:
+    if not isinstance(rate, Real) or not LEAST_RATE <= float(rate) <= MOST_RATE or rate % 1:
+        raise InputError(
+            f"{place}: {rate!r:.40} cannot be the rate. Give a whole number of samples a second, "
+            f"from {LEAST_RATE:,} to {MOST_RATE:,}."
+        )
+
+
+def decoded(stream: IO[bytes], place: str) -> Clip:
+    """The size is checked from the header, before any sample is read."""
+    import soundfile
+
+    with reading(place):
+        if not isinstance(stream, io.BytesIO | io.BufferedReader) or not stream.seekable():
+            # libsndfile seeks, and an error of decompression inside its callbacks would be lost.
+            stream = io.BytesIO(stream.read(4 * MOST_VALUES))
+        if not stream.read(1):
+            raise InputError(f"{place} is empty. Record it again, or remove it.")
+        stream.seek(0)
+    try:
+        with soundfile.SoundFile(stream) as file:
+            if file.frames >= _UNKNOWN_FRAMES:
+                raise InputError(f"{place} does not state its length. Encode it again, to a file.")
+            check_rate(file.samplerate, place)
+            _check_size(file.frames, file.channels, file.samplerate, place)
+            cut = _CUT_SHORT.search(file.extra_info)
+            # A few programs count their header into the length.
+            if cut and int(cut[2]) + 64 < int(cut[1]) < _UNKNOWN_BYTES:
+                raise InputError(
+                    f"{place} is cut short: it has {int(cut[2]):,} of its {int(cut[1]):,} bytes of "
+                    "sound. Copy it again, or remove it."
+                )
+            return _clip(file.read(dtype="float32", always_2d=True), file.samplerate, place)
+    except soundfile.SoundFileError as error:
+        cause = getattr(error, "error_string", str(error)).strip(" .")
+        raise InputError(
+            f"{place} cannot be read as audio ({cause}). Check that it is whole, and save it as "
+            "WAV or FLAC."
+        ) from error
+
+
+def _has_rate(sound: Any) -> bool:
+    pair = isinstance(sound, list | tuple) and len(sound) == 2
+    return pair and isinstance(sound[0], Real) != isinstance(sound[1], Real)
+
+
+def _of_array(given: Any, rate: Any, place: str) -> Clip:
+    check_rate(rate, place)
+    try:
+        values = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place} is no array of samples. {_FORM}") from error
+    if values.dtype.kind not in "iuf" or values.ndim not in (1, 2):
+        raise InputError(f"{place} is no array of samples: it is {given!r:.60}. {_FORM}")
+    if values.ndim == 1:
+        values = values[:, None]
+    elif values.shape[0] < values.shape[1]:  # channels first, as librosa and PyTorch have them
+        values = values.T
+    if values.shape[1] > _MOST_CHANNELS:
+        raise InputError(
+            f"{place} has the shape {list(np.shape(given))}, which is not samples by channels. "
+            "Give waveforms, not features, and several clips as a list."
+        )
+    _check_size(*values.shape, rate, place)
+    return _clip(_scaled(values), int(rate), place)
+
+
+def _scaled(values: np.ndarray) -> np.ndarray:
+    """Integers are PCM of their type's width."""
+    if values.dtype.kind == "f" or not values.size:
+        return values
+    bits = 8 * values.dtype.itemsize
+    if values.dtype.kind == "u":
+        return values.astype(np.float64) / 2.0 ** (bits - 1) - 1
+    if bits > 16:  # Python's lists, TFDS and TensorFlow keep 16-bit samples in wider types
+        peak = max(-int(values.min()), int(values.max()))
+        bits = 16 if peak <= 1 << 15 else 32 if peak <= 1 << 31 else 64
+    return values / np.float32(2.0 ** (bits - 1))
+
+
+def _check_size(frames: int, channels: int, rate: int, place: str) -> None:
+    if frames > MOST_SECONDS * rate:
+        raise TooLongError(
+            f"{place} lasts {frames / rate:,.1f} seconds, which is past the limit of "
+            f"{MOST_SECONDS}. Cut it into commands or sentences."
+        )
+    if frames * channels > MOST_VALUES:
+        raise TooLongError(
+            f"{place} is past the limit of {MOST_VALUES:,} samples in all channels. Cut it, or "
+            "mix it to one channel."
+        )
+
+
+def _clip(channels: np.ndarray, rate: int, place: str) -> Clip:
+    """`channels` is `[n, channels]`."""
+    if not channels.size:
+        raise InputError(f"{place} is empty: it has no samples. Record it again, or remove it.")
+    if not max(-float(channels.min()), float(channels.max())) <= _LOUDEST:
+        raise InputError(
+            f"{place} has a sample that is not finite or is past {_LOUDEST:.0e}. Mend or remove it."
+        )
+    channels = channels.astype(np.float32, copy=False)
+    samples = channels[:, 0]
+    if channels.shape[1] > 1:
+        samples, power = channels.mean(axis=1), np.einsum("nc,nc->c", channels, channels)
+        # Channels wired in opposite phase cancel in their mean.
+        if samples @ samples < 0.1 * power.max() / channels.shape[1] ** 2:
+            samples = channels[:, power.argmax()]
+    return Clip(np.ascontiguousarray(samples), rate, place=place)

@@ -1,0 +1,111 @@
+"""Finds the columns of a table that lists clips: a file, a label or transcript, and a speaker."""
+
+import os
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from keras_seq.data.audio.clip import is_audio
+from keras_seq.data.audio.reading import AudioReading
+from keras_seq.data.headers import folded
+from keras_seq.data.sentence_table import read_sentence_table
+from keras_seq.data.table import Table
+from keras_seq.errors import InputError
+
+# Best first.
+PATH = ("path", "audio_filepath", "audio_path", "file_name", "filename", "file_path", "filepath")
+PATH += ("wav_filename", "wav_path", "file", "audio", "wav", "clip", "recording")
+LABEL = ("text", "transcript", "transcription", "sentence", "label", "word", "command", "class")
+LABEL += ("category", "words")
+SPEAKER = ("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name")
+
+
+class Entry(NamedTuple):
+    place: str
+    sound: Any
+    label: Any = None
+    speaker: Any = None
+
+
+def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
+    wanted = reading.path_column, reading.label_column, reading.speaker_column
+    names = {*PATH, *LABEL, *SPEAKER, *(folded(x) for x in wanted if isinstance(x, str))}
+
+    def are_names(cells: list[str]) -> bool:
+        return not any(map(is_audio, cells)) and any(folded(cell) in names for cell in cells)
+
+    table = read_sentence_table(name, stream, reading.encoding, reading.header, are_names)
+    if reading.header is None and table.columns[:1] == ["0"] and len(table.sample) > 1:
+        first, second = (any(map(_names_audio, row)) for row in table.sample[:2])
+        if second and not first:  # a header of unknown names
+            table.columns, table.sample = (
+                list(map(str.strip, next(table.rows)[1])),
+                table.sample[1:],
+            )
+    return table
+
+
+def lists_audio(table: Table) -> bool:
+    return bool(_audio_columns(table)) or first_named(table.columns, PATH) is not None
+
+
+def entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Entry]:
+    if not table.sample:
+        return
+    path = _given(table, reading, "path_column")
+    if path is None:
+        found = _audio_columns(table)
+        path = found[0] if len(found) == 1 else first_named(table.columns, PATH)
+    if path is None:
+        raise InputError(
+            f"It is not plain which column of {table.name} names the audio files. "
+            + table.choice("path_column")
+        )
+    label = speaker = None
+    if labelled:
+        label, speaker = _label_and_speaker(table, reading, path)
+    for number, cells in table.rows:
+        values = (None if index is None else cells[index] for index in (path, label, speaker))
+        yield Entry(f"{table.name}, {table.unit} {number}", *values)
+
+
+def first_named(columns: list[str], names: tuple[str, ...]) -> int | None:
+    present = list(map(folded, columns))
+    return next((present.index(name) for name in names if name in present), None)
+
+
+def _label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[int | None]:
+    label = _given(table, reading, "label_column", LABEL)
+    speaker = _given(table, reading, "speaker_column", SPEAKER)
+    free = [index for index in range(len(table.columns)) if index not in (path, label, speaker)]
+    if label is None and len(free) == 1:
+        label = free[0]
+    elif label is None and speaker is None and table.columns == ["0", "1", "2"]:
+        label, speaker = free
+        words = [max(len(str(row[x]).split()) for row in table.sample) for x in free]
+        if words[1] > max(2, words[0]):  # a transcript in the speaker's place
+            label = None
+    if label is None and "{label}" not in (reading.name_pattern or ""):
+        raise InputError(
+            f"It is not plain which column of {table.name} has the labels or transcripts. "
+            + table.choice("label_column")
+        )
+    return [label, speaker]
+
+
+def _given(
+    table: Table, reading: AudioReading, option: str, names: tuple[str, ...] = ()
+) -> int | None:
+    wanted = getattr(reading, option)
+    return first_named(table.columns, names) if wanted is None else table.column(wanted, option)
+
+
+def _audio_columns(table: Table) -> list[int]:
+    return [
+        index
+        for index in range(len(table.columns))
+        if 2 * sum(_names_audio(row[index]) for row in table.sample) > len(table.sample)
+    ]
+
+
+def _names_audio(cell: Any) -> bool:
+    return isinstance(cell, str | os.PathLike) and is_audio(os.fspath(cell).strip())

@@ -1,0 +1,80 @@
+"""Finds a table's column of sources and its column of targets, where that is plain."""
+
+import locale
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from keras_seq.data.headers import folded
+from keras_seq.data.table import Table
+from keras_seq.errors import InputError
+
+_SOURCE = {"source", "src", "input", "original", "from"}
+_TARGET = {"target", "tgt", "trg", "output", "translation", "translated", "reference", "ref", "to"}
+_SERIAL = {"id", "idx", "index", "unnamed", "no", "nr", "number"}
+_NOTES = {"attribution", "license", "licence", "credit", "author", "comment", "lang", "language"}
+_FILLERS = {"text", "texts", "sentence", "sentences", "word", "words", "phrase", "phrases"}
+# The standard library knows the two-letter codes, and some languages' names.
+_LANGUAGES = {name.split("_")[0] for name in locale.locale_alias} - {"c"}
+_LANGUAGES |= {"ara", "ben", "ces", "cmn", "dan", "deu", "eng", "fin", "fra", "fre", "ger", "heb"}
+_LANGUAGES |= {"hin", "hun", "ita", "jpn", "kor", "nld", "pol", "por", "rus", "spa", "swe", "tur"}
+_LANGUAGES |= {"ukr", "vie", "zho", "bengali", "chinese", "hindi", "indonesian", "marathi"}
+_LANGUAGES |= {"persian", "swahili", "tamil", "telugu", "ukrainian", "urdu", "vietnamese"}
+_KNOWN = _SOURCE | _TARGET | _SERIAL | _NOTES | _FILLERS | _LANGUAGES
+
+
+def are_names(cells: list[str], wanted: Collection[object]) -> bool:
+    """Whether this row is a header: it has a wanted column, or names such as source and de."""
+    named = {folded(x) for x in wanted if isinstance(x, str) and not x.isdigit()}
+    known = {folded(cell) for cell in cells if _is_name(cell)}
+    return len(known) > 1 or any(folded(cell) in named for cell in cells)
+
+
+def pair_columns(table: Table, source: str | int | None, target: str | int | None) -> list[int]:
+    wanted = {"source_column": source, "target_column": target}
+    found = [x if x is None else table.column(x, option) for option, x in wanted.items()]
+    if len(table.columns) < 2:
+        raise InputError(
+            f"{table.name} has one column, and pairs need two. Part each source from its target "
+            "with a tab, or give two aligned files."
+        )
+    free = [index for index in range(len(table.columns)) if index not in found]
+    if len(table.columns) > 2:
+        free = [index for index in free if _holds_sentences(table, index)]
+    for side, names in enumerate((_SOURCE, _TARGET)):
+        named = [index for index in free if names & set(_words(table.columns[index]))]
+        if found[side] is None and len(named) == 1:
+            found[side] = named[0]
+            free.remove(named[0])
+    if None in found and len(free) != found.count(None):
+        raise InputError(
+            f"It is not plain which columns of {table.name} have the sources and the targets. "
+            + table.choice("source_column and target_column each")
+        )
+    columns = [free.pop(0) if index is None else index for index in found]
+    if columns[0] == columns[1]:
+        raise InputError(f"source_column and target_column are one column. {table.choice('each')}")
+    return columns
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", name.casefold())
+
+
+def _is_name(cell: str) -> bool:
+    if re.fullmatch(r"[a-z]{2,3}[-_]([A-Z]{2}|[A-Z][a-z]{3})", cell):  # de-DE, eng_Latn
+        return True
+    words = _words(cell)
+    languages = sum(word in _LANGUAGES for word in words)
+    return bool(words) and set(words) <= _KNOWN and languages < 2 and cell[-1] not in ".!?"
+
+
+def _holds_sentences(table: Table, index: int) -> bool:
+    """And not numbers, a language's code or an attribution, which open alike in every row."""
+    if set(_words(table.columns[index])) & (_NOTES | _SERIAL):
+        return False
+    values = [x for row in table.sample if (x := str(row[index] or "").strip())]
+    if 2 * sum(any(map(str.isalpha, value)) for value in values) <= len(values):
+        return False
+    opening, count = Counter(value[:10] for value in values).most_common(1)[0]
+    return not opening.startswith("CC-BY") and (len(values) < 5 or count < 0.9 * len(values))

@@ -1,0 +1,82 @@
+"""Reads a table of sentences, whose quotes may be text and whose first row may be data."""
+
+import re
+from collections.abc import Callable
+from typing import IO
+
+from keras_seq.data import delimited
+from keras_seq.data.files import text_ending
+from keras_seq.data.lines import read_lines
+from keras_seq.data.table import Table, of_cells, peeked, read_json
+from keras_seq.errors import InputError
+
+MOST_CHARACTERS = 2_000_000_000
+_MOST_TITLE_ROWS = 20
+_QUOTED = r'"(?:[^"]++|"")*+"'
+
+
+def all_lines(name: str, stream: IO[bytes], encoding: str) -> list[tuple[int, str]]:
+    lines, size = [], 0
+    for number, line in read_lines(name, stream, encoding):
+        lines.append((number, line))
+        if (size := size + len(line) + 100) > MOST_CHARACTERS:  # a line has a cost of its own
+            raise InputError(
+                f"{name}, line {number}: the file is past the limit of {MOST_CHARACTERS:,} "
+                "characters, with 100 counted for each line. Use a part of it."
+            )
+    return lines
+
+
+def read_sentence_table(
+    name: str,
+    stream: IO[bytes],
+    encoding: str,
+    header: bool | None,
+    are_names: Callable[[list[str]], bool],
+) -> Table:
+    """Unless `header` says, a row is the header only if `are_names` knows its cells.
+
+    A short sentence looks like any other name, so nothing else shows a header.
+    """
+    ending = text_ending(name)
+    lines = all_lines(name, stream, encoding)
+    sample, _ = peeked(pair for pair in lines if pair[1].strip())
+    if not sample:
+        raise InputError(f"{name} is empty. Give a file with a row for each example.")
+    if ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*\{\s*"', sample[0][1]):
+        return read_json(name, lines)
+    separator, width = _layout(sample, ending)
+    if separator in "\t|" and not _has_quoting("".join(f"{x}\n" for _, x in lines), separator):
+        records = [(number, line.split(separator)) for number, line in lines]
+    else:
+        records = list(delimited.records(name, lines, separator))
+    # A spreadsheet pads its title to the table's width.
+    tops = [x for x in records[:_MOST_TITLE_ROWS] if sum(map(bool, x[1])) >= min(2, width)]
+    found = None
+    if header is not False and tops:
+        # Below rows of data, a row such as "English, Deutsch" is itself a translation.
+        first = next((x for x in tops if len(x[1]) >= width), tops[0])
+        found = first if header or are_names([cell.strip() for cell in first[1]]) else None
+    return of_cells(name, records, separator, width, found or (0, []))
+
+
+def _layout(sample: list[tuple[int, str]], ending: str) -> tuple[str, int]:
+    if ending != ".csv":
+        # Both sides of a translation have their commas, so commas may well look more regular.
+        tabs = sorted(line.rstrip("\t").count("\t") for _, line in sample)
+        if tabs[len(tabs) // 2]:
+            return "\t", tabs[len(tabs) // 2] + 1
+    return delimited.layout(sample, "," if ending == ".csv" else "\t")
+
+
+def _has_quoting(text: str, separator: str) -> bool:
+    """Whether a program put the quotes around cells. If not, all of them belong to the text."""
+    if '"' not in text:
+        return False
+    plain = f'[^"{separator}\n]*+'
+    if not re.fullmatch(f"(?:(?:{_QUOTED}|{plain})[{separator}\n])*+", text):
+        return False
+    quoted = [cell[1:-1] for cell in re.findall(_QUOTED, text)]
+    needed = any(re.search(f'["{separator}\n]', cell) for cell in quoted)
+    for_commas = all("," in x for x in quoted) and "," not in re.sub(_QUOTED, "", text)  # Excel
+    return needed or for_commas or len(quoted) >= text.count("\n")
