@@ -4,6 +4,7 @@ import io
 import textwrap
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
+from typing import Any
 
 import sentencepiece
 import tensorflow as tf
@@ -20,22 +21,26 @@ def train_pieces(texts: Sequence[str], most: int) -> bytes:
     """A unigram model. `most` is a ceiling: a small text gets fewer pieces."""
     step = len(texts) // _MOST_SENTENCES + 1
     lines = (x for text in _cleaned(texts[::step]) for x in textwrap.wrap(text, _MOST_SENTENCE))
+    return trained(lines, most, ", or leave tokenizer out", eos_id=-1)
+
+
+def trained(lines: Iterable[str | bytes], most: int, remedy: str = "", **settings: Any) -> bytes:
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=lines,
+            sentence_iterator=iter(lines),
             model_writer=model,
             vocab_size=most,
             hard_vocab_limit=False,
             bos_id=-1,
-            eos_id=-1,
             num_threads=4,  # fixed, since the pieces depend on it
             minloglevel=2,
+            **settings,
         )
     except RuntimeError as error:
         raise InputError(
             f"SentencePiece cannot make at most {most:,} pieces of this text: "
-            f"{str(error).rpartition(']')[2].strip()} Raise vocab_size, or leave tokenizer out."
+            f"{str(error).rpartition(']')[2].strip()} Raise vocab_size{remedy}."
         ) from error
     return model.getvalue()
 

@@ -138,7 +138,8 @@ class Run(Generic[Options]):
 
         options, team = plan.options, self._team
         verbose = options.verbose and team.chief
-        job = plan.job if team.chief else replace(plan.job, lags=dict, samples=dict)
+        unseen = dict.fromkeys(("lags", "samples", "pictures", "scores"), dict)
+        job = plan.job if team.chief else replace(plan.job, **unseen)  # type: ignore[arg-type]
         folder = self.folder
         console = Console(stderr=True, quiet=not verbose, highlight=False)
         if self._earlier and self._earlier.training and not folder.checkpoint.exists():

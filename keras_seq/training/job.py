@@ -42,6 +42,8 @@ class Job:
     unit: str  # what a weight of the loss counts, for the throughput
     lags: Callable[[], Mapping[int, float]] = dict  # the gradient's norm by lag, if it is causal
     samples: Callable[[], Mapping[str, str]] = dict  # texts to show as training goes
+    pictures: Callable[[], Mapping[str, np.ndarray]] = dict  # to show with them
+    scores: Callable[[], Mapping[str, float]] = dict  # to log at each validation, beside its loss
     chance: Callable[[], float] = float  # how far the latest validation may be off by luck
     save_seconds: float = 0.0  # the least time between saves, for a model that is slow to write
     closed_form: bool = False  # publishing solves for the weights, so it waits for the end

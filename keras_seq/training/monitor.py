@@ -58,7 +58,7 @@ class Monitor:
     def check(self, step: int, share: float, loss: float | None) -> None:
         if loss is not None:
             self._validation = f"  validation {loss:.3f}"
-            self._board.scalars(step, {"loss": loss}, run="validation")
+            self._board.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
         self._board.histograms(step, self._weights)
         rested = time.perf_counter() - self._looked > _CLOSER_LOOK_SECONDS
         if self._looks < int(share * _CLOSER_LOOKS) < _CLOSER_LOOKS and rested:
@@ -71,4 +71,6 @@ class Monitor:
             self._board.lags(step, norms)
         for name, text in job.samples().items():
             self._board.text(step, name, text)
+        for name, pixels in job.pictures().items():
+            self._board.image(step, name, pixels)
         self._looked = time.perf_counter()

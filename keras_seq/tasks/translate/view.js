@@ -1,0 +1,75 @@
+// Type sentences, and see their translations and where the decoder looked.
+
+const PAUSE = 250; // milliseconds without a key before the text is sent
+const MOST_CELLS = 10_000;
+
+export default function view({ most_beam: mostBeam }, kit) {
+  const { card, element, field, hint, percent, post, Results } = kit;
+  const translations = new Results("The translation appears as you type.");
+  const map = new Results("Each row shows where the decoder looked for one piece of the translation.");
+  const text = element("textarea", { rows: 5, dir: "auto", spellcheck: false });
+  const beam = element("input", { type: "number", min: 1, max: mostBeam, placeholder: "The run's" });
+  let mapped = null; // what the map was last asked for
+
+  const search = () => (beam.value ? { beam: Number(beam.value) } : {});
+  const pause = () => new Promise((resume) => setTimeout(resume, PAUSE));
+
+  /** A piece inside a word is shown with a hyphen before it. */
+  function heading(pieces, index, scope) {
+    const inside = index > 0 && /\p{LC}$/u.test(pieces[index - 1]) && /^\p{LC}/u.test(pieces[index]);
+    const shown = inside ? `-${pieces[index]}` : pieces[index].replace(/^▁(?=.)/u, "");
+    return element("th", { scope }, element("bdi", {}, shown));
+  }
+
+  function table({ source, target, weights }) {
+    const rows = weights.map((row, index) => {
+      const cells = row.map((weight, column) => {
+        const cell = element("td", { title: `${target[index]} ← ${source[column]}: ${percent(weight)}` });
+        cell.style.setProperty("--share", weight);
+        return cell;
+      });
+      return element("tr", {}, heading(target, index, "row"), ...cells);
+    });
+    const top = element("tr", {}, element("td"), ...source.map((_, index) => heading(source, index, "col")));
+    const parts = [element("thead", {}, top), element("tbody", {}, ...rows)];
+    return element("div", { className: "heat", tabIndex: 0 }, element("table", {}, ...parts));
+  }
+
+  async function translate(show, signal) {
+    await pause();
+    const answer = await post("translate", { texts: text.value.split("\n"), ...search() }, signal);
+    const lines = answer.translations.map((line) => element("p", { dir: "auto" }, line));
+    show(element("div", { className: "lines" }, ...lines));
+  }
+
+  /** The map is of the line that holds the caret, or of the nearest one above that has text. */
+  function follow() {
+    const lines = text.value.split("\n");
+    const upTo = text.value.slice(0, text.selectionStart).split("\n").length;
+    const filled = (line) => line.trim();
+    const request = { text: lines.slice(0, upTo).findLast(filled) ?? lines.find(filled), ...search() };
+    if (mapped === (mapped = JSON.stringify(request))) return;
+    if (!request.text) return map.clear();
+    map.update(async (show, signal) => {
+      await pause();
+      const found = await post("attention", request, signal);
+      const cells = found.source.length * found.target.length;
+      show(cells > MOST_CELLS ? hint("This sentence is too long to draw.") : table(found));
+    });
+  }
+
+  text.oninput = beam.oninput = () => {
+    if (text.value.trim()) translations.update(translate);
+    else translations.clear();
+    follow();
+  };
+  text.onkeyup = text.onclick = follow;
+
+  const attention = card("Attention", map.node);
+  attention.classList.add("wide");
+  return [
+    card("Type one sentence a line", field("Text", text), field("Beam", beam)),
+    card("Translation", translations.node),
+    attention,
+  ];
+}
