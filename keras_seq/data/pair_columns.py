@@ -27,7 +27,8 @@ def are_names(cells: list[str], wanted: Collection[object]) -> bool:
     """Whether this row is a header: it has a wanted column, or names such as source and de."""
     named = {folded(x) for x in wanted if isinstance(x, str) and not x.isdigit()}
     known = {folded(cell) for cell in cells if _is_name(cell)}
-    return len(known) > 1 or any(folded(cell) in named for cell in cells)
+    alone = len(cells) == 1 or (len(cells) == 2 and not cells[0])  # or after pandas's index
+    return len(known) > (not alone) or any(folded(cell) in named for cell in cells)
 
 
 def pair_columns(table: Table, source: str | int | None, target: str | int | None) -> list[int]:
@@ -41,6 +42,7 @@ def pair_columns(table: Table, source: str | int | None, target: str | int | Non
     free = [index for index in range(len(table.columns)) if index not in found]
     if len(table.columns) > 2:
         free = [index for index in free if _holds_sentences(table, index)]
+    free = [x for x in free if not str(table.sample[0][x]).startswith("CC-BY")]  # Tatoeba's credit
     for side, names in enumerate((_SOURCE, _TARGET)):
         named = [index for index in free if names & set(_words(table.columns[index]))]
         if found[side] is None and len(named) == 1:
@@ -55,6 +57,16 @@ def pair_columns(table: Table, source: str | int | None, target: str | int | Non
     if columns[0] == columns[1]:
         raise InputError(f"source_column and target_column are one column. {table.choice('each')}")
     return columns
+
+
+def source_column(table: Table, source: int | None, target: int | None) -> int:
+    """In a table that may have no targets."""
+    if source is not None:
+        return source
+    texts = [x for x in range(len(table.columns)) if _holds_sentences(table, x)]
+    if len(table.columns) == 1 or len(texts) == 1 or not table.sample:
+        return texts[0] if texts else 0
+    return pair_columns(table, None, None if target is None else table.columns[target])[0]
 
 
 def _words(name: str) -> list[str]:
@@ -76,5 +88,5 @@ def _holds_sentences(table: Table, index: int) -> bool:
     values = [x for row in table.sample if (x := str(row[index] or "").strip())]
     if 2 * sum(any(map(str.isalpha, value)) for value in values) <= len(values):
         return False
-    opening, count = Counter(value[:10] for value in values).most_common(1)[0]
-    return not opening.startswith("CC-BY") and (len(values) < 5 or count < 0.9 * len(values))
+    count = max(Counter(value[:10] for value in values).values())
+    return len(values) < 5 or count < 0.9 * len(values)

@@ -4,15 +4,17 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from keras_seq.data import tfds
-from keras_seq.data.files import existing, only_file
+from keras_seq.data.files import TABLE_ENDINGS, existing, only_file, text_ending
 from keras_seq.data.labelled import as_text
-from keras_seq.data.pair_columns import are_names, pair_columns
+from keras_seq.data.lines import read_lines
+from keras_seq.data.pair_columns import are_names, pair_columns, source_column
 from keras_seq.data.records import check_columns, reading_of
 from keras_seq.data.sentence_table import all_lines, read_sentence_table
 from keras_seq.data.table import Table, is_frame, of_frame, of_records
@@ -75,6 +77,29 @@ def load_pairs(data: Any, reading: PairReading) -> list[Pair]:
     return pairs
 
 
+def read_sources(
+    name: str, stream: IO[bytes], reading: PairReading, trained: PairReading
+) -> Iterator[TextRow]:
+    """Texts to translate: every line, or one column if the ending or `reading` says it is a table.
+
+    The columns that `trained` names count too, where the table has them.
+    """
+    column, usual = reading.source_column, (trained.source_column, trained.target_column)
+    if text_ending(name) not in TABLE_ENDINGS and column is None and reading.header is None:
+        for number, line in read_lines(name, stream, reading.encoding):
+            yield TextRow(f"{name}, line {number}", number, line.strip(), None)
+        return
+    named = partial(are_names, wanted=(column, *usual))
+    table = _flat(read_sentence_table(name, stream, reading.encoding, reading.header, named))
+    if column is not None:
+        index = table.column(column, "source_column")
+    else:
+        index = source_column(table, *(x if x is None else table.find(x) for x in usual))
+    for number, cells in table.rows:
+        row = TextRow(f"{name}, {table.unit} {number}", number, cells[index], None)
+        yield row._replace(text=as_text(row).strip())
+
+
 def is_aligned(data: object) -> bool:
     """Two paths. Pairs in memory are never this, since each of their items is itself a pair."""
     return (
@@ -133,7 +158,7 @@ def _file_table(path: str | os.PathLike[str], reading: PairReading) -> Table:
     wanted = reading.source_column, reading.target_column
     with only_file(path) as (name, stream):
         table = read_sentence_table(
-            name, stream, reading.encoding, reading.header, lambda row: are_names(row, wanted)
+            name, stream, reading.encoding, reading.header, partial(are_names, wanted=wanted)
         )
     if reading.header is None and table.columns[:2] == ["0", "1"] and _stands_out(table.sample):
         warnings.warn(
@@ -150,13 +175,18 @@ def _stands_out(rows: list[list[str]]) -> bool:
     return len(rows) > 1 and bare[0] and sum(bare[1:]) < 0.1 * len(rows)
 
 
+def _flat(table: Table) -> Table:
+    """Hugging Face's sets have {"translation": {"de": ..., "en": ...}}."""
+    inner = table.find("translation") if table.sample else None
+    if inner is None or not isinstance(table.sample[0][inner], Mapping):
+        return table
+    return of_records(table.name, ((x, row[inner]) for x, row in table.rows), table.unit)
+
+
 def _of_table(table: Table, reading: PairReading) -> _Raw:
     if not table.sample:
         return
-    inner = table.find("translation")
-    if inner is not None and isinstance(table.sample[0][inner], Mapping):
-        # {"translation": {"de": ..., "en": ...}}, as Hugging Face's sets have it
-        table = of_records(table.name, ((x, row[inner]) for x, row in table.rows), table.unit)
+    table = _flat(table)
     source, target = pair_columns(table, reading.source_column, reading.target_column)
     for number, cells in table.rows:
         yield cells[source], cells[target], f"{table.name}, {table.unit} {number}"

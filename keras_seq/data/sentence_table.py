@@ -7,7 +7,7 @@ from typing import IO
 from keras_seq.data import delimited
 from keras_seq.data.files import text_ending
 from keras_seq.data.lines import read_lines
-from keras_seq.data.table import Table, of_cells, peeked, read_json
+from keras_seq.data.table import Row, Table, of_cells, peeked, read_json
 from keras_seq.errors import InputError
 
 MOST_CHARACTERS = 2_000_000_000
@@ -50,22 +50,29 @@ def read_sentence_table(
         records = [(number, line.split(separator)) for number, line in lines]
     else:
         records = list(delimited.records(name, lines, separator))
-    # A spreadsheet pads its title to the table's width.
-    tops = [x for x in records[:_MOST_TITLE_ROWS] if sum(map(bool, x[1])) >= min(2, width)]
-    found = None
-    if header is not False and tops:
-        # Below rows of data, a row such as "English, Deutsch" is itself a translation.
-        first = next((x for x in tops if len(x[1]) >= width), tops[0])
-        found = first if header or are_names([cell.strip() for cell in first[1]]) else None
-    return of_cells(name, records, separator, width, found or (0, []))
+    found: Row = 0, []
+    for row in records[:_MOST_TITLE_ROWS] if header is not False else ():
+        cells = [cell.strip() for cell in row[1]]
+        # A title has one cell, which a spreadsheet pads to the table's width.
+        full = len(cells) >= width and sum(map(bool, cells)) >= min(2, width)
+        if len(cells) >= width and any(cells) and (are_names(cells) or (header and full)):
+            found = row
+        if found[0] or full:  # further down, "English, Deutsch" is itself a translation
+            break
+    return of_cells(name, records, separator, width, found)
 
 
 def _layout(sample: list[tuple[int, str]], ending: str) -> tuple[str, int]:
-    if ending != ".csv":
-        # Both sides of a translation have their commas, so commas may well look more regular.
-        tabs = sorted(line.rstrip("\t").count("\t") for _, line in sample)
-        if tabs[len(tabs) // 2]:
-            return "\t", tabs[len(tabs) // 2] + 1
+    # Tabs and bars are counted first: bare quotes would hide them, and sentences have commas.
+    for separator in "\t|":
+        counts = sorted(line.rstrip("\t").count(separator) for _, line in sample)
+        usual = counts[len(counts) // 2]
+        likely = separator == "\t" and ending != ".csv"
+        if usual and (likely or counts.count(usual) >= 0.9 * len(counts)):
+            return separator, usual + 1
+    prose = sum(not re.search(r"[,;][^\s\d]|\|", line) for _, line in sample)
+    if ending != ".csv" and 2 * prose > len(sample):
+        return "\t", 1  # a space follows each of their commas
     return delimited.layout(sample, "," if ending == ".csv" else "\t")
 
 

@@ -92,7 +92,7 @@ def check_rate(rate: Any, place: str) -> None:
         )
 
 
-def decoded(stream: IO[bytes], place: str) -> Clip:
+def decoded(stream: IO[bytes], place: str, most_seconds: int = MOST_SECONDS) -> Clip:
     """The size is checked from the header, before any sample is read."""
     import soundfile
 
@@ -108,7 +108,7 @@ def decoded(stream: IO[bytes], place: str) -> Clip:
             if file.frames >= _UNKNOWN_FRAMES:
                 raise InputError(f"{place} does not state its length. Encode it again, to a file.")
             check_rate(file.samplerate, place)
-            _check_size(file.frames, file.channels, file.samplerate, place)
+            _check_size(file.frames, file.channels, file.samplerate, place, most_seconds)
             cut = _CUT_SHORT.search(file.extra_info)
             # A few programs count their header into the length.
             if cut and int(cut[2]) + 64 < int(cut[1]) < _UNKNOWN_BYTES:
@@ -147,7 +147,7 @@ def _of_array(given: Any, rate: Any, place: str) -> Clip:
             f"{place} has the shape {list(np.shape(given))}, which is not samples by channels. "
             "Give waveforms, not features, and several clips as a list."
         )
-    _check_size(*values.shape, rate, place)
+    _check_size(len(values), values.shape[1], rate, place, MOST_SECONDS)
     return _clip(_scaled(values), int(rate), place)
 
 
@@ -164,11 +164,11 @@ def _scaled(values: np.ndarray) -> np.ndarray:
     return values / np.float32(2.0 ** (bits - 1))
 
 
-def _check_size(frames: int, channels: int, rate: int, place: str) -> None:
-    if frames > MOST_SECONDS * rate:
+def _check_size(frames: int, channels: int, rate: int, place: str, most_seconds: int) -> None:
+    if frames > most_seconds * rate:
         raise TooLongError(
             f"{place} lasts {frames / rate:,.1f} seconds, which is past the limit of "
-            f"{MOST_SECONDS}. Cut it into commands or sentences."
+            f"{most_seconds}. Cut it into commands or sentences."
         )
     if frames * channels > MOST_VALUES:
         raise TooLongError(

@@ -1,7 +1,7 @@
 """Finds the columns of a table that lists clips: a file, a label or transcript, and a speaker."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data.audio.clip import is_audio
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
     wanted = reading.path_column, reading.label_column, reading.speaker_column
-    names = {*PATH, *LABEL, *SPEAKER, *(folded(x) for x in wanted if isinstance(x, str))}
+    names = {"id", *PATH, *LABEL, *SPEAKER, *(folded(x) for x in wanted if isinstance(x, str))}
 
     def are_names(cells: list[str]) -> bool:
         return not any(map(is_audio, cells)) and any(folded(cell) in names for cell in cells)
@@ -44,8 +44,10 @@ def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
     return table
 
 
-def lists_audio(table: Table) -> bool:
-    return bool(_audio_columns(table)) or first_named(table.columns, PATH) is not None
+def lists_audio(table: Table, stems: Container[str]) -> bool:
+    """`stems` are the names of the clips that are there, without their endings."""
+    by_id = 2 * sum(str(row[0]) in stems for row in table.sample if row) > len(table.sample)
+    return by_id or bool(_audio_columns(table)) or first_named(table.columns, PATH) is not None
 
 
 def entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Entry]:
@@ -55,6 +57,8 @@ def entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Ent
     if path is None:
         found = _audio_columns(table)
         path = found[0] if len(found) == 1 else first_named(table.columns, PATH)
+    if path is None and len(table.columns) > 1 and folded(table.columns[0]) in ("0", "id"):
+        path = 0  # the files' names without their endings
     if path is None:
         raise InputError(
             f"It is not plain which column of {table.name} names the audio files. "
@@ -81,8 +85,7 @@ def _label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[i
         label = free[0]
     elif label is None and speaker is None and table.columns == ["0", "1", "2"]:
         label, speaker = free
-        words = [max(len(str(row[x]).split()) for row in table.sample) for x in free]
-        if words[1] > max(2, words[0]):  # a transcript in the speaker's place
+        if any(len(str(row[speaker]).split()) > 3 for row in table.sample):  # a transcript
             label = None
     if label is None and "{label}" not in (reading.name_pattern or ""):
         raise InputError(

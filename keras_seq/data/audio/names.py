@@ -46,8 +46,8 @@ def by_pattern(path: str, pattern: str) -> Named:
     )
 
 
-def by_layout(place: str, names: list[str]) -> dict[str, Named]:
-    """A folder for each label; or else one folder, of names such as 7_anna_0.wav."""
+def by_layout(place: str, names: list[str], guess: bool) -> dict[str, Named]:
+    """A folder for each label; or else, with `guess`, one folder of names like 7_anna_0.wav."""
     root = posixpath.commonpath([posixpath.dirname(name) for name in names])
     inner = {name: name[len(root) :].lstrip("/") for name in names}
     folders = {name: x.partition("/")[0] if "/" in x else None for name, x in inner.items()}
@@ -58,7 +58,7 @@ def by_layout(place: str, names: list[str]) -> dict[str, Named]:
             "label. Give the training data itself, and the rest as validation and test."
         )
     matches = {name: _USUAL_NAME.fullmatch(uncompressed_name(name).stem) for name in names}
-    usual = {name: Named(*match.groups()) for name, match in matches.items() if match}
+    usual = {name: Named(*match.groups()) for name, match in matches.items() if match and guess}
     flat = not any(folders.values())
     if flat:
         folders = dict.fromkeys(names, posixpath.basename(root) or None)

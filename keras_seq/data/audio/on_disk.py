@@ -3,10 +3,10 @@
 import os
 import posixpath
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from keras_seq.data.audio.clip import Clip, TooLongError, as_clip, decoded, is_audio
@@ -42,30 +42,23 @@ def read_path(path: Path, reading: AudioReading, labelled: bool) -> Iterator[Fou
                 "path of one, or choose it with the files option."
             )
         name, table = listings.popitem()
-        return _of_table(source, name, table, replace_files(reading), labelled, clips)
+        return _of_table(source, name, table, reading, labelled, clips)
     if not clips:
         raise InputError(f"{path} holds no audio. Give WAV or FLAC files.")
     return _of_files(source, clips, reading, labelled)
 
 
-def replace_files(reading: AudioReading) -> AudioReading:
-    """`files` has chosen the table, so it does not also choose among its rows."""
-    own = {name: getattr(reading, name) for name in AudioReading.__dataclass_fields__}
-    return AudioReading(**own | {"files": None})
-
-
 def described(read: Callable[[], Clip], entry: Entry, pattern: str | None = None) -> Found:
-    """The clip with its label and speaker, or what is wrong with it."""
+    """The clip with its label and speaker, or what is wrong with it. `pattern` fills their gaps."""
 
     def whole() -> Clip:
         clip = read()
-        given = Named(entry.label, entry.speaker)
-        named = by_pattern(clip.place, pattern) if pattern else Named()
-        label, speaker = (
-            as_name(given[x] if named[x] is None else named[x], what, entry.place)
-            for x, what in enumerate(Named._fields)
-        )
-        return replace(clip, label=label or clip.label, speaker=speaker or clip.speaker)
+        label = as_name(entry.label, "label", entry.place) or clip.label
+        speaker = as_name(entry.speaker, "speaker", entry.place) or clip.speaker
+        gaps = [field for field, x in (("{label}", label), ("{speaker}", speaker)) if x is None]
+        wanted = pattern and any(field in pattern for field in gaps)
+        named = by_pattern(clip.place, str(pattern)) if wanted else Named()
+        return replace(clip, label=label or named.label, speaker=speaker or named.speaker)
 
     found = attempt(whole)
     if isinstance(found, TooLongError):
@@ -82,7 +75,8 @@ def _listings(source: Source, names: list[str], reading: AudioReading) -> dict[s
     for name, table in tables.items():
         if isinstance(table, InputError) and uncompressed_name(name).suffix.lower() != ".json":
             raise table  # it may hold the labels; a .json is more often settings
-    return {name: x for name, x in tables.items() if isinstance(x, Table) and lists_audio(x)}
+    stems = {uncompressed_name(name).stem for name in names if tables and is_audio(name)}
+    return {x: y for x, y in tables.items() if isinstance(y, Table) and lists_audio(y, stems)}
 
 
 def _table(source: Source, name: str, reading: AudioReading) -> Table:
@@ -103,11 +97,10 @@ def _of_files(
     if labelled and "{label}" not in (pattern or ""):
         named = _transcripts(source, names, reading.encoding)
         if not named and holds_files(source.path):
-            with warnings.catch_warnings(action="ignore" if pattern else None):
-                named = by_layout(str(source.path), names)
+            named = by_layout(str(source.path), names, guess=pattern is None)
     for name in names:
         entry = Entry(source.place(name), name, *named.get(name, ()))
-        yield described(lambda name=name: _read(source, name), entry, pattern)  # type: ignore[misc]
+        yield described(partial(_read, source, name), entry, pattern)
 
 
 def _transcripts(source: Source, names: list[str], encoding: str) -> dict[str, Named]:
@@ -153,10 +146,11 @@ def _of_table(
         unlisted.discard(found)
         return _read(source, found) if isinstance(source, Archive) else as_clip(source.place(found))
 
+    pattern = reading.name_pattern if labelled else None
+    wanted = None if holds_files(source.path) else reading.files  # else it has chosen the table
     for entry in entries(table, reading, labelled):
-        if reading.files is None or matches(str(entry.sound), reading.files):
-            pattern = reading.name_pattern if labelled else None
-            yield described(lambda entry=entry: read(entry), entry, pattern)  # type: ignore[misc]
+        if wanted is None or matches(str(entry.sound), wanted):
+            yield described(partial(read, entry), entry, pattern)
     for missed in sorted(unlisted):
         yield InputError(f"{source.place(missed)} is not listed in {table.name}.")
 
