@@ -41,12 +41,8 @@ class Board:
                 tf.summary.histogram(f"weights/{name}", values[:: len(values) // 20_000 | 1])
 
     def text(self, step: int, name: str, text: str, wrapped: bool = True) -> None:
-        # TensorBoard renders Markdown. An indented block shows text as it is, but does not wrap.
-        a_row = ".{1,100}|^$" if wrapped else ".+|^$"
-        rows = (row for line in text.splitlines() for row in re.findall(a_row, line))
-        block = "\n".join("    " + row for row in rows)
         with self._writers["train"].as_default(step):
-            tf.summary.text(name, block)
+            tf.summary.text(name, _verbatim(text, wrapped))
 
     def options(self, options: Mapping[str, object]) -> None:
         shown = {
@@ -69,6 +65,13 @@ class Board:
         with self._writers["train"].as_default(step):
             tf.summary.image(name, pixels[None])
 
+    def audio(self, step: int, name: str, samples: np.ndarray, rate: int, caption: str) -> None:
+        """Played at full scale."""
+        centred = samples - samples.mean()
+        scaled = (centred / (np.abs(centred).max() or 1))[None, :, None]
+        with self._writers["train"].as_default(step):
+            tf.summary.audio(name, scaled, rate, description=_verbatim(caption, wrapped=True))
+
     def projector(self, name: str, labels: Sequence[str], vectors: np.ndarray) -> None:
         folder = self._folder / "train"
         # The projector skips a blank label, and takes a tab in the first for a header.
@@ -82,3 +85,10 @@ class Board:
             tensor_name=name, tensor_path=f"{name}.tsv", metadata_path=f"{name}.labels.tsv"
         )
         projector.visualize_embeddings(str(folder), config)
+
+
+def _verbatim(text: str, wrapped: bool) -> str:
+    """TensorBoard renders Markdown. An indented block shows text as it is, but does not wrap."""
+    a_row = ".{1,100}|^$" if wrapped else ".+|^$"
+    rows = (row for line in text.splitlines() for row in re.findall(a_row, line))
+    return "\n".join("    " + row for row in rows)

@@ -1,15 +1,13 @@
 """The network of a handwriting recogniser, from raw pen points to logits."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
-from keras_seq._types import Nest, Shape, Tensor
-from keras_seq.cells.dropout import draw_mask
-from keras_seq.layers.pooling import Pooling
-from keras_seq.layers.ridge_readout import RidgeReadout
+from keras_seq._types import Shape, Tensor
+from keras_seq.tasks.recognition.model import RecognitionModel
 
 
 class Design(NamedTuple):
@@ -33,61 +31,28 @@ class Disturbed(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("keras_seq")
-class InkModel(keras.Model):
-    """Points [batch, points, 3], as `frames` describes them, to logits.
+class InkModel(RecognitionModel):
+    """Points [batch, points, 3], as `frames` describes them, to logits."""
 
-    For symbols those are [batch, classes]. For texts they are [batch, frames, 1 + characters], with
-    the blank first, and come with each row's number of frames.
-    """
+    design: Design
 
     def __init__(
         self, design: dict[str, Any], recurrent: Sequence[keras.layers.Layer], **kwargs: Any
     ) -> None:
-        kwargs.setdefault("name", "recogniser")
-        super().__init__(**kwargs)
-        object.__setattr__(self, "design", Design(**design))  # out of Keras's tracking
-        self.design: Design
-        width, text = self.design.front, self.design.text
-        self.front = keras.layers.Dense(width, "silu", name="front") if width else None
-        self.recurrent = list(recurrent)
-        self.poolings = [Pooling(kind, name=kind) for kind in ("mean", "max") if not text]
-        classes = len(self.design.labels) + text
-        readout = RidgeReadout if self.design.ridge else keras.layers.Dense
-        self.readout = readout(classes, name="readout", dtype="float32")
-        self.seed_generator = keras.random.SeedGenerator()
+        width = design["front"]
+        front = keras.layers.Dense(width, "silu", name="front") if width else None
+        super().__init__(Design(**design), front, recurrent, **kwargs)
 
     def build(self, input_shape: Shape) -> None:
         from keras_seq.tasks.handwriting.frames import Sampling
 
-        shape = None, None, Sampling(**self.design.sampling).features
-        for layer in filter(None, [self.front, *self.recurrent]):
-            layer.build(shape)
-            shape = layer.compute_output_shape(shape)
-        for pooling in self.poolings:
-            pooling.build(shape)
-        self.readout.build((None, shape[-1] * max(1, len(self.poolings))))
-        self.sharpness = self.add_weight((), "ones", trainable=False, name="sharpness")
+        self._build_on((None, None, Sampling(**self.design.sampling).features))
 
-    def call(self, points: Tensor | Disturbed, training: bool = False) -> Nest:
-        if self.design.text:
-            values, counts = self.features(points, training)
-            return self.readout(values), counts
-        logits = self.readout(self.features(points, training))
-        return logits if training else logits * self.sharpness
-
-    def features(self, points: Tensor | Disturbed, training: bool = False) -> Nest:
-        """What the readout reads. For texts it comes with each row's number of frames."""
-        values, counts = self._frames(points)
-        present = ops.arange(ops.shape(values)[1]) < counts[:, None]
-        if self.front:
-            values = self.front(values)
-        for index, layer in enumerate(self.recurrent):
-            values = self._dropped(values, training and index > 0)
-            values = layer(values, mask=present if self.design.text else None, training=training)
-        if self.design.text:
-            return self._dropped(values, training), counts
-        pooled = ops.concatenate([pool(values, present) for pool in self.poolings], axis=-1)
-        return self._dropped(pooled, training)
+    def _masked_frames(self, given: Tensor | Disturbed) -> tuple[Tensor, Tensor]:
+        values, counts = self._frames(given)
+        if not self.design.text:
+            return values, None
+        return values, ops.arange(ops.shape(values)[1]) < counts[:, None]
 
     def _frames(self, given: Tensor | Disturbed) -> tuple[Tensor, Tensor]:
         from keras_seq.tasks.handwriting import frames  # not above: JAX's Keras loads this file too
@@ -105,21 +70,3 @@ class InkModel(keras.Model):
         if gaps is not None and self.design.text:
             values = ops.where(gaps[..., None], 0.0, values)
         return values, counts
-
-    def _dropped(self, values: Tensor, training: bool) -> Tensor:
-        if not training or not self.design.dropout:
-            return values
-        shape = ops.shape(values)
-        if self.design.text:  # one mask for all of an ink's frames is much quicker to draw
-            shape = shape[0], 1, shape[2]
-        return values * draw_mask(shape, self.design.dropout, values.dtype, self.seed_generator)
-
-    def get_config(self) -> dict[str, Any]:
-        recurrent = list(map(keras.saving.serialize_keras_object, self.recurrent))
-        return super().get_config() | {"design": self.design._asdict(), "recurrent": recurrent}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        recurrent = list(map(keras.saving.deserialize_keras_object, config["recurrent"]))
-        arguments: dict[str, Any] = config | {"recurrent": recurrent}
-        return cls(**arguments)

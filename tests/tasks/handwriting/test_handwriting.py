@@ -156,7 +156,7 @@ def test_the_demo_reads_digits_at_any_size_and_rate(shared_data):
 def test_an_early_loss_beats_the_last_only_by_more_than_chance(
     chance, kept, training_only, monkeypatch
 ):
-    from keras_seq.tasks.handwriting.held_out import HeldOut
+    from keras_seq.tasks.recognition.held_out import HeldOut
 
     losses = iter([1.0, 1.1, 1.2])
 

@@ -7,10 +7,11 @@ import keras_seq
 from keras_seq.data.ink import Ink
 from keras_seq.tasks.handwriting import Options, augmenting, frames, inputs
 from keras_seq.tasks.handwriting.defaults import SAMPLING
-from keras_seq.tasks.handwriting.held_out import standard_error
 from keras_seq.tasks.handwriting.model import Design, Disturbed, InkModel
 from keras_seq.tasks.handwriting.points import Points
-from keras_seq.tasks.handwriting.report import NOTHING, Report
+from keras_seq.tasks.recognition.held_out import standard_error
+from keras_seq.tasks.recognition.inputs import mode_of
+from keras_seq.tasks.recognition.report import NOTHING, Report
 from tests.support import scribbles
 
 both_modes = pytest.mark.parametrize("mode", SAMPLING)
@@ -112,8 +113,7 @@ def test_rewriting_a_symbol_keeps_its_strokes_and_no_strength_keeps_all():
     ],
 )
 def test_the_mode_follows_from_the_labels(labels, mode):
-    assert inputs._mode(labels) == mode
-    assert inputs._mode(labels, level="Symbol") == "symbol"
+    assert mode_of(labels) == mode
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -167,6 +167,12 @@ def test_error_rates_and_confusions():
     assert "'ox' read as 'o': here" in report.text()
     assert report.text().startswith("2 of 3") and "Train longer" not in report.text()
     assert "Train longer" in Report("text", [], inks, [], ["", "", "o"], None).text()
+
+
+def test_a_level_of_symbols_sets_the_mode():
+    words = scribbles(20, text=True)
+    assert inputs.read_inputs(words, Options()).mode == "text"
+    assert inputs.read_inputs(words, Options(level="Symbol")).mode == "symbol"
 
 
 def test_the_standard_error_counts_a_writer_once():

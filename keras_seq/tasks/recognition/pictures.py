@@ -1,54 +1,53 @@
-"""Draws inks with their readings, the confusions and CTC's alignments, for TensorBoard."""
+"""Draws records with their readings, the confusions and CTC's alignments, for TensorBoard."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from keras_seq.tasks.handwriting.report import Report
+from keras_seq.tasks.recognition.report import Report
 from keras_seq.training.pictures import confusion, legible, pixels
+
+Draw: TypeAlias = Callable[[Any, Any], None]  # one record on Matplotlib's axes
 
 _SHOWN = {"symbol": (4, 6), "text": (4, 3)}  # rows and columns
 _ALIGNMENTS, _MOST_CLASSES = 4, 60
 _RIGHT, _WRONG = "#1a7f37", "#cf222e"
 
 
-def of(report: Report) -> dict[str, np.ndarray]:
+def of(report: Report, draw: Draw) -> dict[str, np.ndarray]:
     most = int(np.prod(_SHOWN[report.mode]))
-    some = np.random.default_rng(0).permutation(len(report.inks)).tolist()
-    found = {"inks": _inks(report, some[:most]), "confusion": _confusion(report)}
+    some = np.random.default_rng(0).permutation(len(report.records)).tolist()
+    found = {f"{report.item}s": _sheet(report, some[:most], draw)}
     if worst := report.worst(most):
-        found["mistakes"] = _inks(report, worst)
+        found["mistakes"] = _sheet(report, worst, draw)
     if report.mode == "text":
-        found["alignments"] = _alignments(report, some[:_ALIGNMENTS])
+        found["alignments"] = _alignments(report, some[:_ALIGNMENTS], draw)
     return found
 
 
-def _inks(report: Report, rows: Sequence[int]) -> np.ndarray:
+def _sheet(report: Report, rows: Sequence[int], draw: Draw) -> np.ndarray:
     columns = _SHOWN[report.mode][1]
     height = -(-len(rows) // columns)
     figure = Figure(figsize=(10, 1.8 * height), dpi=100)
     for place, row in enumerate(rows):
         left, bottom = place % columns + 0.08, height - place // columns - 0.96
         box = left / columns, bottom / height, 0.84 / columns, 0.68 / height
-        _draw(figure.add_axes(box), report, row)
+        _titled(figure.add_axes(box), report, row, draw)
     return pixels(figure)
 
 
-def _draw(axes: Any, report: Report, row: int) -> None:
-    for stroke in report.inks[row].strokes:
-        axes.plot(*stroke.T, ".-", color="#24292f", linewidth=1.3, markevery=[0], markersize=4)
-    axes.set_aspect("equal", "datalim")
-    axes.invert_yaxis()
+def _titled(axes: Any, report: Report, row: int, draw: Draw) -> None:
+    draw(axes, report.records[row])
     axes.set_axis_off()
     truth, reading = report.truths[row], report.readings[row]
     title = f"truth: {legible(truth):.40}\nread: {legible(reading):.40}"
     axes.set_title(title, size=9, color=_RIGHT if truth == reading else _WRONG, parse_math=False)
 
 
-def _confusion(report: Report) -> np.ndarray:
+def confusions(report: Report) -> np.ndarray:
     totals: Counter[str] = Counter()
     for pair, count in report.pairs.items():
         totals.update(dict.fromkeys(pair, count))
@@ -58,13 +57,13 @@ def _confusion(report: Report) -> np.ndarray:
     return confusion(counts, shown, shown)
 
 
-def _alignments(report: Report, rows: Sequence[int]) -> np.ndarray:
-    """Beside each ink, every character's probability from frame to frame."""
+def _alignments(report: Report, rows: Sequence[int], draw: Draw) -> np.ndarray:
+    """Beside each record, every character's probability from frame to frame."""
     figure = Figure(figsize=(10, 2 * len(rows)), dpi=100)
     grid = figure.subplots(len(rows), 2, squeeze=False, width_ratios=(2, 3))
     figure.subplots_adjust(0.02, 0.22 / len(rows), 0.98, 1 - 0.22 / len(rows), 0.1, 0.55)
     for (left, right), row in zip(grid, rows, strict=True):
-        _draw(left, report, row)
+        _titled(left, report, row, draw)
         chances = np.exp(report.outputs[row])
         right.plot(chances[:, 0], ":", color="grey")  # the blank
         best = chances.argmax(axis=1)

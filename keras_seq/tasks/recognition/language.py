@@ -18,14 +18,14 @@ from keras_seq.decoding.language import Decoder
 from keras_seq.errors import InputError
 from keras_seq.runs import saved
 from keras_seq.runs.folder import RunFolder
-from keras_seq.tasks.handwriting.options import FROM_LABELS, Options
+from keras_seq.tasks.recognition.options import FROM_LABELS
 
 MOST_WORDS = 2_000_000
 _LEAST_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for any `charlm` run
 
 
-def given(options: Options, characters: Sequence[str], labels: list[str]) -> Decoder:
-    """`labels` are those of the training inks."""
+def given(options: Any, characters: Sequence[str], labels: list[str]) -> Decoder:
+    """`options` also have an `encoding`. `labels` are those of the training records."""
     words = _words(options.words, options.encoding) if options.words is not None else []
     model = None
     if options.language_model == FROM_LABELS:
@@ -90,7 +90,7 @@ def _words(source: Any, encoding: str) -> list[str]:
 
 
 def _learned(labels: list[str], seed: int) -> Any:
-    # A label counts as the root of its copies: they are mostly one prompt, set to many writers.
+    # A label counts as the root of its copies: they are mostly one prompt, set to many people.
     lines = [label for label, count in Counter(labels).items() for _ in range(round(count**0.5))]
     copies = -(-_LEAST_CHARACTERS // sum(len(line) + 1 for line in lines))
     text = "".join(line + "\n" for line in np.random.default_rng(seed).permutation(lines * copies))

@@ -1,4 +1,4 @@
-"""How a recogniser did on labelled inks: its error rates, its confusions and its worst mistakes."""
+"""How a recogniser did on labelled data: its error rates, its confusions and its worst mistakes."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from keras_seq.data.ink import Ink
+from keras_seq.tasks.recognition.inputs import Records, labels_of
 
 NOTHING = "(none)"  # opposite a character that was dropped or added
 _CONFUSIONS, _MISTAKES = 10, 10
@@ -18,14 +18,15 @@ _CONFUSIONS, _MISTAKES = 10, 10
 class Report:
     mode: str
     labels: list[str]
-    inks: list[Ink]
+    records: Records
     outputs: list[np.ndarray]  # log-probabilities
     readings: list[str]
     greedy: list[str] | None  # where the readings had the help of a language model or words
+    item: str = "record"  # what to call one
 
     @cached_property
     def truths(self) -> list[str]:
-        return [str(ink.label) for ink in self.inks]
+        return labels_of(self.records)
 
     def metrics(self, seen: Collection[str] | None = None) -> dict[str, float]:
         """With `seen`, the training labels, texts that are not among them are also scored apart."""
@@ -34,14 +35,14 @@ class Report:
             return {"accuracy": accuracy, "cer": 1 - accuracy, "wer": 1 - accuracy}
         words = ([text.split() for text in texts] for texts in (self.truths, self.readings))
         found = {"accuracy": accuracy, "wer": error_rate(*words)}
-        groups = {"": range(len(self.inks)), "unseen_": self._unseen(seen)}
+        groups = {"": range(len(self.records)), "unseen_": self._unseen(seen)}
         for group, rows in groups.items():
             for kind, readings in (("", self.readings), ("greedy_", self.greedy)):
                 if rows and readings:
                     pair = ([texts[row] for row in rows] for texts in (self.truths, readings))
                     found[f"{group}{kind}cer"] = error_rate(*pair)
         if seen is not None:
-            found["unseen_share"] = len(groups["unseen_"]) / len(self.inks)
+            found["unseen_share"] = len(groups["unseen_"]) / len(self.records)
         return found
 
     def _unseen(self, seen: Collection[str] | None) -> Sequence[int]:
@@ -68,11 +69,11 @@ class Report:
 
     def text(self) -> str:
         confused = [(pair, count) for pair, count in self.pairs.most_common() if pair[0] != pair[1]]
-        wrong, empty = len(self.worst(len(self.inks))), self.readings.count("")
-        lines = [f"{wrong:,} of {len(self.inks):,} inks are misread"]
+        wrong, empty = len(self.worst(len(self.records))), self.readings.count("")
+        lines = [f"{wrong:,} of {len(self.records):,} {self.item}s are misread"]
         if not wrong:
             return lines[0]
-        if empty > len(self.inks) / 2:
+        if empty > len(self.records) / 2:
             lines.append("Most are read as nothing, as they are early in training. Train longer.")
         lines += ["", "commonest confusions"]
         lines += [
@@ -81,7 +82,7 @@ class Report:
         lines += ["", "worst mistakes"]
         for row in self.worst(_MISTAKES):
             pair = f"{_shown(self.truths[row])} read as {_shown(self.readings[row])}"
-            lines.append(f"  {pair}: {repr(self.inks[row].place)[1:-1]}")
+            lines.append(f"  {pair}: {repr(self.records[row].place)[1:-1]}")
         return "\n".join(lines)
 
 

@@ -1,0 +1,151 @@
+"""A trained speech recogniser, for use from Python and as a SavedModel."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._tracing import traced
+from keras_seq._types import Tensor
+from keras_seq.data.audio import MOST_SECONDS, Clip, as_clip, is_one_clip
+from keras_seq.data.audio.clip import LEAST_RATE, MOST_RATE, check_rate
+from keras_seq.errors import InputError
+from keras_seq.runs import saved
+from keras_seq.tasks.recognition.predictor import Reading, Recognising
+from keras_seq.tasks.recognition.report import Report
+from keras_seq.tasks.speech import frames, resampling
+from keras_seq.tasks.speech.inputs import CLIPS
+from keras_seq.tasks.speech.model import SoundModel
+from keras_seq.tasks.speech.stream import Step, Stream
+from keras_seq.training.grouping import by_length
+
+if TYPE_CHECKING:
+    from keras_seq.training.board import Board
+
+_SECONDS = 60  # at once
+_PLAYED, _SHOWN_SECONDS = 8, 30  # mistakes in TensorBoard, and how much of each
+
+
+class Listener(Recognising):
+    """`keras_seq.load(run).predict(["yes.wav", (samples, 44_100)])`.
+
+    A clip is a path, a file's bytes, `(samples, rate)` or one of `keras_seq.data.read_clips`.
+    A bare array is taken to have the run's `sample_rate`, or else the rate of most training clips.
+
+    Attributes:
+        mode: "symbol" or "text".
+        labels: The classes, or the characters that a text can have.
+        sample_rate: The network's own, to which every clip is brought.
+        streams: Whether `stream` works, as it does after `bidirectional=False`.
+        keras_model: The network itself, from (waveform [clips, samples], lengths) to logits.
+    """
+
+    _kind = CLIPS
+    _OF_THE_RUN = "name_pattern", "path_column", "label_column", "sample_rate"
+
+    def __init__(self, keras_model: SoundModel, *rest: Any) -> None:
+        super().__init__(keras_model, *rest)
+        self.sample_rate, self.streams = keras_model.design.rate, keras_model.design.causal
+        self._reading["sample_rate"] = self._reading["sample_rate"] or keras_model.design.given_rate
+        inputs = tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)
+        self._network = traced(self._log_probabilities, [inputs])
+
+    def predict(self, clips: Iterable[Any]) -> list[str]:
+        """Each clip's label or text. Without a language model or words, a text is read greedily."""
+        return self._best(self._outputs(self._sounds(clips)))
+
+    def readings(self, clips: Iterable[Any], n: int = 5) -> list[list[Reading]]:
+        """Up to `n` readings of each clip, the best first, each with its probability."""
+        return self._readings(self._sounds(clips), n)
+
+    def stream(self, rate: int | None = None) -> Stream:
+        """Hear a sound chunk by chunk. `rate` is that of the chunks, by default a bare array's."""
+        if not self.streams:
+            raise InputError(
+                "This model hears a clip in both directions, so it needs all of it at once. Train "
+                "with bidirectional=False to stream."
+            )
+        check_rate(rate := self._reading["sample_rate"] if rate is None else rate, "rate")
+        return Stream(self, int(rate))
+
+    @cached_property
+    def _step(self) -> Step:
+        return Step(self)
+
+    def _sounds(self, clips: Iterable[Any]) -> list[np.ndarray]:
+        if is_one_clip(clips) or isinstance(clips, Mapping) or not isinstance(clips, Iterable):
+            raise InputError(
+                f"Give a list of clips, and not {clips!r:.60}. One clip is [clip], a batch in an "
+                "array is list(batch), and a folder's clips are keras_seq.data.read_clips(path)."
+            )
+        rate = self._reading["sample_rate"]
+        return self._prepared(as_clip(x, rate, f"Clip {index}") for index, x in enumerate(clips))
+
+    def _prepared(self, records: Iterable[Clip]) -> list[np.ndarray]:
+        return [resampling.resampled(x.samples, x.rate, self.sample_rate) for x in records]
+
+    def _batches(self, prepared: list[np.ndarray]) -> Iterator[tuple[np.ndarray, list[Tensor]]]:
+        lengths = np.array(list(map(len, prepared)), np.int32)
+        for rows in by_length(lengths, _SECONDS * self.sample_rate):
+            waveform = np.zeros((len(rows), lengths[rows].max()), np.float32)
+            for padded, row in zip(waveform, rows, strict=True):
+                padded[: lengths[row]] = prepared[row]
+            yield rows, self._network((waveform, lengths[rows]))
+
+    def _draw(self, axes: Any, record: Clip) -> None:
+        framing = frames.Framing(self.sample_rate)
+        sound = self._prepared([record])[0][: _SHOWN_SECONDS * self.sample_rate]
+        sound = np.pad(sound, (0, max(0, framing.span - len(sound))))
+        decibels = 10 * np.log10(frames.mel_power(sound, framing).numpy().T + 1e-20)
+        axes.imshow(decibels, "magma", aspect="auto", origin="lower", vmin=decibels.max() - 60)
+
+    def _show(self, report: Report, board: "Board", step: int, part: str) -> None:
+        super()._show(report, board, step, part)
+        for rank, row in enumerate(report.worst(_PLAYED), 1):
+            clip = report.records[row]
+            caption = f"{clip.label!r} heard as {report.readings[row]!r}\n{clip.place}"
+            samples = clip.samples[: _SHOWN_SECONDS * clip.rate]
+            board.audio(step, f"mistakes/{part}/{rank}", samples, clip.rate, caption)
+
+    def _export(self, path: Path) -> None:
+        def recognise(waveform: Tensor, lengths: Tensor, rate: Tensor) -> dict[str, Tensor]:
+            rule = (
+                "Each clip needs finite samples, a length from 1 to its row's, a rate from "
+                f"{LEAST_RATE} to {MOST_RATE}, and at most {MOST_SECONDS} seconds."
+            )
+            rows, width = tf.unstack(tf.shape(waveform))
+            counted = (rows > 0) & (tf.size(lengths) == rows) & (tf.size(rate) == rows)
+            sound = (lengths > 0) & (lengths <= width) & (lengths <= MOST_SECONDS * rate)
+            rules = counted, sound, rate >= LEAST_RATE, rate <= MOST_RATE
+            given = _checked([waveform, lengths, rate], rule, *rules)
+            return self._served(
+                *self._network(tuple(resampling.in_graph(*given, self.sample_rate)))
+            )
+
+        def step(waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
+            return self._step.graph(*_checked([waveform, state], "The samples must be finite."))
+
+        whole = [tf.TensorSpec([None], tf.int32, name=name) for name in ("lengths", "rate")]
+        endpoints: dict[str, saved.Endpoint] = {
+            "recognise": (recognise, [tf.TensorSpec([None, None], name="waveform"), *whole])
+        }
+        if self.streams:
+            endpoints["step"] = step, self._step.inputs
+            endpoints["initial_state"] = (
+                lambda batch_size: {"state": tf.zeros((batch_size, self._step.size), tf.float64)},
+                [tf.TensorSpec([], tf.int32, name="batch_size")],
+            )
+        saved.export(path, self.keras_model, endpoints)
+
+
+def _checked(inputs: list[Tensor], rule: str, *holds: Tensor) -> tuple[Tensor, ...]:
+    """The inputs, once the first is known to be finite and all else holds."""
+    sound = tf.reduce_all([tf.reduce_all(x) for x in (tf.math.is_finite(inputs[0]), *holds)])
+    with tf.control_dependencies([tf.debugging.Assert(sound, [rule])]):
+        return tuple(map(tf.identity, inputs))
+
+
+load = Listener._load
