@@ -3,7 +3,17 @@
 from dataclasses import fields
 from pathlib import Path
 
-from keras_seq.tasks import charlm, classify, custom, forecast, glove, handwriting, irregular
+from keras_seq.tasks import (
+    charlm,
+    classify,
+    custom,
+    forecast,
+    glove,
+    handwriting,
+    irregular,
+    speech,
+    translate,
+)
 from keras_seq.tasks.option_help import option_help
 from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.recurrent_options import RecurrentOptions
@@ -21,13 +31,15 @@ def page() -> str:
     sections = (  # each with the class that it adds to
         ("Every run", RunOptions, object),
         ("Every run but `glove`", TrainingOptions, RunOptions),
-        ("`charlm`, `classify`, `forecast` and `handwriting`", RecurrentOptions, TrainingOptions),
+        ("Every task but `glove` and `irregular`", RecurrentOptions, TrainingOptions),
         ("`charlm`", charlm.Options, RecurrentOptions),
         ("`classify`", classify.Options, RecurrentOptions),
         ("`forecast`", forecast.Options, RecurrentOptions),
         ("`glove`", glove.Options, RunOptions),
         ("`handwriting`", handwriting.Options, RecurrentOptions),
         ("`irregular`", irregular.Options, TrainingOptions),
+        ("`speech`", speech.Options, RecurrentOptions),
+        ("`translate`", translate.Options, RecurrentOptions),
         ("`keras_seq.train`", custom.Options, TrainingOptions),
     )
     lines = [INTRODUCTION]

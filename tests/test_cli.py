@@ -1,11 +1,17 @@
+import io
 import json
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 
 import pytest
 
 import keras_seq
 from keras_seq.cli import main
+from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.tasks.recipes import variants_of
+from keras_seq.tasks.result import Result
+from tests.data.audio_support import encoded
+from tests.serving.support import Listener, Translator
 from tests.support import ROOT, prose, python
 
 
@@ -51,9 +57,14 @@ def test_either_package_can_be_the_first_to_load_keras(package, variables):
 @pytest.fixture
 def calls(monkeypatch):
     made = []
+
+    def run(data, **options):
+        made.append((data, options))
+        return Result({"val_calls": len(made)}, Path(), None)
+
     for name in keras_seq.tasks.__all__:
         task = getattr(keras_seq.tasks, name)
-        monkeypatch.setattr(task, "run", wraps(task.run)(lambda data, **x: made.append((data, x))))
+        monkeypatch.setattr(task, "run", wraps(task.run)(partial(run)))
     return made
 
 
@@ -90,6 +101,18 @@ def test_flags_that_take_one_value_or_several(calls):
     ]
 
 
+def test_pairs_are_one_path_or_two_and_speakers_are_a_list(calls):
+    assert main(["translate", "a.de", "a.en", "--validation", "b.de", "b.en", "--test", "0.1"]) == 0
+    assert main(["translate", "7", "--test", "b.tsv", "--source-column", "1"]) == 0
+    assert main(["speech", "a", "--test-speakers", "anna", "--label-column", "x"]) == 0
+    assert main(["translate", "a", "b", "c"]) == main(["translate", "a", "--test"]) == 2
+    assert calls == [
+        (["a.de", "a.en"], {"validation": ["b.de", "b.en"], "test": 0.1}),
+        ("7", {"test": "b.tsv", "source_column": "1"}),
+        ("a", {"test_speakers": ["anna"], "label_column": "x"}),
+    ]
+
+
 def test_an_input_error_is_one_message(capsys):
     assert main(["charlm", "--units", "0"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
@@ -108,13 +131,104 @@ def test_generate_and_evaluate_print_what_the_predictor_gives(trained, capsys):
 def test_every_recipe_has_valid_options(calls, recipe, monkeypatch):
     monkeypatch.setenv("KERAS_SEQ_DATA", "/sets")
     assert main(["recipe", str(recipe), "--out", "here"]) == 0
-    ((data, options),), task = calls, recipe.stem.partition("_")[0]
-    assert (data.startswith("/sets/") or data == "ou.csv") and options["out"] == "here"
-    assert getattr(keras_seq.tasks, task).Options.of(options).out == "here"
-    assert "$" not in str(options)
+    task = getattr(keras_seq.tasks, recipe.stem.partition("_")[0])
+    outs = [Path("here", name) for name in variants_of(recipe)] or [Path("here")]
+    for (data, options), out in zip(calls, outs, strict=True):
+        for path in data if isinstance(data, list) else [data]:
+            assert path.startswith("/sets/") or not Path(path).is_absolute()
+        assert Path(task.Options.of(options).out) == out
+        assert "$" not in str([data, options])
 
 
-@pytest.mark.parametrize(("text", "words"), [("task = ", "TOML"), ("task = 'os'", "'charlm'")])
-def test_a_bad_recipe_is_named(text, words, capsys):
+VARIANTS = """
+task = "translate"
+data = ["$KERAS_SEQ_DATA/a.de", "a.en"]
+units = 8
+[variants.forced]
+[variants.sampled]
+units = 16
+test = ["$KERAS_SEQ_DATA/b.de", "b.en"]
+"""
+
+
+def test_variants_run_into_folders_of_their_own_and_are_compared(calls, capsys, monkeypatch):
+    monkeypatch.setenv("KERAS_SEQ_DATA", "/sets")
+    Path("a.toml").write_text(VARIANTS)
+    assert main(["recipe", "a.toml", "--out", "here", "--resume"]) == 0
+    own = {"units": 16, "test": ["/sets/b.de", "b.en"], "out": str(Path("here/sampled"))}
+    assert calls[0][1] == {"units": 8, "out": str(Path("here/forced")), "resume": True}
+    assert calls[1] == (["/sets/a.de", "a.en"], own | {"resume": True})
+    table = [line.replace(" ", "") for line in capsys.readouterr().out.splitlines()]
+    assert table[::2] == ["|metric|forced|sampled|", "|val_calls|1|2|"]
+    assert main(["recipe", "a.toml", "--variants", "sampled"]) == 0
+    assert len(calls) == 3 and Path(calls[2][1]["out"]).match("saved_models/translate-*/sampled")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("task = ", "TOML"),
+        ("task = 'os'", "'charlm'"),
+        (VARIANTS + "unit = 3", "variant sampled: 'unit' is not an option"),
+        (VARIANTS + "out = 'a'", "all variants share out"),
+        (VARIANTS + "[variants.'../up']", "cannot name a variant's folder"),
+        ("task = 'glove'\nvariants = ['a']", "[variants.NAME]"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_a_bad_recipe_is_named_before_anything_runs(calls, text, words, capsys):
     Path("recipe.toml").write_text(text)
     assert main(["recipe", "recipe.toml"]) == 2 and words in capsys.readouterr().err
+    assert not calls
+
+
+def stand_in(monkeypatch, task, model):
+    """A run in the folder "run", whose predictor is `model`."""
+    Path("run").mkdir()
+    RunFolder("run").write(Record(task, {}, {}))
+    monkeypatch.setattr(keras_seq, "load", lambda _: model)
+    return model
+
+
+def pipe(monkeypatch, content):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+
+
+def test_translations_keep_their_lines(monkeypatch, capsys):
+    model = stand_in(monkeypatch, "translate", Translator())
+    pipe(monkeypatch, ("a b\r\n\n \nё\u2028c\n" * 600 + "\n").encode())
+    assert main(["predict", "run", "--beam", "2", "--length-penalty", "0"]) == 0
+    assert capsys.readouterr().out == "b a\n\n\nc ё\n" * 600 + "\n"
+    assert model.search == {"beam": 2, "length_penalty": 0}
+    Path("a.csv").write_text("de,en\nx y,z\n")
+    assert main(["predict", "run", "a.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == {"line": 2, "source": "x y", "translation": "y x"}
+    pipe(monkeypatch, b"a\n" + b"b" * 2001)
+    assert main(["predict", "run"]) == 2 and "input, line 2" in capsys.readouterr().err
+    assert main(["predict", "run", "--horizon", "2"]) == 2
+
+
+def test_evaluate_takes_two_files_only_for_a_translator(monkeypatch, capsys):
+    model, asked = stand_in(monkeypatch, "translate", Translator()), []
+    model.evaluate = lambda data, **given: asked.append((data, given)) or {"bleu": 1.5}
+    assert main(["evaluate", "run", "a.de", "a.en", "--beam", "1"]) == 0
+    assert asked == [(["a.de", "a.en"], {"beam": 1, "encoding": "utf-8"})]
+    assert json.loads(capsys.readouterr().out) == {"bleu": 1.5}
+    RunFolder("run").write(Record("charlm", {}, {}))
+    assert main(["evaluate", "run", "a.de", "a.en"]) == 2 and len(asked) == 1
+
+
+def test_clips_are_read_from_a_folder_or_a_pipe(monkeypatch, capsys):
+    stand_in(monkeypatch, "speech", Listener())
+    Path("=clips").mkdir()
+    for rate in (8000, 9000):
+        Path(f"=clips/{rate}.wav").write_bytes(encoded(rate=rate))
+    assert main(["predict", "run", "=clips", "--files", "9*"]) == 0
+    assert capsys.readouterr().out == "place,reading,probability\n'=clips/9000.wav,9000,0.75\n"
+    pipe(monkeypatch, encoded(format="FLAC"))
+    assert main(["predict", "run", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["reading"] == "8000"
+    Path("=clips/broken.wav").touch()
+    assert main(["predict", "run", "=clips"]) == 2
+    printed = capsys.readouterr()
+    assert not printed.out and "broken.wav is empty" in printed.err

@@ -8,8 +8,11 @@ from collections.abc import Sequence
 import tyro
 
 from keras_seq import tasks
-from keras_seq.cli.commands import evaluate, generate, predict, recipe
+from keras_seq.cli.evaluate import evaluate
 from keras_seq.cli.flags import task_command
+from keras_seq.cli.generate import generate
+from keras_seq.cli.predict import predict
+from keras_seq.cli.recipe import recipe
 from keras_seq.cli.serve import serve
 from keras_seq.errors import InputError
 

@@ -49,6 +49,18 @@ _SHELL_TYPES: dict[str, tuple[Any, str]] = {
     "forecast.test": (float | str | None, "FRACTION|STEPS|PATH"),
     "irregular.truncation": (int | None, "ROWS"),
     "handwriting.label_column": (str | None, "COLUMN"),
+    "speech.label_column": (str | None, "COLUMN"),
+    "validation_files": (str | None, "PATTERN"),
+    "test_files": (str | None, "PATTERN"),
+    "name_pattern": (str | None, "PATTERN"),
+    "path_column": (str | None, "COLUMN"),
+    "speaker_column": (str | None, "COLUMN"),
+    "validation_speakers": (list[str] | None, "SPEAKER ..."),
+    "test_speakers": (list[str] | None, "SPEAKER ..."),
+    "source_column": (str | None, "COLUMN"),
+    "target_column": (str | None, "COLUMN"),
+    "translate.validation": (list[str] | None, "FRACTION|TABLE|SOURCES TARGETS"),
+    "translate.test": (list[str] | None, "FRACTION|TABLE|SOURCES TARGETS"),
     "glove.validation": (list[str] | None, "FILE ..."),
     "glove.test": (list[str] | None, "FILE ..."),
 }
@@ -56,6 +68,8 @@ _DATA = {
     "forecast": "A table of readings, a .npy file, or a folder with one series a file.",
     "handwriting": "A file, a folder or an archive of labelled ink.",
     "irregular": "A table of ids, times and values.",
+    "speech": "A folder or an archive of audio, a table of paths and texts, or tfds:NAME.",
+    "translate": "Two aligned files, the sources first; or a table of pairs, or tfds:NAME.",
 }
 
 
@@ -77,7 +91,7 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
         columns.append((option.name, Annotated[kind, described], field(default=default)))
     flags = make_dataclass("Options", columns)
 
-    def command(data: str | None = None, /, options: Any = None) -> None:
+    def command(data: Any = None, /, options: Any = None) -> None:
         # Only what was typed is passed on, so that a resumed run keeps its own options.
         given = {x: y for x, y in vars(options).items() if y != getattr(flags, x)}
         for one_or_more in ("truncation", "label_column"):
@@ -85,18 +99,37 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
                 given[one_or_more] = given[one_or_more][0]
         if "cell_options" in given:
             given["cell_options"] = dict(map(_assignment, given["cell_options"]))
+        if name == "translate":
+            data = _pairs("DATA", data)
+            given |= {x: _pairs(f"--{x}", given[x]) for x in ("validation", "test") if x in given}
         task.run(data, **given)
 
     optional = signature(task.run).parameters["data"].default is None
     where = _DATA.get(name, "A file, a folder, an archive or tfds:NAME.")
     where += " By default a built-in text." * optional
-    command.__annotations__["data"] = Annotated[
-        str | None if optional else str, tyro.conf.arg(help=where, metavar="DATA")
-    ]
+    kind, metavar = (str | None if optional else str), "DATA"
+    if name == "translate":
+        kind, metavar = list[str], "DATA [TARGETS]"
+    hint = "" if optional else "(required)"
+    described = tyro.conf.arg(help=where, metavar=metavar, help_behavior_hint=hint)
+    command.__annotations__["data"] = Annotated[kind, described]
     command.__annotations__["options"] = Annotated[flags, tyro.conf.arg(name="")]
     command.__defaults__ = (None, flags()) if optional else (flags(),)
     command.__doc__ = task.Options.__doc__
     return command
+
+
+def _pairs(flag: str, words: list[str]) -> float | str | list[str]:
+    """A fraction, one path or two."""
+    if len(words) not in (1, 2):
+        raise InputError(
+            f"{flag} has {len(words)} values. Give one table, or two aligned files: the sources, "
+            "and then the targets."
+        )
+    if len(words) == 1 and flag != "DATA":
+        with suppress(ValueError):
+            return float(words[0])
+    return words[0] if len(words) == 1 else words
 
 
 def _assignment(text: str) -> tuple[str, Any]:

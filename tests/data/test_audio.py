@@ -156,10 +156,15 @@ def test_splits_are_not_taken_for_labels():
     assert named("set/test") == [("yes", None)]
 
 
-def test_transcripts_beside_the_clips():
+def test_transcripts_in_text_files():
     put("set/anna/1.wav", "set/bo/1.wav")
     put("set/anna/1.txt", "set/bo/1.lab", content="good day\n")
     assert named("set", name_pattern="{speaker}/*") == [("good day", "anna"), ("good day", "bo")]
+    put("book/19/19-1.flac", "book/19/19-2.flac", "book/wav/p3.wav")
+    put("book/19/19.trans.txt", content="19-2 IT ENDS\n\n19-1 IT BEGINS\n")
+    put("book/txt/p3.txt", content="Please call.")
+    put("book/CHAPTERS.TXT", content="Böll".encode("cp1252"))
+    assert [label for label, _ in named("book")] == ["IT BEGINS", "IT ENDS", "Please call."]
 
 
 @pytest.mark.parametrize(

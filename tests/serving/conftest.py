@@ -3,9 +3,19 @@ from functools import cache
 
 import pytest
 
-from tests.serving.support import MARKUP, Classifier, Recogniser, Writer, serving, vectors
+from tests.serving.support import (
+    MARKUP,
+    Classifier,
+    Listener,
+    Recogniser,
+    Translator,
+    Writer,
+    serving,
+    vectors,
+)
 
 STAND_INS = {"handwriting": Recogniser, "charlm": Writer, "classify": Classifier, "glove": vectors}
+STAND_INS |= {"speech": Listener, "translate": Translator}
 
 
 @pytest.fixture(scope="session")

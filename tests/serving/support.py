@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import closing, contextmanager
+from types import MappingProxyType, SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,35 @@ class Recogniser:
         self.inks.append(ink)
         self.free.wait(10)
         return [[Reading(str(len(ink)), np.float32(0.75)), Reading(MARKUP, 0.25)][:n]]
+
+
+class Listener:
+    """Reads a clip as its rate, and keeps the clips that it was given."""
+
+    mode, labels, sample_rate = "symbol", ("yes", MARKUP), 16_000
+
+    def __init__(self):
+        self.clips = []
+
+    def readings(self, clips, n=5):
+        self.clips += clips
+        return [[Reading(str(clip.rate), 0.75), Reading(MARKUP, 0.25)][:n] for clip in clips]
+
+
+class Translator:
+    """Turns the words round, and keeps the settings of its latest search."""
+
+    _reading = MappingProxyType({})
+
+    def predict(self, texts, **search):
+        self.search = search
+        return [" ".join(text.split()[::-1]) for text in texts]
+
+    def attention(self, text, beam=None):
+        source = [f"▁{word}" for word in text.split()]
+        weights = np.eye(len(source), dtype=np.float32)[::-1]
+        found = {"source": source, "target": source[::-1], "weights": weights}
+        return SimpleNamespace(translation=" ".join(text.split()[::-1]), **found)
 
 
 class Writer:

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import time
@@ -13,6 +14,7 @@ from keras_seq.cells import ElmanCell
 from keras_seq.serving import guard
 from keras_seq.tasks.classify.model import Design, TextClassifier
 from keras_seq.tasks.classify.predictor import Predictor
+from tests.data.audio_support import SOUND, encoded
 from tests.serving.support import JSON, MARKUP, Recogniser, serving, wait_for
 from tests.support import ROOT
 
@@ -22,6 +24,8 @@ ROUTES = {
     "charlm": ["generate", "stream"],
     "classify": ["classify"],
     "glove": ["neighbours"],
+    "speech": ["read"],
+    "translate": ["translate", "attention"],
 }
 
 
@@ -56,6 +60,35 @@ def test_a_dot_is_read(served):
 def test_the_largest_ink_fits_in_a_body(served):
     stroke = [[-123.45678901234567, -0.12345678901234566]] * 100_000
     assert served("handwriting").post("read", strokes=[stroke]).status == 200
+
+
+def test_a_clip_is_read_as_it_was_sent_or_refused_with_the_cause(served):
+    client = served("speech")
+
+    def read(file):
+        return client.post("read", audio=base64.encodebytes(file).decode(), n=1)
+
+    answer = read(encoded(np.stack([SOUND, SOUND], axis=1), 44_100, "FLAC"))
+    assert answer.json() == {"readings": [{"text": "44100", "probability": 0.75}]}
+    np.testing.assert_allclose(client.predictor.clips[-1].samples, SOUND)
+    assert read(encoded(np.zeros(100 * 16_000), 16_000)).status == 200
+    for refused, words in (
+        (read(encoded(np.zeros(101_000), 1000, "FLAC")), "limit of 100"),
+        (read(b""), "is empty"),
+        (read(b"a.wav"), "cannot be read as audio"),
+        (client.post("read", audio="ёж.wav"), "not base64"),
+    ):
+        assert refused.status == 422 and words in refused.json()["detail"]
+
+
+def test_translations_stay_aligned_within_their_limits(served):
+    client = served("translate")
+    answer = client.post("translate", texts=["a b", "", "🦊 c"], beam=2, length_penalty=1)
+    assert answer.json() == {"translations": ["b a", "", "c 🦊"]}
+    assert client.predictor.search == {"beam": 2, "length_penalty": 1}
+    assert client.post("attention", text="a b").json()["weights"] == [[0, 1], [1, 0]]
+    for fields in ({"texts": ["a" * 2001]}, {"texts": ["a" * 2000] * 11}, {"texts": [], "beam": 0}):
+        assert client.post("translate", **fields).status == 422
 
 
 def test_neighbours_and_advice_on_an_unknown_word(served):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_seq
+from tests.data.audio_support import SOUND, encoded
 from tests.serving.support import MARKUP, Recogniser, serving, wait_for
 from tests.support import ROOT
 
@@ -21,9 +22,16 @@ HOOK = [(0.2, 0.2), (0.5, 0.2), (0.8, 0.2), (0.6, 0.5), (0.4, 0.9)]  # in parts 
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
+    """Its microphone hears a short silence, a tone of 440 Hz, and then silence for ever."""
+    heard, tone = tmp_path_factory.mktemp("microphone") / "tone.wav", np.arange(14_400) / 48_000
+    heard.write_bytes(encoded(np.pad(0.4 * np.sin(2 * np.pi * 440 * tone), (28_800, 4800)), 48_000))
+    flags = [
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={heard}%noloop",
+    ]
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *flags])
 
 
 @contextmanager
@@ -167,6 +175,62 @@ def test_walking_among_words(browser, served):
         page.context.set_offline(True)
         press(page, "Look up")
         expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_lines_are_translated_and_the_map_follows_the_caret(browser, served):
+    client = served("translate")
+    with opened(browser, client, **PHONE) as page:
+        text, rows = page.get_by_label("Text"), page.locator(".heat tbody th")
+        page.get_by_label("Beam").fill("3")
+        text.fill(f"one two\n\n{MARKUP}" + " long" * 20)
+        expect(page.locator(".lines p")).to_contain_text(["two one", "", "src=x <img"])
+        expect(rows).to_have_count(23)
+        assert client.predictor.search["beam"] == 3
+        text.press("Control+Home")
+        expect(rows).to_have_text(["two", "one"])
+        expect(page.locator(".heat tbody td").nth(1)).to_have_attribute(
+            "title", "▁two ← ▁two: 100.0%"
+        )
+        text.fill("")
+        expect(page.locator(".heat, .lines")).to_have_count(0)
+
+
+def test_a_recording_arrives_as_the_sound_that_was_made(browser, served):
+    client = served("speech")
+    with opened(browser, client, permissions=["microphone"], **PHONE) as page:
+        press(page, "Record")
+        expect(page.get_by_role("status")).to_have_text("Listening")
+        page.wait_for_timeout(1800)
+        press(page, "Stop")
+        expect(page.locator(".ranking .label")).to_have_text(["16000", MARKUP])
+        press(page, "Play")
+    clip = client.predictor.clips[-1]
+    pitch = np.abs(np.fft.rfft(clip.samples)).argmax() / clip.seconds
+    assert pitch == pytest.approx(440, abs=10) and clip.seconds < 0.9  # the silence is cut
+    assert np.percentile(np.abs(clip.samples), 95) == pytest.approx(0.4, abs=0.05)
+
+
+def test_audio_files_and_a_refused_microphone(browser, served):
+    client = served("speech")
+    with opened(browser, client) as page:
+
+        def choose(name, content):
+            page.locator("input").set_input_files({"name": name, "mimeType": "", "buffer": content})
+
+        choose(f"{MARKUP}.flac", encoded(rate=22_050, format="FLAC"))
+        expect(page.locator(".headline")).to_have_text("22050")
+        np.testing.assert_allclose(client.predictor.clips[-1].samples, SOUND)
+        choose("large.wav", encoded(np.tile([0.5, 0.1], (480_000, 1)), 48_000, subtype="FLOAT"))
+        expect(page.locator(".headline")).to_have_text("16000")
+        samples = client.predictor.clips[-1].samples
+        assert len(samples) == 160_000 and np.median(samples) == pytest.approx(0.3, abs=0.001)
+        for name, words in ("a.wav", "cannot be read as audio"), ("a.mp3", "holds no sound"):
+            choose(name, b"no sound")
+            expect(page.get_by_role("alert")).to_contain_text(words)
+        page.context.grant_permissions([])
+        press(page, "Record")
+        expect(page.get_by_role("alert")).to_contain_text("The microphone cannot be used")
+        expect(page.get_by_role("button", name="Record")).to_be_enabled()
 
 
 def test_the_api_page_describes_and_tries_each_route(browser, served):

@@ -13,17 +13,16 @@ from keras_seq.data.audio.clip import Clip, TooLongError, as_clip, decoded, is_a
 from keras_seq.data.audio.listing import Entry, entries, lists_audio, read_listing
 from keras_seq.data.audio.names import Named, by_layout, by_pattern
 from keras_seq.data.audio.reading import AudioReading
+from keras_seq.data.audio.transcripts import transcripts
 from keras_seq.data.files import TABLE_ENDINGS, holds_files, is_about, uncompressed_name
 from keras_seq.data.records import as_name, attempt
 from keras_seq.data.source import Archive, Source, matches, open_source
 from keras_seq.data.table import Table
-from keras_seq.data.text import decode
 from keras_seq.errors import InputError
 
 Found = Clip | InputError
 
 _MAGIC = re.compile(rb"RIFF|RIFX|RF64|fLaC|OggS|ID3|FORM|NIST_1A")
-_TRANSCRIPTS = (".txt", ".lab")
 
 
 def read_path(path: Path, reading: AudioReading, labelled: bool) -> Iterator[Found]:
@@ -55,8 +54,8 @@ def described(read: Callable[[], Clip], entry: Entry, pattern: str | None = None
         clip = read()
         label = as_name(entry.label, "label", entry.place) or clip.label
         speaker = as_name(entry.speaker, "speaker", entry.place) or clip.speaker
-        gaps = [field for field, x in (("{label}", label), ("{speaker}", speaker)) if x is None]
-        wanted = pattern and any(field in pattern for field in gaps)
+        # A pattern of labels has no say over a clip whose label is known in another way.
+        wanted = pattern and (label if "{label}" in pattern else speaker) is None
         named = by_pattern(clip.place, str(pattern)) if wanted else Named()
         return replace(clip, label=label or named.label, speaker=speaker or named.speaker)
 
@@ -95,23 +94,12 @@ def _of_files(
     pattern = reading.name_pattern if labelled else None
     named: dict[str, Named] = {}
     if labelled and "{label}" not in (pattern or ""):
-        named = _transcripts(source, names, reading.encoding)
+        named = {x: Named(y) for x, y in transcripts(source, names, reading.encoding).items()}
         if not named and holds_files(source.path):
             named = by_layout(str(source.path), names, guess=pattern is None)
     for name in names:
         entry = Entry(source.place(name), name, *named.get(name, ()))
         yield described(partial(_read, source, name), entry, pattern)
-
-
-def _transcripts(source: Source, names: list[str], encoding: str) -> dict[str, Named]:
-    """From a.txt beside a.wav, if most clips have such a file."""
-    stems = {name: str(uncompressed_name(name).with_suffix("")) for name in names}
-    beside = {x: y + end for x, y in stems.items() for end in _TRANSCRIPTS if source.has(y + end)}
-    found = {}
-    for name, transcript in beside.items() if 2 * len(beside) > len(names) else ():
-        with source.open(transcript) as stream:
-            found[name] = Named("".join(decode(source.place(transcript), stream, encoding)))
-    return found
 
 
 def _of_table(

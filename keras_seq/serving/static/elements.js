@@ -47,3 +47,18 @@ export function ranking(rows) {
   });
   return element("ol", { className: "ranking" }, ...items);
 }
+
+/** A recogniser's best reading, over the bars of all. */
+export function readingsOf(readings) {
+  const rows = readings.map(({ text, probability }, place) => ({
+    label: text || "(nothing)",
+    share: probability,
+    chosen: place === 0,
+  }));
+  return [element("p", { className: "headline", dir: "auto" }, rows[0]?.label ?? ""), ranking(rows)];
+}
+
+export function knownLabels(labels, most = 100) {
+  const more = labels.length > most ? ` and ${labels.length - most} more` : "";
+  return element("p", { className: "muted" }, `It knows ${labels.slice(0, most).join(" ")}${more}`);
+}

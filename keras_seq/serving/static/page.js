@@ -4,6 +4,7 @@ import { get, post, stream } from "./api.js";
 import { chart } from "./chart.js";
 import * as elements from "./elements.js";
 import { Results } from "./results.js";
+import * as sound from "./sound.js";
 import { tableField } from "./table.js";
 import view from "./view.js";
 
@@ -17,7 +18,7 @@ try {
     elements.element("span", {}, `${metric} `, elements.element("b", {}, +value.toPrecision(4))),
   );
   document.querySelector("footer").append(...scores);
-  main.append(...view(facts, { ...elements, chart, metrics, post, stream, Results, tableField }));
+  main.append(...view(facts, { ...elements, chart, metrics, post, stream, Results, sound, tableField }));
 } catch (error) {
   main.append(elements.problem(error));
 }

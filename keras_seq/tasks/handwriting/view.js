@@ -1,7 +1,5 @@
 // Write with a mouse, a finger or a pen, and see the best readings.
 
-const MOST_LISTED = 100; // labels
-
 function svg(tag, attributes) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -93,7 +91,7 @@ class Pad {
   }
 }
 
-export default function view({ mode, labels }, { button, card, element, post, ranking, Results }) {
+export default function view({ mode, labels }, { button, card, element, knownLabels, post, readingsOf, Results }) {
   const isText = mode === "text";
   const results = new Results("The readings appear as you write.");
   const pad = new Pad(isText ? 1000 : 400, isText ? 240 : 320, isText, changed);
@@ -109,12 +107,7 @@ export default function view({ mode, labels }, { button, card, element, post, ra
 
   async function read(show, signal) {
     const { readings } = await post("read", { strokes: pad.strokes }, signal);
-    const rows = readings.map(({ text, probability }, place) => ({
-      label: text || "(nothing)",
-      share: probability,
-      chosen: place === 0,
-    }));
-    show(element("p", { className: "headline", dir: "auto" }, rows[0]?.label ?? ""), ranking(rows));
+    show(...readingsOf(readings));
   }
 
   document.addEventListener("keydown", (event) => {
@@ -122,11 +115,9 @@ export default function view({ mode, labels }, { button, card, element, post, ra
   });
   changed();
 
-  const more = labels.length > MOST_LISTED ? ` and ${labels.length - MOST_LISTED} more` : "";
-  const known = `It knows ${labels.slice(0, MOST_LISTED).join(" ")}${more}`;
   const cards = [
     card(isText ? "Write a word or a line" : "Write one symbol", pad.node, element("div", { className: "row" }, undo, clear)),
-    card("Readings", results.node, element("p", { className: "muted" }, known)),
+    card("Readings", results.node, knownLabels(labels)),
   ];
   if (isText) {
     for (const each of cards) each.classList.add("wide");

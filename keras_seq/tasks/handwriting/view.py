@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from keras_seq.tasks.recognition.routes import MostReadings, Readings
+
 if TYPE_CHECKING:
     from keras_seq.tasks.handwriting.predictor import Recogniser
 
@@ -23,16 +25,7 @@ class Ink(BaseModel, strict=True, extra="forbid"):
         "downward. A third and fourth value are ignored. Any position and scale within ±1e15, "
         "and at most 100,000 points in all.",
     )
-    n: int = Field(5, ge=1, le=100, description="The most readings to give.")
-
-
-class Reading(BaseModel):
-    text: str
-    probability: float
-
-
-class Readings(BaseModel):
-    readings: list[Reading] = Field(description="The best first.")
+    n: MostReadings = 5
 
 
 class View:
@@ -45,5 +38,4 @@ class View:
 
     def read(self, ink: Ink) -> Readings:
         """The best readings of one ink."""
-        (best,) = self._predictor.readings([ink.strokes], n=ink.n)
-        return Readings(readings=[Reading(text=x.text, probability=x.probability) for x in best])
+        return Readings.of(self._predictor.readings([ink.strokes], n=ink.n)[0])

@@ -65,11 +65,7 @@ export default function view({ most_beam: mostBeam }, kit) {
   };
   text.onkeyup = text.onclick = follow;
 
-  const attention = card("Attention", map.node);
-  attention.classList.add("wide");
-  return [
-    card("Type one sentence a line", field("Text", text), field("Beam", beam)),
-    card("Translation", translations.node),
-    attention,
-  ];
+  const typed = card("Type one sentence a line", field("Text", text), field("Beam", beam));
+  const both = element("div", { className: "columns" }, typed, card("Translation", translations.node));
+  return [element("div", { className: "stack" }, both, card("Attention", map.node))];
 }
