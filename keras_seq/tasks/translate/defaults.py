@@ -35,7 +35,7 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     options = options.filled(
         cell="lstm",
         units=128 if hurried or pieces < 100_000 else 512 if ample and pieces > 5e6 else 256,
-        layers=1 if hurried else 2,
+        layers=2 if pieces > 2e6 and not hurried else 1,
         feedback=False,
         readout="gradient",
         precision="bfloat16" if hardware.bfloat16 else "float32",

@@ -32,7 +32,7 @@ class Options(PairReading, RecurrentOptions):
     patience: int | None = None
     """Stop after this many validations in a row without a new best. By default, never early."""
     validation: Any = None
-    """A fraction, or more data. By default a TFDS set's own, or a twentieth, 1,000 pairs at most."""
+    """A fraction, or more data. By default a TFDS set's own, or a twentieth up to 1,000."""
     test: Any = None
     """The same, but scored only once, at the end. By default a TFDS set's own, or none."""
     vocab_size: int | None = None
