@@ -30,11 +30,18 @@ def export(
     stepper.refresh()
 
     nest = stepper.arguments(*text.batch(EARLIER_STEPS), RATE)
-    given = [x for x in tf.nest.flatten(nest) if x is not None]
+    fixed = text.shaping(nest[0][0])
+    given = [x for x in tf.nest.flatten(nest) if x is not None and x is not fixed]
 
     def whole_step(*tensors: tf.Tensor) -> list[tf.Tensor]:
         supply = iter(tensors)
-        arguments = tf.nest.map_structure(lambda x: None if x is None else next(supply), nest)
+
+        def argument(old: tf.Tensor | None) -> tf.Tensor | None:
+            return (
+                None if old is None else tf.constant(old.numpy()) if old is fixed else next(supply)
+            )
+
+        arguments = tf.nest.map_structure(argument, nest)
         before = [tf.identity(weight) for weight in model.trainable_variables]
         states, loss, _, norms = stepper.graph(*arguments)
         changes = [new - old for new, old in zip(model.trainable_variables, before, strict=True)]

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,7 +20,12 @@ import numpy as np
 from jax.extend.backend import get_backend, get_compile_options
 from timing import interleaved, print_table
 
-# Of each result's norm. A GPU multiplies float32 with ten bits of mantissa.
+Step = Callable[[], list[jax.Array]]
+HEADER = (
+    *("Step", "Error of the loss", "Of the gradients' norms", "Largest"),
+    *("Largest with exact products", "keras_seq, ms", "PyTorch, ms"),
+)
+# Of each result's norm, with exact products: by default a GPU rounds float32 operands to ten bits.
 TOLERANCE = {"float32": 0.01, "bfloat16": 0.1}
 # How the program says which output is the new value of which variable.
 _ALIAS = re.compile(r"parameter_number = (\d+) : i64}, output_index = array<i64: (\d+)>")
@@ -30,8 +36,11 @@ def arrays(path: Path) -> list[np.ndarray]:
         return [archive[f"arr_{index}"] for index in range(len(archive.files))]
 
 
-def replayed(about: Path) -> Callable[[], list[jax.Array]]:
+def replayed(about: Path, exact: bool) -> Step:
+    """With `exact`, products keep all of float32's mantissa, as they do on a CPU."""
     program, device = about.with_suffix(".mlir").read_text(encoding="utf-8"), jax.devices()[0]
+    if exact:
+        program = re.sub(r"\bDEFAULT\b", "HIGHEST", program)
     loaded = get_backend().compile_and_load(program, [device], get_compile_options(1, 1))
     with jax.enable_x64():  # the optimiser counts its steps in 64 bits
         inputs = jax.device_put(arrays(about.with_suffix(".inputs.npz")), device)
@@ -47,38 +56,56 @@ def replayed(about: Path) -> Callable[[], list[jax.Array]]:
     return step
 
 
-def largest_error(found: list[jax.Array], expected: list[np.ndarray]) -> float:
-    """Over the loss, the gradients' norms, the carried states and each weight's change."""
+def errors(found: list[jax.Array], expected: list[np.ndarray]) -> list[float]:
+    """Of the loss, the gradients' norms, the carried states and each weight's change."""
     pairs = zip(map(np.asarray, found), expected, strict=False)  # the rest are the new variables
-    return float(np.max([np.linalg.norm(x - y) / np.linalg.norm(y) for x, y in pairs]))
+    return [float(np.linalg.norm(x - y) / np.linalg.norm(y)) for x, y in pairs]
 
 
-def main(folder: Path, rounds: int) -> bool:
-    rows, right = [], True
-    for path in sorted(folder.glob("*.json")):
-        about, step = json.loads(path.read_text(encoding="utf-8")), replayed(path)
-        error = largest_error(step(), arrays(path.with_suffix(".expected.npz")))
-        right &= error <= TOLERANCE[about["precision"]]
-        contenders = {"ours": step}
-        if about.pop("task") == "charlm" and find_spec("torch"):
-            import torch_charlm
+def measured(path: Path, step: Step, exact: Step | None, rounds: int) -> tuple[list[str], bool]:
+    """The step's cells in the table, and whether its numbers are TensorFlow's."""
+    about = json.loads(path.read_text(encoding="utf-8"))
+    expected = arrays(path.with_suffix(".expected.npz"))
+    usual = errors(step(), expected)
+    largest = np.max(errors(exact(), expected) if exact else usual)
+    contenders = {"ours": step}
+    if about.pop("task") == "charlm" and find_spec("torch"):
+        import torch_charlm
 
-            if about["cell"] in torch_charlm.LAYERS:
-                gpu = get_backend().platform != "cpu"
-                contenders["torch"] = torch_charlm.one_step(**about, gpu=gpu)
-        times = [f"{1000 * value:.2f}" for value in interleaved(contenders, rounds).values()]
-        rows.append([path.stem, f"{error:.1e}", *[*times, ""][:2]])
-    print_table(["Step", "Largest relative error", "keras_seq, ms", "PyTorch, ms"], rows)
-    return right
+        if about["cell"] in torch_charlm.LAYERS:
+            contenders["torch"] = torch_charlm.one_step(**about, gpu=exact is not None)
+    times = [f"{1000 * value:.2f}" for value in interleaved(contenders, rounds).values()]
+    found = [f"{error:.0e}" for error in (*usual[:2], np.max(usual), largest)]
+    return [*found, *[*times, ""][:2]], bool(largest <= TOLERANCE[about["precision"]])
+
+
+def main(paths: list[Path], rounds: int) -> list[str]:
+    """Print the table, and return the names of the steps that are wrong."""
+    gpu = get_backend().platform != "cpu"
+    with ThreadPoolExecutor() as pool:  # all are compiled before any is timed
+        usual = [pool.submit(replayed, path, False) for path in paths]
+        exact = [pool.submit(replayed, path, True) if gpu else None for path in paths]
+    rows, wrong = [], []
+    for path, step, other in zip(paths, usual, exact, strict=True):
+        try:
+            cells, close = measured(path, step.result(), other and other.result(), rounds)
+        except jax.errors.JaxRuntimeError as error:  # the other steps are still worth having
+            print(f"{path.stem} does not run: {error}", file=sys.stderr)
+            cells, close = ["failed"] * (len(HEADER) - 1), False
+        rows.append([path.stem, *cells])
+        wrong += [path.stem] * (not close)
+    print_table(HEADER, rows)
+    return wrong
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="*", help="a pattern of names, such as 'charlm-*'")
     parser.add_argument("--rounds", type=int, default=5)
     chosen = parser.parse_args()
-    if not any(chosen.folder.glob("*.json")):
-        parser.error(f"{chosen.folder} holds no steps. Write them with step_export.py.")
+    if not (exported := sorted(chosen.folder.glob(f"{chosen.only}.json"))):
+        parser.error(f"{chosen.folder} holds no such steps. Write them with step_export.py.")
     print(jax.devices()[0].device_kind, "; jax ", jax.__version__, sep="")
-    if not main(chosen.folder, chosen.rounds):
-        sys.exit(f"An error is past its tolerance, {TOLERANCE}.")
+    if wrong := main(exported, chosen.rounds):
+        sys.exit(f"These failed, or are past the tolerance {TOLERANCE}: {', '.join(wrong)}.")

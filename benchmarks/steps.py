@@ -1,21 +1,34 @@
-"""The training steps of `charlm`, `classify` and `handwriting`, on random data."""
+"""The training steps of the tasks that train a network on tokens, ink or sound, on random data."""
 
 import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
 
 # isort: split
+from functools import partial
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_seq.tasks import classify, handwriting
+from keras_seq._types import Tensor
+from keras_seq.data.audio import Clip
+from keras_seq.tasks import classify, handwriting, speech, translate
 from keras_seq.tasks.charlm import defaults
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.classify.defaults import TUNED
 from keras_seq.tasks.classify.model import SUBWORDS, Design, TextClassifier
-from keras_seq.tasks.handwriting import planning
-from keras_seq.tasks.handwriting.defaults import TUNED as INK_TUNED
+from keras_seq.tasks.handwriting import planning as ink_planning
 from keras_seq.tasks.handwriting.model import Disturbed
+from keras_seq.tasks.recognition.batches import AugmentedBatches
+from keras_seq.tasks.recognition.defaults import TUNED as RECOGNISERS
+from keras_seq.tasks.recognition.planning import LOSSES
+from keras_seq.tasks.speech import planning as sound_planning
+from keras_seq.tasks.speech.examples import SoundExamples
+from keras_seq.tasks.speech.frames import Framing
+from keras_seq.tasks.translate import planning as pair_planning
+from keras_seq.tasks.translate.batches import Numbered, piece_losses
+from keras_seq.tasks.translate.model import Design as PairDesign
 from keras_seq.training.batches import Batch
 from keras_seq.training.stepper import Stepper
 
@@ -34,6 +47,9 @@ class RandomText:
         tokens = np.random.default_rng(step).integers(len(CHARACTERS), size=shape, dtype=np.int32)
         weights = np.ones((self.rows, self.steps), np.float32)
         return Batch(tokens[:, :-1], tokens[:, 1:], weights, np.zeros(self.rows, bool)), self.steps
+
+    def shaping(self, batch: Batch) -> Tensor:
+        """The tensor, if any, whose values decide a shape. XLA needs it as a constant."""
 
 
 def stepper_for(text: RandomText, cell: str, units: int, precision: str) -> Stepper:
@@ -120,20 +136,68 @@ class RandomSymbols(RandomInk):
     mode = "symbol"
 
 
-def recogniser_stepper(data: RandomInk, cell: str, units: int, precision: str) -> Stepper:
+def _shared_options(cell: str, units: int, precision: str) -> dict[str, object]:
     keras.utils.set_random_seed(0)
-    options = handwriting.Options(
-        mode=data.mode,
-        cell=cell,
-        units=units,
-        cell_options=INK_TUNED[cell].cell_options,
-        dropout=0.0,  # as above
-        learning_rate=RATE,
-        weight_decay=0.1,
-        precision=precision,
-    )
-    model = planning.network(options, list(CHARACTERS))
-    return Stepper(model, planning.LOSSES[data.mode], data, options.settings())
+    own = {"cell": cell, "units": units, "precision": precision, "dropout": 0.0}  # as above
+    tuned = {"cell_options": RECOGNISERS[cell].cell_options, "weight_decay": 0.1}
+    return own | tuned | {"learning_rate": RATE}
+
+
+def recogniser_stepper(data: RandomInk, *chosen: Any) -> Stepper:
+    options = handwriting.Options(mode=data.mode, **_shared_options(*chosen))
+    model = ink_planning.network(options, list(CHARACTERS))
+    return Stepper(model, LOSSES[data.mode], data, options.settings())
+
+
+class RandomSpeech(RandomText):
+    """Bursts of noise, augmented as in a run, with labels for CTC. `steps` is about the frames."""
+
+    fixed_length, mode, rate = False, "text", 8000
+
+    def __init__(self, rows: int, steps: int) -> None:
+        random, longest = np.random.default_rng(0), steps * Framing(self.rate).step
+        lengths = random.integers(3 * longest // 4, longest, rows)
+        sounds = (random.standard_normal(n) * np.sin(np.arange(n) / 300) for n in lengths)
+        examples = SoundExamples(self.rate, False, [Clip(x.astype("f"), self.rate) for x in sounds])
+        targets = random.integers(1, len(CHARACTERS), (rows, steps // 4), np.int32)
+        targets = targets if self.mode == "text" else targets[:, 0]
+        self.batch = AugmentedBatches(examples, targets, 1.0, rows, 0).batch
+
+    def shaping(self, batch: Batch) -> Tensor:
+        return batch.inputs.lengths
+
+
+class RandomCommands(RandomSpeech):
+    mode = "symbol"
+
+
+def listener_stepper(data: RandomSpeech, *chosen: Any) -> Stepper:
+    options = speech.Options(mode=data.mode, model_rate=data.rate, **_shared_options(*chosen))
+    model = sound_planning.network(options, list(CHARACTERS), data.rate)
+    return Stepper(model, LOSSES[data.mode], data, options.settings())
+
+
+class RandomPairs(RandomText):
+    """Sentences of unlike lengths, for teacher forcing."""
+
+    fixed_length, pieces = False, 500
+
+    def batch(self, step: int) -> tuple[Batch, int]:
+        random = np.random.default_rng(step)
+        sides = random.integers(self.steps // 2, self.steps, (2, self.rows))
+        pairs = Numbered(*([random.integers(3, self.pieces, n) for n in side] for side in sides))
+        return pairs.batch(), 0
+
+    def shaping(self, batch: Batch) -> Tensor:
+        return batch.targets
+
+
+def translator_stepper(data: RandomPairs, cell: str, units: int, precision: str) -> Stepper:
+    options = translate.Options(layers=1, **_shared_options(cell, units, precision))
+    vocabulary = {"pieces": [""] * data.pieces}
+    model = pair_planning.network(options, PairDesign(vocabulary, vocabulary, units, 0.0, 1.0))
+    loss = partial(piece_losses, model, options.label_smoothing)
+    return Stepper(model, loss, data, options.settings())
 
 
 TASKS = {
@@ -141,4 +205,7 @@ TASKS = {
     "classify": (RandomLabelled, classifier_stepper),
     "words": (RandomInk, recogniser_stepper),
     "symbols": (RandomSymbols, recogniser_stepper),
+    "speech": (RandomSpeech, listener_stepper),
+    "commands": (RandomCommands, listener_stepper),
+    "translate": (RandomPairs, translator_stepper),
 }
