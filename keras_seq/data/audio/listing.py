@@ -12,10 +12,14 @@ from keras_seq.data.table import Table
 from keras_seq.errors import InputError
 
 # Best first.
-PATH = ("path", "audio_filepath", "audio_path", "file_name", "filename", "file_path", "filepath")
-PATH += ("wav_filename", "wav_path", "file", "audio", "wav", "clip", "recording")
-LABEL = ("text", "transcript", "transcription", "sentence", "label", "word", "command", "class")
-LABEL += ("category", "words")
+PATH = (
+    *("path", "audio_filepath", "audio_path", "file_name", "filename", "file_path", "filepath"),
+    *("wav_filename", "wav_path", "file", "audio", "wav", "clip", "recording"),
+)
+LABEL = (
+    *("text", "transcript", "transcription", "sentence", "label", "word", "command", "class"),
+    *("category", "words"),
+)
 SPEAKER = ("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name")
 
 

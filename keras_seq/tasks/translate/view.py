@@ -30,7 +30,7 @@ class Texts(BaseModel, strict=True, extra="forbid"):
     )
     beam: Beam = None
     length_penalty: float | None = Field(
-        None,
+        default=None,
         ge=0,
         le=MOST_LENGTH_PENALTY,
         description="Higher favours longer translations. By default the run's.",
@@ -70,8 +70,10 @@ class View:
                 f"The texts have {size:,} characters, and the limit is {MOST_IN_ALL:,}. Send them "
                 "in parts."
             )
-        search = {"beam": request.beam, "length_penalty": request.length_penalty}
-        return Translations(translations=self._predictor.predict(request.texts, **search))
+        found = self._predictor.predict(
+            request.texts, beam=request.beam, length_penalty=request.length_penalty
+        )
+        return Translations(translations=found)
 
     def attention(self, request: Text) -> Attention:
         """One sentence's translation, and where the decoder looked for each piece of it."""
