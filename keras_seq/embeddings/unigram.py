@@ -30,7 +30,7 @@ def train_unigram(texts: Sequence[str], most: int) -> dict[str, list]:
     lines = [*filter(None, sample.numpy()), *alphabet.numpy().split()]
     special = {"pad_id": 0, "eos_id": 1, "unk_id": UNKNOWN}
     whole = {"character_coverage": 1.0, "max_sentence_length": 1 << 16}
-    model = trained(lines, most, normalization_rule_name="identity", **special, **whole)
+    model = trained(lines, most, "", normalization_rule_name="identity", **special, **whole)
     found = sentencepiece.SentencePieceProcessor(model_proto=model)
     numbers = list(range(found.get_piece_size()))
     return {"pieces": found.id_to_piece(numbers), "scores": found.get_score(numbers)}
@@ -50,7 +50,7 @@ class Unigram:
         self._numbers = np.array([UNKNOWN, *numbers.values()], np.int32)
         self._scores = np.array(scores, np.float64)
         self._scores[UNKNOWN] = self._scores.min() - 10
-        self._spans = np.arange(max(map(len, numbers)), 0, -1, np.int32)
+        self._spans = np.arange(max(map(len, numbers)), 0, -1, dtype=np.int32)
         self._encoded = traced(self.encode, [tf.TensorSpec([None], tf.string)])
 
     def numbered(self, texts: Sequence[str]) -> list[np.ndarray]:

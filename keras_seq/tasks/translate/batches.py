@@ -24,7 +24,7 @@ class Numbered(NamedTuple):
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.maximum(*([len(row) for row in side] for side in self))
+        return np.max([[len(row) for row in side] for side in self], axis=0)
 
     def taken(self, rows: Sequence[int] | np.ndarray) -> "Numbered":
         return Numbered(*([side[row] for row in rows] for side in self))

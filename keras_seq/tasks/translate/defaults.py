@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from keras_seq.tasks.translate.options import Options
 from keras_seq.training.devices import Hardware
 
 _MOST_EPOCHS = 200  # under `minutes` alone
-_CELL_OPTIONS = {
+_CELL_OPTIONS: dict[str, dict[str, Any]] = {
     "elman": {"recurrent_initializer": CALM},
     "reservoir": {"input_scale": 0.1, "leak_rate": 0.7},
 }

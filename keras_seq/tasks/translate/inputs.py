@@ -49,7 +49,9 @@ def read_inputs(data: Any, options: Options) -> Inputs:
 
 def usable_pairs(data: Any, reading: PairReading) -> tuple[list[Pair], Counter[str]]:
     """The pairs, and how many were empty or too long. Those are named in a warning."""
-    kept, empty, long = [], [], []
+    kept: list[Pair] = []
+    empty: list[Pair] = []
+    long: list[Pair] = []
     for pair in load_pairs(data, reading):
         if _is_blank(pair.source) or _is_blank(pair.target):
             empty.append(pair)

@@ -173,5 +173,5 @@ class TranslationModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         revive = keras.saving.deserialize_keras_object
-        layers = {name: list(map(revive, config[name])) for name in ("encoder", "decoder")}
+        layers: dict[str, Any] = {x: list(map(revive, config[x])) for x in ("encoder", "decoder")}
         return cls(**config | layers)

@@ -45,7 +45,7 @@ class Options(PairReading, RecurrentOptions):
     """The share of the decoder's inputs that come to be its own choices. 0 is teacher forcing."""
     beam: int = 5
     """The hypotheses that the search keeps. 1 is greedy."""
-    length_penalty: float = 1.0
+    length_penalty: float = 1.5
     """The larger, the more the search prefers long translations. 0 ranks by probability alone."""
 
     def __post_init__(self) -> None:

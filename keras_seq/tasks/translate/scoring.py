@@ -1,7 +1,7 @@
 """Scores translations with sacrebleu, and a model with and without the true prefix."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import tensorflow as tf
@@ -72,7 +72,7 @@ class Exposure:
     def __init__(self, model: TranslationModel) -> None:
         self._model = model
         self._sums = traced(self._summed, [tf.TensorSpec([None, None], tf.int32)] * 3)
-        self._free_sums = traced(lambda *x: self._summed(*x, True), self._sums.input_signature)
+        self._free_sums = traced(partial(self._summed, free=True), self._sums.input_signature)
 
     def measured(self, pairs: Numbered, free: bool) -> dict[str, float]:
         sums = self._free_sums if free else self._sums
