@@ -1,0 +1,168 @@
+"""Whole runs. The two long tests each train once, and then try all that a user does with a run."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import keras_seq
+from keras_seq.cli import main
+from tests.data.tfds_support import stored
+from tests.support import logged, python
+
+SMALL = {"units": 16, "layers": 1, "batch_size": 8, "learning_rate": 0.02, "verbose": False}
+GLIDES = {"u": (400, 1600), "d": (1600, 400), "é": (2500, 2500)}  # in hertz
+WITHOUT_US = """
+    import json, sys
+    sys.modules["keras_seq"] = sys.modules["keras"] = None
+    import numpy as np, tensorflow as tf
+    saved, given = tf.saved_model.load("moved"), dict(np.load("given.npz"))
+    serve = saved.signatures["serving_default"]
+    found = {"whole": [x.decode() for x in serve(**given)["text"].numpy()], "refused": 0}
+    for name, factor in ("waveform", np.nan), ("lengths", 2), ("lengths", 0), ("rate", 0):
+        try:
+            serve(**given | {name: given[name] * factor})
+        except tf.errors.InvalidArgumentError as error:
+            found["refused"] += "finite samples" in str(error)
+    state, found["streamed"] = saved.initial_state(1)["state"], ""
+    for chunk in np.array_split(given["waveform"][:1, : given["lengths"][0]], 7, axis=1):
+        heard = saved.signatures["step"](waveform=chunk, state=state)
+        state, found["streamed"] = heard["state"], found["streamed"] + heard["text"].numpy()[0].decode()
+    print(json.dumps(found))
+"""
+
+
+def whistles(count, seed=0, text=False, rate=8000):
+    """((samples, rate), label, speaker) from a made-up language of three glides."""
+    draw, clips = np.random.default_rng(seed), []
+    for number in range(count):
+        label = "".join(draw.choice(list(GLIDES), draw.integers(2, 4) if text else 1))
+        parts = []
+        for letter in label:
+            hertz = np.linspace(*GLIDES[letter], int(rate * draw.uniform(0.14, 0.18)))
+            tone = np.sin(2 * np.pi * np.cumsum(hertz * draw.uniform(0.95, 1.05)) / rate)
+            parts.append(np.pad(0.3 * tone * np.hanning(len(tone)) ** 0.5, rate // 40))
+        clips.append(((np.concatenate(parts).astype(np.float32), rate), label, f"s{number % 10}"))
+    return clips
+
+
+def streamed(model, samples, rate):
+    stream = model.stream(rate)
+    for chunk in np.split(samples, [0, 1, 100, 101, 700, 1500, 1501]):
+        so_far = stream.feed(chunk)
+    return so_far, stream.probabilities, stream.finish()
+
+
+def test_a_run_on_commands(capsys):
+    for number, ((samples, rate), label, _) in enumerate(whistles(90, rate=22_050)):
+        Path("clips", label).mkdir(parents=True, exist_ok=True)
+        soundfile.write(f"clips/{label}/{number}.flac", np.stack([samples, samples / 2], 1), rate)
+    shutil.copy(next(Path("clips/u").iterdir()), "clips/d/wrong.flac")
+    Path("clips/d/broken.wav").write_bytes(b"RIFF")
+    flags = "--units 16 --layers 1 --steps 60 --batch-size 16 --learning-rate 0.02 --validation 0"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("keras_seq.runs.saved.export", lambda *_: None)  # the other test's part
+        assert (
+            main(["speech", "clips", *flags.split(), "--test-files", "*[g7].flac", "--out", "run"])
+            == 0
+        )
+    shown = capsys.readouterr().err
+    assert "broken.wav" in shown and "1 of 10 clips are misread" in shown and "mask" not in shown
+    wav = logged("run", "mistakes/test/1")[0].flat[0]
+    assert (
+        wav.startswith(b"RIFF") and logged("run", "confusion/test") and logged("run", "clips/test")
+    )
+
+    model, new = keras_seq.load("run"), whistles(9, seed=1, rate=44_100)
+    sounds, labels = [x[0] for x in new], [x[1] for x in new]
+    assert (model.mode, model.labels, model.sample_rate) == ("symbol", ["d", "u", "é"], 16_000)
+    assert model.predict(sounds) == labels and model.evaluate(new)["accuracy"] == 1
+    room = 0.002 * np.random.default_rng(0).standard_normal(200_000)
+    far = [np.pad(x, (70_000, 130_000 - len(x))) + room for x, _ in sounds]
+    assert model.predict([(0.01 * x + 0.3, 44_100) for x in far]) == labels
+    assert model.predict([x[::2] for x, _ in sounds]) == labels  # bare, so at the data's rate
+    for readings in model.readings([np.zeros(5000), np.ones(1)]):
+        assert sum(x.probability for x in readings) == pytest.approx(1)
+    assert model.predict([]) == []
+    for bad, message in (
+        ("a.wav", r"\[clip\]"),
+        (sounds[0], r"\[clip\]"),
+        ([b""], "Clip 0 is empty"),
+    ):
+        with pytest.raises(keras_seq.InputError, match=message):
+            model.predict(bad)
+    with pytest.raises(keras_seq.InputError, match="bidirectional=False"):
+        model.stream()
+    assert main(["predict", "run", "clips/u"]) == 0
+    assert {x["reading"] for x in csv.DictReader(capsys.readouterr().out.splitlines())} == {"u"}
+
+
+def test_a_one_way_run_on_texts():
+    new = whistles(3, seed=1, text=True) + whistles(3, seed=2, text=True, rate=44_100)
+    sounds, labels = [x[0] for x in new], [x[1] for x in new]
+    data = [*whistles(200, text=True), ((np.zeros(600), 8000), "uu", "s0")]
+    options = SMALL | {"mode": "text", "steps": 250, "bidirectional": False, "words": labels}
+    with pytest.warns(UserWarning, match="item 200: 'uu' needs 3 frames"):
+        result = keras_seq.tasks.speech.run(data, **options | {"units": 32, "augment": 0.3})
+    assert result.metrics["val_greedy_cer"] < 0.1 and logged(result.path, "alignments/val")
+    model = keras_seq.load(result.path)
+    assert model.predict(sounds) == labels
+    for (samples, rate), label in zip(sounds[2:4], labels[2:4], strict=True):
+        so_far, chances, last = streamed(model, samples, rate)
+        (whole,) = model._outputs(model._sounds([(samples, rate)]))
+        assert so_far == last == label and len(whole) - len(chances) <= (rate != 8000)
+        np.testing.assert_allclose(chances, np.exp(whole[: len(chances)]), atol=1e-4)
+
+    lengths, rates = np.int32([len(x) for x, _ in sounds]), np.int32([x for _, x in sounds])
+    waveform = np.stack([np.pad(x, (0, lengths.max() - len(x))) for x, _ in sounds])
+    np.savez("given.npz", waveform=waveform, lengths=lengths, rate=rates)
+    shutil.copytree(result.path / "export/1", "moved")
+    assert json.loads(python(WITHOUT_US)) == {"whole": labels, "streamed": labels[0], "refused": 4}
+
+
+def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monkeypatch):
+    from tensorflow_datasets import features
+
+    def records(count, seed):
+        return [
+            {"audio": np.int64(x * 32768), "label": y} for (x, _), y, _ in whistles(count, seed)
+        ]
+
+    kinds = {"audio": features.Audio(sample_rate=8000), "label": features.ClassLabel(names=GLIDES)}
+    splits = {"train": records(60, 0), "validation": records(7, 1)}
+    name = stored(monkeypatch, features.FeaturesDict(kinds), splits)
+    monkeypatch.setattr("keras_seq.tasks.recognition.held_out.HeldOut.report", lambda *_: "")
+    options = {"cell": "reservoir", "units": 32, "bidirectional": False, "epochs": 3}
+    result = keras_seq.tasks.speech.run(name, verbose=False, **options)
+    record, model = json.loads((result.path / "run.json").read_text()), result.model
+    assert record["options"]["readout"] == "ridge" and result.metrics["val_accuracy"] == 1
+    assert record["data"]["val"] == model._kind.fingerprint(model._read(f"{name}@validation", {}))
+    (samples, rate), label, _ = whistles(1, seed=5)[0]
+    so_far, chances, last = streamed(model, samples, rate)
+    (readings,) = model.readings([samples])
+    assert so_far == last == label and model.stream().finish() == ""
+    wanted = [x.probability for x in sorted(readings)]
+    np.testing.assert_allclose(chances, wanted, atol=1e-4)
+    stream = model.stream()
+    assert stream.feed(np.stack([samples[:99]] * 2, axis=1)) == ""
+    assert [stream.finish()] == model.predict([samples[:99]])
+    with pytest.raises(keras_seq.InputError, match="not finite"):
+        stream.feed([np.nan])
+
+
+def test_a_resumed_run_is_the_unbroken_one(training_only, monkeypatch):
+    from keras_seq.training.loop import Loop
+
+    def run(**more):
+        options = SMALL | {"cell": "elman", "bidirectional": False, "validation": 0, "steps": 6}
+        return keras_seq.tasks.speech.run(whistles(20), **options | more).model.keras_model
+
+    whole, ending = run(), Loop._ending
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 4 else ending(x))
+        run(out="run")
+    assert all(map(np.array_equal, run(out="run", resume=True).get_weights(), whole.get_weights()))
