@@ -1,4 +1,5 @@
 import gc
+import importlib
 import os
 import signal
 from pathlib import Path
@@ -7,9 +8,16 @@ import pytest
 
 import keras_seq
 from keras_seq._startup import load_keras
-from tests.support import RARE_COLLECTION, TINY, prose, train_only
+from tests.support import QUICK_COMPILING, RARE_COLLECTION, TINY, prose, train_only
 
 os.environ["NO_GCE_CHECK"] = "true"
+if os.environ.get("KERAS_BACKEND") == "jax":
+    os.environ |= {"KERAS_X64_MODE": "explicit_x64", "JAX_ENABLE_X64": "1"}  # or float64 is float32
+    os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"  # a GPU rounds to ten bits otherwise
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the workers share a GPU
+    collect_ignore = ["layers/test_engine.py"]  # TensorFlow's backward pass
+else:
+    os.environ.update(QUICK_COMPILING | os.environ)  # XLA_FLAGS= compiles as usual
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 exec(RARE_COLLECTION)
 
@@ -25,6 +33,16 @@ def pytest_sessionfinish():
 @pytest.fixture(autouse=True)
 def _scratch_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def tf():
+    """TensorFlow, for a test of the layers that has no meaning on another backend."""
+    from tests.backends import ON_TENSORFLOW
+
+    if not ON_TENSORFLOW:
+        pytest.skip("needs Keras's TensorFlow backend")
+    return importlib.import_module("tensorflow")
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[1]
 # Tracing makes millions of objects, and Python's usual threshold has them all scanned too often.
 # Frozen objects are not scanned on the way out either.
 RARE_COLLECTION = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
-# A few tiny steps do not repay LLVM's optimising. Tests in pytest's own process compile as usual.
+# A few tiny steps do not repay LLVM's optimising. XLA's own passes still run, and a process that is
+# given the bare `environment()` compiles as a user's does.
 QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 TINY = {"units": 16, "batch_size": 8, "truncation": 16, "steps": 3, "verbose": False}
 
@@ -30,14 +31,18 @@ def prose(lines=1500, seed=0):
 
 
 def environment(**variables):
-    """That of a user's own shell: nothing has quietened TensorFlow yet."""
-    inherited = {x: y for x, y in os.environ.items() if x != "TF_CPP_MIN_LOG_LEVEL"}
-    return inherited | {"PYTHONPATH": str(ROOT)} | variables
+    """That of a user's own shell: nothing has quietened TensorFlow yet, and the libraries that
+    only the tests need, which Keras would spend seconds importing, are absent."""
+    ours = "TF_CPP_MIN_LOG_LEVEL", *QUICK_COMPILING
+    inherited = {x: y for x, y in os.environ.items() if x not in ours}
+    return inherited | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests/absent'}"} | variables
 
 
 def python(code, *arguments, **variables):
     """Run `code` in a new process, and return what it printed."""
     command = [sys.executable, "-c", RARE_COLLECTION + textwrap.dedent(code), *map(str, arguments)]
+    if variables.get("KERAS_BACKEND") == "jax":
+        variables["PYTHONPATH"] = str(ROOT)
     variables = environment(**QUICK_COMPILING | variables)
     done = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
@@ -47,6 +52,10 @@ def python(code, *arguments, **variables):
 def train_only(monkeypatch):
     """Runs skip their export, samples and lag curves, which are half of a tiny run's time."""
     monkeypatch.setattr("keras_seq.runs.saved.export", lambda *_, **__: None)
+    no_closer_looks(monkeypatch)
+
+
+def no_closer_looks(monkeypatch):
     monkeypatch.setattr("keras_seq.training.monitor.Monitor.look_closer", lambda *_, **__: None)
 
 

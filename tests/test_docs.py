@@ -8,20 +8,37 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import soundfile
 
 import keras_seq
 from tests import zoo
-from tests.layers.test_conformance import results_and_gradients, unrolled
-from tests.support import ROOT, TINY, clustered, prose, scribbles, topics
+from tests.backends import results_and_gradients
+from tests.layers.test_conformance import unrolled
+from tests.support import (
+    ROOT,
+    TINY,
+    clustered,
+    no_closer_looks,
+    prose,
+    scribbles,
+    topics,
+    train_only,
+)
+
+
+def examples(name):
+    text = (ROOT / name).read_text(encoding="utf-8")
+    return re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def run_page(name):
     keras.utils.set_random_seed(0)
-    text = (ROOT / name).read_text(encoding="utf-8")
-    blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    blocks = examples(name)
     assert blocks
     names = {"__name__": "page"}
-    exec("\n".join(blocks), names)
+    with pytest.MonkeyPatch.context() as patch:  # no page reads its logs, and some read no export
+        (no_closer_looks if "saved_model.load" in "".join(blocks) else train_only)(patch)
+        exec("\n".join(blocks), names)
     return names
 
 
@@ -30,6 +47,10 @@ def run_page(name):
 )
 def test_pages_that_check_their_own_results(name):
     run_page(name)
+
+
+def shrink(monkeypatch, task, options):
+    monkeypatch.setattr(task, "run", lambda x, run=task.run, **own: run(x, **own | options))
 
 
 @pytest.fixture
@@ -57,9 +78,7 @@ def small_runs(monkeypatch):
             {"units": 8, "layers": 1, "steps": 3, "bidirectional": False},
         ),
     ):
-        monkeypatch.setattr(
-            task, "run", lambda x, run=task.run, own=options, **y: run(x, **y | own)
-        )
+        shrink(monkeypatch, task, options)
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/charlm.md"])
@@ -80,6 +99,45 @@ def test_the_page_on_classifying(small_runs):
 def test_the_page_on_handwriting(small_runs):
     names = run_page("docs/handwriting.md")
     assert [names["found"]["text"][0].numpy().decode()] == names["model"].predict([names["cross"]])
+
+
+def sentence_files():
+    german, english = ["Ein Hund", "Ein Mann", "Eine Frau"], ["A dog", "A man", "A woman"]
+    verbs = {"läuft": "runs", "schläft": "sleeps", "isst": "eats", "wartet": "waits"}
+    subjects = zip(german, english, strict=True)
+    pairs = [(f"{x} {u}.", f"{y} {v}.") for x, y in subjects for u, v in verbs.items()]
+    for name, some in {"train": pairs * 5, "val": pairs[:4], "test": pairs[4:8]}.items():
+        for language, lines in zip(("de", "en"), zip(*some, strict=True), strict=True):
+            Path(f"{name}.{language}").write_text("\n".join(lines), encoding="utf-8")
+    rows = [("de", "en"), *pairs * 5]
+    Path("pairs.tsv").write_text("\n".join(map("\t".join, rows)), encoding="utf-8")
+
+
+def sound_files():
+    rows = ["path,text,speaker"]
+    for number in range(24):
+        label, pitch = [("yes", 0.1), ("no", 0.4)][number % 2]
+        (path := Path(f"clips/{label}/{number}.wav")).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, 0.3 * np.sin((pitch + number / 1000) * np.arange(4000)), 16_000)
+        rows.append(f"{path},{label},s{number % 3}")
+    Path("clips.csv").write_text("\n".join(rows), encoding="utf-8")
+    Path("clip.wav").write_bytes(path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("task", "write", "score"),
+    [("translate", sentence_files, "val_bleu"), ("speech", sound_files, "val_accuracy")],
+    ids=["translate", "speech"],
+)
+def test_the_pages_on_translation_and_speech(task, write, score, monkeypatch):
+    page = f"docs/{task}.md"
+    if not (ROOT / page).exists() or not examples(page):
+        pytest.skip(f"{page} has no example")
+    write()
+    tiny = {"cell": "elman", "units": 8, "layers": 1, "steps": 3, "verbose": False}
+    shrink(monkeypatch, getattr(keras_seq.tasks, task), tiny)
+    results = [x for x in run_page(page).values() if isinstance(x, keras_seq.Result)]
+    assert all(np.isfinite(result.metrics[score]) for result in results)
 
 
 @pytest.mark.slow

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import scipy.integrate
-import tensorflow as tf
+from keras import ops
 from scipy.special import expit
 
 from keras_seq import cells, layers
-from keras_seq.tasks.irregular.grid import PACE, solved
+from tests.backends import differentiated
 from tests.zoo import assert_close, randomised
 
 UNITS, TARGETS, STRIDES = 5, 2, np.array([0, 0.5])
@@ -70,10 +70,10 @@ def test_the_plain_readout_follows_the_equations():
 def test_outputs_and_gradients_follow_the_equations(plain):
     layer, weights = built(from_last_value=True, strides=STRIDES.tolist())
     rows, random = series(), np.random.default_rng(2)
-    with tf.GradientTape() as tape, layers.engine.switched(plain=plain):
-        found = layer(rows)
+    with layers.engine.switched(plain=plain):
+        (found,), back = differentiated(lambda: layer(rows), layer)
     seeds = random.normal(size=found.shape).astype("float32")
-    gradients = tape.gradient(found, layer.weights, tf.constant(seeds))
+    gradients = back([ops.convert_to_tensor(seeds)])
 
     def expected(**changed):
         return np.stack([oracle(weights | changed, x, True) for x in rows])
@@ -87,15 +87,19 @@ def test_outputs_and_gradients_follow_the_equations(plain):
 
 
 def flowed(layer, start, gaps, step):
+    from keras_seq.tasks.irregular.grid import solved
+
     rows = np.full((len(gaps), 1, 4), np.nan, "float32")
     rows[:, 0, 0] = gaps
     states = [np.tile(start, (len(gaps), 1)), np.zeros((len(gaps), TARGETS))]
     with layers.plain_loop():
-        found = solved(lambda steps: layer(steps, initial_state=states), tf.constant(rows), step)
+        found = solved(lambda x: layer(x, initial_state=states), ops.convert_to_tensor(rows), step)
     return found.numpy()[:, 0, 2 * TARGETS : -TARGETS]
 
 
-def test_the_flow_converges_at_second_order_and_no_gap_throws_it_off():
+def test_the_flow_converges_at_second_order_and_no_gap_throws_it_off(tf):
+    from keras_seq.tasks.irregular.grid import PACE
+
     layer, w = built()
     start, gaps = np.linspace(-0.9, 0.9, UNITS), np.array([0, 0.3, 1, 2.5])
 

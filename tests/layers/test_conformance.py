@@ -5,10 +5,11 @@ import shutil
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 
 from keras_seq import layers
 from tests import zoo
+from tests.backends import ON_TENSORFLOW, differentiated, results_and_gradients
 from tests.support import python
 from tests.zoo import EVERY, FEATURES, ZOO, assert_close, awkward_mask, built, inputs, states_for
 
@@ -19,29 +20,17 @@ def make(name, cell_arguments=(), **flags):
     return built(layers.Recurrent(EVERY[name][0](**dict(cell_arguments)), **flags))
 
 
-def results_and_gradients(run, layer, x, states):
-    """The results of `run(x, states)`, and the gradients of a random projection of them."""
-    x, states = tf.constant(x), [tf.constant(state) for state in states]
-    with tf.GradientTape() as tape:
-        tape.watch([x, states])
-        results = keras.tree.flatten(run(x, states))
-        random = np.random.default_rng(4)
-        loss = sum(tf.reduce_sum(y * random.normal(size=y.shape).astype("f")) for y in results)
-    sources = [x, *states, *(weight.value for weight in layer.trainable_weights)]
-    return results, tape.gradient(loss, sources, unconnected_gradients="zero")
-
-
 def unrolled(layer, mask):
-    """The same layer as a Python loop, which TensorFlow differentiates by itself."""
+    """The same layer as a Python loop, which the backend differentiates by itself."""
 
     def run(x, states):
-        outputs = [tf.zeros((len(x), layer.cell.output_size))]
+        outputs = [ops.zeros((len(x), layer.cell.output_size))]
         for time in range(x.shape[1]):
             output, after = layer.cell(x[:, time], states)
             kept = mask[:, time, None]
-            states = [tf.where(kept, new, old) for new, old in zip(after, states, strict=True)]
-            outputs.append(tf.where(kept, output, outputs[-1]))
-        return tf.stack(outputs[1:], axis=1), states
+            states = [ops.where(kept, new, old) for new, old in zip(after, states, strict=True)]
+            outputs.append(ops.where(kept, output, outputs[-1]))
+        return ops.stack(outputs[1:], axis=1), states
 
     return run
 
@@ -59,7 +48,7 @@ def test_outputs_match_numpy_and_gradients_match_autodiff(name):
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_shards_and_chained_blocks_inside_a_function(name):
+def test_shards_and_chained_blocks_inside_a_function(name, tf):
     layer, x = make(name, **WHOLE), inputs(batch=33, steps=37)
     states = states_for(layer.cell, 33)
     run = tf.function(
@@ -92,34 +81,27 @@ def test_chunks_single_steps_and_single_rows_equal_the_whole(name):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_mixed_precision_keeps_a_float32_state(name):
-    layer, x = make(name, {"dtype": "mixed_bfloat16"}, **WHOLE), inputs()
-    zeros = [np.zeros_like(state) for state in states_for(layer.cell)]
-    with tf.GradientTape() as tape:
-        tape.watch(x := tf.constant(x))
-        whole, *last = layer(x)
-        loss = tf.reduce_sum(tf.cast(whole, "float32") ** 2)
-        head, *states = layer(x[:, :4])
-        tail, *states = layer(x[:, 4:], initial_state=states)
-    assert whole.dtype == tf.bfloat16 and {state.dtype for state in last} == {tf.float32}
-    assert_close([tf.concat([head, tail], 1), states], [whole, last], 1e-6)
-    assert_close([whole, last], zoo.oracle(name, layer.get_weights(), x.numpy(), zeros), 4e-2)
-    exact = make(name, **WHOLE)
-    with tf.GradientTape() as exact_tape:
-        exact_tape.watch(x)
-        exact_loss = tf.reduce_sum(unrolled(exact, np.ones(x.shape[:2], bool))(x, zeros)[0] ** 2)
-    assert_close(
-        tape.gradient(loss, [x, *layer.trainable_weights]),
-        exact_tape.gradient(exact_loss, [x, *exact.trainable_weights]),
-        8e-2,
-    )
+    layer, exact = make(name, {"dtype": "mixed_bfloat16"}, **WHOLE), make(name, **WHOLE)
+    x, zeros = inputs(), [np.zeros_like(state) for state in states_for(layer.cell)]
+    (whole, *last), back = differentiated(layer, layer, x)
+    head, *states = layer(x[:, :4])
+    tail, *states = layer(x[:, 4:], initial_state=states)
+    assert [ops.dtype(y) for y in (whole, *last)] == ["bfloat16"] + ["float32"] * len(zeros)
+    assert_close([ops.concatenate([head, tail], 1), states], [whole, last], 1e-6)
+    assert_close([whole, last], zoo.oracle(name, layer.get_weights(), x, zeros), 4e-2)
+    plain = unrolled(exact, np.ones(x.shape[:2], bool))
+    (wanted, *_), exact_back = differentiated(lambda x: plain(x, zeros), exact, x)
+    unused = [ops.zeros_like(state) for state in last]
+    assert_close(back([2 * whole, *unused]), exact_back([2 * wanted, *unused]), 8e-2)
 
 
 @pytest.mark.parametrize("name", ZOO)
 def test_the_cell_runs_in_keras_rnn(name):
-    layer, x, mask = built(keras.layers.RNN(ZOO[name][0](), **WHOLE)), inputs(), awkward_mask()
-    states = states_for(layer.cell)
+    zeros = not ON_TENSORFLOW  # on JAX, Keras repeats the first state in place of the output
+    layer = built(keras.layers.RNN(ZOO[name][0](), zero_output_for_mask=zeros, **WHOLE))
+    x, mask, states = inputs(), awkward_mask(), states_for(layer.cell)
     found = layer(x, initial_state=states, mask=mask)
-    assert_close(found, zoo.oracle(name, layer.get_weights(), x, states, mask))
+    assert_close(found, zoo.oracle(name, layer.get_weights(), x, states, mask, zero_masked=zeros))
 
 
 @pytest.mark.parametrize("name", ZOO)
@@ -163,7 +145,7 @@ def test_fit_learns(name):
     model = keras.Sequential([keras.Input((None, FEATURES)), recurrent, keras.layers.Dense(1)])
     before = recurrent.get_weights()
     model.compile(keras.optimizers.Adam(0.03), "mse")
-    losses = model.fit(np.tile(x, (40, 1, 1)), np.tile(y, (40, 1)), epochs=3, verbose=0).history
+    losses = model.fit(np.tile(x, (40, 1, 1)), np.tile(y, (40, 1)), epochs=5, verbose=0).history
     assert losses["loss"][-1] < (0.95 if name == "reservoir" else 0.3) * y.var()
     moved = [
         not np.array_equal(*pair) for pair in zip(before, recurrent.get_weights(), strict=True)
@@ -171,54 +153,58 @@ def test_fit_learns(name):
     assert moved == [name != "reservoir"] * len(moved)
 
 
-@pytest.fixture(scope="module")
-def every_cell():
-    """One model with every cell in it, alone and in both directions."""
+def every_cell(copied):
+    """One model with every cell, and its results in "data.npz". With `copied`, also in either
+    `Bidirectional`, which copies its layer through the configuration."""
     x = keras.Input((None, FEATURES))
-    arguments = {"recurrent_dropout": 0.1}
-    outputs = [layers.Recurrent(make(**arguments))(x) for make, _ in EVERY.values()]
-    outputs += [layers.Bidirectional(layers.Recurrent(make()))(x) for make, _ in ZOO.values()]
-    outputs += [keras.layers.RNN(ZOO["jordan"][0]())(x)]
-    shorthands = layers.Elman, layers.Jordan, layers.Reservoir, layers.LSTM, layers.GRU
-    outputs += [keras.layers.Bidirectional(shorthand(3))(x) for shorthand in shorthands]
+    parts = [layers.Recurrent(make(recurrent_dropout=0.1)) for make, _ in EVERY.values()]
+    parts += [keras.layers.RNN(ZOO["jordan"][0]()), layers.Bidirectional(layers.GRU(3))]
+    if copied:
+        parts += [layers.Bidirectional(layers.Recurrent(make())) for make, _ in ZOO.values()]
+        shorthands = layers.Elman, layers.Jordan, layers.Reservoir, layers.LSTM, layers.GRU
+        parts += [keras.layers.Bidirectional(shorthand(3)) for shorthand in shorthands]
     network = layers.EchoStateNetwork([ZOO["reservoir"][0]() for _ in range(2)], feedback_scale=1)
-    outputs += [network(x)[:, -1]]
-    return zoo.randomised(keras.Model(x, keras.layers.Concatenate()(outputs)))
-
-
-def test_every_cell_reloads_in_a_new_process_and_runs_on_jax(every_cell):
-    pytest.importorskip("jax")
+    outputs = [*(part(x) for part in parts), network(x)[:, -1]]
+    model = zoo.randomised(keras.Model(x, keras.layers.Concatenate()(outputs)))
     with layers.plain_loop():
-        np.savez("data.npz", x=inputs(), y=every_cell(inputs()))
-    every_cell.save("model.keras")
-    code = """
+        np.savez("data.npz", x=inputs(), y=model(inputs()))
+    return model
+
+
+def reloaded(order, then="", **variables):
+    """In a new process: a bare import registers the classes, and every cell gives its results."""
+    model = keras.Sequential([keras.Input((None, 2)), layers.Bidirectional(layers.Jordan(3))])
+    model.save("small.keras")
+    code = f"""
         import sys
-        import keras_seq, keras, numpy as np, tests.zoo
+        if "{variables.get("KERAS_BACKEND")}" == "jax":
+            sys.modules["tensorflow"] = None  # as on a machine without it
+        import {order}
+        assert keras.saving.load_model("small.keras").count_params() == {model.count_params()}
+        {then}
+        print(keras.backend.backend())
+    """
+    return python(code, **variables).strip()
+
+
+SAME_RESULTS = """
+        import numpy as np, tests.zoo
         model, data = keras.saving.load_model("model.keras"), np.load("data.npz")
         with keras_seq.layers.plain_loop():
             np.testing.assert_allclose(model(data["x"]), data["y"], atol=1e-4)
-        print(keras.backend.backend())
-    """
-    for backend in ("tensorflow", "jax"):
-        assert python(code, KERAS_BACKEND=backend).strip() == backend
+"""
 
 
-@pytest.mark.parametrize(
-    "order", ["keras, keras_seq", "keras_seq, keras", "tensorflow, keras_seq, keras"]
-)
-def test_a_bare_import_registers_the_classes(order):
-    model = keras.Sequential([keras.Input((None, 2)), layers.Bidirectional(layers.Jordan(3))])
-    model.save("model.keras")
-    code = f"import {order}; print(keras.saving.load_model('model.keras').count_params())"
-    assert int(python(code)) == model.count_params()
+def test_a_bare_import_after_keras_registers_the_classes(tf):
+    assert reloaded("keras, keras_seq") == "tensorflow"
 
 
-def test_on_jax_every_cell_has_the_oracles_outputs_and_gradients():
+def test_every_cell_reloads_in_a_new_process_and_is_right_on_jax(tf):
     pytest.importorskip("jax")
-    code = """
-        import sys
-        sys.modules["tensorflow"] = None  # as on a machine without it
-        import jax, keras, numpy as np
+    every_cell(copied=True).save("model.keras")
+    assert reloaded("tensorflow, keras_seq, keras", SAME_RESULTS) == "tensorflow"
+    oracles = """
+        import jax
         from keras_seq import layers
         from tests import zoo
 
@@ -226,26 +212,31 @@ def test_on_jax_every_cell_has_the_oracles_outputs_and_gradients():
         for name, (make, _) in zoo.EVERY.items():
             layer = zoo.built(layers.Recurrent(make(), return_sequences=True, go_backwards=True))
             states, weights = zoo.states_for(layer.cell), layer.get_weights()
-            run = lambda x: layer(x, initial_state=states, mask=mask)
             exact = lambda x: zoo.oracle(name, weights, x, states, mask, backwards=True)[0]
-            zoo.assert_close(run(x), exact(x))
+
+            @jax.jit
+            def both(x):
+                y, back = jax.vjp(lambda x: layer(x, initial_state=states, mask=mask), x)
+                return y, back(2 * y)[0]
+
+            found, gradient = both(x)
+            zoo.assert_close(found, exact(x))
             nudge = 1e-6 * zoo.inputs(seed=7).astype(float)
             slope = (exact(x + nudge) ** 2 - exact(x - nudge) ** 2).sum() / 2
-            found = (np.asarray(jax.grad(lambda x: (run(x) ** 2).sum())(x)) * nudge).sum()
-            np.testing.assert_allclose(found, slope, rtol=1e-3)
+            np.testing.assert_allclose((np.asarray(gradient) * nudge).sum(), slope, rtol=1e-3)
         recurrent = layers.LSTM(8, recurrent_dropout=0.1)
         model = keras.Sequential([keras.Input((None, 3)), recurrent, keras.layers.Dense(1)])
         model.compile(keras.optimizers.Adam(0.03), "mse")
         losses = model.fit(x, x[:, -2, :1], epochs=40, verbose=0).history["loss"]
         assert losses[-1] < losses[0] / 2
     """
-    python(code, KERAS_BACKEND="jax")
+    assert reloaded("keras_seq, keras", SAME_RESULTS + oracles, KERAS_BACKEND="jax") == "jax"
 
 
-def test_every_cell_exports_with_stock_ops(every_cell):
+def test_every_cell_exports_with_stock_ops(tf):
+    model = every_cell(copied=False)
     with layers.plain_loop():
-        np.savez("data.npz", x=inputs(), y=every_cell(inputs()))
-        every_cell.export("first", verbose=False)
+        model.export("first", verbose=False)
     layer = make("lstm")
     fast = keras.Sequential([keras.Input((None, FEATURES)), layer])
     fast.export("fast", verbose=False)

@@ -3,7 +3,6 @@ import tracemalloc
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from keras_seq import InputError, layers
 from keras_seq.cells import GRUCell, ReservoirCell
@@ -144,7 +143,7 @@ def test_learning_online_in_pieces_gives_the_fit():
     np.testing.assert_allclose(stacked(network.readout), wanted, atol=1e-8)
 
 
-def test_it_saves_and_exports():
+def test_it_saves_and_exports(tf):
     (x,), (y,) = series(50)
     network = stack().fit(x[:40], y[:40], validation=(x[40:], y[40:]))
     network.save("network.keras")

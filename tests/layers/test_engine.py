@@ -8,7 +8,8 @@ from keras_seq import layers
 from keras_seq.layers import engine
 from keras_seq.layers.engine import products
 from tests import zoo
-from tests.layers.test_conformance import WHOLE, make, results_and_gradients
+from tests.backends import results_and_gradients
+from tests.layers.test_conformance import WHOLE, make
 
 
 def assert_like_the_plain_loop(layer, mask, tolerance=1e-4, open_length=False, **mode):

@@ -1,11 +1,11 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
+from keras import ops
 
 from keras_seq import InputError, cells, layers
-from keras_seq.layers.engine import timeline
 from tests import zoo
+from tests.backends import differentiated, results_and_gradients
 from tests.zoo import FEATURES, assert_close, awkward_mask, built, inputs
 
 PAIRS = [
@@ -82,7 +82,9 @@ def test_a_dropout_mask_is_fixed_over_time_and_fresh_at_each_call(runner, kind):
     assert (inference == 1).all()
 
 
-def test_a_thousand_lengths_cause_a_bounded_number_of_compilations():
+def test_a_thousand_lengths_cause_a_bounded_number_of_compilations(tf):
+    from keras_seq.layers.engine import timeline
+
     layer, x = built(layers.Elman(2, return_sequences=True)), inputs(batch=1, steps=1000)
     shapes = set()
     whole = layer(x)
@@ -106,17 +108,18 @@ def test_no_steps_leave_the_state_as_it_is():
 def test_teacher_forcing_feeds_the_true_output_back():
     layer = built(layers.Jordan(4, output_units=2, output_activation=None, return_sequences=True))
     x, truth = inputs(), inputs(seed=5)[..., :2]
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch(truth := tf.constant(truth))
-        found = layer(x, teacher=truth)
-        # The context depends on the truth alone, so all steps can be computed at once.
+
+    def at_once(truth):
+        """The context depends on the truth alone, so all steps can be computed together."""
         lag = np.arange(9)[:, None] - np.arange(9) - 1
-        contexts = tf.einsum("ts,bsk->btk", np.where(lag >= 0, 0.4**lag, 0).astype("f"), truth)
-        u, w, b, v, by = (weight.value for weight in layer.weights)
-        expected = tf.tanh(x @ tf.identity(u) + contexts @ w + b) @ v + by
-        losses = [tf.reduce_sum(y**2) for y in (found, expected)]
-    assert_close(found, expected)
-    assert_close(*(tape.gradient(loss, [truth, u, w, b, v, by]) for loss in losses))
+        contexts = ops.einsum("ts,bsk->btk", np.where(lag >= 0, 0.4**lag, 0).astype("f"), truth)
+        u, w, b, v, by = map(ops.convert_to_tensor, layer.weights)
+        return ops.tanh(ops.matmul(x, u) + contexts @ w + b) @ v + by
+
+    assert_close(
+        results_and_gradients(lambda truth: layer(x, teacher=truth), layer, truth),
+        results_and_gradients(at_once, layer, truth),
+    )
     free = layer(x)
     assert_close(layer(x, teacher=free), free)
 
@@ -124,21 +127,16 @@ def test_teacher_forcing_feeds_the_true_output_back():
 @pytest.mark.parametrize("shorthand", [layers.LSTM, layers.GRU])
 def test_a_projected_table_equals_looking_up_first(shorthand):
     layer, mask = built(shorthand(4, return_sequences=True)), awkward_mask()
-    table = tf.Variable(inputs(batch=1, steps=7)[0])
+    table = inputs(batch=1, steps=7)[0]
     tokens = np.random.default_rng(0).integers(7, size=mask.shape)
-    with tf.GradientTape(persistent=True) as tape:
-        results = (
-            layer(tokens, embeddings=table, mask=mask),
-            layer(tf.gather(table, tokens), mask=mask),
-        )
-        losses = [tf.reduce_sum(y**2) for y in results]
-    assert_close(*results)
-    sources = [table, *layer.trainable_weights]
-    assert_close(*([tf.convert_to_tensor(x) for x in tape.gradient(y, sources)] for y in losses))
+    assert_close(
+        results_and_gradients(lambda x: layer(tokens, embeddings=x, mask=mask), layer, table),
+        results_and_gradients(lambda x: layer(ops.take(x, tokens, 0), mask=mask), layer, table),
+    )
 
 
 @pytest.mark.parametrize("steps", [9, None])
-def test_gradients_inside_a_users_own_xla_function(steps):
+def test_gradients_inside_a_users_own_xla_function(steps, tf):
     layer, x = built(layers.GRU(4)), inputs(batch=32)
 
     def gradients(x):
@@ -152,7 +150,7 @@ def test_gradients_inside_a_users_own_xla_function(steps):
     assert_close(compiled(x), expected)
 
 
-def test_freezing_and_thawing_change_which_weights_get_gradients():
+def test_freezing_and_thawing_change_which_weights_get_gradients(tf):
     layer, x = built(layers.Elman(4)), tf.constant(inputs())
     for trainable in (False, True):
         layer.trainable = trainable
@@ -166,9 +164,8 @@ def test_freezing_and_thawing_change_which_weights_get_gradients():
 def test_float64_gradients_match_finite_differences_of_the_oracle():
     layer = built(layers.Recurrent(zoo.OddCell(4, dtype="float64"), return_sequences=True))
     x, states, weights = inputs().astype(float), zoo.states_for(layer.cell), layer.get_weights()
-    with tf.GradientTape() as tape:
-        loss = tf.reduce_sum(layer(x, initial_state=states))
-    for index, gradient in enumerate(tape.gradient(loss, layer.trainable_weights)):
+    (found,), back = differentiated(lambda: layer(x, initial_state=states), layer)
+    for index, gradient in enumerate(back([ops.ones_like(found)])):
         nudge = 1e-6 * np.random.default_rng(index).normal(size=gradient.shape)
         moved = [
             [w + sign * nudge if i == index else w for i, w in enumerate(weights)]

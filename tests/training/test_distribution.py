@@ -23,10 +23,7 @@ WORKER = """if True:
     from keras_seq.training.stepper import Stepper
     from tests.support import train_only
 
-    options = json.loads(sys.argv[1])
-    if "resume" in options:
-        train_only(pytest.MonkeyPatch())
-    last, train = options.pop("killed_at", None), Stepper.train
+    train = Stepper.train
 
     def fatal(self, *rest):
         if self.optimizer.iterations.numpy() == last:
@@ -34,11 +31,14 @@ WORKER = """if True:
         return train(self, *rest)
 
     Stepper.train = fatal
-    try:
-        print(keras_seq.tasks.charlm.run("text.txt", **options).path)
-    except keras_seq.InputError as error:
-        print(error)
-        sys.exit(2)
+    for options in json.loads(sys.argv[1]):
+        if "resume" in options:
+            train_only(pytest.MonkeyPatch())
+        last = options.pop("killed_at", None)
+        try:
+            print(keras_seq.tasks.charlm.run("text.txt", **options).path, flush=True)
+        except keras_seq.InputError as error:
+            print(error, flush=True)
 """
 
 
@@ -57,49 +57,50 @@ def free_cluster(size):
         return {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in free]}
 
 
-def started(cluster, index, options, **pipes):
+def started(cluster, index, runs, **pipes):
     config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
-    command = [sys.executable, "-c", RARE_COLLECTION + WORKER, json.dumps(options)]
+    command = [sys.executable, "-c", RARE_COLLECTION + WORKER, json.dumps(runs)]
     variables = environment(TF_CONFIG=json.dumps(config), **QUICK_COMPILING)
     return subprocess.Popen(command, env=variables, text=True, **pipes)
 
 
-def job(*options):
-    """Run a worker for each dict of options. Returns each one's exit code and output."""
-    cluster = free_cluster(len(options))
+def job(*runs):
+    """Each run is a dict of options for each worker. Returns the workers' exit codes and lines."""
+    cluster = free_cluster(len(runs[0]))
     with ExitStack() as scopes:
         workers = []
-        for index, own in enumerate(options):
+        for index, own in enumerate(zip(*runs, strict=True)):
             worker = started(cluster, index, own, stdout=subprocess.PIPE)
             scopes.callback(worker.kill)
             workers.append(worker)
-        outputs = [worker.communicate(timeout=300)[0].strip() for worker in workers]
+        outputs = [worker.communicate(timeout=300)[0].splitlines() for worker in workers]
     return [worker.returncode for worker in workers], outputs
 
 
 @pytest.mark.usefixtures("training_only")
-def test_two_workers_give_the_weights_of_one_process_and_resume_after_a_kill():
+def test_two_workers_must_agree_give_the_weights_of_one_process_and_resume_after_a_kill():
+    """One test, so that the workers start twice and not four times."""
+    broken = OPTIONS | {"out": "broken", "resume": True}
+    codes, (chief, other) = job(
+        (OPTIONS | {"out": "refused"}, OPTIONS | {"seed": 1}),
+        (OPTIONS | {"out": "whole"}, OPTIONS | {"out": "unused"}),
+        (broken, broken | {"killed_at": 45}),
+    )
+    assert all("The workers differ in seed" in lines[0] for lines in (chief, other))
+    assert not Path("refused").exists()
+
+    assert chief[1] == other[1] == "whole" and not Path("unused").exists()
     alone = keras_seq.tasks.charlm.run("text.txt", out="alone", **OPTIONS)
-    ended = job(OPTIONS | {"out": "whole"}, OPTIONS | {"out": "unused"})
-    assert ended == ([0, 0], ["whole", "whole"]) and not Path("unused").exists()
     zoo.assert_close(weights("whole"), weights(alone.path), 1e-4)
 
-    options = OPTIONS | {"out": "broken", "resume": True}
-    codes, outputs = job(options, options | {"killed_at": 45})
-    assert codes == [2, -9] and "Start every worker again, with resume" in outputs[0]
-    assert job(options, options)[0] == [0, 0]
+    assert codes == [0, -9] and "Start every worker again, with resume" in chief[2]
+    assert job((broken, broken)) == ([0, 0], [["broken"], ["broken"]])
     zoo.assert_close(weights("broken"), weights("whole"), 0)
-
-
-def test_workers_with_different_options_are_told_which():
-    codes, outputs = job(OPTIONS | {"out": "run"}, OPTIONS | {"seed": 1})
-    assert codes == [2, 2] and all("The workers differ in seed" in text for text in outputs)
-    assert not Path("run").exists()
 
 
 def test_a_worker_says_that_it_waits_and_can_be_interrupted():
     with ExitStack() as scopes:
-        worker = started(free_cluster(2), 0, OPTIONS | {"verbose": True}, stderr=subprocess.PIPE)
+        worker = started(free_cluster(2), 0, [OPTIONS | {"verbose": True}], stderr=subprocess.PIPE)
         scopes.callback(worker.kill)
         assert any("Waiting for all 2 workers" in line for line in worker.stderr)
         time.sleep(3)  # so that it is inside TensorFlow's wait
@@ -125,7 +126,7 @@ def test_two_logical_devices_give_the_weights_of_one():
         patch = pytest.MonkeyPatch()
         train_only(patch)
         zoo.assert_close(mirrored, of_charlm(), 1e-4)
-        early = dict(optimizer="soap", steps=2)
+        early = dict(optimizer="soap", steps=2, cell="elman", validation=0)
         zoo.assert_close(of_charlm(device="all", **early), of_charlm(**early), 1e-4)
         with pytest.raises(keras_seq.InputError, match="batch_size to a multiple of 2"):
             of_charlm(device="all", batch_size=3)

@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import shutil
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
 from keras_seq.training.stepper import Stepper
 from tests import zoo
-from tests.support import TINY, environment, prose, python, train_only
+from tests.support import QUICK_COMPILING, RARE_COLLECTION, TINY, environment, prose, train_only
 
 
 def record(path):
@@ -154,8 +155,10 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
         train_only(patch)
         unbroken = charlm.run("text.txt", out="unbroken", **RESUMABLE)
     code = f"""if True:
-        import os, signal, keras_seq.layers
+        import os, signal, keras_seq.layers, pytest
         from keras_seq.training.stepper import Stepper
+        from tests.support import train_only
+        train_only(pytest.MonkeyPatch())
         train = Stepper.train
         def fatal(self, *rest):
             if self.optimizer.iterations == 50:
@@ -164,7 +167,9 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
         Stepper.train = fatal
         keras_seq.tasks.charlm.run("text.txt", out="run", **{RESUMABLE})
     """
-    assert subprocess.run([sys.executable, "-c", code], env=environment()).returncode == -9
+    command = [sys.executable, "-c", RARE_COLLECTION + code]
+    flags = {name: os.environ[name] for name in QUICK_COMPILING}  # so that it rounds as we do
+    assert subprocess.run(command, env=environment(**flags)).returncode == -9
     assert len(keras_seq.load("run").generate(length=5)) == 5
 
     train, taken = Stepper.train, []
@@ -180,6 +185,7 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
         charlm.run("text.txt", out="run", resume=True, verbose=False)
     assert record("run")["status"] == "interrupted" and "val_loss" in record("run")["metrics"]
     assert Path("run/export/1/saved_model.pb").exists()
+    train_only(monkeypatch)
     resumed = charlm.run("text.txt", out="run", resume=True, **RESUMABLE)
     assert taken == list(range(40, 130))
     assert_same_weights(resumed.model, unbroken.model)
@@ -189,12 +195,12 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
 def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained, monkeypatch):
     shutil.copytree(trained.path, "run")
     Path("run/notes.txt").write_text("mine")
-    with monkeypatch.context() as patch:
-        train_only(patch)
-        charlm.run([prose()], out="run", resume=True, steps=170, verbose=False)
+    train_only(monkeypatch)
+    charlm.run([prose()], out="run", resume=True, steps=170, verbose=False)
     assert record("run")["training"]["steps"] == 170
     charlm.run([prose(20)], out="run", overwrite=True, validation=0, **TINY)
     assert record("run")["training"]["steps"] == 3 and record("run")["metrics"] == {}
+    assert not Path("run/export/1").exists()  # the old model's
     assert len(list(Path("run/logs/train").iterdir())) == 1
     assert Path("run/notes.txt").read_text() == "mine"
 
@@ -212,37 +218,28 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_weights(monkeypatch):
     assert keras_seq.load("run").evaluate([prose(20)])["loss"] < 2.5
 
 
-def test_a_tfds_set_trains_with_its_own_validation_split():
-    found = python(
-        f"""
-        import os, keras_seq.layers, pytest, tensorflow_datasets as tfds
-        from tests.support import prose, train_only
+@pytest.mark.usefixtures("training_only")
+def test_a_tfds_set_trains_with_its_own_validation_split(tmp_path, monkeypatch):
+    import tensorflow_datasets as tfds
 
-        train_only(pytest.MonkeyPatch())
-        tfds.core.utils.gcs_utils._is_gcs_disabled = True
-        tfds.core.DatasetBuilder.download_and_prepare = None  # the test must stay offline
-        os.makedirs("sets/tiny_shakespeare/1.0.0")
-        identity = tfds.core.DatasetIdentity(
-            "tiny_shakespeare", tfds.core.Version("1.0.0"), "sets/tiny_shakespeare/1.0.0", __name__
-        )
-        features = tfds.features.FeaturesDict({{"text": tfds.features.Text()}})
-        info = tfds.core.DatasetInfo(builder=identity, features=features)
-        writer = tfds.core.SequentialWriter(info, max_examples_per_shard=9)
-        writer.initialize_splits(["train", "validation"])
-        writer.add_examples({{"train": [{{"text": prose(99)}}]}})
-        writer.add_examples({{"validation": [{{"text": prose(9, 1)}}]}})
-        writer.close_all()
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "sets"))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "sets"))  # read on import
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+    monkeypatch.setattr(tfds.core.DatasetBuilder, "download_and_prepare", None)  # stay offline
+    (folder := tmp_path / "sets/tiny_shakespeare/1.0.0").mkdir(parents=True)
+    version = tfds.core.Version("1.0.0")
+    identity = tfds.core.DatasetIdentity("tiny_shakespeare", version, str(folder), __name__)
+    features = tfds.features.FeaturesDict({"text": tfds.features.Text()})
+    info = tfds.core.DatasetInfo(builder=identity, features=features)
+    writer = tfds.core.SequentialWriter(info, max_examples_per_shard=9)
+    writer.initialize_splits(["train", "validation"])
+    writer.add_examples({"train": [{"text": prose(99)}], "validation": [{"text": prose(9, 1)}]})
+    writer.close_all()
 
-        result = keras_seq.tasks.charlm.run("tfds:tiny_shakespeare", **{TINY})
-        assert result.metrics["val_loss"] == result.model.evaluate([prose(9, 1)])["loss"]
-        try:
-            result.model.evaluate("tfds:tiny_shakespeare@dev")
-        except keras_seq.InputError as error:
-            print(error)
-        """,
-        TFDS_DATA_DIR="sets",
-    )
-    assert "'dev'" in found and "'validation'" in found
+    result = charlm.run("tfds:tiny_shakespeare", **TINY)
+    assert result.metrics["val_loss"] == result.model.evaluate([prose(9, 1)])["loss"]
+    with pytest.raises(keras_seq.InputError, match=r"'dev'.*'validation'"):
+        result.model.evaluate("tfds:tiny_shakespeare@dev")
 
 
 def test_with_no_arguments_the_command_trains_quietly_to_under_2_5_bits():

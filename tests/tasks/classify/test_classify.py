@@ -15,7 +15,7 @@ from keras_seq.cli import main
 from keras_seq.embeddings import WordVectors
 from keras_seq.tasks.classify import run
 from keras_seq.training.stepper import Stepper
-from tests.support import logged, python, topics
+from tests.support import logged, no_closer_looks, python, topics
 
 SMALL = {"units": 16, "dim": 20, "batch_size": 16, "steps": 120, "verbose": False}
 ODD = [
@@ -112,6 +112,7 @@ def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatc
             signal.raise_signal(signal.SIGINT)
         return take(self, step, *rest)
 
+    no_closer_looks(monkeypatch)
     monkeypatch.setattr(Stepper, "take", interrupting)
     monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
     with pytest.warns(UserWarning, match="needs tensorflow-text"):
