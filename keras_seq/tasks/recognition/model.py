@@ -47,7 +47,7 @@ class RecognitionModel(keras.Model):
             shape = layer.compute_output_shape(shape)
         for pooling in self.poolings:
             pooling.build(shape)
-        self.readout.build((None, shape[-1] * max(1, len(self.poolings))))
+        self.readout.build((None, (shape[-1] or 0) * max(1, len(self.poolings))))
         self.sharpness = self.add_weight((), "ones", trainable=False, name="sharpness")
 
     def call(self, given: Nest, training: bool = False) -> Nest:

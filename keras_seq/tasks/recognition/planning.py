@@ -88,9 +88,10 @@ def recurrent_layers(options: RecognitionOptions) -> list[keras.layers.Layer]:
 
 
 def _symbol_loss(classes: Tensor, logits: Tensor) -> Tensor:
-    """A row of class -1 is left with the smoothing alone, which draws it to even chances."""
+    """A row of class -1 holds no symbol, and should get even chances."""
     logs = tf.nn.log_softmax(logits)
     wanted = (1 - _SMOOTHING) * tf.one_hot(classes, logits.shape[1]) + _SMOOTHING / logits.shape[1]
+    wanted = tf.where(classes[:, None] < 0, 1 / logits.shape[1], wanted)
     return -tf.reduce_sum(wanted * logs, axis=1)
 
 

@@ -96,4 +96,4 @@ def _mixing(rows: int, strength: float, random: np.random.Generator) -> np.ndarr
 def _deaf(rows: int, strength: float, random: np.random.Generator) -> np.ndarray:
     widths = strength * DEAF * random.random((2, rows, 1))
     past = np.arange(BANDS) - random.random((2, rows, 1)) * (BANDS - widths)
-    return ((past >= 0) & (past < widths)).any(axis=0)
+    return np.logical_or(*(past >= 0) & (past < widths))

@@ -56,8 +56,8 @@ def mel_power(waveform: Tensor, framing: Framing) -> Tensor:
     hann = np.hanning(framing.window + 1)[:-1].astype(np.float32)
     spectra = tf.signal.rfft(pieces * hann, [size])
     power = tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra))
-    ends = np.log1p(np.array([_LOWEST, _HIGHEST * framing.rate]) / 700)
-    edges = 700 * np.expm1(np.linspace(*ends, BANDS + 2))
+    low, high = np.log1p(np.array([_LOWEST, _HIGHEST * framing.rate]) / 700)
+    edges = 700 * np.expm1(np.linspace(low, high, BANDS + 2))
     hertz = np.fft.rfftfreq(size, 1 / framing.rate)
     triangles = [np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(BANDS)]
     return tf.matmul(power, np.stack(triangles, axis=1).astype(np.float32))

@@ -47,7 +47,7 @@ class AcrossBands(keras.layers.Layer):
         self.dense = keras.layers.Dense(units, "silu", name="dense")
 
     def build(self, input_shape: Shape) -> None:
-        channels, bands = input_shape[2:]
+        channels, bands = (size or 0 for size in input_shape[2:])
         self.kernels, self.biases = [], []
         for number, filters in enumerate(_FILTERS, 1):
             # As matrices, which the optimiser can rotate.

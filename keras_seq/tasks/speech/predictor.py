@@ -120,10 +120,9 @@ class Listener(Recognising):
             counted = (rows > 0) & (tf.size(lengths) == rows) & (tf.size(rate) == rows)
             sound = (lengths > 0) & (lengths <= width) & (lengths <= MOST_SECONDS * rate)
             rules = counted, sound, rate >= LEAST_RATE, rate <= MOST_RATE
-            given = _checked([waveform, lengths, rate], rule, *rules)
-            return self._served(
-                *self._network(tuple(resampling.in_graph(*given, self.sample_rate)))
-            )
+            waveform, lengths, rate = _checked([waveform, lengths, rate], rule, *rules)
+            given = resampling.in_graph(waveform, lengths, rate, self.sample_rate)
+            return self._served(*self._network(tuple(given)))
 
         def step(waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
             return self._step.graph(*_checked([waveform, state], "The samples must be finite."))
