@@ -31,7 +31,8 @@ WITHOUT_US = """
     state, found["streamed"] = saved.initial_state(1)["state"], ""
     for chunk in np.array_split(given["waveform"][:1, : given["lengths"][0]], 7, axis=1):
         heard = saved.signatures["step"](waveform=chunk, state=state)
-        state, found["streamed"] = heard["state"], found["streamed"] + heard["text"].numpy()[0].decode()
+        state = heard["state"]
+        found["streamed"] += heard["text"].numpy()[0].decode()
     print(json.dumps(found))
 """
 
