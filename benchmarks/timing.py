@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -36,7 +37,8 @@ def machine() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(": ")[1] for line in lines if line.startswith("model name")]
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "keras", "torch"))
+    installed = filter(find_spec, ("tensorflow", "keras", "torch"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in installed)
     vectors = [x for x in ("avx2", "avx512f", "avx512_bf16") if any(x in line for line in lines)]
     processor = " ".join([names[0] if names else platform.processor(), *vectors])
     return f"{os.cpu_count()} cores of {processor}; {libraries}"
