@@ -9,7 +9,7 @@ RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells",
 WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
 INK = "handwriting_runs", "handwriting_epoch", "handwriting_tablets"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
-LANGUAGE = "translate_runs", "speech_speakers", "speech_strings"
+LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
 
 for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES, *LANGUAGE):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -10,6 +10,7 @@ from keras_seq._types import Nest, Tensor
 
 PAD, END = 0, 1  # END also starts a sequence
 _NEVER = float("-inf")
+_LONGEST_LOOP = 6  # tokens
 
 # (tokens [rows, beams], states [rows * beams, size] each) -> (logits [rows, beams, tokens], states)
 Step = Callable[[Tensor, Nest], tuple[Tensor, Nest]]
@@ -90,6 +91,31 @@ def beam_search(
 
 def _taken(values: Tensor, places: Tensor) -> Tensor:
     return tf.gather(values, places, batch_dims=1)
+
+
+def wary_of_loops(step: Step, states: Nest, penalty: float) -> tuple[Step, Nest]:
+    """`step` and its states, with `penalty` off the logit of a token that would go on with a loop.
+
+    A loop is the same few tokens three times in a row. A model that is unsure finds each further
+    turn likely, and a length penalty then prefers it. One that is sure, as of 1000, still can.
+    """
+
+    def wary(tokens: Tensor, states: Nest) -> tuple[Tensor, Nest]:
+        logits, after = step(tokens, states[0])
+        past = tf.concat([tf.reshape(tokens, (-1, 1)), states[1][:, :-1]], 1)  # the latest first
+        turns = [
+            tf.reduce_all(past[:, : 2 * size - 1] == past[:, size : 3 * size - 1], axis=1)
+            for size in range(1, _LONGEST_LOOP + 1)
+        ]
+        looping = tf.where(tf.stack(turns, 1), past[:, :_LONGEST_LOOP], PAD)
+        flat = tf.reshape(logits, (-1, logits.shape[-1]))
+        rows = tf.broadcast_to(tf.range(tf.shape(flat)[0])[:, None], tf.shape(looping))
+        places = tf.stack([rows, looping], axis=-1)
+        flat = tf.tensor_scatter_nd_min(flat, places, tf.gather_nd(flat, places) - penalty)
+        return tf.ensure_shape(tf.reshape(flat, tf.shape(logits)), logits.shape), [after, past]
+
+    rows = tf.shape(tf.nest.flatten(states)[0])[0]
+    return wary, [states, tf.fill((rows, 3 * _LONGEST_LOOP - 1), PAD)]
 
 
 def scheduled_inputs(step: Step, states: Nest, previous: Tensor, own: Tensor) -> Tensor:

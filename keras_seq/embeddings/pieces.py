@@ -38,9 +38,10 @@ def trained(lines: Iterable[str | bytes], most: int, remedy: str = "", **setting
             **settings,
         )
     except RuntimeError as error:
+        cause = str(error).rpartition("]")[2].partition("Increase")[0].strip()  # less its own flags
         raise InputError(
-            f"SentencePiece cannot make at most {most:,} pieces of this text: "
-            f"{str(error).rpartition(']')[2].strip()} Raise vocab_size{remedy}."
+            f"SentencePiece cannot make at most {most:,} pieces of this text: {cause} "
+            f"Raise vocab_size{remedy}."
         ) from error
     return model.getvalue()
 

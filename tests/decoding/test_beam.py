@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from keras_seq.decoding.beam import END, PAD, beam_search, scheduled_inputs
+from keras_seq.decoding.beam import END, PAD, beam_search, scheduled_inputs, wary_of_loops
 
 SIZE, WIDTH = 5, 4
 RANDOM = np.random.default_rng(0)
@@ -71,6 +71,20 @@ def test_a_row_does_not_depend_on_the_others():
     for row in range(1, 12):
         assert search(STATES[row : row + 1], limits[row : row + 1], 3, 2)[0] == [found[row]]
         assert scores[row] == pytest.approx(score(STATES[row], found[row], 2), abs=1e-4)
+
+
+def test_only_the_token_that_ends_a_third_turn_of_a_loop_is_discouraged():
+    texts = np.random.default_rng(2).choice(np.int32([2, 3, 4]), (12, 30), p=[0.6, 0.3, 0.1])
+    texts[0], texts[1] = np.resize([2, 3, 4, 4, 3, 3], 30), np.resize([2, 3, 3, 3, 3, 3, 4], 30)
+    wary, states = wary_of_loops(step, [STATES], 4.0)
+    for time in range(30):
+        tokens = tf.constant(texts[:, time, None])
+        plain = step(tokens, states[0])[0]
+        logits, states = wary(tokens, states)
+        for row, token in itertools.product(range(12), (END, 2, 3, 4)):
+            text = [*texts[row, : time + 1], token]
+            loops = any(text[-3 * n :] == 3 * text[-n:] for n in range(1, 7))
+            assert (plain - logits).numpy()[row, 0, token] == pytest.approx(4 * loops, abs=1e-5)
 
 
 def test_scheduled_inputs_follow_the_earlier_choices():

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from itertools import groupby, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import scipy.special
 
 from keras_seq.decoding.ctc import beam_search, greedy
 from keras_seq.decoding.language import CharacterScorer, Decoder, WordScorer
+from keras_seq.tasks.speech.predictor import Listener
 
 
 def random_frames(seed, time, characters):
@@ -74,3 +76,15 @@ def test_tuning_trusts_a_word_list_as_far_as_it_helps():
         tuned = decoder.tuned([frames] * 5, [truth] * 5)
         again = Decoder("acot", **json.loads(tuned.settings()))
         assert again.search([frames])[0][0].text == truth
+
+
+@pytest.mark.parametrize("words", [(), ["a"]])
+def test_a_recognisers_finished_readings_have_no_stray_spaces(words):
+    design = SimpleNamespace(text=True, labels=" a", rate=8000, given_rate=8000, causal=True)
+    options = dict.fromkeys(Listener._OF_THE_RUN)
+    model = Listener(SimpleNamespace(design=design), Decoder(" a", words=words), options)
+    frames = spelled(" a", {" ": 0.6, "": 0.4}, *({x: 1} for x in ("a", " ", "", " ", "a", " ")))
+    assert model._best([frames]) == ["a a"]
+    assert model._searched([frames], 1) == [[("a a", pytest.approx(1))]]
+    assert model._served(frames[None], [7])["text"] == "a a"
+    assert model._served(frames[None], [7], np.zeros((1, 1), np.int64))["text"] == " a  a "

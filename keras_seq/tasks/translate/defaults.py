@@ -34,7 +34,7 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     hurried = not hardware.gpu and (options.minutes or math.inf) * hardware.cores < 10
     wanted = min(3 * math.sqrt(pieces), 1024 if hurried else 4096) / (lengths.mean() + 1)
     options = options.filled(
-        cell="lstm",
+        cell="gru",
         units=128 if hurried or pieces < 100_000 else 512 if ample and pieces > 5e6 else 256,
         layers=2 if pieces > 2e6 and not hurried else 1,
         feedback=False,

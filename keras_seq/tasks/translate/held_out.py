@@ -49,8 +49,9 @@ class HeldOut:
         return self._scored[part].metrics | self._translator._exposed(self._parts[part])
 
     def report(self, board: Board, step: int) -> str:
-        names = {"val": "validation", "test": "test"}
-        texts = {names[part]: scored.text() for part, scored in self._scored.items()}
+        texts = {part: scored.text() for part, scored in self._scored.items()}
         for name, text in texts.items():
             board.text(step, f"report/{name}", text)
-        return "\n".join(f"On the {name} pairs:\n{text}" for name, text in [*texts.items()][-1:])
+        if "test" in texts:
+            return f"On the test pairs:\n{texts['test']}"
+        return f"On the validation pairs:\n{texts['val']}" if texts else ""

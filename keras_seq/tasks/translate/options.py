@@ -22,7 +22,7 @@ class Options(PairReading, RecurrentOptions):
     FREE_ON_RESUME = (*RecurrentOptions.FREE_ON_RESUME, "beam", "length_penalty")
 
     cell: str | Callable[..., Any] | None = None
-    """lstm (the default), gru, elman, jordan or reservoir; in Python also a function of `units`."""
+    """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
     units: int | None = None
     """The width of the embeddings and the decoder. Each direction of the encoder has half."""
     layers: int | None = None
@@ -45,7 +45,7 @@ class Options(PairReading, RecurrentOptions):
     """The share of the decoder's inputs that come to be its own choices. 0 is teacher forcing."""
     beam: int = 5
     """The hypotheses that the search keeps. 1 is greedy."""
-    length_penalty: float = 1.5
+    length_penalty: float = 1.0
     """The larger, the more the search prefers long translations. 0 ranks by probability alone."""
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.pairs import Pair, PairReading
-from keras_seq.decoding.beam import END, beam_search
+from keras_seq.decoding.beam import END, beam_search, wary_of_loops
 from keras_seq.embeddings.unigram import Unigram
 from keras_seq.errors import InputError, check_choice
 from keras_seq.layers import plain_loop
@@ -32,6 +32,7 @@ from keras_seq.training.grouping import by_length
 
 _PIECES_AT_ONCE = 4096  # in all beams
 _SPARE_PIECES = 10  # that a translation may have beyond twice the usual length
+_LOOP_PENALTY = 4.0
 _TOKENS = tf.TensorSpec([None, None], tf.int32)
 _SEARCH = [tf.TensorSpec((), tf.int32, "beam"), tf.TensorSpec((), tf.float32, "length_penalty")]
 
@@ -79,7 +80,7 @@ class Translator:
         """A translation, and the source pieces that the decoder attended to for each of its own."""
         source = padded(self._source.numbered(_checked([text])))
         texts, tokens, _ = self._translated(source, *self._settings(beam, length_penalty))
-        target = tokens.numpy()[0] if tokens.shape[1] else np.array([END], np.int32)
+        target = [*(x for x in tokens.numpy()[0] if x > END), END]
         weights = self._attended(source, np.array([[END, *target[:-1]]], np.int32))
         return Alignment(
             texts.numpy()[0].decode(),
@@ -143,7 +144,7 @@ class Translator:
         sizes = tf.reduce_sum(tf.cast(source > END, tf.float32), axis=1)
         limits = tf.cast(2 * model.design.stretch * sizes, tf.int32) + _SPARE_PIECES
         limits = tf.where(sizes > 0, tf.minimum(limits, 2 * MOST_CHARACTERS), 0)
-        states = model.first_states(tf.size(limits))
+        step, states = wary_of_loops(step, model.first_states(tf.size(limits)), _LOOP_PENALTY)
         tokens, scores = beam_search(step, states, limits, beam, length_penalty)
         return [self._target.decode(tokens), tokens, tf.where(sizes > 0, scores, 0.0)]
 

@@ -60,7 +60,8 @@ def test_lines_stay_aligned_whatever_their_company(result):
 
 
 def test_attention_has_a_row_for_each_piece_of_the_translation(result):
-    found = result.model.attention("rot grün Hund")
+    found = result.model.attention("rot grün Hund", beam=20, length_penalty=3)  # searches on
+    assert found.target.index("</s>") == len(found.target) - 1
     assert found.translation == "".join(found.target[:-1]).replace("▁", " ").strip()
     assert found.weights.shape == (len(found.target), len(found.source))
     np.testing.assert_allclose(found.weights.sum(axis=1), 1, atol=1e-5)
