@@ -206,6 +206,10 @@ def test_translations_keep_their_lines(monkeypatch, capsys):
     pipe(monkeypatch, b"a\n" + b"b" * 2001)
     assert main(["predict", "run"]) == 2 and "input, line 2" in capsys.readouterr().err
     assert main(["predict", "run", "--horizon", "2"]) == 2
+    assert main(["predict", "run", "a.csv", "a.csv"]) == 2 and "Give one" in capsys.readouterr().err
+    assert main(["generate", "run"]) == 2 and "keras-seq predict" in capsys.readouterr().err
+    assert main(["translate", "--validation", "a", "b", "c", "d"]) == 2
+    assert "Put it first" in capsys.readouterr().err
 
 
 def test_evaluate_takes_two_files_only_for_a_translator(monkeypatch, capsys):
@@ -225,6 +229,9 @@ def test_clips_are_read_from_a_folder_or_a_pipe(monkeypatch, capsys):
         Path(f"=clips/{rate}.wav").write_bytes(encoded(rate=rate))
     assert main(["predict", "run", "=clips", "--files", "9*"]) == 0
     assert capsys.readouterr().out == "place,reading,probability\n'=clips/9000.wav,9000,0.75\n"
+    assert main(["predict", "run", "--json", "=clips/9000.wav", "=clips"]) == 0
+    rows = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [row["reading"] for row in rows] == ["9000", "8000", "9000"]
     pipe(monkeypatch, encoded(format="FLAC"))
     assert main(["predict", "run", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["reading"] == "8000"

@@ -70,7 +70,7 @@ def evaluate(
         target_column: translate: the column of translations. By default as in the run.
         beam: translate: how many hypotheses the search keeps. By default the run's.
         length_penalty: translate: higher favours longer translations. By default the run's.
-        name_pattern: speech: where a file's name has its label, as in {label}_{speaker}_*.
+        name_pattern: speech: where a name has its label. By default the run's, if it fits.
         path_column: speech: a table's column of audio files.
         speaker_column: speech: its column of speakers.
     """

@@ -121,6 +121,11 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
 
 def _pairs(flag: str, words: list[str]) -> float | str | list[str]:
     """A fraction, one path or two."""
+    if flag == "DATA" and not words:
+        raise InputError(
+            "DATA is missing. Put it first, since a flag such as --validation takes the paths "
+            "after it: keras-seq translate train.de train.en --validation val.de val.en"
+        )
     if len(words) not in (1, 2):
         raise InputError(
             f"{flag} has {len(words)} values. Give one table, or two aligned files: the sources, "

@@ -4,7 +4,9 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Annotated, Any, Literal
+
+import tyro
 
 import keras_seq
 from keras_seq.cli.runs import model_of, own_flags
@@ -15,6 +17,7 @@ from keras_seq.errors import InputError
 def predict(
     run: Path,
     file: str = "-",
+    more: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[MORE ...]")] = (),
     /,
     text_column: str | None = None,
     format: Literal["table", "json", "fasttext", "label-first", "plain"] | None = None,
@@ -42,6 +45,7 @@ def predict(
     Args:
         run: The run folder.
         file: Texts or a table, by default standard input. For ink and audio, also a folder.
+        more: speech: further files or folders.
         text_column: classify: the column of texts. By default the run's, or else inferred.
         format: classify: by default it follows from the ending and the lines.
         header: Whether a table's first row names its columns.
@@ -65,8 +69,11 @@ def predict(
     """
     task, given = own_flags(run, locals())
     given["encoding"], output = encoding, sys.stdout.buffer
+    if more and task != "speech":
+        raise InputError(f"Several files are for a speech run, and {run} is not. Give one.")
     if task in ("forecast", "irregular", "speech"):
-        source = sys.stdin.buffer if file == "-" else existing(file)
+        paths = [existing(x) for x in (file, *more) if more or x != "-"]
+        source = sys.stdin.buffer if not paths else paths if task == "speech" else paths[0]
         model = keras_seq.load(run)
         _writers(task).write_predictions(model, source, given, output, json)
     elif task == "handwriting":

@@ -38,8 +38,9 @@ def own_flags(run: Path, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]
 
 
 def model_of(run: Path, *tasks: str) -> Any:
-    if RunFolder(run).read().task not in tasks:
-        raise InputError(
-            f"{run} is not a {' or '.join(tasks)} run. Use it from Python, with keras_seq.load."
-        )
+    if (task := RunFolder(run).read().task) not in tasks:
+        way = "from Python, with keras_seq.load"
+        if task in FLAGS and task != "glove":
+            way = f"with keras-seq {'generate' if task == 'charlm' else 'predict'}"
+        raise InputError(f"{run} is not a {' or '.join(tasks)} run. Use it {way}.")
     return keras_seq.load(run)

@@ -13,9 +13,12 @@ MOST_LINE = 10_000_000  # characters
 Lines: TypeAlias = Iterable[tuple[int, str]]
 
 
-def read_lines(name: str, stream: IO[bytes], encoding: str) -> Iterator[tuple[int, str]]:
+def read_lines(
+    name: str, stream: IO[bytes], encoding: str, aligned: bool = False
+) -> Iterator[tuple[int, str]]:
+    """`aligned` is as for `decode`."""
     number, rest = 1, ""
-    for piece in decode(name, stream, encoding):
+    for piece in decode(name, stream, encoding, aligned):
         *ended, rest = (rest + piece).split("\n")
         for line in ended:
             _check_length(name, number, line)

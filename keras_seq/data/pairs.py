@@ -1,11 +1,12 @@
 """Reads sentences and their translations from aligned files, a table, memory or TFDS."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ _FORMS = (
     "Give two aligned files as (source_path, target_path), a table's path, a DataFrame, a list of "
     "(source, target) pairs or 'tfds:NAME'."
 )
+
+# The lines that open Anki's export of notes.
+_ANKI = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):")
 
 _Raw = Iterator[tuple[Any, Any, str]]
 
@@ -86,11 +90,10 @@ def read_sources(
     """
     column, usual = reading.source_column, (trained.source_column, trained.target_column)
     if text_ending(name) not in TABLE_ENDINGS and column is None and reading.header is None:
-        for number, line in read_lines(name, stream, reading.encoding):
+        for number, line in read_lines(name, stream, reading.encoding, aligned=True):
             yield TextRow(f"{name}, line {number}", number, line.strip(), None)
         return
-    named = partial(are_names, wanted=(column, *usual))
-    table = _flat(read_sentence_table(name, stream, reading.encoding, reading.header, named))
+    table = _flat(_table(name, stream, reading, (column, *usual), every=True))
     if column is not None:
         index = table.column(column, "source_column")
     else:
@@ -142,24 +145,30 @@ def _aligned(paths: Any, encoding: str) -> _Raw:
     for path in [existing(x, " To give one pair itself, put it in a list.") for x in paths]:
         with only_file(path) as (name, stream):
             names.append(name)
-            sides.append(all_lines(name, stream, encoding))
+            sides.append(all_lines(name, read_lines(name, stream, encoding, aligned=True)))
     shorter, longer = sorted(sides, key=len)
     if any(line.strip() for _, line in longer[len(shorter) :]):  # blank last lines shift nothing
         raise InputError(
             f"{names[0]} has {len(sides[0]):,} lines, and {names[1]} has {len(sides[1]):,}. "
-            "Aligned files need the same number: look for a missing line, or a line break or a "
-            "carriage return inside a sentence."
+            "Aligned files need the same number: look for a missing line, or a line break "
+            "inside a sentence."
         )
     for (number, source), (_, target) in zip(*sides, strict=False):
         yield source, target, f"{names[0]}, line {number}"
 
 
+def _table(
+    name: str, stream: IO[bytes], reading: PairReading, wanted: tuple[Any, ...], every: bool = False
+) -> Table:
+    lines = read_lines(name, stream, reading.encoding, aligned=True)
+    body = dropwhile(lambda pair: _ANKI.match(pair[1]), lines)
+    return read_sentence_table(name, body, reading.header, partial(are_names, wanted=wanted), every)
+
+
 def _file_table(path: str | os.PathLike[str], reading: PairReading) -> Table:
     wanted = reading.source_column, reading.target_column
     with only_file(path) as (name, stream):
-        table = read_sentence_table(
-            name, stream, reading.encoding, reading.header, partial(are_names, wanted=wanted)
-        )
+        table = _table(name, stream, reading, wanted)
     if reading.header is None and table.columns[:2] == ["0", "1"] and _stands_out(table.sample):
         warnings.warn(
             f"{name}: the first row, {table.sample[0]!r:.100}, was taken for a pair. If it is the "

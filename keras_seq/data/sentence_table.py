@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable
-from typing import IO
 
 from keras_seq.data import delimited
 from keras_seq.data.files import text_ending
-from keras_seq.data.lines import read_lines
+from keras_seq.data.lines import Lines
 from keras_seq.data.table import Row, Table, of_cells, peeked, read_json
 from keras_seq.errors import InputError
 
@@ -15,31 +14,32 @@ _MOST_TITLE_ROWS = 20
 _QUOTED = r'"(?:[^"]++|"")*+"'
 
 
-def all_lines(name: str, stream: IO[bytes], encoding: str) -> list[tuple[int, str]]:
-    lines, size = [], 0
-    for number, line in read_lines(name, stream, encoding):
-        lines.append((number, line))
+def all_lines(name: str, lines: Lines) -> list[tuple[int, str]]:
+    held, size = [], 0
+    for number, line in lines:
+        held.append((number, line))
         if (size := size + len(line) + 100) > MOST_CHARACTERS:  # a line has a cost of its own
             raise InputError(
                 f"{name}, line {number}: the file is past the limit of {MOST_CHARACTERS:,} "
                 "characters, with 100 counted for each line. Use a part of it."
             )
-    return lines
+    return held
 
 
 def read_sentence_table(
     name: str,
-    stream: IO[bytes],
-    encoding: str,
+    lines: Lines,
     header: bool | None,
     are_names: Callable[[list[str]], bool],
+    every: bool = False,
 ) -> Table:
     """Unless `header` says, a row is the header only if `are_names` knows its cells.
 
-    A short sentence looks like any other name, so nothing else shows a header.
+    A short sentence looks like any other name, so nothing else shows a header. `every` is as for
+    `of_cells`.
     """
     ending = text_ending(name)
-    lines = all_lines(name, stream, encoding)
+    lines = all_lines(name, lines)
     sample, _ = peeked(pair for pair in lines if pair[1].strip())
     if not sample:
         raise InputError(f"{name} is empty. Give a file with a row for each example.")
@@ -59,7 +59,7 @@ def read_sentence_table(
             found = row
         if found[0] or full:  # further down, "English, Deutsch" is itself a translation
             break
-    return of_cells(name, records, separator, width, found)
+    return of_cells(name, records, separator, width, found, every)
 
 
 def _layout(sample: list[tuple[int, str]], ending: str) -> tuple[str, int]:

@@ -80,8 +80,13 @@ def read_delimited(
     return of_cells(name, records, separator, width, found)
 
 
-def of_cells(name: str, records: Iterable[Row], separator: str, width: int, header: Row) -> Table:
-    """The rows below the header's line. A header without cells leaves the columns numbered."""
+def of_cells(
+    name: str, records: Iterable[Row], separator: str, width: int, header: Row, every: bool = False
+) -> Table:
+    """The rows below the header's line. A header without cells leaves the columns numbered.
+
+    Empty rows and repeats of the header are passed over, unless `every` row is wanted.
+    """
     first, records = peeked(records)
     line, columns = header[0], [cell.strip() for cell in header[1]]
     named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
@@ -92,7 +97,8 @@ def of_cells(name: str, records: Iterable[Row], separator: str, width: int, head
         warned = False
         for number, cells in records:
             empty = len(named) > 1 and not any(map(str.strip, cells))
-            if number <= line or empty or (len(columns) > 1 and cells == columns):
+            idle = empty or (len(columns) > 1 and cells == columns)
+            if number <= line or (idle and not every):
                 continue
             if len(named) == 1:
                 cells = [separator.join(cells)]
@@ -109,7 +115,10 @@ def of_cells(name: str, records: Iterable[Row], separator: str, width: int, head
                 )
             yield number, (cells + [""] * len(named))[: len(named)]
 
-    return Table.of(name, named, rows())
+    table = Table.of(name, named, rows())
+    if every:  # an empty row shows nothing of what a column holds
+        table.sample = [cells for cells in table.sample if any(map(str.strip, cells))]
+    return table
 
 
 def _repeated(column: Iterable[str]) -> set[str]:

@@ -15,6 +15,7 @@ TextSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]
 
 _PIECE = 1 << 22  # bytes or characters handled at a time
 _BLANKS = " \t"
+_MOST_STRAYS = 10  # lone \r for each \n. A file that ends its lines in \r may have \n in a cell
 
 
 def read_text(data: TextSource, encoding: str = "utf-8") -> Iterator[str]:
@@ -121,10 +122,16 @@ def _in_memory(index: int, text: object) -> Iterator[str]:
         yield piece
 
 
-def decode(name: str, stream: IO[bytes], encoding: str) -> Iterator[str]:
-    """The stream's text in pieces, with every line ending in \\n."""
+def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -> Iterator[str]:
+    """The stream's text in pieces, with every line ending in \\n.
+
+    With `aligned`, lines are those that `wc -l` counts: a lone \\r becomes a space, unless it is
+    how this file ends its lines.
+    """
     check_encoding(encoding)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    characters = codecs.getincrementaldecoder(encoding)()
+    decoder = io.IncrementalNewlineDecoder(characters, translate=not aligned)
+    lone = ""  # what a lone \r stands for, once a line end has shown it
     line, first, raw = 1, True, b"?"
     while raw:
         with reading(name):
@@ -139,6 +146,12 @@ def decode(name: str, stream: IO[bytes], encoding: str) -> Iterator[str]:
                 "encoding to how it was saved, such as 'cp1252' or 'utf-16'. If it is binary, "
                 "leave it out."
             ) from error
+        if aligned:
+            piece = piece.replace("\r\n", "\n")
+            returns, feeds = piece.count("\r"), piece.count("\n")
+            if not lone and returns + feeds:
+                lone = "\n" if returns > _MOST_STRAYS * feeds else " "
+            piece = piece.replace("\r", lone)
         if "\0" in piece:
             line += piece.count("\n", 0, piece.index("\0"))
             raise InputError(

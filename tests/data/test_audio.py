@@ -211,6 +211,28 @@ def test_what_a_table_lacks_is_named():
         read_clips("set/b.csv")
     with pytest.raises(InputError, match=r"several tables of clips: a.csv, b.csv"):
         read_clips("set")
+    put("set/b.csv", content="path\n1.wav\n")
+    with pytest.raises(InputError, match=r"no column of labels.*name_pattern"):
+        read_clips("set/b.csv")
+    with pytest.raises(InputError, match=r"is a folder.*read_clips\('set'\)"):
+        as_clip("set")
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "speaker"),
+    [
+        ("", "1|Go to {}, Dr. No|go to number, doctor No", None),
+        ("", "1|go|go", None),
+        ("", "1|go|1.{}", None),
+        ("", "1|go|anna", "anna"),
+        ("File|Text|Person\n", "1|go|p{}", "p0"),
+        ("voice|text\n", "1.wav|go", None),
+    ],
+)
+def test_which_column_has_speakers(header, row, speaker):
+    put("1.wav")
+    put("a.csv", content=header + "\n".join(map(row.format, range(12))))
+    assert named("a.csv")[0] == (row.format(0).split("|")[1], speaker)
 
 
 def test_pairs_in_memory():

@@ -68,6 +68,8 @@ def test_two_paths_are_never_taken_for_pairs_nor_pairs_for_paths():
     [
         ("bare.tsv", BARE),
         ("deu.txt", ANKI),
+        ("notes.txt", "#separator:tab\n#html:true\n#tags column:3\n" + BARE.replace("\n", "\t\n")),
+        ("mac.tsv", BARE.replace("\n", "\r")),
         ("named.tsv", "English words/sentences\tFrench words/sentences\n" + BARE),
         ("titled.tsv", "My corpus\t\n\t\nde-DE\teng_Latn\n" + BARE),
         ("export.tsv", "".join(f"{n}\t{x}\t{n + 70}\t{y}\n" for n, (x, y) in enumerate(PAIRS))),
@@ -159,6 +161,11 @@ def test_sources_are_lines_unless_the_file_is_a_table():
     assert sources("a.csv", FRAME.to_csv(), {"target_column": "de"}) == list(FRAME.en)
     assert sources("a.csv", FRAME[["de"]].to_csv(), {"source_column": "fr"}) == list(FRAME.de)
     assert sources("a.tsv", ANKI, {"source_column": "de"}) == list(FRAME.de)
+    assert sources("a.csv", "de,en\r\n,\r\nJa,Yes\r\n\r\nde,en\r\n") == ["", "Ja", "", "de"]
+    assert sources("a.tsv", "\nJa.\tYes.\tCC-BY 2.0\n\n") == ["", "Ja.", ""]
+    for text in ("a\rb\nc\n", "a\rb\r\nc\r\r\n", "a b\rc\r"):
+        assert sources("a.txt", text) == sources("a.tsv", text) == ["a b", "c"]
+        assert texts((written("a.de", text), written("a.en", "x\ny"))) == [("a b", "x"), ("c", "y")]
 
 
 def test_a_tfds_set_has_its_direction_and_its_splits(monkeypatch):

@@ -61,6 +61,7 @@ class Translator:
     """Turns the words round, and keeps the settings of its latest search."""
 
     _reading = MappingProxyType({})
+    _search = 5, 1.0
 
     def predict(self, texts, **search):
         self.search = search

@@ -181,16 +181,22 @@ def test_lines_are_translated_and_the_map_follows_the_caret(browser, served):
     client = served("translate")
     with opened(browser, client, **PHONE) as page:
         text, rows = page.get_by_label("Text"), page.locator(".heat tbody th")
+        cue = page.get_by_text("Scroll sideways")
+        expect(page.get_by_label("Beam")).to_have_attribute("placeholder", "5")
         page.get_by_label("Beam").fill("3")
         text.fill(f"one two\n\n{MARKUP}" + " long" * 20)
         expect(page.locator(".lines p")).to_contain_text(["two one", "", "src=x <img"])
         expect(rows).to_have_count(23)
+        expect(cue).to_be_visible()
         assert client.predictor.search["beam"] == 3
         text.press("Control+Home")
         expect(rows).to_have_text(["two", "one"])
         expect(page.locator(".heat tbody td").nth(1)).to_have_attribute(
             "title", "▁two ← ▁two: 100.0%"
         )
+        expect(cue).to_be_hidden()
+        text.fill("one\n" + "a" * 2001)
+        expect(page.get_by_role("alert")).to_contain_text("Line 2 is past the limit of 2,000")
         text.fill("")
         expect(page.locator(".heat, .lines")).to_have_count(0)
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from keras_seq.data.files import only_file, reading, uncompressed_name
+from keras_seq.data.files import existing, only_file, reading, uncompressed_name
 from keras_seq.errors import InputError
 
 MOST_SECONDS = 600
@@ -55,6 +55,11 @@ def as_clip(sound: Any, rate: int | None = None, place: str = "the clip") -> Cli
         checked = _of_array(sound.samples, sound.rate, sound.place or place)
         return replace(checked, label=sound.label, speaker=sound.speaker)
     if isinstance(sound, str | os.PathLike):
+        if existing(sound).is_dir():
+            raise InputError(
+                f"{sound} is a folder, and not one clip. Its clips are "
+                f"keras_seq.data.read_clips({os.fspath(sound)!r})."
+            )
         with only_file(sound) as (name, stream):
             return decoded(stream, name)
     if isinstance(sound, bytes | bytearray):

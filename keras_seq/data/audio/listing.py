@@ -1,12 +1,14 @@
 """Finds the columns of a table that lists clips: a file, a label or transcript, and a speaker."""
 
 import os
+import re
 from collections.abc import Container, Iterator
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data.audio.clip import is_audio
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.headers import folded
+from keras_seq.data.lines import read_lines
 from keras_seq.data.sentence_table import read_sentence_table
 from keras_seq.data.table import Table
 from keras_seq.errors import InputError
@@ -20,7 +22,11 @@ LABEL = (
     *("text", "transcript", "transcription", "sentence", "label", "word", "command", "class"),
     *("category", "words"),
 )
-SPEAKER = ("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name")
+SPEAKER = (
+    *("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name"),
+    *("talker", "talker_id", "person", "person_id", "voice", "voice_id"),
+)
+_ENOUGH_ROWS = 10  # to show whether a column's values come again
 
 
 class Entry(NamedTuple):
@@ -37,7 +43,8 @@ def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
     def are_names(cells: list[str]) -> bool:
         return not any(map(is_audio, cells)) and any(folded(cell) in names for cell in cells)
 
-    table = read_sentence_table(name, stream, reading.encoding, reading.header, are_names)
+    lines = read_lines(name, stream, reading.encoding)
+    table = read_sentence_table(name, lines, reading.header, are_names)
     if reading.header is None and table.columns[:1] == ["0"] and len(table.sample) > 1:
         first, second = (any(map(_names_audio, row)) for row in table.sample[:2])
         if second and not first:  # a header of unknown names
@@ -84,19 +91,40 @@ def first_named(columns: list[str], names: tuple[str, ...]) -> int | None:
 def _label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[int | None]:
     label = _given(table, reading, "label_column", LABEL)
     speaker = _given(table, reading, "speaker_column", SPEAKER)
+    if speaker == path:  # the files, under a name such as voice
+        speaker = None
     free = [index for index in range(len(table.columns)) if index not in (path, label, speaker)]
     if label is None and len(free) == 1:
         label = free[0]
     elif label is None and speaker is None and table.columns == ["0", "1", "2"]:
-        label, speaker = free
-        if any(len(str(row[speaker]).split()) > 3 for row in table.sample):  # a transcript
-            label = None
+        label, speaker = _by_order(table, *free)
     if label is None and "{label}" not in (reading.name_pattern or ""):
+        if not free:
+            raise InputError(
+                f"{table.name} has no column of labels or transcripts. Add one, or set "
+                "name_pattern if the files' names have them, as in '{label}_*'."
+            )
         raise InputError(
             f"It is not plain which column of {table.name} has the labels or transcripts. "
             + table.choice("label_column")
         )
     return [label, speaker]
+
+
+def _by_order(table: Table, text: int, third: int) -> tuple[int | None, int | None]:
+    """The label and the speaker, where the last column may be a second form of the text."""
+    texts, others = (
+        [re.findall(r"\w+", str(row[column]).casefold()) for row in table.sample]
+        for column in (text, third)
+    )
+    alike = sum(2 * len(set(x) & set(y)) > len(set(y)) for x, y in zip(texts, others, strict=True))
+    if 2 * alike > len(others):  # as in LJSpeech: id, text, normalised text
+        return text, None
+    values = [str(row[third]) for row in table.sample]
+    unique = len(values) >= _ENOUGH_ROWS and len(set(values)) > 0.8 * len(values)
+    if any(len(value.split()) > (1 if unique else 3) for value in values):  # it may be the text
+        return None, None
+    return text, None if unique else third
 
 
 def _given(

@@ -146,6 +146,7 @@ def _of_tfds(data: str, reading: AudioReading) -> Iterator[Entry]:
 
     sound = str(chosen("path_column", (), "Audio"))
     speaker = chosen("speaker_column", SPEAKER, "")
+    speaker = None if speaker == sound else speaker
     label = chosen(
         "label_column", LABEL, "" if first_named(keys, LABEL) is not None else "ClassLabel"
     )

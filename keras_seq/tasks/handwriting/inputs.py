@@ -36,6 +36,7 @@ INKS = Kind(
     item="ink",
     person="writer",
     label_options="level and label_column",
+    person_hint="Give each ink a writer, or hold out a share with validation and test.",
     reading=InkReading,
     load=_load,
     fingerprint=_fingerprint,

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_seq._types import Shape, Tensor
-from keras_seq.tasks.recognition.model import RecognitionModel
+from keras_seq.tasks.recognition.model import RecognitionModel, silu
 
 
 class Design(NamedTuple):
@@ -40,7 +40,7 @@ class InkModel(RecognitionModel):
         self, design: dict[str, Any], recurrent: Sequence[keras.layers.Layer], **kwargs: Any
     ) -> None:
         width = design["front"]
-        front = keras.layers.Dense(width, "silu", name="front") if width else None
+        front = keras.layers.Dense(width, silu, name="front") if width else None
         super().__init__(Design(**design), front, recurrent, **kwargs)
 
     def build(self, input_shape: Shape) -> None:

@@ -36,6 +36,7 @@ class Kind:
     item: str
     person: str  # who made a record; its field, and in the plural part of two options' names
     label_options: str  # those that say where a label is
+    person_hint: str  # how the records come to have one
     reading: type  # the dataclass of the options for reading
     load: Callable[[Any, Any], Found]  # from data and those options
     fingerprint: Callable[[Records], str]
@@ -166,8 +167,13 @@ def _of_people(
     records: Records, people: Sequence[str], kind: Kind, name: str
 ) -> tuple[Records, ...]:
     known, wanted, person = kind.people(records), set(people), kind.person
+    if not known:
+        raise InputError(
+            f"No {kind.item} left in {name} has a known {person}, so none can be held out by name. "
+            + kind.person_hint
+        )
     if missing := wanted - known:
-        listed = ", ".join(map(repr, sorted(map(str, known))[:20])) or "none"
+        listed = ", ".join(map(repr, sorted(map(str, known))[:20]))
         raise InputError(
             f"{name} has no {kind.item} by the {person} {min(missing)!r}, or it is held out twice. "
             f"Check validation_{person}s and test_{person}s. Its {person}s include: {listed}."

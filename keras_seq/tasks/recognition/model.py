@@ -12,6 +12,11 @@ from keras_seq.layers.pooling import Pooling
 from keras_seq.layers.ridge_readout import RidgeReadout
 
 
+def silu(values: Tensor) -> Tensor:
+    """TensorFlow's own has a custom gradient, which every load of a SavedModel would warn of."""
+    return values * ops.sigmoid(values)
+
+
 class RecognitionModel(keras.Model):
     """Gives logits [batch, classes] for symbols.
 

@@ -69,10 +69,10 @@ def _alignments(report: Report, rows: Sequence[int], draw: Draw) -> np.ndarray:
         best = chances.argmax(axis=1)
         for column in np.flatnonzero(chances[:, 1:].max(axis=0) > 0.1) + 1:
             colour = right.plot(chances[:, column])[0].get_color()
-            name = legible(report.labels[column - 1])
+            name = legible(report.labels[column - 1].replace(" ", "␣"))
             for time in np.flatnonzero((best == column) & (np.diff(best, prepend=0) != 0)):
                 right.text(time, 1.03, name, color=colour, ha="center", parse_math=False)
         right.set(ylim=(0, 1.2), yticks=(0, 1))
         right.locator_params("x", integer=True)
-    grid[-1, 1].set_xlabel("frame; a line is a character, the dotted one the blank", labelpad=1)
+    grid[-1, 1].set_xlabel("frame; a line is a character, ␣ the space, dots the blank", labelpad=1)
     return pixels(figure)

@@ -1,5 +1,6 @@
 """What every trained recogniser does with its network's outputs."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -18,7 +19,7 @@ from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.recognition import language
-from keras_seq.tasks.recognition.inputs import Kind, Records
+from keras_seq.tasks.recognition.inputs import Kind, Records, labels_of
 from keras_seq.tasks.recognition.report import Report
 
 if TYPE_CHECKING:
@@ -77,11 +78,24 @@ class Recognising(ABC):
         kind = self._kind
         for name in reading:
             check_choice("The option", name, [field.name for field in fields(kind.reading)])
-        return kind.labelled(data, kind.reading(**self._reading | dict(reading))).records
+        name, records, _ = kind.labelled(data, kind.reading(**self._reading | dict(reading)))
+        self._warn_of_unknown(name, labels_of(records))
+        return records
+
+    def _warn_of_unknown(self, name: str, truths: list[str]) -> None:
+        known, text = set(self.labels), self.mode == "text"
+        if unknown := [x for x in truths if not known.issuperset(x if text else [x])]:
+            warnings.warn(
+                f"{name}: {len(unknown):,} of {len(truths):,} {self._kind.item}s cannot be read "
+                f"right, since the model does not know {'a character of ' * text}their labels, "
+                f"such as {unknown[0]!r:.60}. It knows {', '.join(map(repr, self.labels[:20]))}"
+                f"{' and more' * (len(self.labels) > 20)}.",
+                stacklevel=2,
+            )
 
     def _judged(self, records: Records) -> Report:
         outputs = self._outputs(self._prepared(records))
-        plain = [greedy(x, self.labels) for x in outputs] if self._decoder.knows_language else None
+        plain = self._greedy(outputs) if self._decoder.knows_language else None
         best = self._best(outputs)
         return Report(self.mode, self.labels, records, outputs, best, plain, self._kind.item)
 
@@ -95,8 +109,11 @@ class Recognising(ABC):
         if self.mode == "symbol":
             return [self.labels[row.argmax()] for row in outputs]
         if not self._decoder.knows_language:
-            return [greedy(row, self.labels) for row in outputs]
-        return [found[0].text for found in self._decoder.search(outputs)]
+            return self._greedy(outputs)
+        return [found[0].text for found in self._searched(outputs, 1)]
+
+    def _greedy(self, outputs: list[np.ndarray]) -> list[str]:
+        return [_tidy(greedy(row, self.labels)) for row in outputs]
 
     def _readings(self, prepared: Any, n: int) -> list[list[Reading]]:
         check_number("n", n, least=1, most=MOST_READINGS, whole=True)
@@ -106,13 +123,21 @@ class Recognising(ABC):
             return [
                 [Reading(self.labels[x], float(np.exp(row[x]))) for x in y] for row, y in orders
             ]
+        return self._searched(outputs, n)
+
+    def _searched(self, outputs: list[np.ndarray], n: int) -> list[list[Reading]]:
+        """Texts that differ only in stray spaces are one, with the sum of their probabilities."""
         readings = []
         for found in self._decoder.search(outputs, n):
             scores = np.array([one.score for one in found])
             if self._decoder.knows_language:  # such scores are no probabilities by themselves
                 scores = scipy.special.log_softmax(scores)
-            chances = np.minimum(np.exp(scores), 1).tolist()
-            readings.append([Reading(x.text, y) for x, y in zip(found, chances, strict=True)][:n])
+            totals: dict[str, float] = {}
+            for one, score in zip(found, scores, strict=True):
+                text = _tidy(one.text)
+                totals[text] = np.logaddexp(totals.get(text, -np.inf), score)
+            best = sorted(totals, key=totals.__getitem__, reverse=True)[:n]
+            readings.append([Reading(x, min(float(np.exp(totals[x])), 1.0)) for x in best])
         return readings
 
     def _targets(self, truths: Sequence[str]) -> np.ndarray:
@@ -154,4 +179,11 @@ class Recognising(ABC):
         before = tf.pad(best, [[0, 0], [1, 0]]) if last is None else tf.concat([last, best], 1)
         new = (best != before[:, :-1]) & tf.sequence_mask(counts, tf.shape(best)[1])
         text = tf.strings.reduce_join(tf.gather(names, best * tf.cast(new, best.dtype)), axis=1)
+        if last is None and " " in self.labels:  # a chunk's text goes on, so it keeps its spaces
+            text = tf.strings.strip(tf.strings.regex_replace(text, "  +", " "))
         return outputs | {"text": text, "frames": counts}
+
+
+def _tidy(text: str) -> str:
+    """With single spaces, and none at an end, as labels have them."""
+    return " ".join(text.split())

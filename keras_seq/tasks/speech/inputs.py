@@ -58,6 +58,7 @@ CLIPS = Kind(
     item="clip",
     person="speaker",
     label_options="name_pattern and label_column",
+    person_hint="Set name_pattern, as in '{label}_{speaker}_*', or a table's speaker_column.",
     reading=AudioReading,
     load=_load,
     fingerprint=_fingerprint,

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from keras_seq._types import Shape, Tensor
-from keras_seq.tasks.recognition.model import RecognitionModel
+from keras_seq.tasks.recognition.model import RecognitionModel, silu
 
 _NEIGHBOURS, _POOLED = 5, 2  # bands that a filter sees, and that share its strongest answer
 _FILTERS = (24, 32)
@@ -44,7 +44,7 @@ class AcrossBands(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        self.dense = keras.layers.Dense(units, "silu", name="dense")
+        self.dense = keras.layers.Dense(units, silu, name="dense")
 
     def build(self, input_shape: Shape) -> None:
         channels, bands = (size or 0 for size in input_shape[2:])

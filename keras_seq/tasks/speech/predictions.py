@@ -15,13 +15,13 @@ _CLIPS, _SAMPLES = 256, 1 << 24  # at once
 
 def write_predictions(
     model: Listener,
-    source: Path | IO[bytes],
+    source: list[Path] | IO[bytes],
     given: Mapping[str, Any],
     output: IO[bytes],
     as_json: bool,
 ) -> None:
-    """One row for each clip at a path, or for the one clip in a stream."""
-    if isinstance(source, Path):
+    """One row for each clip at the paths, or for the one clip in a stream."""
+    if isinstance(source, list):
         clips = read_each(source, AudioReading(**given))
     elif source.isatty():
         raise InputError("Give a file or a folder of audio, or pipe one file to standard input.")

@@ -1,5 +1,6 @@
 """A trained speech recogniser, for use from Python and as a SavedModel."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.audio import MOST_SECONDS, Clip, as_clip, is_one_clip
 from keras_seq.data.audio.clip import LEAST_RATE, MOST_RATE, check_rate
+from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
 from keras_seq.runs import saved
 from keras_seq.tasks.recognition.predictor import Reading, Recognising
@@ -74,6 +76,24 @@ class Listener(Recognising):
     @cached_property
     def _step(self) -> Step:
         return Step(self)
+
+    def _read(self, data: Any, reading: Mapping[str, Any]) -> list[Clip]:
+        """The run's `name_pattern` counts only for data that it fits."""
+        pattern = self._reading["name_pattern"]
+        if pattern is None or "name_pattern" in reading:
+            return super()._read(data, reading)
+        data = list(data) if isinstance(data, Iterator) else data  # it may be read twice
+        fitted = attempt(super()._read, data, reading)
+        if not isinstance(fitted, InputError):
+            return fitted
+        plain = attempt(super()._read, data, {**reading, "name_pattern": None})
+        misfit = f"The files' names do not fit the run's name_pattern={pattern!r}"
+        if not isinstance(plain, InputError):
+            warnings.warn(f"{misfit}, so they are read without it.", stacklevel=2)
+            return plain
+        if str(plain) == str(fitted):
+            raise fitted
+        raise InputError(f"{misfit}. Give one that fits them. Without any: {plain}") from fitted
 
     def _sounds(self, clips: Iterable[Any]) -> list[np.ndarray]:
         if is_one_clip(clips) or isinstance(clips, Mapping) or not isinstance(clips, Iterable):

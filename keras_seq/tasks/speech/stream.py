@@ -97,13 +97,18 @@ class Stream:
 
     @property
     def probabilities(self) -> np.ndarray:
-        """Of the sound so far: [classes], or [frames, 1 + characters] with the blank first."""
+        """Of the sound so far, in the order of `labels`: [classes], or [frames, 1 + characters]."""
         if not self._chances:
             self._hear(np.zeros(0, np.float32))
         return np.concatenate(self._chances)
 
     def feed(self, samples: Any) -> str:
         """Hear [samples] or [samples, channels], and give the label or the greedy text so far."""
+        if isinstance(samples, bytes | bytearray):
+            raise InputError(
+                "A chunk is an array, since bytes do not show their type of sample. For 16-bit "
+                "PCM of one channel, give np.frombuffer(chunk, np.int16)."
+            )
         chunk = np.asarray(samples)
         if chunk.ndim not in (1, 2) or chunk.shape[1:] > (_MOST_CHANNELS,):
             raise InputError(

@@ -3,15 +3,16 @@
 const PAUSE = 250; // milliseconds without a key before the text is sent
 const MOST_CELLS = 10_000;
 
-export default function view({ most_beam: mostBeam }, kit) {
+export default function view({ beam: usualBeam, most_beam: mostBeam, most_characters: mostCharacters }, kit) {
   const { card, element, field, hint, percent, post, Results } = kit;
   const translations = new Results("The translation appears as you type.");
   const map = new Results("Each row shows where the decoder looked for one piece of the translation.");
   const text = element("textarea", { rows: 5, dir: "auto", spellcheck: false });
-  const beam = element("input", { type: "number", min: 1, max: mostBeam, placeholder: "The run's" });
+  const beam = element("input", { type: "number", min: 1, max: mostBeam, placeholder: usualBeam });
   let mapped = null; // what the map was last asked for
 
   const search = () => (beam.value ? { beam: Number(beam.value) } : {});
+  const tooLong = (line) => [...line].length > mostCharacters;
   const pause = () => new Promise((resume) => setTimeout(resume, PAUSE));
 
   /** A piece inside a word is shown with a hyphen before it. */
@@ -32,12 +33,21 @@ export default function view({ most_beam: mostBeam }, kit) {
     });
     const top = element("tr", {}, element("td"), ...source.map((_, index) => heading(source, index, "col")));
     const parts = [element("thead", {}, top), element("tbody", {}, ...rows)];
-    return element("div", { className: "heat", tabIndex: 0 }, element("table", {}, ...parts));
+    const heat = element("div", { className: "heat", tabIndex: 0 }, element("table", {}, ...parts));
+    const cue = element("p", { className: "muted", hidden: true }, "Scroll sideways for the rest of the sentence →");
+    new ResizeObserver(() => (cue.hidden = heat.scrollWidth <= heat.clientWidth)).observe(heat);
+    return element("div", {}, cue, heat);
   }
 
   async function translate(show, signal) {
     await pause();
-    const answer = await post("translate", { texts: text.value.split("\n"), ...search() }, signal);
+    const texts = text.value.split("\n");
+    const long = texts.findIndex(tooLong);
+    if (long >= 0) {
+      const limit = mostCharacters.toLocaleString("en");
+      throw new Error(`Line ${long + 1} is past the limit of ${limit} characters. Put each sentence on a line of its own.`);
+    }
+    const answer = await post("translate", { texts, ...search() }, signal);
     const lines = answer.translations.map((line) => element("p", { dir: "auto" }, line));
     show(element("div", { className: "lines" }, ...lines));
   }
@@ -52,9 +62,9 @@ export default function view({ most_beam: mostBeam }, kit) {
     if (!request.text) return map.clear();
     map.update(async (show, signal) => {
       await pause();
-      const found = await post("attention", request, signal);
-      const cells = found.source.length * found.target.length;
-      show(cells > MOST_CELLS ? hint("This sentence is too long to draw.") : table(found));
+      const found = tooLong(request.text) ? null : await post("attention", request, signal);
+      const fits = found && found.source.length * found.target.length <= MOST_CELLS;
+      show(fits ? table(found) : hint("This sentence is too long to draw."));
     });
   }
 

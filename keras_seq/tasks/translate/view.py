@@ -58,7 +58,11 @@ class Attention(BaseModel):
 class View:
     def __init__(self, predictor: "Translator") -> None:
         self._predictor = predictor
-        self.facts = {"most_beam": MOST_BEAM}
+        self.facts = {
+            "beam": predictor._search[0],
+            "most_beam": MOST_BEAM,
+            "most_characters": MOST_CHARACTERS,
+        }
 
     def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
         return {self.translate: Texts(texts=["Hello."]), self.attention: Text(text="Hello.")}

@@ -100,6 +100,15 @@ def test_a_run_on_commands(capsys):
         model.stream()
     assert main(["predict", "run", "clips/u"]) == 0
     assert {x["reading"] for x in csv.DictReader(capsys.readouterr().out.splitlines())} == {"u"}
+    model._reading["name_pattern"] = "{label}_*"
+    with pytest.warns(UserWarning, match="do not fit the run's name_pattern"):
+        assert model.evaluate("clips", files="*/1?.flac")["accuracy"] == 1
+    with pytest.raises(keras_seq.InputError, match="the run's name_pattern"):
+        model.evaluate("clips/u")
+    with pytest.warns(UserWarning, match="1 of 2 clips cannot be read right.*'up'"):
+        model.evaluate([new[0], (sounds[0], "up")])
+    with pytest.raises(keras_seq.InputError, match=r"known speaker.*speaker_column"):
+        keras_seq.tasks.speech.run([x[:2] for x in new], test_speakers=["anna"])
 
 
 def test_a_one_way_run_on_texts():
@@ -122,6 +131,7 @@ def test_a_one_way_run_on_texts():
     waveform = np.stack([np.pad(x, (0, lengths.max() - len(x))) for x, _ in sounds])
     np.savez("given.npz", waveform=waveform, lengths=lengths, rate=rates)
     shutil.copytree(result.path / "export/1", "moved")
+    assert b"CustomGradient" not in Path("moved/saved_model.pb").read_bytes()
     assert json.loads(python(WITHOUT_US)) == {"whole": labels, "streamed": labels[0], "refused": 4}
 
 
@@ -153,6 +163,8 @@ def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monk
     assert [stream.finish()] == model.predict([samples[:99]])
     with pytest.raises(keras_seq.InputError, match="not finite"):
         stream.feed([np.nan])
+    with pytest.raises(keras_seq.InputError, match="frombuffer"):
+        stream.feed(bytes(8))
 
 
 def test_a_resumed_run_is_the_unbroken_one(training_only, monkeypatch):
