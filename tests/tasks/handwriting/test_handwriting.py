@@ -67,7 +67,8 @@ def test_a_run_on_symbols(capsys):
     assert readings[0].text == labels[0] and sum(x.probability for x in readings) == pytest.approx(
         1
     )
-    assert model.evaluate([(inks[0], labels[0]), (inks[1], "unseen")])["accuracy"] == 0.5
+    with pytest.warns(UserWarning, match="1 of 2 inks cannot be read right"):
+        assert model.evaluate([(inks[0], labels[0]), (inks[1], "unseen")])["accuracy"] == 0.5
     for bad, message in (([[]], "no points"), ("ink.jsonl", "read_ink"), (inks[0], r"as \[ink\]")):
         with pytest.raises(keras_seq.InputError, match=message):
             model.predict(bad)
