@@ -18,6 +18,7 @@ from keras_seq.runs import workers
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder
 from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.result import Result
+from keras_seq.tasks.trials import current_trial
 from keras_seq.training.cluster import read_cluster
 
 if TYPE_CHECKING:
@@ -136,6 +137,8 @@ class Run(Generic[Options]):
         from keras_seq.training.board import Board
         from keras_seq.training.loop import Loop
 
+        trial = current_trial()
+        plan = trial.revise(plan)
         options, team = plan.options, self._team
         verbose = options.verbose and team.chief
         unseen = dict.fromkeys(("lags", "samples", "pictures", "scores"), dict)
@@ -175,7 +178,8 @@ class Run(Generic[Options]):
                 record.status = outcome.ending
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
                 plan.finish(folder)
-                plan.predictor._export(folder.export)
+                if trial.export:
+                    plan.predictor._export(folder.export)
                 folder.write(record)
                 if outcome.ending == "diverged":
                     raise DivergedError(_diverged(outcome, options, folder))
