@@ -17,6 +17,7 @@ RARE_COLLECTION = "import atexit, gc; gc.set_threshold(100_000); atexit.register
 # given the bare `environment()` compiles as a user's does.
 QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 TINY = {"units": 16, "batch_size": 8, "truncation": 16, "steps": 3, "verbose": False}
+GLIDES = {"u": (400, 1600), "d": (1600, 400), "é": (2500, 2500)}  # in hertz
 
 
 def prose(lines=1500, seed=0):
@@ -118,3 +119,25 @@ def scribbles(count, seed=0, text=False):
         ]
         inks.append((strokes, label, f"w{number % 10}"))
     return inks
+
+
+def reversed_pairs(count, seed=0):
+    """Word for word, but back to front, which takes attention."""
+    words = {"rot": "Red", "grün": "green", "Hund": "dog", "ёж": "猫", "<b>": "$x$", "und": "and"}
+    draw = random.Random(seed)
+    sentences = (draw.sample(list(words), draw.randint(1, 5)) for _ in range(count))
+    return [(" ".join(x), " ".join(words[word] for word in x[::-1])) for x in sentences]
+
+
+def whistles(count, seed=0, text=False, rate=8000):
+    """((samples, rate), label, speaker) from a made-up language of three glides."""
+    draw, clips = np.random.default_rng(seed), []
+    for number in range(count):
+        label = "".join(draw.choice(list(GLIDES), draw.integers(2, 4) if text else 1))
+        parts = []
+        for letter in label:
+            hertz = np.linspace(*GLIDES[letter], int(rate * draw.uniform(0.14, 0.18)))
+            tone = np.sin(2 * np.pi * np.cumsum(hertz * draw.uniform(0.95, 1.05)) / rate)
+            parts.append(np.pad(0.3 * tone * np.hanning(len(tone)) ** 0.5, rate // 40))
+        clips.append(((np.concatenate(parts).astype(np.float32), rate), label, f"s{number % 10}"))
+    return clips

@@ -1,0 +1,244 @@
+"""Each task in miniature: made-up files, options for a run of seconds, and some predictions.
+
+    case = CASES["classify"]
+    result = case.run(case.write(folder), out="run")
+    case.predict(result.model)
+
+Importing this loads no TensorFlow.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import keras_seq
+from tests.support import clustered, prose, reversed_pairs, scribbles, topics, whistles
+
+CELLS = "elman", "jordan", "reservoir", "lstm", "gru"
+
+
+def _written(folder, name, lines):
+    (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return str(path)
+
+
+# Each writes one file into `folder`, with `size` times the usual data, and returns `data`.
+
+
+def charlm(folder, size=1, seed=0):
+    return _written(folder, "book.txt", prose(round(150 * size), seed).splitlines())
+
+
+def glove(folder, size=1, seed=0):
+    return _written(folder, "corpus.txt", clustered(round(200 * size), seed))
+
+
+def classify(folder, size=1, seed=0):
+    rows = map(",".join, topics(round(120 * size), seed))
+    return _written(folder, "tickets.csv", ["text,label", *rows])
+
+
+def handwriting(folder, size=1, seed=0):
+    inks = (
+        {"strokes": [np.round(100 * x + 500, 2).tolist() for x in ink], "label": y, "writer": z}
+        for ink, y, z in scribbles(round(60 * size), seed)
+    )
+    return _written(folder, "ink.jsonl", map(json.dumps, inks))
+
+
+def forecast(folder, size=1, seed=0):
+    draw, steps = np.random.default_rng(seed), np.arange(round(200 * size))
+    days, offers = np.datetime64("2001-01-01") + steps, draw.random(len(steps)) < 0.3
+    sales = 20 + 3 * np.sin(2 * np.pi * steps / 7) + 6 * np.roll(offers, 1)
+    sales += draw.normal(0, 0.5, len(steps))
+    rows = (f"{x},{y:d},{z:.2f}" for x, y, z in zip(days, offers.tolist(), sales, strict=True))
+    return _written(folder, "sales.csv", ["date,offer,café", *rows])
+
+
+def irregular(folder, size=1, seed=0):
+    draw, rows = np.random.default_rng(seed), ["id,day,pulse,glycémie"]
+    for series in range(round(40 * size)):
+        level = draw.normal(70, 8)
+        for day in np.cumsum(draw.uniform(0.1, 2, 8)):
+            sugar = f"{draw.normal(level / 14, 0.2):.2f}" if draw.random() < 0.7 else ""
+            rows.append(f"{series},{day:.2f},{draw.normal(level, 2):.1f},{sugar}")
+    return _written(folder, "visits.csv", rows)
+
+
+def translate(folder, size=1, seed=0):
+    rows = map("\t".join, reversed_pairs(round(80 * size), seed))
+    return _written(folder, "pairs.tsv", ["de\ten", *rows])
+
+
+def speech(folder, size=1, seed=0):
+    """The file is a table of the clips that lie in `folder`/clips."""
+    Path(folder, "clips").mkdir(parents=True, exist_ok=True)
+    rows = ["path,text,speaker"]
+    for number, (sound, label, speaker) in enumerate(whistles(round(30 * size), seed)):
+        soundfile.write(Path(folder, f"clips/{number}.wav"), *sound)
+        rows.append(f"clips/{number}.wav,{label},{speaker}")
+    return _written(folder, "clips.csv", rows)
+
+
+def word_pairs(folder):
+    """What `glove` is scored on."""
+    return _written(folder, "rated.txt", ["cat ёж 9", "red pink 8", "cat two 1", "fox grey 2"])
+
+
+TEXTS = ["The cat sees", "we saw борщ !", "", "rot Hund und ёж"]
+WORDS = ["cat", "ёж", "two"]
+INKS = [strokes for strokes, *_ in scribbles(3, seed=7)]
+SOUNDS = [sound for sound, *_ in whistles(3, seed=7)]
+HISTORY = np.stack([np.arange(30) % 3 == 0, 20 + np.arange(30) % 7], axis=1).astype(float)
+VISITS = {"day": [0.5, 1.25, 3.0], "pulse": [71.0, 68.0, 75.0], "glycémie": [5.1, np.nan, 4.8]}
+DAYS = [1.0, 4.5]
+
+
+def _padded(rows, filler):
+    longest = max(map(len, rows))
+    return np.float32([[*row, *[filler] * (longest - len(row))] for row in rows])
+
+
+def _points(ink):
+    return [[*xy, n == len(stroke)] for stroke in ink for n, xy in enumerate(stroke, 1)]
+
+
+def _recognised(model, items):
+    chances = (dict(readings) for readings in model.readings(items, len(model.labels)))
+    ordered = [[found[label] for label in model.labels] for found in chances]
+    return {"text": model.predict(items), "probabilities": ordered}
+
+
+def _forecast(model):
+    low, high = model.interval(HISTORY)
+    return {"forecast": [model.predict(HISTORY)], "low": [low], "high": [high]}
+
+
+def _expected(model):
+    return {name: [x] for name, x in model.predict(VISITS, DAYS)._asdict().items()}
+
+
+@dataclass(frozen=True)
+class Case:
+    write: Callable[..., str]
+    options: dict
+    cells: tuple  # those that apply; (None,) for a task without the option
+    metrics: set  # that `evaluate` must give
+    answers: Callable[..., dict]  # the predictor's, under the names that the export gives them
+    requests: dict  # the same questions for the export: each signature's inputs
+
+    @property
+    def task(self):
+        return self.write.__name__
+
+    def run(self, data, **options):
+        return getattr(keras_seq.tasks, self.task).run(data, **self.options | options)
+
+    def predict(self, model):
+        """A dict of nested lists, of strings or of numbers, for fixed inputs."""
+        return {name: np.asarray(x).tolist() for name, x in self.answers(model).items()}
+
+
+def assert_agree(found, expected, tolerance=1e-4):
+    """`found` has all of `expected`, which is as `Case.predict` gives it."""
+    for name, values in expected.items():
+        if np.asarray(values).dtype.kind == "f":
+            np.testing.assert_allclose(found[name], values, tolerance, tolerance, err_msg=name)
+        else:
+            assert found[name] == values, name
+
+
+_QUICK = {"steps": 6, "verbose": False}
+_NETWORK = _QUICK | {"units": 8, "batch_size": 8}
+_ONE_LAYER = _NETWORK | {"layers": 1}
+_RECOGNITION = {"accuracy", "cer", "wer"}
+_SAMPLING = {"temperature": np.float32(1), "top_k": np.int32(0), "top_p": np.float32(1)}
+_SAMPLING |= {"length": np.int32(12), "seed": np.int64(3), "samples": np.int32(1)}
+
+_CASES = (
+    Case(
+        charlm,
+        _NETWORK | {"truncation": 16},
+        (*CELLS, "window"),
+        {"loss", "bpc"},
+        lambda model: {
+            "text": [model.generate("The", 12, temperature=1, seed=3)],
+            "log_probability": model.score(TEXTS),
+        },
+        {"serving_default": {"prime": "The", **_SAMPLING}, "score": {"texts": TEXTS}},
+    ),
+    Case(
+        glove,
+        _QUICK | {"dim": 8, "steps": 40},
+        (None,),
+        {"spearman"},
+        lambda model: {"vectors": [model[word] for word in WORDS]},
+        {"serving_default": {"words": WORDS}},
+    ),
+    Case(
+        classify,
+        _NETWORK | {"dim": 8, "bidirectional": False},
+        CELLS,
+        {"accuracy", "macro_f1"},
+        lambda model: {"labels": model.predict(TEXTS), "probabilities": model.predict_proba(TEXTS)},
+        {"serving_default": {"texts": TEXTS}},
+    ),
+    Case(
+        handwriting,
+        _ONE_LAYER | {"bidirectional": False},
+        CELLS,
+        _RECOGNITION,
+        lambda model: _recognised(model, INKS),
+        {"serving_default": {"points": _padded(list(map(_points, INKS)), [0, 0, -1])}},
+    ),
+    Case(
+        forecast,
+        _NETWORK | {"truncation": 16, "horizon": 2, "target": "café"},
+        (*CELLS, "window"),
+        {"mse", "mae", "nrmse", "mase"},
+        _forecast,
+        {"serving_default": {"readings": HISTORY[None]}},
+    ),
+    Case(
+        irregular,
+        _NETWORK,
+        (None,),
+        {"nll", "mse", "coverage"},
+        _expected,
+        {
+            "serving_default": {
+                "at": np.array([DAYS]),
+                "times": np.array([VISITS["day"]]),
+                "values": np.array([VISITS["pulse"], VISITS["glycémie"]]).T[None],
+            }
+        },
+    ),
+    Case(
+        translate,
+        _ONE_LAYER | {"beam": 2},
+        CELLS,
+        {"bleu", "chrf"},
+        lambda model: {"translation": model.predict(TEXTS)},
+        {"serving_default": {"texts": TEXTS}},
+    ),
+    Case(
+        speech,
+        _ONE_LAYER | {"bidirectional": False},
+        CELLS,
+        _RECOGNITION,
+        lambda model: _recognised(model, SOUNDS),
+        {
+            "serving_default": {
+                "waveform": _padded([samples for samples, _ in SOUNDS], 0),
+                "lengths": np.int32([len(samples) for samples, _ in SOUNDS]),
+                "rate": np.int32([rate for _, rate in SOUNDS]),
+            }
+        },
+    ),
+)
+CASES = {case.task: case for case in _CASES}
