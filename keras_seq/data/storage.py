@@ -1,12 +1,29 @@
 """Writes a file or a folder beside its place, and renames it into place once it is whole."""
 
+import errno
 import os
 import shutil
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from keras_seq.errors import InputError
+
+_REFUSALS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Explain a disk that refuses a write. TensorFlow and HDF5 say so only in their text."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if cause := next((x for x in map(os.strerror, _REFUSALS) if x in str(error)), None):
+            raise _cannot_write(path, cause) from error
+        raise
 
 
 @contextmanager
@@ -17,7 +34,8 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         remove(partial)
-        yield partial
+        with writing_to(path):
+            yield partial
         if partial.is_file():
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
@@ -27,12 +45,30 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
         remove(old)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Make room on the disk or choose a folder that you may write to."
-        ) from error
+        raise _cannot_write(path, error.strerror or str(error)) from error
     finally:
-        remove(partial)
+        with suppress(OSError):  # it would hide the first error
+            remove(partial)
+
+
+def _cannot_write(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"Cannot write {path}: {cause}. What was stored before is whole. Make room on the disk "
+        "or choose a folder that you may write to."
+    )
+
+
+def check_whole(archive: Path) -> None:
+    """Raise `BadZipFile` unless each member has its checksum, which a partial read skips."""
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            damaged = opened.testzip()
+    except FileNotFoundError:
+        raise
+    except Exception as error:  # a flipped bit can name any compression method, or a password
+        raise zipfile.BadZipFile(f"The archive is damaged ({error}).") from error
+    if damaged:
+        raise zipfile.BadZipFile(f"Its {damaged} is damaged.")
 
 
 def check_writable(option: str, path: Path, folder: bool) -> None:

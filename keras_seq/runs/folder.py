@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 
 from keras_seq import __version__
-from keras_seq.data.storage import check_writable, remove, replacing
+from keras_seq.data.storage import check_writable, remove, replacing, writing_to
 from keras_seq.errors import InputError
 
 FORMAT = 1
@@ -50,13 +50,9 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.export = self.path / "export" / "1"
         self.language = self.path / "beam_search"  # a recogniser's language model and words
-        self._pieces: tuple[Path, ...] = (
-            self.model,
-            self.checkpoint.parent,
-            self.logs,
-            self.export.parent,
-        )
-        self._pieces += (self.language,)
+        self._lock = self.path / ".lock"
+        folders = self.checkpoint.parent, self.logs, self.export.parent, self.language
+        self._pieces = (self.model, *folders)
 
     @classmethod
     def fresh(cls, task: str) -> "RunFolder":
@@ -109,22 +105,35 @@ class RunFolder:
                 "Choose another out."
             )
 
+    def check_idle(self) -> None:
+        """Raise if a run is writing here, without waiting for `locked` to find that out."""
+        if self._lock.exists():
+            with self.locked():
+                pass
+
+    def stamp(self) -> list[int]:
+        """Changes whenever a run writes its record or its checkpoint."""
+        return [x.stat().st_mtime_ns for x in (self.record, self.checkpoint) if x.exists()]
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folder, and keep other runs out of it."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            held = filelock.FileLock(self.path / ".lock", blocking=False).acquire()
+            held = filelock.FileLock(self._lock, blocking=False).acquire()
         except filelock.Timeout as error:
             raise InputError(
                 f"Another run is writing to {self.path}. Wait for it, or choose another out."
             ) from error
         except OSError as error:
             raise InputError(f"Cannot create {self.path}: {error}. Choose another out.") from error
-        with held:
+        with held, writing_to(self.path):
             yield
 
-    def clear(self) -> None:
-        """Remove what a run wrote, apart from its record. Other files stay."""
+    def start(self, record: Record) -> None:
+        """Put a new run in place of any earlier one. Files that no run wrote stay."""
+        # In this order, a kill never leaves one run's checkpoint under the other's record.
+        remove(self.checkpoint.parent)
+        self.write(record)
         for piece in self._pieces:
             remove(piece)

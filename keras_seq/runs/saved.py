@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
-from keras_seq.data.storage import replacing
+from keras_seq.data.storage import check_whole, replacing
 from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop
 
@@ -23,6 +23,7 @@ Endpoint: TypeAlias = tuple[Callable[..., Nest], list[Nest]]
 
 def load_model(path: Path) -> keras.Model:
     try:
+        check_whole(path)
         return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         if missing := re.findall(r"Could not locate \w+ '(.*?)'", str(error)):

@@ -85,9 +85,11 @@ class Run(Generic[Options]):
         if self._cluster.workers > 1:  # first, so that the others notice if the chief gives up
             workers.check_alike({"resume": options.resume}, self._team)
         if out:
+            self.folder.check_idle()
             self.folder.check_free(reuse=options.resume or options.overwrite)
         if self._cluster.workers > 1 and options.resume:
             workers.copy_from_chief(self.folder, self._team)
+        self._stamp = self.folder.stamp()
         if options.resume and self.folder.record.exists():
             self._earlier = self.folder.read()
             if self._earlier.task != self._task:
@@ -163,9 +165,12 @@ class Run(Generic[Options]):
         record = Record(self._task, options.stored(), self._fingerprints)
         with folder.locked():
             folder.check_free(reuse=options.resume or options.overwrite)
-            if not self.resuming:
-                folder.clear()
-            folder.write(record)
+            if options.resume and folder.stamp() != self._stamp:
+                raise InputError(f"Another run has just written to {folder.path}. Resume it again.")
+            if loop.step:
+                folder.write(record)
+            else:
+                folder.start(record)
             device = f"Device: {self.hardware().description}"
             if precision := record.options.get("precision"):
                 device += f"; products in {precision}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_seq.data.storage import replacing
+from keras_seq.data.storage import check_whole, replacing
 from keras_seq.errors import InputError
 from keras_seq.training.average import TailAverage
 from keras_seq.training.job import Learner
@@ -48,6 +48,7 @@ def restore(
 ) -> tuple[Position, list[np.ndarray]]:
     """Set the learner and the average, and return the position and the best weights."""
     try:
+        check_whole(path)
         with np.load(path, allow_pickle=False) as stored:
             for index, variable in enumerate(learner.variables):
                 variable.assign(stored[f"variable_{index}"])
