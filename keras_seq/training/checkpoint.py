@@ -3,6 +3,8 @@
 import json
 import math
 import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -47,16 +49,22 @@ def restore(
     path: Path, learner: Learner, average: TailAverage
 ) -> tuple[Position, list[np.ndarray]]:
     """Set the learner and the average, and return the position and the best weights."""
+    with _opened(path) as stored:
+        for index, variable in enumerate(learner.variables):
+            variable.assign(stored[f"variable_{index}"])
+        learner.states = [stored[f"state_{i}"] for i in range(len(learner.states))]
+        average.means = [stored[f"mean_{index}"] for index in range(len(average.means))]
+        average.count = int(stored["averaged_0"])
+        best = [stored[f"best_{index}"] for index in range(len(learner.model.weights))]
+        return Position(**json.loads(stored["position"].item())), best
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
     try:
         check_whole(path)
         with np.load(path, allow_pickle=False) as stored:
-            for index, variable in enumerate(learner.variables):
-                variable.assign(stored[f"variable_{index}"])
-            learner.states = [stored[f"state_{i}"] for i in range(len(learner.states))]
-            average.means = [stored[f"mean_{index}"] for index in range(len(average.means))]
-            average.count = int(stored["averaged_0"])
-            best = [stored[f"best_{index}"] for index in range(len(learner.model.weights))]
-            return Position(**json.loads(stored["position"].item())), best
+            yield stored
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} is damaged, or belongs to another model, so the run cannot be resumed. Its "
