@@ -1,7 +1,7 @@
 """Makes a task's command from its options class."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import field, fields, make_dataclass
 from inspect import signature
@@ -15,6 +15,8 @@ from keras_seq.tasks.option_help import option_help
 # How options whose Python types a shell cannot spell are typed on the command line.
 _SHELL_TYPES: dict[str, tuple[Any, str]] = {
     "cell": (str | None, "NAME"),
+    "cells": (list[str] | None, "NAME ..."),
+    "metric": (str | None, "NAME"),
     "cell_options": (list[str] | None, "NAME=VALUE ..."),
     "feedback": (bool, ""),
     "validation": (float | str | None, "FRACTION|PATH"),
@@ -73,9 +75,18 @@ _DATA = {
 }
 
 
-def task_command(name: str, task: Any) -> Callable[..., None]:
-    helps, columns = option_help(task.Options), []
-    for option in fields(task.Options):
+def task_command(
+    name: str,
+    task: Any,
+    run: Callable[..., object] | None = None,
+    own: Any = None,
+    without: Collection[str] = (),
+) -> Callable[..., None]:
+    """A command that calls `run` in place of the task's has the fields of `own` as flags too."""
+    helps, columns = option_help(task.Options) | (option_help(own) if own else {}), []
+    options = {x.name: x for x in (fields(own) if own else ())}
+    options |= {x.name: x for x in fields(task.Options) if x.name not in (*options, *without)}
+    for option in options.values():
         kind, metavar = _SHELL_TYPES.get(f"{name}.{option.name}") or _SHELL_TYPES.get(
             option.name, (option.type, "")
         )
@@ -102,7 +113,7 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
         if name == "translate":
             data = _pairs("DATA", data)
             given |= {x: _pairs(f"--{x}", given[x]) for x in ("validation", "test") if x in given}
-        task.run(data, **given)
+        (run or task.run)(data, **given)
 
     optional = signature(task.run).parameters["data"].default is None
     where = _DATA.get(name, "A file, a folder, an archive or tfds:NAME.")
@@ -115,7 +126,7 @@ def task_command(name: str, task: Any) -> Callable[..., None]:
     command.__annotations__["data"] = Annotated[kind, described]
     command.__annotations__["options"] = Annotated[flags, tyro.conf.arg(name="")]
     command.__defaults__ = (None, flags()) if optional else (flags(),)
-    command.__doc__ = task.Options.__doc__
+    command.__doc__ = (own or task.Options).__doc__
     return command
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from keras_seq.tasks.choosing.tables import markdown
+
 
 def recipe(
     path: Path,
@@ -40,6 +42,4 @@ def compared(runs: Mapping[str, Mapping[str, float]]) -> str:
     rows += [
         [name, *(f"{x[name]:.4g}" if name in x else "" for x in runs.values())] for name in names
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    return markdown(rows)

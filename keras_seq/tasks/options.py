@@ -86,12 +86,12 @@ class RunOptions:
     def resumed(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
         """The stored options, with what may change taken from `given`."""
         given = {name: x for name, x in given.items() if x is not None or name == "patience"}
-        storable = cls.of(given).stored()
+        wanted = cls.of(given).stored()
         if given.keys() & set(BUDGETS):
             stored = {name: value for name, value in stored.items() if name not in BUDGETS}
         for name, value in stored.items():
             if name in given and name not in cls.FREE_ON_RESUME:
-                if not _agrees(new := storable[name], value):
+                if not _agrees(new := wanted[name], value):
                     raise InputError(
                         f"The run to resume has {name}={value!r}, not {new!r}. "
                         f"Leave {name} out, or train into another out."
@@ -113,7 +113,7 @@ class RunOptions:
         """The options that define the run, as JSON."""
         names = [field.name for field in fields(self) if field.name not in self.NOT_OF_THE_RUN]
         listed = {name: getattr(self, name) for name in self.LISTS_OF_NAMES}
-        return {name: _storable(getattr(self, name)) for name in names} | listed
+        return {name: storable(getattr(self, name)) for name in names} | listed
 
     @property
     def has_budget(self) -> bool:
@@ -126,6 +126,22 @@ class RunOptions:
     def most_steps(self, steps_per_epoch: int) -> int | None:
         by_epochs = self.epochs and max(1, round(self.epochs * steps_per_epoch))
         return min((int(limit) for limit in (self.steps, by_epochs) if limit), default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomSplit(RunOptions):
+    """The options of a task that draws its held-out fractions at random."""
+
+    split_seed: int | None = None
+    """Fixes which data a fraction holds out, so that runs can differ in `seed`. By default seed."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("split_seed", least=0, below=2**31, whole=True)
+
+    @property
+    def seed_of_split(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
 
 
 def is_fraction(value: object) -> bool:
@@ -147,7 +163,7 @@ def _agrees(new: Any, stored: Any) -> bool:
     return bool(new == stored)
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, Real):
@@ -155,11 +171,11 @@ def _storable(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
-        return {name: _storable(item) for name, item in value.items()}
+        return {name: storable(item) for name, item in value.items()}
     if isinstance(value, list | tuple) and all(isinstance(item, Integral) for item in value):
         return [int(item) for item in value]
     if type(value).__module__.startswith("keras.") and hasattr(value, "get_config"):
         import keras  # loaded already, since this is one of its losses or initialisers
 
-        return _storable(keras.saving.serialize_keras_object(value))
+        return storable(keras.saving.serialize_keras_object(value))
     return NOT_STORED

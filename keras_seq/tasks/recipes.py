@@ -14,7 +14,7 @@ from keras_seq.errors import InputError, check_choice
 from keras_seq.runs.folder import DEFAULT_PARENT
 from keras_seq.tasks.result import Result
 
-_PATHS = (
+PATHS = (
     "data",
     "validation",
     "test",
@@ -84,7 +84,7 @@ def read_recipe(path: Path, variant: str | None = None) -> tuple[str, dict[str, 
             else value
         )
 
-    return task, {"data": None} | {x: expanded(y) if x in _PATHS else y for x, y in recipe.items()}
+    return task, {"data": None} | {x: expanded(y) if x in PATHS else y for x, y in recipe.items()}
 
 
 def _parsed(path: Path) -> tuple[str, dict[str, Any], dict[str, dict[str, Any]]]:

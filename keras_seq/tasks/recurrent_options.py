@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from keras_seq.errors import InputError, check_choice
 from keras_seq.tasks.training_options import TrainingOptions
+from keras_seq.tasks.trials import current_trial
 from keras_seq.training.settings import Schedule
 
 if TYPE_CHECKING:
@@ -139,6 +140,7 @@ class RecurrentOptions(TrainingOptions):
         from keras_seq.training.job import Job
         from keras_seq.training.ridge import RidgeLearner
 
+        current_trial().observe(_squared_error, data)
         steps = self.most_steps(data.steps_per_epoch) or data.steps_per_epoch
         if repeats:
             steps = min(steps, data.steps_per_epoch)
@@ -150,3 +152,9 @@ class RecurrentOptions(TrainingOptions):
             closed_form=True,
             **rest,
         )
+
+
+def _squared_error(targets: Any, outputs: Any) -> Any:
+    from keras import ops
+
+    return ops.sum(ops.square(outputs - ops.cast(targets, outputs.dtype)), axis=-1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from keras_seq.errors import InputError, check_choice, check_number
 from keras_seq.tasks.options import RunOptions
+from keras_seq.tasks.trials import current_trial
 from keras_seq.training.settings import Schedule, Settings
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class TrainingOptions(RunOptions):
         from keras_seq.training.lag import gradient_by_lag
         from keras_seq.training.stepper import Stepper
 
+        current_trial().observe(loss, data)
         settings, steps = self.settings(), self.most_steps(data.steps_per_epoch)
         return Job(
             model=model,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from keras_seq.tasks.running import Plan
+    from keras_seq.training.batches import Batches, Loss
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Trial:
     export: bool = True
     # Sees the plan before training, and returns the one to follow, such as one with no report.
     revise: Callable[["Plan"], "Plan"] = lambda plan: plan
+    # Sees what a job minimises, and on which data.
+    observe: Callable[["Loss", "Batches"], None] = lambda loss, data: None
 
 
 _current: ContextVar[Trial | None] = ContextVar("trial", default=None)

@@ -41,7 +41,7 @@ def read_inputs(data: Any, options: Options) -> Inputs:
     parts = {}
     for name, wanted in (("test", options.test), ("val", validation)):
         if is_fraction(wanted):
-            train, parts[name] = stratified(train, classes, wanted * size, options.seed)
+            train, parts[name] = stratified(train, classes, wanted * size, options.seed_of_split)
         elif wanted is not None:
             parts[name] = read_labelled(wanted, options)
             classes.warn_of_unseen(parts[name])

@@ -7,14 +7,14 @@ from typing import Any, Literal
 from keras_seq.data.text import TextSource
 from keras_seq.data.text_rows import Reading
 from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.tasks.options import check_fractions
+from keras_seq.tasks.options import RandomSplit, check_fractions
 from keras_seq.tasks.recurrent_options import RecurrentOptions
 
 POOLINGS = ("last", "mean", "max", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Reading, RecurrentOptions):
+class Options(Reading, RecurrentOptions, RandomSplit):
     """Train a text classifier. What is left unset follows from the cell and the data."""
 
     LISTS_OF_NAMES = ("label_column",)

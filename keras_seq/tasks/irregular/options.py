@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from keras_seq.data.series import SeriesReading
 from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.tasks.options import check_fractions
+from keras_seq.tasks.options import RandomSplit, check_fractions
 from keras_seq.tasks.training_options import TrainingOptions
 
 MOST_UNITS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(SeriesReading, TrainingOptions):
+class Options(SeriesReading, TrainingOptions, RandomSplit):
     """Train GRU-ODE-Bayes on series observed at irregular times."""
 
     LISTS_OF_NAMES = ("target", "covariates", "time_column")

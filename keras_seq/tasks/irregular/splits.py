@@ -22,7 +22,7 @@ def read_parts(data: Any, options: Options) -> dict[str, Observations]:
     usual = min(_VALIDATION, _MOST_VALIDATION_ROWS / len(whole.times))
     wanted = {"test": options.test, "val": options.validation}
     wanted["val"] = usual if options.validation is None else options.validation
-    places, by_time = _places(whole, options.seed)
+    places, by_time = _places(whole, options.seed_of_split)
     parts, end = {}, 1.0
     for name, source in wanted.items():
         option = "validation" if name == "val" else name

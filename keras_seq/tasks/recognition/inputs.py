@@ -103,7 +103,8 @@ def divided(
     for name, wanted in (("test", options.test), ("val", validation)):
         if is_fraction(wanted):
             groups = _groups(train, kind, len(kind.people(train)) >= kind.least_people(wanted))
-            train, parts[name] = _some(train, groups, wanted * size, mode == "symbol", options.seed)
+            symbols, seed = mode == "symbol", options.seed_of_split
+            train, parts[name] = _some(train, groups, wanted * size, symbols, seed)
         elif wanted is not None:
             more = kind.labelled(wanted, options)
             parts[name], left_out = more.records, left_out + len(more.left_out)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.tasks.options import check_fractions
+from keras_seq.tasks.options import RandomSplit, check_fractions
 from keras_seq.tasks.recurrent_options import RecurrentOptions
 
 FROM_LABELS = "labels"
@@ -16,7 +16,7 @@ Mode = Literal["symbol", "text"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecognitionOptions(RecurrentOptions):
+class RecognitionOptions(RecurrentOptions, RandomSplit):
     """A task declares the fields without a description again, in its own words."""
 
     FREE_ON_RESUME = (*RecurrentOptions.FREE_ON_RESUME, "language_model", "words")

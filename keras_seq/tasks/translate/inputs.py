@@ -39,7 +39,7 @@ def read_inputs(data: Any, options: Options) -> Inputs:
         if (wanted := getattr(options, option)) is None:
             wanted = own_split(data, option) or usual[option]
         if is_fraction(wanted):
-            train, parts[name] = _split(train, round(wanted * size), options.seed)
+            train, parts[name] = _split(train, round(wanted * size), options.seed_of_split)
         elif wanted is not None:
             parts[name], more = usable_pairs(wanted, options)
             left_out += more

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_seq.data.pairs import PairReading, is_aligned
 from keras_seq.errors import InputError, check_number
-from keras_seq.tasks.options import check_fractions
+from keras_seq.tasks.options import RandomSplit, check_fractions
 from keras_seq.tasks.recurrent_options import RecurrentOptions
 
 MOST_CHARACTERS = 2000  # in a sentence
@@ -16,7 +16,7 @@ MOST_LENGTH_PENALTY = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(PairReading, RecurrentOptions):
+class Options(PairReading, RecurrentOptions, RandomSplit):
     """Train a translator. What is left unset follows from the cell, the data and the budget."""
 
     FREE_ON_RESUME = (*RecurrentOptions.FREE_ON_RESUME, "beam", "length_penalty")

@@ -1,0 +1,1 @@
+"""What `compare` and `tune` share: many runs of one task, and the record of them."""
