@@ -1,32 +1,26 @@
 """Turns a path into the files that it holds: a file, a folder or an archive, compressed or not."""
 
-import bz2
-import gzip
 import lzma
 import os
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 from keras_seq.data.storage import replacing
+from keras_seq.data.unpacking import DECOMPRESSORS, is_archive, is_hidden, unpacked
 from keras_seq.errors import InputError
 
 TABLE_ENDINGS = {".csv", ".tsv", ".json", ".jsonl", ".ndjson"}
 
-_ABOUT = re.compile(r"readme|licen[cs]e|_about|desktop\.ini|thumbs\.db", re.IGNORECASE)
+_ABOUT = re.compile(r"(?i:readme(-.*)?|licen[cs]e|_about|desktop\.ini|thumbs\.db)|LICEN[CS]E-.*")
 _SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
 _NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet")
-_TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_PIECE = 1 << 22
 _UNREADABLE = (
     OSError,
     EOFError,
@@ -53,9 +47,9 @@ def open_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     Folders and zips go in the order of the names, tars in their own. Hidden entries are skipped.
     """
     with reading(str(path)):
-        for name, stream in _raw_files(path):
-            decompress = _DECOMPRESSORS.get(PurePosixPath(name).suffix.lower())
-            yield name, decompress(stream) if decompress else stream
+        for file in folder_files(path) if path.is_dir() else [path]:
+            with reading(str(file)):
+                yield from unpacked(file)
 
 
 @contextmanager
@@ -76,7 +70,7 @@ def only_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def holds_files(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().endswith((".zip", *_TAR_ENDINGS))
+    return path.is_dir() or is_archive(path.name)
 
 
 def is_about(name: str) -> bool:
@@ -92,7 +86,7 @@ def names_splits(names: Iterable[str]) -> bool:
 
 def uncompressed_name(name: str) -> PurePosixPath:
     path = PurePosixPath(name)
-    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+    return path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
 
 
 def text_ending(name: str) -> str:
@@ -107,7 +101,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
     """A stream that takes the place of `path` once it is whole, compressed as its ending says."""
     ending = path.suffix.lower()
     level = {"compresslevel": 4} if ending == ".gz" else {}  # a third of the time of level 9
-    with replacing(path) as partial, _DECOMPRESSORS.get(ending, open)(partial, "wb", **level) as to:
+    with replacing(path) as partial, DECOMPRESSORS.get(ending, open)(partial, "wb", **level) as to:
         yield to
 
 
@@ -123,37 +117,23 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
+def read_pieces(name: str, stream: IO[bytes], most: int, remedy: str) -> Iterator[bytes]:
+    """The whole of a stream that may have `most` bytes."""
+    size = 0
+    with reading(name):
+        while piece := stream.read(_PIECE):
+            if (size := size + len(piece)) > most:
+                raise InputError(f"{name} is past the limit of {most >> 20:,} MiB. {remedy}")
+            yield piece
+
+
 def folder_files(folder: Path) -> Iterator[Path]:
     """The files at any depth, in the order of their names. Hidden entries are skipped."""
     for entry in sorted(folder.iterdir()):
         # A link to a folder that is already being read would never end.
         loops = entry.is_symlink() and folder.resolve().is_relative_to(os.path.realpath(entry))
-        if not _hidden(entry.name) and not loops:
+        if not is_hidden(entry.name) and not loops:
             with reading(str(entry)):
+                if entry.is_fifo() or entry.is_char_device():  # reading it might never end
+                    raise InputError(f"{entry} is no ordinary file. Move it out of the folder.")
                 yield from folder_files(entry) if entry.is_dir() else [entry]
-
-
-def _raw_files(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    if path.is_dir():
-        for entry in folder_files(path):
-            with reading(str(entry)):
-                yield from _raw_files(entry)
-    elif path.name.lower().endswith(".zip"):
-        with zipfile.ZipFile(path) as archive:
-            for name in sorted(archive.namelist(), key=PurePosixPath):
-                if not name.endswith("/") and not _hidden(name):
-                    with archive.open(name) as stream:
-                        yield f"{path}/{name}", stream
-    elif path.name.lower().endswith(_TAR_ENDINGS):
-        with tarfile.open(path) as tar:
-            for member in tar:
-                if not _hidden(member.name) and (extracted := tar.extractfile(member)):
-                    yield f"{path}/{member.name}", extracted
-    else:
-        with path.open("rb") as stream:
-            yield str(path), stream
-
-
-def _hidden(name: str) -> bool:
-    parts = PurePosixPath(name).parts
-    return any(part != ".." and part.startswith((".", "__MACOSX")) for part in parts)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 MOST_NAME = 40  # characters in a header that nothing else shows to be one
-_MOST_TITLE_ROWS = 20
+MOST_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 Row = tuple[int, list[str]]  # its line and its cells
@@ -23,7 +23,7 @@ def find_header(
     cells = [row[1] for row in rows]
     # A spreadsheet pads its title to the table's width.
     least = min(2, width) * (len(rows) > 1)
-    tops = [x for x, row in enumerate(cells[:_MOST_TITLE_ROWS]) if len(_filled(row)) >= least]
+    tops = [x for x, row in enumerate(cells[:MOST_TITLE_ROWS]) if len(_filled(row)) >= least]
     if forced is False or not rows:
         return 0, []
     usual = Counter(map(_reach, cells)).most_common(1)[0][0]

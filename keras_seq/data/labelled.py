@@ -26,7 +26,7 @@ from keras_seq.data.files import (
     uncompressed_name,
 )
 from keras_seq.data.lines import MOST_LINE, read_lines
-from keras_seq.data.table import is_frame, of_frame, of_records
+from keras_seq.data.table import data_name, is_frame, of_frame, of_records
 from keras_seq.data.text import decode
 from keras_seq.data.text_rows import Reading, TextRow, file_rows, table_rows
 from keras_seq.errors import InputError
@@ -34,7 +34,7 @@ from keras_seq.errors import InputError
 Label: TypeAlias = str | int | float | bool
 
 MOST_TEXTS, MOST_CHARACTERS = 10_000_000, 2_000_000_000
-_QUOTED_LIST = re.compile(r"""\[\s*((['"]).*\2)?\s*\]""")
+_QUOTED_LIST = re.compile(r"""\[\s*+((['"]).*\2)?\s*+\]""")
 
 
 @dataclass
@@ -60,8 +60,7 @@ class Labelled:
 
 def read_labelled(data: Any, reading: Reading) -> Labelled:
     """Rows without a text or a label are left out, with a warning that counts them."""
-    named = isinstance(data, str | os.PathLike)
-    found = Labelled(str(data) if named else "the DataFrame" if is_frame(data) else "the list")
+    found = Labelled(data_name(data))
     skipped: dict[str, list[Any]] = {}
     size = 0
     for row in _rows(data, reading):

@@ -14,11 +14,11 @@ import numpy as np
 from keras_seq.data import tfds
 from keras_seq.data.files import TABLE_ENDINGS, existing, only_file, text_ending
 from keras_seq.data.labelled import as_text
-from keras_seq.data.lines import read_lines
+from keras_seq.data.lines import held_lines, read_lines
 from keras_seq.data.pair_columns import are_names, pair_columns, source_column
 from keras_seq.data.records import check_columns, reading_of
-from keras_seq.data.sentence_table import all_lines, read_sentence_table
-from keras_seq.data.table import Table, is_frame, of_frame, of_records
+from keras_seq.data.sentence_table import read_sentence_table
+from keras_seq.data.table import Table, data_name, is_frame, of_frame, of_records
 from keras_seq.data.text import check_encoding
 from keras_seq.data.text_rows import TextRow
 from keras_seq.errors import InputError, check_choice
@@ -114,11 +114,7 @@ def is_aligned(data: object) -> bool:
 
 def pairs_name(data: Any) -> str:
     """A short name for `data` in a message."""
-    if is_aligned(data):
-        return f"{data[0]} and {data[1]}"
-    if isinstance(data, str | os.PathLike):
-        return str(data)
-    return "the DataFrame" if is_frame(data) else "the list"
+    return f"{data[0]} and {data[1]}" if is_aligned(data) else data_name(data)
 
 
 def _raw(data: Any, reading: PairReading) -> _Raw:
@@ -145,7 +141,7 @@ def _aligned(paths: Any, encoding: str) -> _Raw:
     for path in [existing(x, " To give one pair itself, put it in a list.") for x in paths]:
         with only_file(path) as (name, stream):
             names.append(name)
-            sides.append(all_lines(name, read_lines(name, stream, encoding, aligned=True)))
+            sides.append(held_lines(name, read_lines(name, stream, encoding, aligned=True)))
     shorter, longer = sorted(sides, key=len)
     if any(line.strip() for _, line in longer[len(shorter) :]):  # blank last lines shift nothing
         raise InputError(

@@ -1,6 +1,8 @@
 """What readers of many records share: a bad record is named and left out, unless most are bad."""
 
 import math
+import unicodedata
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from numbers import Real
@@ -66,12 +68,32 @@ def as_name(value: Any, what: str, place: str) -> str | None:
     return str(value).strip() or None
 
 
+def warn_of_lookalikes(name: str, noun: str, values: Iterable[str | None]) -> None:
+    """Codes may well differ in letter case alone, so these are not merged."""
+    seen: dict[str, str] = {}
+    for value in filter(None, dict.fromkeys(values)):
+        other = seen.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
+        if other != value:
+            warnings.warn(
+                f"{name}: {other!a:.60} and {value!a:.60} are read as two {noun}. If they are "
+                "one, spell them alike.",
+                stacklevel=3,
+            )
+            return
+
+
 def reading_of(kind: type[Record], options: dict[str, Any]) -> Record:
     """The dataclass of a reader's options. One that it lacks is the user's to mend."""
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     for option in options:
         check_choice("option", option, known)
     return kind(**options)
+
+
+def check_strings(reading: object, *options: str) -> None:
+    for option in options:
+        if not isinstance(value := getattr(reading, option), str | None) or value == "":
+            raise InputError(f"{option}={value!r} cannot be used. Give a string, or leave it out.")
 
 
 def check_columns(reading: object, *options: str) -> None:

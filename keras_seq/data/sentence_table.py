@@ -5,25 +5,13 @@ from collections.abc import Callable
 
 from keras_seq.data import delimited
 from keras_seq.data.files import text_ending
-from keras_seq.data.lines import Lines
-from keras_seq.data.table import Row, Table, of_cells, peeked, read_json
+from keras_seq.data.headers import MOST_TITLE_ROWS
+from keras_seq.data.json_tables import JSON_ENDINGS, read_json
+from keras_seq.data.lines import Lines, held_lines, peeked
+from keras_seq.data.table import Row, Table, check_width, of_cells
 from keras_seq.errors import InputError
 
-MOST_CHARACTERS = 2_000_000_000
-_MOST_TITLE_ROWS = 20
 _QUOTED = r'"(?:[^"]++|"")*+"'
-
-
-def all_lines(name: str, lines: Lines) -> list[tuple[int, str]]:
-    held, size = [], 0
-    for number, line in lines:
-        held.append((number, line))
-        if (size := size + len(line) + 100) > MOST_CHARACTERS:  # a line has a cost of its own
-            raise InputError(
-                f"{name}, line {number}: the file is past the limit of {MOST_CHARACTERS:,} "
-                "characters, with 100 counted for each line. Use a part of it."
-            )
-    return held
 
 
 def read_sentence_table(
@@ -39,19 +27,23 @@ def read_sentence_table(
     `of_cells`.
     """
     ending = text_ending(name)
-    lines = all_lines(name, lines)
+    stated, lines = delimited.declared(lines)
+    lines = held_lines(name, lines)
     sample, _ = peeked(pair for pair in lines if pair[1].strip())
     if not sample:
         raise InputError(f"{name} is empty. Give a file with a row for each example.")
-    if ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*\{\s*"', sample[0][1]):
+    if ending in JSON_ENDINGS or re.match(r'\s*\{\s*"', sample[0][1]):
         return read_json(name, lines)
-    separator, width = _layout(sample, ending)
-    if separator in "\t|" and not _has_quoting("".join(f"{x}\n" for _, x in lines), separator):
+    separator, width = delimited.layout(sample, stated) if stated else _layout(sample, ending)
+    check_width(name, width)
+    if separator in "\t|" and not _has_quoting(
+        "".join(x.rstrip(" ") + "\n" for _, x in lines), separator
+    ):
         records = [(number, line.split(separator)) for number, line in lines]
     else:
         records = list(delimited.records(name, lines, separator))
     found: Row = 0, []
-    for row in records[:_MOST_TITLE_ROWS] if header is not False else ():
+    for row in records[:MOST_TITLE_ROWS] if header is not False else ():
         cells = [cell.strip() for cell in row[1]]
         # A title has one cell, which a spreadsheet pads to the table's width.
         full = len(cells) >= width and sum(map(bool, cells)) >= min(2, width)

@@ -11,13 +11,18 @@ from typing import IO
 
 import numpy as np
 
-from keras_seq.data.files import folder_files, holds_files, only_file, open_files, reading
+from keras_seq.data.files import (
+    folder_files,
+    holds_files,
+    only_file,
+    open_files,
+    read_pieces,
+    reading,
+)
 from keras_seq.data.scratch import Scratch
 from keras_seq.errors import InputError
 
 MOST_FILE, MOST_ARCHIVE = 1 << 28, 1 << 33  # bytes, decompressed
-MOST_FILES = 2_000_000
-_PIECE = 1 << 22
 
 
 class Source:
@@ -79,10 +84,10 @@ class Archive(Source):
                 self._bytes.append(np.frombuffer(piece, np.uint8))
             name = posixpath.normpath(place.removeprefix(f"{self.path}/"))
             self._spans[name] = start, len(self._bytes)
-            if len(self._bytes) > MOST_ARCHIVE or len(self._spans) > MOST_FILES:
+            if len(self._bytes) > MOST_ARCHIVE:
                 raise InputError(
-                    f"{self.path} is past the limit of {MOST_ARCHIVE >> 30} GiB or "
-                    f"{MOST_FILES:,} files in an archive. Unpack it, and give the folder."
+                    f"{self.path} is past the limit of {MOST_ARCHIVE >> 30} GiB in an archive. "
+                    "Unpack it, and give the folder."
                 )
         return sorted(self._spans, key=PurePosixPath)  # the order of the same files in a folder
 
@@ -116,12 +121,5 @@ def open_source(path: Path) -> Source:
 
 
 def _pieces(place: str, stream: IO[bytes]) -> Iterator[bytes]:
-    size = 0
-    with reading(place):
-        while piece := stream.read(_PIECE):
-            if (size := size + len(piece)) > MOST_FILE:
-                raise InputError(
-                    f"{place} is past the limit of {MOST_FILE >> 20} MiB. Split it. JSON lines and "
-                    "CSV may be larger if they are not in an archive."
-                )
-            yield piece
+    remedy = "Split it. JSON lines and CSV may be larger if they are not in an archive."
+    return read_pieces(place, stream, MOST_FILE, remedy)

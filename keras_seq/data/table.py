@@ -1,24 +1,20 @@
-"""The one way to read a table: CSV, TSV, JSON or a DataFrame, as a stream of rows."""
+"""A table as a stream of rows: from delimited lines, from records or from a DataFrame."""
 
-import json
-import re
+import os
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from keras_seq.data import delimited
 from keras_seq.data.headers import MOST_NAME, find_header, folded
-from keras_seq.data.lines import Lines
+from keras_seq.data.lines import Lines, peeked
 from keras_seq.errors import InputError
 
-Item = TypeVar("Item")
-Row = tuple[int, list[Any]]  # its line or its index, and a cell for each column
+MOST_COLUMNS = 10_000
 
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 2_000_000
-_RECORDS = "Give one whole object on each line, or an array of them: pandas's orient='records'."
+Row = tuple[int, list[Any]]  # its line or its index, and a cell for each column
 
 
 @dataclass
@@ -54,14 +50,12 @@ class Table:
         return f"Set {option} to one of its columns: {listed}."
 
 
-def peeked(items: Iterable[tuple[int, Item]]) -> tuple[list[tuple[int, Item]], Iterator[Any]]:
-    """The first items, and all of them."""
-    rest, first, size = iter(items), [], 0
-    for item in islice(rest, _SAMPLE_ROWS):
-        first.append(item)
-        if (size := size + len(str(item[1]))) > _SAMPLE_CHARACTERS:
-            break
-    return first, chain(first, rest)
+def check_width(name: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}. If its times or "
+            "examples run across them, transpose it so that it has a row for each."
+        )
 
 
 def read_delimited(
@@ -72,8 +66,10 @@ def read_delimited(
     `likely` is the separator that the file's ending suggests. A row that has one of `names`, which
     are folded, is the header. Failing that, it is the first row if that is unlike the others.
     """
+    stated, lines = delimited.declared(lines)
     sample, lines = peeked(lines)
-    separator, width = delimited.layout(sample, likely)
+    separator, width = delimited.layout(sample, stated or likely)
+    check_width(name, width)
     first, records = peeked(delimited.records(name, lines, separator))
     filled = [record for record in first if any(map(str.strip, record[1]))]
     found = find_header(name, filled, width, names, header)
@@ -90,19 +86,20 @@ def of_cells(
     first, records = peeked(records)
     line, columns = header[0], [cell.strip() for cell in header[1]]
     named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
+    check_width(name, len(named))
     body = [cells for number, cells in first if number > line and len(cells) == len(named)]
     seen = [_repeated(column) for column in zip(*body, strict=True)] if len(named) > 1 else []
 
     def rows() -> Iterator[Row]:
         warned = False
         for number, cells in records:
-            empty = len(named) > 1 and not any(map(str.strip, cells))
-            idle = empty or (len(columns) > 1 and cells == columns)
+            stripped = list(map(str.strip, cells))
+            idle = len(named) > 1 and (not any(stripped) or stripped == columns)
             if number <= line or (idle and not every):
                 continue
             if len(named) == 1:
                 cells = [separator.join(cells)]
-            if any(map(str.strip, cells[len(named) :])):
+            if len(named) > 1 and any(stripped[len(named) :]):
                 raise InputError(
                     f"{name}, line {number}: this row has {len(cells)} cells, and the table has "
                     f"{len(named)} columns. Put quotes around a cell that holds {separator!r}."
@@ -135,32 +132,11 @@ def _swallows_rows(cells: list[str], separator: str, seen: list[set[str]]) -> bo
     return sum(any(line[index] in seen[index] for index in others) for line in whole) > 1
 
 
-def read_json(name: str, lines: Lines) -> Table:
-    """An object a line, or one array of objects."""
-    sample, lines = peeked(pair for pair in lines if pair[1].strip())
-    if sample and re.match(r"\s*\[\s*(\{|$)", sample[0][1]):
-        whole = parsed_json(name, sample[0][0], "\n".join(line for _, line in lines))
-        return of_records(name, enumerate(whole), "item")
-    if sample and sample[0][1].strip() == "{":
-        raise InputError(f"{name}, line {sample[0][0]}: this object spans lines. {_RECORDS}")
-    table = of_records(name, ((x, parsed_json(name, x, line)) for x, line in lines), "line")
-    if len(sample) == 1 and not any(isinstance(cell, str) for cell in table.sample[0]):
-        raise InputError(f"{name} is a single object, with no text of its own. {_RECORDS}")
-    return table
+def of_records(
+    name: str, records: Iterable[tuple[int, Any]], unit: str, whole: bool = False
+) -> Table:
+    """The columns are the fields of the first records, or of all if the `whole` may be held."""
 
-
-def parsed_json(name: str, number: int, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (RecursionError, ValueError) as error:
-        line = number + getattr(error, "lineno", 1) - 1
-        raise InputError(
-            f"{name}, line {line}: this is not JSON ({getattr(error, 'msg', 'too deep or long')}). "
-            + _RECORDS
-        ) from error
-
-
-def of_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Table:
     def checked() -> Iterator[tuple[int, Mapping[Any, Any]]]:
         for number, record in records:
             if not isinstance(record, Mapping):
@@ -171,13 +147,29 @@ def of_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Tabl
             yield number, record
 
     sample, every = peeked(checked())
-    keys = {folded(key): str(key) for _, record in reversed(sample) for key in record}
+    rows = list(every) if whole else every
+    shapes = dict.fromkeys(tuple(x) for _, x in [*reversed(sample), *(rows if whole else ())])
+    # Spellings are one column, unless a record has both, as with t for time and T for temperature.
+    apart = {x for shape in shapes for x, count in Counter(map(folded, shape)).items() if count > 1}
+
+    def column(key: object) -> str:
+        return str(key) if (plain := folded(key)) in apart else plain
+
+    names = {column(key): str(key) for shape in shapes for key in shape}
+    check_width(name, len(names))
 
     def cells(record: Mapping[Any, Any]) -> list[Any]:
-        values = {folded(key): value for key, value in record.items()}
-        return [values.get(key) for key in keys]
+        values = {column(key): value for key, value in record.items()}
+        return [values.get(key) for key in names]
 
-    return Table.of(name, list(keys.values()), ((x, cells(record)) for x, record in every), unit)
+    return Table.of(name, list(names.values()), ((x, cells(record)) for x, record in rows), unit)
+
+
+def data_name(data: object) -> str:
+    """A short name for `data` in a message."""
+    if isinstance(data, str | os.PathLike):
+        return str(data)
+    return "the DataFrame" if is_frame(data) else "the list"
 
 
 def is_frame(data: object) -> bool:

@@ -9,6 +9,7 @@ from typing import IO, TypeAlias
 
 from keras_seq.data import tfds
 from keras_seq.data.files import existing, open_files, reading
+from keras_seq.data.unpacking import is_archive
 from keras_seq.errors import InputError
 
 TextSource: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -70,8 +71,8 @@ def check_encoding(encoding: str) -> None:
 def _documents(data: TextSource, encoding: str) -> Iterator[Iterable[str]]:
     check_encoding(encoding)
     if tfds.is_tfds(data):
-        for index, record in enumerate(tfds.read_feature(data, "text")):
-            yield decode(f"{data}, record {index}", io.BytesIO(record), encoding)
+        for index, record in enumerate(tfds.read_texts(data)):
+            yield decode(f"{data}, record {index}", io.BytesIO(record), "utf-8")
     elif isinstance(data, str | os.PathLike):
         yield from _files(data, encoding)
     elif hasattr(data, "columns"):  # iterating over it would give the names of its columns
@@ -129,6 +130,8 @@ def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -
     how this file ends its lines.
     """
     check_encoding(encoding)
+    if is_archive(name):
+        raise InputError(f"{name} is an archive inside an archive. Unpack the outer one.")
     characters = codecs.getincrementaldecoder(encoding)()
     decoder = io.IncrementalNewlineDecoder(characters, translate=not aligned)
     lone = ""  # what a lone \r stands for, once a line end has shown it

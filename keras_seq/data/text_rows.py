@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
@@ -9,15 +10,17 @@ from typing import IO, Any, NamedTuple
 from keras_seq.data import delimited, text_columns
 from keras_seq.data.files import text_ending
 from keras_seq.data.headers import folded
-from keras_seq.data.lines import Lines, read_lines
-from keras_seq.data.table import Table, peeked, read_delimited, read_json
+from keras_seq.data.json_tables import JSON_ENDINGS, read_json
+from keras_seq.data.lines import Lines, peeked, read_lines
+from keras_seq.data.table import Table, read_delimited
 from keras_seq.data.text import check_encoding
 from keras_seq.errors import InputError, check_choice
 
 FORMATS = ("table", "json", "fasttext", "label-first", "plain")
 _BY_ENDING = {".csv": "table", ".tab": "table", ".tsv": "table"}
-_BY_ENDING |= {".json": "json", ".jsonl": "json", ".ndjson": "json"}
+_BY_ENDING |= dict.fromkeys(JSON_ENDINGS, "json")
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
+_END = 300  # characters at either end of a line, which show its format
 _YES, _NO = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "", "none"}
 
 
@@ -86,12 +89,26 @@ def file_rows(name: str, stream: IO[bytes], reading: Reading, labelled: bool) ->
                 stacklevel=2,
             )
         return table_rows(table, reading, labelled)
+    if kind == "label-first" and labelled and reading.format is None:
+        _warn_of_a_title(name, filled)
     return _line_rows(name, lines, kind, labelled)
 
 
+def _warn_of_a_title(name: str, sample: list[tuple[int, str]]) -> None:
+    first, *others = (line.split(None, 1)[0] for _, line in sample)
+    if len(others) > 4 and first not in others and min(Counter(others).values()) > 1:
+        warnings.warn(
+            f"{name}, line {sample[0][0]}: {first!r:.60} is read as a label, which the next lines "
+            "do not have. If the line is a title, remove it. Set format to label-first to confirm.",
+            stacklevel=3,
+        )
+
+
 def _format(sample: list[tuple[int, str]], ending: str, names: set[str], labelled: bool) -> str:
+    ends = [x if len(x) <= 2 * _END else x[:_END] + x[-_END:] for _, x in sample]
+
     def mostly(pattern: str | re.Pattern[str]) -> bool:
-        return sum(bool(re.search(pattern, line)) for _, line in sample) > len(sample) / 2
+        return sum(bool(re.search(pattern, line)) for line in ends) > len(ends) / 2
 
     if mostly(_FASTTEXT_LABEL) and not mostly(r"__label__[^ \t]*[,;]\S"):
         return "fasttext"

@@ -3,23 +3,26 @@
 import hashlib
 import os
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_seq.data.files import existing, only_file, reading
+from keras_seq.data.files import existing, only_file, reading, uncompressed_name
 from keras_seq.data.lines import file_lines
+from keras_seq.data.unpacking import check_zip
 from keras_seq.embeddings.counts import RECORDS_FILE, SIZE_FILE, VOCABULARY_FILE, Counts
 from keras_seq.embeddings.tiles import RECORD, Budget, Tiles
 from keras_seq.embeddings.vocabulary import MOST_WORDS
 from keras_seq.errors import InputError
 
-_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([0-9]+)")
+_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([0-9]+(?:\.[0-9]*)?(?:[eE]\+?[0-9]+)?)")
+_TABLED = re.compile(r'(\D[,;|] ?"?|"\t")[0-9]+[",;|]*$')
 _BINARY = re.compile(r"\.(bin|npy|npz)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_MOST_TOTAL = 1e18  # of a word, in int64
 _LEAST_COUNT, _MOST_COUNT = 1e-37, 1e37  # training is in float32
 
 
@@ -47,7 +50,10 @@ def read_counts(data: Any, vocabulary: Any, memory: float, encoding: str) -> Cou
             "with one a line, in the order of the rows."
         )
     words, frequencies = _vocabulary(vocabulary, encoding)
-    if isinstance(data, Path) and data.suffix.lower() not in (".npy", ".npz"):
+    if isinstance(data, Path) and uncompressed_name(data.name).suffix.lower() not in (
+        ".npy",
+        ".npz",
+    ):
         blocks = _stanford(data, len(words), budget.block)
     else:
         blocks = _matrix(name, _loaded(data), len(words), budget.block)
@@ -68,22 +74,14 @@ def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
     """The words, and their counts or else ones."""
     totals = None
     if isinstance(source, str | os.PathLike):
-        lines = ((number, line.strip(" \t")) for number, line in file_lines(source, encoding))
-        places = {f"{source}, line {number}": line for number, line in lines if line}
-        words = list(places.values())
-        matches = list(filter(None, map(_COUNTED.fullmatch, words)))
-        if len(matches) == len(words):
-            words, totals = [x[1] for x in matches], [int(x[2][:18]) for x in matches]
-        elif len(matches) > len(words) / 2:
-            place = next(x for x, line in places.items() if not _COUNTED.fullmatch(line))
-            raise InputError(f"{place}: the other lines have a word and its count. Give both.")
+        places, words, totals = _listed(source, encoding)
     elif isinstance(source, Iterable) and not isinstance(source, set):
         words = list(source)
         if isinstance(source, Mapping):  # as scikit-learn's vocabulary_
             if set(source.values()) != set(range(len(words))):
                 raise InputError("As a dict, vocabulary must give each word's row, from 0.")
             words.sort(key=source.__getitem__)
-        places = {f"vocabulary, item {index}": word for index, word in enumerate(words)}
+        places = [f"vocabulary, item {index}" for index in range(len(words))]
     else:
         raise InputError("vocabulary must be a list of words in the order of the rows, or a file.")
     if len(words) > MOST_WORDS:
@@ -94,6 +92,26 @@ def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
             raise InputError(f"{place}: {word!r} is repeated or no word. Give each row its own.")
         seen.add(word)
     return list(map(str, words)), np.array(totals or [1] * len(words), np.int64)
+
+
+def _listed(path: Any, encoding: str) -> tuple[list[str], list[str], list[int] | None]:
+    """The places and the words in a file, and their counts if it has them."""
+    lines = ((x, text) for x, line in file_lines(path, encoding) if (text := line.strip(" \t")))
+    rows = list(islice(lines, MOST_WORDS + 1))
+    places, words = [f"{path}, line {number}" for number, _ in rows], [line for _, line in rows]
+    tabled = [place for place, line in zip(places, words, strict=True) if _TABLED.search(line)]
+    if 2 * len(tabled) > max(len(words), 2):
+        raise InputError(
+            f"{tabled[0]}: this looks like a row of a table. Part each word from its count with a "
+            "space, and use no quotes."
+        )
+    matches = list(map(_COUNTED.fullmatch, words))
+    if 2 * sum(map(bool, matches)) > len(words):
+        for place in (x for x, match in zip(places, matches, strict=True) if not match):
+            raise InputError(f"{place}: the other lines have a word and its count. Give both.")
+        totals = [round(min(float(x[2]), _MOST_TOTAL)) for x in matches if x]
+        return places, [x[1] for x in matches if x], totals
+    return places, words, None
 
 
 def _stanford(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
@@ -129,22 +147,25 @@ def _stanford(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
 def _loaded(data: Any) -> Any:
     if not isinstance(data, Path):
         return data if hasattr(data, "tocoo") else np.asarray(data)
+    if uncompressed_name(data.name).name != data.name:
+        raise InputError(f"{data} is a compressed NumPy file. Decompress it, and give the result.")
     import scipy.sparse
 
     try:
         with reading(str(data)):
             if data.suffix.lower() == ".npy":
-                return np.load(data, mmap_mode="r", allow_pickle=False)
+                return np.lib.format.open_memmap(data, "r")
             with np.load(data, allow_pickle=False) as stored:
+                check_zip(str(data), stored.zip, data.stat().st_size)
                 if len(stored.files) == 1:
-                    return stored[stored.files[0]]
+                    return np.asarray(stored[stored.files[0]])
             matrix = scipy.sparse.load_npz(data)
             if hasattr(matrix, "check_format"):
                 matrix.check_format(full_check=True)  # SciPy trusts the indices otherwise
             return matrix
     except InputError:
         raise
-    except (NotImplementedError, TypeError, ValueError, zipfile.BadZipFile) as error:
+    except Exception as error:  # NumPy parses the header as Python, and passes on what that raises
         raise InputError(
             f"{data} is truncated, or holds no matrix of numbers. Write it again with "
             "scipy.sparse.save_npz or numpy.save."

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from keras_seq.data import delimited
-from keras_seq.data.lines import file_lines
+from keras_seq.data.lines import file_lines, held_lines
 from keras_seq.data.table import Table, read_delimited
 from keras_seq.errors import InputError
 
@@ -38,7 +38,8 @@ class Questions:
         return questions
 
     def _add(self, path: str | os.PathLike[str], encoding: str) -> None:
-        lines = [(number, line.strip(" ").lower()) for number, line in file_lines(path, encoding)]
+        _, body = delimited.declared(file_lines(path, encoding))
+        lines = [(number, line.strip(" ").lower()) for number, line in held_lines(str(path), body)]
         lines = [(number, line) for number, line in lines if line and line[0] not in "#:"]
         if not lines:
             raise _neither(f"{path}, line 1")

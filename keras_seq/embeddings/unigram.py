@@ -1,7 +1,8 @@
 """A SentencePiece vocabulary that keeps case and marks, and is applied in stock TensorFlow ops.
 
 SentencePiece chooses the pieces and their scores. Cutting a word into its likeliest pieces is done
-here, so that an export needs no op besides TensorFlow's own.
+here, so that an export needs no op besides TensorFlow's own. Where SentencePiece merges a run of
+unknown characters into one piece, each is a piece here.
 """
 
 import unicodedata
@@ -27,7 +28,9 @@ def train_unigram(texts: Sequence[str], most: int) -> dict[str, list]:
     """The arguments of `Unigram`: at most `most` pieces, with every character among them."""
     sample = _spaced(tf.constant(_composed(texts[:: len(texts) // _MOST_SENTENCES + 1])))
     alphabet = _spaced(tf.constant(" ".join(characters(texts))))
-    lines = [*filter(None, sample.numpy()), *alphabet.numpy().split()]
+    lines = list(filter(None, sample.numpy()))
+    # The trainer sums its coverage in float32, and so drops a character rarer than one in 2²⁵.
+    lines += alphabet.numpy().split() * (sum(map(len, lines)) // 2**24 + 1)
     special = {"pad_id": 0, "eos_id": 1, "unk_id": UNKNOWN}
     whole = {"character_coverage": 1.0, "max_sentence_length": 1 << 16}
     model = trained(lines, most, "", normalization_rule_name="identity", **special, **whole)

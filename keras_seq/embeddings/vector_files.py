@@ -38,14 +38,15 @@ def read_vectors(
             "Write the vectors with gensim's save_word2vec_format."
         )
     places: dict[str, None] = {}
-    numbers, repeats = bytearray(), []
+    numbers, repeats = bytearray(), 0
+    first_repeat = ""
     with only_file(path) as (name, stream):
         rows = (_binary_rows if binary else _text_rows)(name, stream, encoding)
         for place, word, vector in islice(rows, limit):
             if not np.isfinite(vector).all():
                 raise InputError(f"{name}, {place}: a number is not finite. Remove this word.")
             if word in places:
-                repeats.append(place)
+                repeats, first_repeat = repeats + 1, first_repeat or place
                 continue
             places[word] = None
             numbers += vector.tobytes()
@@ -55,7 +56,7 @@ def read_vectors(
         raise InputError(f"{path} holds no vectors. Give a GloVe or word2vec file.")
     if repeats:
         warnings.warn(
-            f"{path}: {len(repeats):,} words are repeats, the first at {repeats[0]}. "
+            f"{path}: {repeats:,} words are repeats, the first at {first_repeat}. "
             "Each word keeps its first vector.",
             stacklevel=3,
         )
@@ -72,7 +73,8 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, kind: s
             "These are written as underscores.",
             stacklevel=3,
         )
-    line = b"%s" + b" %.9g" * vectors.shape[1] + b"\n"  # nine digits give each float32 back
+    # Nine digits give each float32 back. A lone number keeps its point, or "5 1" would be a header.
+    line = b"%s" + (b" %.9g" * vectors.shape[1] if vectors.shape[1] > 1 else b" %#.9g") + b"\n"
     with writing(path) as file:
         if kind != "glove":
             file.write(b"%d %d\n" % vectors.shape)
@@ -88,12 +90,13 @@ def _is_binary(start: bytes) -> bool:
     header, _, rest = start.partition(b"\n")
     if not (sizes := _HEADER.fullmatch(header.decode("latin-1"))):
         return False
-    line = rest.lstrip().partition(b"\n")[0]
-    digits = re.search(rb"[ \t][-+.,\deE \t\r]+$", line[-200:])
-    vector = rest.partition(b" ")[2][: 4 * int(sizes[2])]
-    return not (digits and len(line.split()) > int(sizes[2])) and bool(
-        re.search(rb"[^ -~\t\r\n]", vector)
-    )
+    dim, line = int(sizes[2]), rest.lstrip(b"\r\n \t").partition(b"\n")[0]
+    digits = re.search(rb"[ \t][-+.,eE]*\d[-+.,\deE \t\r]*$", line[-200:])
+    if digits and len(line.split()) > dim:
+        return False
+    vector = rest.partition(b" ")[2]
+    fits = not digits and vector[4 * dim : 4 * dim + 1] == b"\n"  # a few bytes may all be letters
+    return fits or bool(re.search(rb"[^ -~\t\r\n]", vector[: 4 * dim]))
 
 
 def _binary_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:

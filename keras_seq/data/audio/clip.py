@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from keras_seq.data.files import existing, only_file, reading, uncompressed_name
+from keras_seq.data.files import existing, only_file, read_pieces, reading, uncompressed_name
 from keras_seq.errors import InputError
 
 MOST_SECONDS = 600
@@ -20,7 +20,12 @@ _MOST_CHANNELS = 64
 _LOUDEST = 1e10  # past 32-bit samples given as floats; the squares of such still fit float32
 _UNKNOWN_BYTES = 0x7FFF_0000  # a WAV written to a pipe claims at least this many
 _UNKNOWN_FRAMES = 1 << 62  # and so does such a FLAC
-_CUT_SHORT = re.compile(r"^data\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+# libsndfile reads what there is, and logs this of WAV, AIFF, AU, W64 and RF64.
+_CUT_SHORT = re.compile(
+    r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
+_SPHERE_HEADER = 1024  # bytes
+_SPHERE_COUNT = re.compile(rb"NIST_1A.*?\nsample_count -i (\d+)", re.DOTALL)
 _ENDINGS = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au"}
 _ENDINGS |= {".caf", ".sph", ".w64", ".m4a", ".aac", ".webm", ".wma"}  # the last four are named
 _FORM = "Give a path, an array of samples, or (samples, rate)."
@@ -104,8 +109,8 @@ def decoded(stream: IO[bytes], place: str, most_seconds: int = MOST_SECONDS) -> 
     with reading(place):
         if not isinstance(stream, io.BytesIO | io.BufferedReader) or not stream.seekable():
             # libsndfile seeks, and an error of decompression inside its callbacks would be lost.
-            stream = io.BytesIO(stream.read(4 * MOST_VALUES))
-        if not stream.read(1):
+            stream = io.BytesIO(b"".join(read_pieces(place, stream, 4 * MOST_VALUES, "Cut it.")))
+        if not (start := stream.read(_SPHERE_HEADER)):
             raise InputError(f"{place} is empty. Record it again, or remove it.")
         stream.seek(0)
     try:
@@ -114,20 +119,28 @@ def decoded(stream: IO[bytes], place: str, most_seconds: int = MOST_SECONDS) -> 
                 raise InputError(f"{place} does not state its length. Encode it again, to a file.")
             check_rate(file.samplerate, place)
             _check_size(file.frames, file.channels, file.samplerate, place, most_seconds)
-            cut = _CUT_SHORT.search(file.extra_info)
-            # A few programs count their header into the length.
-            if cut and int(cut[2]) + 64 < int(cut[1]) < _UNKNOWN_BYTES:
-                raise InputError(
-                    f"{place} is cut short: it has {int(cut[2]):,} of its {int(cut[1]):,} bytes of "
-                    "sound. Copy it again, or remove it."
-                )
-            return _clip(file.read(dtype="float32", always_2d=True), file.samplerate, place)
+            _check_whole(file, start, place)
+            # GSM and some other codings cannot seek, and are read only by a number of frames.
+            channels = file.read(file.frames, dtype="float32", always_2d=True)
+            return _clip(channels, file.samplerate, place)
     except soundfile.SoundFileError as error:
         cause = getattr(error, "error_string", str(error)).strip(" .")
         raise InputError(
             f"{place} cannot be read as audio ({cause}). Check that it is whole, and save it as "
             "WAV or FLAC."
         ) from error
+
+
+def _check_whole(file: Any, start: bytes, place: str) -> None:
+    cut, stated = _CUT_SHORT.search(file.extra_info), _SPHERE_COUNT.match(start)
+    # A few programs count their header into the length.
+    if cut and int(cut[2]) + 64 < int(cut[1]) < _UNKNOWN_BYTES:
+        share = f"{int(cut[2]):,} of its {int(cut[1]):,} bytes of sound"
+    elif stated and file.frames * file.channels < int(stated[1]):
+        share = f"{file.frames:,} of its {int(stated[1]):,} samples"
+    else:
+        return
+    raise InputError(f"{place} is cut short: it has {share}. Copy it again, or remove it.")
 
 
 def _has_rate(sound: Any) -> bool:

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data.audio.clip import is_audio
 from keras_seq.data.audio.reading import AudioReading
-from keras_seq.data.headers import folded
+from keras_seq.data.headers import MOST_TITLE_ROWS, folded
 from keras_seq.data.lines import read_lines
 from keras_seq.data.sentence_table import read_sentence_table
 from keras_seq.data.table import Table
@@ -45,13 +46,16 @@ def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
 
     lines = read_lines(name, stream, reading.encoding)
     table = read_sentence_table(name, lines, reading.header, are_names)
-    if reading.header is None and table.columns[:1] == ["0"] and len(table.sample) > 1:
-        first, second = (any(map(_names_audio, row)) for row in table.sample[:2])
-        if second and not first:  # a header of unknown names
-            table.columns, table.sample = (
-                list(map(str.strip, next(table.rows)[1])),
-                table.sample[1:],
-            )
+    if reading.header is None and table.columns[:1] == ["0"]:
+        tops = table.sample[:MOST_TITLE_ROWS]
+        start = next((x for x, row in enumerate(tops) if any(map(_names_audio, row))), 0)
+        titles = [x for x in tops[:start] if sum(bool(str(y).strip()) for y in x) < min(2, len(x))]
+        if start - len(titles) < 2:  # one more row is a header of unknown names
+            for _, cells in islice(table.rows, start):
+                table.columns = (
+                    table.columns if cells in titles else [str(x).strip() for x in cells]
+                )
+            table.sample = table.sample[start:]
     return table
 
 

@@ -14,8 +14,8 @@ from keras_seq.data.audio.listing import LABEL, SPEAKER, Entry, entries, first_n
 from keras_seq.data.audio.on_disk import Found, described, read_path
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.files import existing
-from keras_seq.data.records import good_records, listed, reading_of
-from keras_seq.data.table import is_frame, of_frame, of_records
+from keras_seq.data.records import good_records, listed, reading_of, warn_of_lookalikes
+from keras_seq.data.table import data_name, is_frame, of_frame, of_records
 from keras_seq.errors import InputError
 
 MOST_SET_SAMPLES = 4_000_000_000  # 16 GB, or 69 hours at 16 kHz
@@ -47,8 +47,7 @@ def read_clips(data: Any, **reading: Any) -> list[Clip]:
 
 def load_clips(data: Any, reading: AudioReading) -> ClipSet:
     """The caller reports `left_out`: there is no warning for it."""
-    named = isinstance(data, str | os.PathLike)
-    name = str(data) if named else "the DataFrame" if is_frame(data) else "the list"
+    name = data_name(data)
     loaded, size = ClipSet(name, [], []), 0
     for clip in good_records(name, _records(data, reading, True), loaded.left_out, "clip"):
         loaded.clips.append(clip)
@@ -57,6 +56,7 @@ def load_clips(data: Any, reading: AudioReading) -> ClipSet:
                 f"{clip.place}: the data is past the limit of {MOST_SET_SAMPLES:,} samples. "
                 "Choose a part of it with the files option."
             )
+    warn_of_lookalikes(name, "speakers", (clip.speaker for clip in loaded.clips))
     return loaded
 
 
@@ -138,11 +138,7 @@ def _of_tfds(data: str, reading: AudioReading) -> Iterator[Entry]:
         return str(wanted)
 
     def value(record: dict[str, Any], key: str | None) -> Any:
-        if key is None:
-            return None
-        if kinds[key] == "ClassLabel":
-            return None if record[key] < 0 else features[key].int2str(int(record[key]))
-        return record[key].decode(errors="replace") if kinds[key] == "Text" else record[key]
+        return None if key is None else tfds.plain(record[key], features[key])
 
     sound = str(chosen("path_column", (), "Audio"))
     speaker = chosen("speaker_column", SPEAKER, "")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from keras_seq.data.audio.clip import check_rate
 from keras_seq.data.audio.names import compiled
-from keras_seq.data.records import check_columns
+from keras_seq.data.records import check_columns, check_strings
 from keras_seq.data.text import check_encoding
-from keras_seq.errors import InputError, check_choice
+from keras_seq.errors import check_choice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +32,7 @@ class AudioReading:
         check_choice("header", self.header, (True, False, None))
         check_encoding(self.encoding)
         check_columns(self, "path_column", "label_column", "speaker_column")
-        for name in ("name_pattern", "files"):
-            if not isinstance(value := getattr(self, name), str | None) or value == "":
-                raise InputError(f"{name}={value!r} cannot be used. Give a string, or none.")
+        check_strings(self, "name_pattern", "files")
         if self.name_pattern is not None:
             compiled(self.name_pattern)
         if self.sample_rate is not None:

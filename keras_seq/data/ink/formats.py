@@ -18,15 +18,17 @@ from keras_seq.data.ink.table_ink import read_table_inks
 from keras_seq.data.ink.unipen import read_unipen
 from keras_seq.data.ink.unipen_includes import Includes
 from keras_seq.data.ink.xml_tree import parse_xml
+from keras_seq.data.json_tables import JSON_ENDINGS
 from keras_seq.data.lines import read_lines
 from keras_seq.data.source import open_source
 from keras_seq.errors import InputError
 
 _HEAD = 8192  # bytes
 _BY_ENDING = {".inkml": "xml", ".xml": "xml", ".npy": "array", ".npz": "array"}
-_BY_ENDING |= {".json": "json", ".jsonl": "json", ".ndjson": "json", ".csv": "csv", ".tsv": "tsv"}
+_BY_ENDING |= {".csv": "csv", ".tsv": "tsv"} | dict.fromkeys(JSON_ENDINGS, "json")
 _BY_CONTENT = {
-    "unipen": r"(^|[\r\n])\.(VERSION|INCLUDE|SEGMENT|PEN_DOWN|COORD|COMMENT|LEXICON|WRITER_ID)\s",
+    "unipen": r"(^|[\r\n])\.((?i:segment|pen_down)"
+    r"|VERSION|INCLUDE|COORD|COMMENT|LEXICON|WRITER_ID)\s",
     "xml": r"<(\w+:)?(ink|WhiteboardCaptureSession)[\s>]",
     "json": r'^\s*\[?\s*\{\s*"',
     "tsv": r'(?im)(^|[\t,;|]) *"?x"? *[\t,;|] *"?y"? *([\t,;|\r]|$)',

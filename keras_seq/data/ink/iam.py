@@ -9,9 +9,12 @@ import numpy as np
 from keras_seq.data.files import uncompressed_name
 from keras_seq.data.ink.record import Ink, make_ink
 from keras_seq.data.ink.xml_tree import Element
-from keras_seq.data.lines import read_lines
+from keras_seq.data.lines import held_lines, read_lines
 from keras_seq.data.source import Source
 from keras_seq.errors import InputError
+
+_WRITTEN = re.compile(r"^[ \t]*CSR:[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_LINE_END = re.compile(r"\n|%{11}")  # some forms have the second
 
 
 class Transcriptions:
@@ -25,13 +28,16 @@ class Transcriptions:
             return None
         form, number = f"{numbered[1]}.txt", int(numbered[2])
         beside = posixpath.join(posixpath.dirname(name), form)
-        if not (found := beside if self._source.has(beside) else self._by_name.get(form)):
+        if not (found := beside if self._source.has(beside) else self._by_name.get(form.lower())):
             return None
         self.used.add(found)
         place = self._source.place(found)
         with self._source.open(found) as stream:
-            lines = [line.strip() for _, line in read_lines(place, stream, self._encoding)]
-        written = [x for x in lines[lines.index("CSR:") + 1 :] if x] if "CSR:" in lines else []
+            text = "\n".join(
+                x for _, x in held_lines(place, read_lines(place, stream, self._encoding))
+            )
+        _, *after = _WRITTEN.split(text, maxsplit=1)
+        written = list(filter(None, map(str.strip, _LINE_END.split("".join(after)))))
         if not 1 <= number <= len(written):
             raise InputError(
                 f"{place} has {len(written)} lines after 'CSR:', and {self._source.place(name)} "
@@ -41,7 +47,7 @@ class Transcriptions:
 
     @cached_property
     def _by_name(self) -> dict[str, str]:
-        return {uncompressed_name(name).name: name for name in self._source.names}
+        return {uncompressed_name(name).name.lower(): name for name in self._source.names}
 
 
 def read_iam(root: Element, label: str | None, y_up: bool | None) -> Ink:

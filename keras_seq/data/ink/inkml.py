@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_seq.data.ink.inkml_document import TRACE_DATA, Document, Piece, Selection
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
+from keras_seq.data.ink.record import Found, Ink, check_size, make_ink, reuse_checked
 from keras_seq.data.ink.xml_tree import Element
 from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
@@ -28,7 +28,8 @@ def read_inkml(root: Element, reading: InkReading) -> Iterator[Found]:
     if reading.level is None:
         yield _whole(document, root, writer)
     elif groups := _innermost_labelled(root):
-        yield from (attempt(_symbol, document, group, writer) for group in groups)
+        symbols = (attempt(_symbol, document, group, writer) for group in groups)
+        yield from reuse_checked(symbols, sum(len(trace.text) for trace in document.order))
     else:
         raise InputError(
             f"{root.file} has no traceGroup with a truth annotation. Leave level out to read it "

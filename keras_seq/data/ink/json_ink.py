@@ -9,10 +9,10 @@ from keras_seq.data.headers import folded
 from keras_seq.data.ink import fields
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import Found, Ink, make_ink
-from keras_seq.data.lines import Lines
+from keras_seq.data.json_tables import parsed_json
+from keras_seq.data.lines import Lines, peeked
 from keras_seq.data.records import attempt
 from keras_seq.data.source import MOST_FILE
-from keras_seq.data.table import parsed_json, peeked
 from keras_seq.errors import InputError
 
 _OPENS_DOCUMENT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # an array of objects, or indented JSON

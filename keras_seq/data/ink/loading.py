@@ -10,7 +10,7 @@ from keras_seq.data.files import existing
 from keras_seq.data.ink.formats import read_path
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import Found, Ink, is_list, make_ink
-from keras_seq.data.records import attempt, good_records, listed, reading_of
+from keras_seq.data.records import attempt, good_records, listed, reading_of, warn_of_lookalikes
 from keras_seq.errors import InputError
 
 MOST_SET_POINTS = 500_000_000  # 8 GB
@@ -57,6 +57,7 @@ def load_inks(data: Any, reading: InkReading) -> InkSet:
                 f"{ink.place}: the data is past the limit of {MOST_SET_POINTS:,} points. "
                 "Choose a part of it with the files option."
             )
+    warn_of_lookalikes(name, "writers", (ink.writer for ink in loaded.inks))
     return loaded
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from keras_seq.data.records import check_strings
 from keras_seq.data.text import check_encoding
-from keras_seq.errors import InputError, check_choice
+from keras_seq.errors import check_choice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +25,4 @@ class InkReading:
     def __post_init__(self) -> None:
         check_choice("y_up", self.y_up, (True, False, None))
         check_encoding(self.encoding)
-        for name in ("level", "files", "id_column", "label_column"):
-            if not isinstance(value := getattr(self, name), str | None) or value == "":
-                raise InputError(
-                    f"{name}={value!r} cannot be used. Give a string, or leave it out."
-                )
+        check_strings(self, "level", "files", "id_column", "label_column")

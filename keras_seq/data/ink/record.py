@@ -1,6 +1,6 @@
 """One ink, and the checks that every ink passes, wherever it came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from keras_seq.errors import InputError
 
 MOST_POINTS = 100_000
 MOST_COORDINATE = 1e15  # float64 still tells whole numbers apart
+MOST_REUSED, MOST_REUSED_A_CHARACTER = 1_000_000, 10  # points in all the inks of a file
 _MOST_COLUMNS = 8  # a wider stroke is one row of x and one of y, which would be misread
 _USUAL_COLUMNS = 4  # x, y, time and pressure
 _FORM = "Give a list of strokes, each a list of [x, y] points."
@@ -71,6 +72,20 @@ def check_size(points: int, place: str) -> None:
             f"{place}: this ink is past the limit of {MOST_POINTS:,} points. "
             "Cut it into lines or words."
         )
+
+
+def reuse_checked(records: Iterable[Found], characters: int) -> Iterator[Found]:
+    """Labels refer to points, so a file with so many `characters` could give their square."""
+    points = 0
+    for record in records:
+        if isinstance(record, Ink):
+            points += sum(map(len, record.strokes))
+            if points > (most := MOST_REUSED + MOST_REUSED_A_CHARACTER * characters):
+                raise InputError(
+                    f"{record.place}: the labels take the same ink again and again, past the "
+                    f"limit of {most:,} points for this file. Mend their ranges or references."
+                )
+        yield record
 
 
 def is_list(value: Any) -> bool:

@@ -1,13 +1,10 @@
 """Reads sketch-rnn's stroke-3 arrays, whose rows are dx, dy and 1 where the pen then lifts."""
 
-import io
-import math
-import zipfile
 from collections.abc import Iterator
 
 import numpy as np
 
-from keras_seq.data.files import reading
+from keras_seq.data.arrays import PickledError, read_arrays
 from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
 from keras_seq.data.records import attempt
 from keras_seq.data.source import MOST_FILE
@@ -47,36 +44,12 @@ def _ink(rows: np.ndarray, label: object, place: str, y_up: bool | None) -> Ink:
 
 
 def _arrays(file: str, raw: bytes) -> dict[str, np.ndarray]:
-    if not raw.startswith(b"PK"):
-        return {"": _array(file, "", raw)}
-    with reading(file), zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_FILE:
-            raise InputError(f"{file} is past the limit of {MOST_FILE >> 20} MiB. Split it.")
-        keys = {name: name.removesuffix(".npy") for name in archive.namelist()}
-        try:
-            members = {key: archive.read(name) for name, key in keys.items()}
-        except ValueError as error:  # an offset that lies before the start
-            raise zipfile.BadZipFile(error) from error
-    return {key: _array(file, key, member) for key, member in members.items()}
-
-
-def _array(file: str, key: str, raw: bytes) -> np.ndarray:
-    """The header is read first: it says whether this is a pickle, and may lie about the size."""
-    stream, npy = io.BytesIO(raw), np.lib.format
     try:
-        old = npy.read_magic(stream) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-        if not dtype.hasobject:
-            if math.prod(size or 1 for size in shape) * dtype.itemsize > len(raw):
-                raise ValueError("it is shorter than its header says")
-            return np.load(io.BytesIO(raw), allow_pickle=False)
-    except Exception as error:  # NumPy parses the header as Python, and passes on what that raises
+        return read_arrays(file, raw, MOST_FILE)
+    except PickledError as error:  # as sketch-rnn's own files are
+        part = f"[{error.key!r}]" if error.key else ""
         raise InputError(
-            f"{file} is not a whole NumPy file ({error!s:.100}). Save it with numpy.save or savez."
+            f"{file} holds pickled objects, and reading those can run code. If you trust it, "
+            f"convert each array in this way: numpy.savez('plain.npz', *numpy.load({file!r}, "
+            f"allow_pickle=True, encoding='latin1'){part})"
         ) from error
-    part = f"[{key!r}]" if key else ""
-    raise InputError(
-        f"{file} holds pickled objects, and reading those can run code. If you trust it, convert "
-        f"each array in this way: numpy.savez('plain.npz', *numpy.load({file!r}, "
-        f"allow_pickle=True, encoding='latin1'){part})"
-    )

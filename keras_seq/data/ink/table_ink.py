@@ -12,9 +12,10 @@ from keras_seq.data.ink import fields
 from keras_seq.data.ink.json_ink import ink_of_record
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import MOST_POINTS, Found, Ink, check_size, make_ink
+from keras_seq.data.json_tables import parsed_json
 from keras_seq.data.lines import Lines
 from keras_seq.data.records import attempt
-from keras_seq.data.table import Row, Table, parsed_json, read_delimited
+from keras_seq.data.table import Row, Table, read_delimited
 from keras_seq.errors import InputError
 
 Key = tuple[str, ...]  # an ink's id, label and writer

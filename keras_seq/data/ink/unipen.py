@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_seq.data.ink import unipen_syntax as syntax
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, check_size, make_ink
+from keras_seq.data.ink.record import Found, Ink, check_size, make_ink, reuse_checked
 from keras_seq.data.ink.unipen_syntax import Span, Statement
 from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
@@ -71,7 +71,8 @@ def read_unipen(
     if document.missing and any(map(_overruns, document.segments)):
         yield from (_missing(document.missing) for _ in segments)
     else:
-        yield from (attempt(_ink, segment, y_up) for segment in segments)
+        inks = (attempt(_ink, segment, y_up) for segment in segments)
+        yield from reuse_checked(inks, sum(len(statement.body) for statement in statements))
 
 
 def _document(statements: list[Statement]) -> _Document:

@@ -15,6 +15,7 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE = 200
+_SECOND = np.timedelta64(1, "s")
 
 Place = Callable[[int], str]  # from a row to "file, line 7"
 
@@ -32,7 +33,7 @@ def as_cells(values: Any) -> np.ndarray:
         values = values.tolist()
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufMm":
         if values.dtype.kind == "m":
-            return values / np.timedelta64(1, "s")
+            return values.astype("m8[us]") / _SECOND if _of_months(values) else values / _SECOND
         return values.astype({"b": "i1", "M": "M8[us]"}.get(values.dtype.kind, values.dtype))
     if all(map(_fits_float, values)):
         return np.array(values, float)
@@ -41,6 +42,11 @@ def as_cells(values: Any) -> np.ndarray:
         for x in values
     )
     return np.strings.strip(np.array([x.decode(errors="replace") for x in texts], TEXT))
+
+
+def _of_months(durations: np.ndarray) -> bool:
+    """Or of years. NumPy divides neither by seconds, and casts them by their mean length."""
+    return np.datetime_data(durations.dtype)[0] in ("M", "Y")
 
 
 def _fits_float(value: Any) -> bool:

@@ -10,6 +10,7 @@ from keras_seq.data.series.zones import format_times
 from keras_seq.errors import InputError
 
 MOST_EMPTY, MOST_EMPTY_A_ROW = 1000, 10  # steps without a row: so many, and so many more a row
+MOST_TIME = 1e100  # whose square still has room
 
 _JITTER = 0.25  # of a step
 _MONTH = 365.25 / 12
@@ -33,6 +34,9 @@ def on_grid(records: Records, clock: Clock | None = None) -> Grid:
                 f"{records.name} has times such as {format_times(times[0])[0]}, and the model's "
                 f"are {'numbers' if clock.unit == 'number' else 'dates'}. Give times of that kind."
             )
+        if times.dtype.kind == "f" and abs(times).max() > MOST_TIME:
+            place = records.place(int(abs(times).argmax()))
+            raise InputError(f"{place}: the time is beyond {MOST_TIME:g}. Mend or rescale it.")
         given = clock is not None
         clock = replace(clock, zone=records.zone) if clock else _inferred(records, times, later)
         steps[later] = _steps(records, times, later, clock, given)

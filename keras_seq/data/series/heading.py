@@ -14,6 +14,7 @@ from keras_seq.data.series.spellings import MONTHS, is_clock, is_date
 from keras_seq.data.table import Row
 
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}[°%/²³$€£]\S{0,3}|units?|[kcm]?[gms]|[kM]Wh?|EUR|USD|-|")
+_WORD = re.compile(r"[^\W\d]{3}")
 _PROBED = 20  # rows that show what each column holds
 
 
@@ -40,7 +41,7 @@ def find_heading(
     top = _Top([cells for _, cells in rows], {*wanted, *TIME, "year", "month"})
     header = None if forced is False else top.header()
     if header is None and not forced:
-        first = next((x for x in range(len(rows)) if forced is False or not top.is_wordy(x)), 0)
+        first = next((x for x in range(len(rows)) if forced is False or not top.is_title(x)), 0)
         return top.width, (rows[first][0] - 1, [])
     last = header = next(filter(top.is_full, range(len(rows))), 0) if header is None else header
     while top.width > 1 and top.kinds and last + 1 < top.start and top.is_wordy(last + 1):
@@ -116,6 +117,13 @@ class _Top:
         cells = self._rows[row]
         blank = all(map(is_missing, cells)) and not {"", "-"} <= set(cells)
         return not blank and not any(kind(cells[x]) for x in self.kinds if x < len(cells))
+
+    def is_title(self, row: int) -> bool:
+        """Words, or a lone date such as March 2021 above dates that are written in digits."""
+        filled = "".join(self._rows[row])
+        lone = self._used > 1 and self._rows[row][0] == filled and bool(kind(filled))
+        spelled = lone and _WORD.search(filled) and not any(map(_WORD.search, self._held[0]))
+        return bool(spelled) or self.is_wordy(row)
 
     def _is_data(self, row: int) -> bool:
         cells = self._rows[row]

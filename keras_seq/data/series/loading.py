@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.headers import folded
+from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import names, roles
 from keras_seq.data.series.cells import coded
 from keras_seq.data.series.dates import Times
@@ -130,6 +131,7 @@ def _series(sheet: Sheet, id_column: str | None) -> tuple[np.ndarray, list[str]]
     if "" in ids and len(ids) > 1:
         place = sheet.place(int((series == ids.index("")).argmax()))
         raise InputError(f"{place}: the id in column {id_column!r} is missing. Fill it in.")
+    warn_of_lookalikes(sheet.name, "series", ids)
     return series, ids
 
 

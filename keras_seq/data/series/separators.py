@@ -5,29 +5,25 @@ from collections import Counter
 from itertools import pairwise
 
 from keras_seq.data import delimited
-from keras_seq.data.lines import Lines
+from keras_seq.data.lines import Lines, peeked
 from keras_seq.data.series.cells import mostly
 from keras_seq.data.series.heading import kind
 from keras_seq.data.series.numbers import is_number
-from keras_seq.data.table import peeked
 from keras_seq.errors import InputError
 
 BLANKS, SINGLE = " ", ""  # separators: any run of blanks, and none
 
-_DECLARED = re.compile(r'"?sep=([^"\s]|\t)"?[,;\t]*', re.IGNORECASE)
 _WORD = re.compile(r'"[^"]*"|[^ \t]+')
 _WORD_OR_TIME = re.compile(rf"[^ \t]+ \d\d?:\d\d\S*(?: [AP]M)?|{_WORD.pattern}")
 
 
 def split_lines(name: str, lines: Lines, decimal: str | None) -> tuple[str, delimited.Records]:
+    stated, lines = delimited.declared(lines)
     first, lines = peeked(lines)
     filled = [pair for pair in first if pair[1].strip()][:200]
     if not filled:
         raise InputError(f"{name} is empty. Give a row for each time.")
-    if declared := _DECLARED.fullmatch(filled[0][1]):
-        separator, lines = declared[1], (pair for pair in lines if pair[0] > filled[0][0])
-    else:
-        separator = _separator(name, filled, decimal)
+    separator = stated or _separator(name, filled, decimal)
     if separator == SINGLE:  # pandas writes a missing value as ""
         lines = ((number, "NA" if line == '""' else line) for number, line in lines)
     if separator != BLANKS:

@@ -1,7 +1,7 @@
 """A table held as a whole, a column at a time, with the origin of each row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -10,10 +10,10 @@ import numpy as np
 from keras_seq.data.headers import folded
 from keras_seq.data.series.cells import TEXT, as_cells, as_text, is_text, sample
 from keras_seq.data.series.numbers import read_numbers, shown_mark
-from keras_seq.data.table import Table
+from keras_seq.data.table import Row, Table, check_width
 from keras_seq.errors import InputError
 
-MOST_COLUMNS = 10_000
+MOST_CELLS = 500_000_000
 
 _BATCH = 1 << 16  # cells held as Python's objects at a time
 
@@ -35,7 +35,7 @@ class Sheet:
     @classmethod
     def of(cls, table: Table, separator: str | None = None, named: bool = True) -> "Sheet":
         lines, batches = [np.empty(0, int)], [np.empty((0, len(table.columns)), TEXT)]
-        while rows := list(islice(table.rows, _BATCH // max(len(table.columns), 1) + 1)):
+        for rows in _batches(table):
             lines.append(np.array([line for line, _ in rows]))
             batches.append(np.strings.strip(np.array([cells for _, cells in rows], TEXT)))
         cells = [np.concatenate([x[:, at] for x in batches]) for at in range(len(table.columns))]
@@ -45,7 +45,7 @@ class Sheet:
 
     @classmethod
     def of_objects(cls, table: Table) -> "Sheet":
-        rows = list(table.rows)
+        rows = [row for batch in _batches(table) for row in batch]
         cells = [as_cells(x) for x in zip(*(cells for _, cells in rows), strict=True)]
         return cls(table.name, table.columns, cells, np.array([x for x, _ in rows]), table.unit)
 
@@ -93,12 +93,16 @@ class Sheet:
         return self
 
 
-def check_width(name: str, columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}. If time runs "
-            "across them, transpose it so that it has a row for each time."
-        )
+def check_cells(name: str, cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(f"{name} is past the limit of {MOST_CELLS:,} cells. Use a part of it.")
+
+
+def _batches(table: Table) -> Iterator[list[Row]]:
+    width, count = max(len(table.columns), 1), 0
+    while rows := list(islice(table.rows, _BATCH // width + 1)):
+        check_cells(table.name, count := count + width * len(rows))
+        yield rows
 
 
 def joined(name: str, sheets: Sequence[tuple[str, Sheet]]) -> Sheet:

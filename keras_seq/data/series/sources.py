@@ -9,14 +9,23 @@ from typing import IO, Any
 
 import numpy as np
 
-from keras_seq.data.files import existing, holds_files, open_files, uncompressed_name
-from keras_seq.data.lines import Lines, read_lines
+from keras_seq.data.arrays import read_array
+from keras_seq.data.files import (
+    existing,
+    holds_files,
+    is_about,
+    open_files,
+    read_pieces,
+    uncompressed_name,
+)
+from keras_seq.data.json_tables import json_document, read_json
+from keras_seq.data.lines import Lines, held_lines, peeked, read_lines
 from keras_seq.data.series.cells import as_cells, mostly, sample
 from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.sheet import Sheet, check_width, joined
+from keras_seq.data.series.sheet import MOST_CELLS, Sheet, check_cells, joined
 from keras_seq.data.series.spellings import is_date
 from keras_seq.data.series.written import read_written
-from keras_seq.data.table import is_frame, of_records, parsed_json, peeked, read_json
+from keras_seq.data.table import check_width, is_frame, of_records
 from keras_seq.errors import InputError
 
 _COMMENT = re.compile(r"#(?!\s*[,;]|\t)(\s|#|$)|//|```")
@@ -37,10 +46,10 @@ def read_sheet(
     if not isinstance(data, str | os.PathLike):
         return _of_memory(data, name)
     path = existing(data, " To give the text itself, wrap it in io.StringIO.")
-    sheets = {}
+    sheets, cells = {}, 0
     for file, source in open_files(path):
         plain = uncompressed_name(file)
-        if holds_files(path) and re.match(r"(readme|licen[cs]e)\b", plain.name.lower()):
+        if holds_files(path) and is_about(file):
             continue
         if plain.suffix.lower() in _FOREIGN:
             raise InputError(
@@ -48,9 +57,11 @@ def read_sheet(
                 "give the DataFrame or the array."
             )
         if plain.suffix.lower() == ".npy":
-            sheets[file] = _of_memory(_load(file, source), file)
+            raw = b"".join(read_pieces(file, source, 8 * MOST_CELLS, "Use a part of it."))
+            sheets[file] = _of_memory(read_array(file, raw), file)
         else:
             sheets[file] = _of_text(file, source, reading.encoding, reading, names)
+        check_cells(str(path), cells := cells + len(sheets[file]) * len(sheets[file].columns))
     if len(sheets) == 1:
         return next(iter(sheets.values()))
     ids = [uncompressed_name(file).stem for file in sheets]
@@ -66,16 +77,6 @@ def _several(name: str, sheets: list[tuple[str, Sheet]]) -> Sheet:
     return joined(name, sheets)
 
 
-def _load(file: str, stream: IO[bytes]) -> np.ndarray:
-    try:
-        return np.lib.format.read_array(io.BytesIO(stream.read()), allow_pickle=False)
-    except Exception as error:  # NumPy parses the header as Python, and passes on what that raises
-        raise InputError(
-            f"{file} is not a whole NumPy file of plain values ({error!s:.100}). Save an array of "
-            "numbers with numpy.save."
-        ) from error
-
-
 def _of_text(
     name: str, stream: IO[bytes], encoding: str, reading: SeriesReading, names: Collection[str]
 ) -> Sheet:
@@ -83,9 +84,9 @@ def _of_text(
     start = "".join(line for _, line in first).lstrip()
     of_columns = re.match(r'\{\s*"[^"]*"\s*:\s*\[', start) and not re.search(r"\}\s*\{", start)
     if of_columns or re.match(r"\[\s*([-\d\[]|null)", start):
-        return _of_memory(parsed_json(name, first[0][0], "\n".join(x for _, x in lines)), name)
+        return _of_memory(json_document(name, lines), name)
     if re.match(r'(\[\s*)?\{\s*"', start):
-        return Sheet.of_objects(read_json(name, lines)).checked()
+        return Sheet.of_objects(read_json(name, held_lines(name, lines), whole=True)).checked()
     return read_written(name, lines, reading, names).checked()
 
 
@@ -117,10 +118,15 @@ def _of_memory(data: Any, name: str | None) -> Sheet:
     if isinstance(data, Sequence) and not isinstance(data, bytes):
         name = name or "the list"
         if data and isinstance(data[0], Mapping):
-            return Sheet.of_objects(of_records(name, enumerate(data), "item")).checked()
+            return Sheet.of_objects(of_records(name, enumerate(data), "item", whole=True)).checked()
+        if _depth(data) > 3:
+            raise InputError(f"{name} has lists nested more than three deep. {_SHAPES}")
         if data and ((hasattr(data[0], "shape") and data[0].shape) or _depth(data) > 2):
             return _of_each(data, name)
-        data = np.array(data, object)
+        try:
+            data = np.array(data, object)
+        except ValueError as error:
+            raise InputError(f"The rows of {name} differ in shape. {_SHAPES}") from error
     name, array = name or "the array", np.asanyarray(data)
     if array.ndim == 3:
         return _of_each(array, name)
@@ -136,8 +142,9 @@ def _of_memory(data: Any, name: str | None) -> Sheet:
     return _of_columns(dict(enumerate(columns)), name).checked()
 
 
-def _depth(data: Any) -> int:
-    return 1 + _depth(data[0]) if isinstance(data, list | tuple) and data else 0
+def _depth(data: Any, most: int = 4) -> int:
+    nested = most and isinstance(data, list | tuple) and data
+    return 1 + _depth(data[0], most - 1) if nested else 0
 
 
 def _of_each(series: Any, name: str) -> Sheet:

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from keras_seq.data.lines import Lines
+from keras_seq.data.lines import Lines, peeked
 from keras_seq.data.series.heading import find_heading, kind
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.separators import split_lines
-from keras_seq.data.series.sheet import Sheet, check_width
-from keras_seq.data.table import of_cells, peeked
+from keras_seq.data.series.sheet import Sheet
+from keras_seq.data.table import check_width, of_cells
 
 _SUMMARY = re.compile(
     r"(grand |sub)?totals?\b|(sum|summe|gesamt|average|mean|median|min|max|count|source|notes?)\b",

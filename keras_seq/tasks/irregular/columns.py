@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import Records
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
@@ -39,6 +40,7 @@ class Variables:
                 "Fill it in."
             )
         groups = pd.Series(names).groupby(names).indices
+        warn_of_lookalikes(self.records.name, "variables", map(str, groups))
         return {str(name): _present(rows, values[rows]) for name, rows in groups.items()}
 
     def numbers(self, name: str) -> Measured:

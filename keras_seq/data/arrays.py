@@ -1,0 +1,49 @@
+"""Reads NumPy's files, without their pickles and without trusting their headers."""
+
+import io
+import math
+import zipfile
+
+import numpy as np
+
+from keras_seq.data.files import reading
+from keras_seq.data.unpacking import check_zip, damage_reported
+from keras_seq.errors import InputError
+
+
+class PickledError(InputError):
+    def __init__(self, file: str, key: str) -> None:
+        super().__init__(
+            f"{file} holds pickled objects, and reading those can run code. Save an array of "
+            "plain values with numpy.save."
+        )
+        self.key = key
+
+
+def read_arrays(file: str, raw: bytes, most: int) -> dict[str, np.ndarray]:
+    """Those of a .npz by name, in `most` bytes, or that of a .npy under an empty name."""
+    if not raw.startswith(b"PK"):
+        return {"": read_array(file, raw)}
+    with reading(file), damage_reported(), zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        check_zip(file, archive, len(raw))
+        if sum(member.file_size for member in archive.infolist()) > most:
+            raise InputError(f"{file} is past the limit of {most >> 20} MiB. Split it.")
+        members = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
+    return {key: read_array(file, member, key) for key, member in members.items()}
+
+
+def read_array(file: str, raw: bytes, key: str = "") -> np.ndarray:
+    """The header is read first: it says whether this is a pickle, and may lie about the size."""
+    stream, npy = io.BytesIO(raw), np.lib.format
+    try:
+        old = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+        if not dtype.hasobject:
+            if math.prod(size or 1 for size in shape) * (dtype.itemsize or 1) > len(raw):
+                raise ValueError("it is truncated, or shorter than its header says")
+            return npy.read_array(io.BytesIO(raw), allow_pickle=False)
+    except Exception as error:  # NumPy parses the header as Python, and passes on what that raises
+        raise InputError(
+            f"{file} is not a whole NumPy file ({error!s:.100}). Save it with numpy.save or savez."
+        ) from error
+    raise PickledError(file, key)
