@@ -3,6 +3,7 @@
 import multiprocessing
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -39,26 +40,31 @@ def _wait(process, until):
         time.sleep(0.001)
 
 
-def _half_written(folder):
-    """The piece that is being written, if any."""
+def _half_written(folder, since):
+    """The piece that is being written, if any. An earlier kill may have left others."""
     pieces = {"model": folder.model, "checkpoint": folder.checkpoint, "export": folder.export}
-    return next((x for x, y in pieces.items() if y.with_name(f".partial-{y.name}").exists()), None)
+    for name, path in pieces.items():
+        with suppress(FileNotFoundError):
+            if path.with_name(f".partial-{path.name}").stat().st_mtime > since:
+                return name
+    return None
 
 
 def _kill(process, folder, moment, draw):
     """Where the kill struck, or None if the run had ended by then."""
+    began = time.time()
     for _ in range(draw.integers(1, 4)):  # the record as the run starts, and then checkpoints
         _wait(process, lambda seen=folder.stamp(): folder.stamp() != seen)  # noqa: B008
     if moment == "any":
         time.sleep(draw.uniform(0, 0.5))
     else:
-        _wait(process, lambda: _half_written(folder) == moment)
+        _wait(process, lambda: _half_written(folder, began) == moment)
     process.kill()
     process.join()
     assert process.exitcode in (0, -9)
     if not process.exitcode:
         return None
-    struck = _half_written(folder)
+    struck = _half_written(folder, began)
     return f"writing the {struck}" if struck else "between saves"
 
 
