@@ -1,7 +1,8 @@
 """What the commands that use a run share: its model, and which flags its task takes."""
 
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import keras_seq
 from keras_seq.errors import InputError
@@ -19,21 +20,54 @@ FLAGS = {
     "speech": (*_CLIPS, "label_column", "header", "report"),
     "translate": ("source_column", "target_column", "header", "beam", "length_penalty", "report"),
 }
-_SWITCHES = "strip_lines", "dynamic", "report"
 
 
-def own_flags(run: Path, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The run's task, and those of its flags that were given. Another task's flag is an error."""
-    task, given = RunFolder(run).read().task, {}
-    for name, value in arguments.items():
-        owners = [other for other, flags in FLAGS.items() if name in flags]
-        if owners and value is not None and (value or name not in _SWITCHES):
+@dataclass(frozen=True)
+class SharedFlags:
+    encoding: str = "utf-8"
+    """How the files are encoded."""
+    header: bool | None = None
+    """Whether a table's first row names its columns."""
+    text_column: str | None = None
+    """classify: the column of texts. By default the run's, or else inferred."""
+    level: str | None = None
+    """handwriting: what one ink is. By default as in the run."""
+    y_up: bool | None = None
+    """handwriting: whether y grows upward in the data. By default as in the run."""
+    files: str | None = None
+    """handwriting and speech: the files to read in a folder or an archive."""
+    id_column: str | None = None
+    """handwriting and series: the column that tells them apart. By default the run's."""
+    time_column: list[str] | None = None
+    """series: the column or columns of times. By default as in the run."""
+    day_first: bool | None = None
+    """series: whether 01/02/2020 is in February. By default as in the run."""
+    time_format: str | None = None
+    """series: a strftime pattern for the times."""
+    decimal: Literal[".", ","] | None = None
+    """series: the decimal mark."""
+    path_column: str | None = None
+    """speech: a table's column of audio files."""
+    source_column: str | None = None
+    """translate: read the data as a table, and translate this column. By default the run's."""
+    beam: int | None = None
+    """translate: how many hypotheses the search keeps. By default the run's."""
+    length_penalty: float | None = None
+    """translate: higher favours longer translations. By default the run's."""
+
+
+def own_flags(run: Path, flags: SharedFlags) -> tuple[str, dict[str, Any]]:
+    """The run's task, and the encoding and its flags that were given. Another's is an error."""
+    task, given = RunFolder(run).read().task, {"encoding": flags.encoding}
+    for flag in fields(flags):
+        owners = [other for other, names in FLAGS.items() if flag.name in names]
+        if owners and (value := getattr(flags, flag.name)) is not flag.default:
             if task not in owners:
                 raise InputError(
-                    f"--{name.replace('_', '-')} is for a {' or '.join(owners)} run, and {run} is "
-                    "not. Leave it out."
+                    f"--{flag.name.replace('_', '-')} is for a {' or '.join(owners)} run, and "
+                    f"{run} is not. Leave it out."
                 )
-            given[name] = value
+            given[flag.name] = value
     return task, given
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import islice
+from pathlib import Path
 from typing import IO, Any
 
 from keras_seq.data.ink import read_ink
@@ -11,8 +12,8 @@ from keras_seq.tasks.recognition.predictions import write_best
 _INKS = 256  # at once
 
 
-def write_readings(
-    model: Recogniser, path: str, reading: Mapping[str, Any], output: IO[bytes], as_json: bool
+def write_predictions(
+    model: Recogniser, path: Path, reading: Mapping[str, Any], output: IO[bytes], as_json: bool
 ) -> None:
     """One row for each ink: where it is, its best reading with its probability, and its label."""
     inks = read_ink(path, **model._reading | {"label_column": None, **reading})  # it may have none

@@ -13,10 +13,9 @@ from keras_seq.tasks.translate.predictor import Translator
 _LINES = 2048  # at once: enough for the predictor to make batches of like lengths
 
 
-def write_translations(
+def write_predictions(
     model: Translator,
-    name: str,
-    stream: IO[bytes],
+    file: tuple[str, IO[bytes]],
     given: Mapping[str, Any],
     output: IO[bytes],
     as_json: bool,
@@ -24,6 +23,7 @@ def write_translations(
     """`given` has options of the search and of reading. A table gives one line for each row."""
     search = {x: y for x, y in given.items() if x in ("beam", "length_penalty")}
     reading = PairReading(**{x: y for x, y in given.items() if x not in search})
+    name, stream = file
     typed = stream.isatty()  # then each line is answered at once
     source = getattr(stream, "raw", stream) if typed else stream
     rows = read_sources(name, source, reading, PairReading(**model._reading))
