@@ -1,24 +1,28 @@
 """Opens a run's Keras model, and writes its SavedModel."""
 
+import json
 import logging
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_seq._tracing import traced
-from keras_seq._types import Nest, Tensor
+from keras_seq._types import Tensor
 from keras_seq.data.storage import check_whole, replacing
 from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop
+from keras_seq.runs.checking import Call, MismatchError, check
+from keras_seq.runs.exporter import Endpoint, Exporter
 
-# A function that returns a dict of tensors, and its inputs.
-Endpoint: TypeAlias = tuple[Callable[..., Nest], list[Nest]]
+CHECK = "assets.extra/check.json"  # the format sets that folder aside for such files
+_REMEDY = "If the model has a layer of your own, see that it does the same in a graph."
 
 
 def load_model(path: Path) -> keras.Model:
@@ -45,41 +49,92 @@ def unregistered(model: keras.Model) -> list[str]:
     return sorted(x.__name__ for x in classes - known if not x.__module__.startswith("keras."))
 
 
-def export(
-    path: Path, model: keras.Model, endpoints: Mapping[str, Endpoint], also: tf.Module | None = None
-) -> None:
-    """Write each endpoint as a method and as a signature. The first is also `serving_default`.
-
-    The loops are traced without XLA, so that any TensorFlow runtime runs them. `also` holds any
-    resource that the endpoints use besides the model.
-    """
-    module = tf.Module()
-    module.weights = [variable.value for variable in model.variables]
-    module.also = also
-    signatures = {}
-    with plain_loop(), _only_errors_logged():
-        for name, (function, inputs) in endpoints.items():
-            method = traced(function, inputs)
-            setattr(module, name, method)
-            signatures[name] = method.get_concrete_function()
-        signatures["serving_default"] = next(iter(signatures.values()))
+def export(path: Path, exporter: Exporter) -> dict[str, Any] | None:
+    """Write the SavedModel once it has answered as its model does, and return how closely."""
+    with plain_loop(), only_errors_logged():  # without XLA, so that any TensorFlow runtime runs it
+        if not (endpoints := exporter.endpoints()):
+            return None
+        module = exporter.resources
+        module.weights = [variable.value for variable in exporter.model.variables]
         with replacing(path) as partial:
-            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-            tf.saved_model.save(module, str(partial), signatures, options)
+            write(partial, module, endpoints, for_serving=True)
+            with _served(partial) as call:
+                found = check(exporter.model, exporter.compared, call, "The SavedModel", _REMEDY)
+            record = check_record(exporter, found)
+            (partial / CHECK).parent.mkdir()
+            (partial / CHECK).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    return record
 
 
-def packed(states: Sequence[Tensor]) -> Tensor:
-    """All states as one float32 [batch, size] tensor, which a client can treat as opaque."""
-    return tf.concat([tf.cast(state, tf.float32) for state in states], axis=1)
+def check_record(exporter: Exporter, difference: float) -> dict[str, Any]:
+    counts = {"examples": len(exporter.examples), "real": exporter.real}
+    return counts | {"largest_difference": float(f"{difference:.2g}")}
 
 
-def unpacked(state: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
-    parts = tf.split(state, [example.shape[-1] for example in like], axis=1)
-    return [tf.cast(part, example.dtype) for part, example in zip(parts, like, strict=True)]
+def write(
+    path: Path, module: tf.Module, endpoints: Mapping[str, Endpoint], for_serving: bool = False
+) -> None:
+    """Each endpoint becomes a method of `module` and a signature."""
+    signatures = {}
+    for name, (function, inputs) in endpoints.items():
+        method = traced(function, inputs)
+        setattr(module, name, method)
+        signatures[name] = method.get_concrete_function()
+        if not inputs:
+            signatures[f"{name}_rows"] = _with_rows(method)
+    if for_serving:
+        signatures["serving_default"] = next(iter(signatures.values()))
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(path), signatures, options)
+
+
+def _with_rows(method: Any) -> Any:
+    """TensorFlow Serving's REST API refuses a signature that has no input."""
+
+    def repeated(rows: Tensor) -> dict[str, Tensor]:
+        return {name: tf.tile(x[None], [tf.size(rows), 1]) for name, x in method().items()}
+
+    return traced(repeated, [tf.TensorSpec([None], tf.int32, "rows")]).get_concrete_function()
 
 
 @contextmanager
-def _only_errors_logged() -> Iterator[None]:
+def _served(path: Path) -> Iterator[Call]:
+    """Opens it as TensorFlow Serving does: as a graph in a session, apart from any strategy."""
+    v1 = tf.compat.v1
+    config = v1.ConfigProto(device_count={"GPU": 0})
+    # A few calls do not repay optimising the graph.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    config.graph_options.optimizer_options.do_function_inlining = True
+    session = v1.Session(graph=tf.Graph(), config=config)
+
+    def call(name: str, /, **inputs: Any) -> dict[str, np.ndarray]:
+        wanted = {x: y.name for x, y in signatures[name].outputs.items()}
+        given = {y.name: inputs[x] for x, y in signatures[name].inputs.items()}
+        try:
+            found = session.run(wanted, given)
+        except (tf.errors.InvalidArgumentError, tf.errors.UnknownError) as error:
+            raise MismatchError(
+                f"The SavedModel's {name} fails on an example, so it has not been written. The "
+                f"trained model and any earlier export are whole. TensorFlow says: "
+                f"{error.message:.400}"
+            ) from error
+        return {x: _text(y) if y.dtype == object else y for x, y in found.items()}
+
+    try:
+        with session.graph.as_default():
+            signatures = v1.saved_model.load(session, ["serve"], str(path)).signature_def
+        yield call
+    finally:
+        session.close()
+
+
+def _text(values: np.ndarray) -> np.ndarray:
+    return np.vectorize(lambda x: x.decode(errors="replace"), [object])(values)
+
+
+@contextmanager
+def only_errors_logged() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in ("absl", "tensorflow")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from rich.console import Console
 
@@ -16,12 +15,14 @@ from keras_seq._startup import load_keras
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import workers
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder
+from keras_seq.tasks.exporting import export_at_end
 from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.result import Result
 from keras_seq.tasks.trials import current_trial
 from keras_seq.training.cluster import read_cluster
 
 if TYPE_CHECKING:
+    from keras_seq.runs.exporter import Exporter
     from keras_seq.training.board import Board
     from keras_seq.training.devices import Hardware
     from keras_seq.training.job import Job
@@ -31,23 +32,20 @@ if TYPE_CHECKING:
 Options = TypeVar("Options", bound=RunOptions)
 
 
-class Exporting(Protocol):
-    def _export(self, path: Path) -> None: ...
-
-
 @dataclass(frozen=True)
 class Plan:
     """A task's run, ready to start."""
 
     options: RunOptions  # with every default filled in
     job: "Job"
-    predictor: Exporting
+    predictor: Any
     held_out: Mapping[str, Callable[[], dict[str, float]]]  # by prefix, such as "val" and "test"
     notes: Sequence[str]  # lines about the data and the model, shown before training
     # Adds to TensorBoard at the last step, after the scores, and returns text for the terminal.
     report: Callable[["Board", int], str] = lambda board, step: ""
     # Stores what a trained model needs besides its weights, before it is exported and scored.
     finish: Callable[[RunFolder], None] = lambda folder: None
+    exporter: "Exporter | None" = None
 
 
 class Run(Generic[Options]):
@@ -183,8 +181,7 @@ class Run(Generic[Options]):
                 record.status = outcome.ending
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
                 plan.finish(folder)
-                if trial.export:
-                    plan.predictor._export(folder.export)
+                exported, mismatch = export_at_end(plan.exporter if trial.export else None, folder)
                 folder.write(record)
                 if outcome.ending == "diverged":
                     raise DivergedError(_diverged(outcome, options, folder))
@@ -195,20 +192,25 @@ class Run(Generic[Options]):
                 folder.write(record)
                 board.scalars(outcome.steps, {f"metrics/{x}": y for x, y in record.metrics.items()})
                 report = plan.report(board, outcome.steps) if team.chief else ""
-        console.out(*filter(None, [report]), _summary(outcome, record.metrics, folder), sep="\n")
+        summary = _summary(outcome, record.metrics, folder, exported)
+        console.out(*filter(None, [report]), summary, sep="\n")
         path = workers.chiefs_path(folder, team)  # also waits until the chief has written it
         if outcome.ending == "interrupted":
             raise KeyboardInterrupt
+        if mismatch:
+            raise mismatch
         return Result(record.metrics, path, plan.predictor)
 
 
-def _summary(outcome: "Outcome", metrics: Mapping[str, float], folder: RunFolder) -> str:
+def _summary(
+    outcome: "Outcome", metrics: Mapping[str, float], folder: RunFolder, exported: str
+) -> str:
     lines = [
         f"{outcome.ending.capitalize()} at step {outcome.steps:,}, after {outcome.seconds:.0f} s. "
         f"The best weights are from step {outcome.best_step:,}.",
         "  ".join(f"{name} {value:.4f}" for name, value in metrics.items()),
         f"Run: {folder.path}",
-        f"SavedModel: {folder.export}" * folder.export.exists(),
+        exported,
     ]
     if outcome.ending == "interrupted":
         lines.append(f"To go on, add --resume --out {folder.path} (in Python, resume and out).")

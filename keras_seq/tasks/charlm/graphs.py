@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras_seq._types import Nest, Tensor
 from keras_seq.decoding.sampling import Choice, Sampler
 from keras_seq.layers.carry import carrying
-from keras_seq.runs.saved import Endpoint, packed, unpacked
+from keras_seq.runs.exporter import Endpoint, guarded, packed, unpacked
 from keras_seq.tasks.charlm.alphabet import START, UNKNOWN, Alphabet
 from keras_seq.tasks.charlm.model import CharacterModel
 
@@ -52,8 +52,7 @@ class TextGraphs:
             f"generate needs length from 0 to {MOST_LENGTH}, samples from 1 to {MOST_SAMPLES}, "
             "temperature and top_k of at least 0, and top_p above 0 and at most 1"
         )
-        with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(valid), [limits])]):
-            length, samples = tf.identity(length), tf.identity(samples)
+        length, samples = guarded((length, samples), limits, *valid)
         prime = tf.concat([[START], self._alphabet.encode(prime[None])[0][0]], axis=0)
         # With the clock, because an export holds the global seed and would repeat after each load.
         drawn = tf.random.uniform((), 0, 2**62, tf.int64) + tf.cast(tf.timestamp() * 1e6, tf.int64)

@@ -13,6 +13,7 @@ from keras_seq.runs import saved
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.charlm import defaults, streams
 from keras_seq.tasks.charlm.alphabet import UNKNOWN, Alphabet, extended
+from keras_seq.tasks.charlm.exporting import Exporter
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.charlm.predictor import Predictor
@@ -55,7 +56,9 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
     )
     texts = {"val": splits.validation, "test": splits.test}
     held_out = {name: partial(predictor._evaluate, text) for name, text in texts.items() if text}
-    return Plan(options, job, predictor, held_out, _notes(splits, counts, options, model))
+    notes = _notes(splits, counts, options, model)
+    exporter = Exporter(predictor, splits.validation or splits.train)
+    return Plan(options, job, predictor, held_out, notes, exporter=exporter)
 
 
 def _fine_tuning(options: Options, init: Path, out: RunFolder) -> tuple[Options, CharacterModel]:

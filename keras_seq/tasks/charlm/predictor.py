@@ -3,7 +3,6 @@
 import math
 import secrets
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -144,10 +143,6 @@ class Predictor:
     def _read(self, tokens: Nest, lengths: Nest, state: list[np.ndarray]) -> Nest:
         found, states, expected = self._compiled_read(tokens, lengths, state[:-1], state[-1])
         return found.numpy(), [values.numpy() for values in (*states, expected)]
-
-    def _export(self, path: Path) -> None:
-        graphs = TextGraphs(self.keras_model, compiled=False)
-        saved.export(path, self.keras_model, graphs.endpoints())
 
 
 def load(folder: RunFolder, record: Record) -> Predictor:

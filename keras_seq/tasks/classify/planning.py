@@ -14,6 +14,7 @@ from keras_seq.embeddings import pieces
 from keras_seq.embeddings.model import joined
 from keras_seq.tasks.classify import calibration, defaults, ngrams
 from keras_seq.tasks.classify.batches import Encoded, TextBatches
+from keras_seq.tasks.classify.exporting import Exporter
 from keras_seq.tasks.classify.held_out import Scoring, Validation
 from keras_seq.tasks.classify.inputs import Inputs
 from keras_seq.tasks.classify.labels import text_weights
@@ -74,7 +75,8 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     scoring = Scoring(predictor, inputs.parts, validation)
     held_out = {name: partial(scoring.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, options, model, table, texts)
-    return Plan(options, job, predictor, held_out, notes, scoring.report)
+    exporter = Exporter(predictor, (val or train).texts)
+    return Plan(options, job, predictor, held_out, notes, scoring.report, exporter=exporter)
 
 
 def _job(

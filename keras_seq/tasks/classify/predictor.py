@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.labelled import Labelled, as_text, read_labelled
 from keras_seq.data.text_rows import Reading, TextRow
-from keras_seq.embeddings import pieces, prose
 from keras_seq.errors import InputError, check_choice
 from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
@@ -123,28 +121,6 @@ class Predictor:
         weights = model.ngram_keys, model.ngram_strengths, model.ngram_kernel, model.ngram_bias
         grams = Grams(model.design.ngrams, model.design.letter_runs)
         return Scores(logits, Linear(grams, *map(tf.convert_to_tensor, weights)).margins(texts))
-
-    def _export(self, path: Path) -> None:
-        own, classes = self._tokeniser.pieces, self._classes
-        if own and not pieces.exportable():
-            return
-        in_graph = own.in_graph() if own else None
-
-        def classify(texts: Tensor) -> dict[str, Tensor]:
-            scores = self._scores_of((in_graph or prose).tokens(texts))
-            logits = scores.blended(tf.convert_to_tensor(self.keras_model.blend)[0])
-            names, best = tf.constant(list(map(str, self.labels))), tf.argmax(logits, axis=1)
-            # With a row for each text, since a server's batching needs that of every output.
-            outputs = {"classes": tf.broadcast_to(names, tf.shape(logits))}
-            if not classes.several:
-                chances = tf.nn.softmax(logits)
-                return outputs | {"labels": tf.gather(names, best), "probabilities": chances}
-            chosen = (logits > 0) | (tf.one_hot(best, len(classes)) > float(classes.optional))
-            labels = tf.where(chosen, names, "")
-            return outputs | {"labels": labels, "probabilities": tf.sigmoid(logits)}
-
-        endpoint = classify, [tf.TensorSpec([None], tf.string, "texts")]
-        saved.export(path, self.keras_model, {"classify": endpoint}, also=in_graph)
 
 
 def load(folder: RunFolder, record: Record) -> Predictor:

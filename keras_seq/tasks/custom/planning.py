@@ -10,6 +10,7 @@ import keras
 from keras_seq.errors import InputError
 from keras_seq.tasks.custom import probing
 from keras_seq.tasks.custom.examples import Examples, Shuffled
+from keras_seq.tasks.custom.exporting import Exporter
 from keras_seq.tasks.custom.objective import Objective
 from keras_seq.tasks.custom.options import Options
 from keras_seq.tasks.custom.predictor import Predictor
@@ -70,14 +71,15 @@ def plan(model: keras.Model, data: Any, run: Run[Options], hardware: Hardware) -
         lag_batch=_lag_batch(validation or train, rows) if streams else None,
     )
     predictor = Predictor(model, options.loss)
-    predictor._prepare_export(example, streams)
+    exporter = Exporter(predictor, validation or train)
+    exporter.streams = streams
     held_out = {
         name: partial(predictor._evaluate, parts[name], objective)
         for name in sorted(parts.keys() - {"train"}, reverse=True)
     }
     sizes = ", ".join(f"{name} {len(part):,}" for name, part in parts.items())
     notes = [f"Sequences: {sizes}", f"Model: {model.name}, {model.count_params():,} weights"]
-    return Plan(options, job, predictor, held_out, notes)
+    return Plan(options, job, predictor, held_out, notes, exporter=exporter)
 
 
 def _split(

@@ -1,6 +1,5 @@
 """A model trained by `keras_seq.train`, for use from Python and as a SavedModel."""
 
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -8,16 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._tracing import traced
-from keras_seq._types import Nest, Tensor
-from keras_seq.layers.carry import carrying
+from keras_seq._types import Tensor
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.custom.examples import Examples
 from keras_seq.tasks.custom.objective import Objective
-from keras_seq.tasks.custom.probing import checked, first_outputs, fixed_length
+from keras_seq.tasks.custom.probing import checked, first_outputs
 from keras_seq.tasks.options import NOT_STORED
 from keras_seq.training.batches import Batch
-from keras_seq.training.passes import each, forward, loss_weights
+from keras_seq.training.passes import forward, loss_weights
 
 _ROWS = 32
 
@@ -29,7 +27,6 @@ class Predictor:
         self.keras_model = keras_model
         self._loss = loss
         self._outputs = traced(self._forward, reduce_retracing=True)
-        self._endpoints: dict[str, saved.Endpoint] = {}
 
     def predict(self, inputs: Any) -> np.ndarray | list[np.ndarray]:
         """The outputs for each sequence: an array, or a list where their lengths differ."""
@@ -67,32 +64,6 @@ class Predictor:
         outputs = forward(self.keras_model, batch, None, training=False)[0]
         weights = loss_weights(batch, outputs) if batch.targets is not None else batch.weights
         return tf.cast(outputs, tf.float32), weights
-
-    def _prepare_export(self, example: Batch, streams: bool) -> None:
-        model = self.keras_model
-        fixed = fixed_length(model)
-        inputs = each(lambda x: tf.TensorSpec((None, fixed, *x.shape[2:]), x.dtype), example.inputs)
-        like = forward(model, each(tf.constant, example), None, training=False)[1]
-
-        def serve(inputs: Nest) -> dict[str, Tensor]:
-            return {"outputs": model(inputs, training=False)}
-
-        def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
-            return {"state": tf.repeat(saved.packed(like)[:1], batch_size, axis=0)}
-
-        def step(inputs: Nest, state: Tensor) -> dict[str, Tensor]:
-            with carrying(saved.unpacked(state, like)) as carry:
-                outputs = model(inputs, training=False)
-            return {"outputs": outputs, "state": saved.packed(carry.after)}
-
-        self._endpoints["serve"] = serve, [inputs]
-        if streams:
-            state = tf.TensorSpec((None, sum(x.shape[-1] for x in like)))
-            self._endpoints["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32)]
-            self._endpoints["step"] = step, [inputs, state]
-
-    def _export(self, path: Path) -> None:
-        saved.export(path, self.keras_model, self._endpoints)
 
 
 def load(folder: RunFolder, record: Record) -> Predictor:

@@ -200,10 +200,10 @@ def _covariates(design: Design, columns: Tensor, before: Tensor) -> tuple[Tensor
     )
     # A category counts from 1 here, so that the first state holds none.
     mean, deviation = np.where(categories, -1, mean), np.where(categories, 1, deviation)
-    scaled = tf.math.divide_no_nan(
-        tf.gather(columns, places, axis=1) - mean[:, None], deviation[:, None]
-    )
-    values = _carried(scaled, before)
+    raw = tf.gather(columns, places, axis=1)
+    scaled = tf.math.divide_no_nan(raw - mean[:, None], deviation[:, None])
+    # LiteRT's arithmetic can turn a NaN into a number.
+    values = _carried(tf.where(tf.math.is_nan(raw), raw, scaled), before)
     changes = values - tf.concat([before, values[..., :-1]], 2)
     for index, count in enumerate(categories):
         if count:

@@ -21,7 +21,8 @@ def outlook(
     stream: Stream, made: Forecast, state: Tensor, steps: int | Tensor, coverage: float
 ) -> list[Tensor]:
     """The forecast, and its interval's two ends, each [series, steps, targets]."""
-    mean = stream.ahead(made.mean, state, steps)
+    at_once = isinstance(steps, int) and steps <= stream.design.block
+    mean = made.mean[..., :steps] if at_once else stream.ahead(made.mean, state, steps)
     half = halves(stream.model, units(stream.model, made, steps), coverage)
     return [tf.transpose(x, [0, 2, 1]) for x in (mean, stream.floored(mean - half), mean + half)]
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.tasks.forecast import batches, defaults, intervals, ridge_window
+from keras_seq.tasks.forecast.exporting import Exporter
 from keras_seq.tasks.forecast.held_out import HeldOut
 from keras_seq.tasks.forecast.inputs import Inputs
 from keras_seq.tasks.forecast.model import Design, ForecastModel
@@ -64,9 +65,9 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
         )
     job = replace(job, validation=lambda _: held.validate(one_pass(validation), pace))
     scores = {part: partial(held.metrics, part) for part in ("val", "test") if inputs.steps(part)}
-    return Plan(
-        options, job, predictor, scores, _notes(inputs, options, model), held.report, held.finish
-    )
+    untested = [x.values[: max(x.parts["train"].stop, x.parts["val"].stop)] for x in series]
+    notes, exporter = _notes(inputs, options, model), Exporter(predictor, untested)
+    return Plan(options, job, predictor, scores, notes, held.report, held.finish, exporter)
 
 
 def _design(inputs: Inputs, options: Options) -> Design:

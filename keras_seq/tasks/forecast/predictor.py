@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from itertools import compress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from keras_seq.data.series import Records, SeriesReading
 from keras_seq.errors import InputError, check_choice, check_number
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.tasks.forecast import exporting, intervals
+from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import backtest, usual_stride
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.tasks.forecast.options import MOST_HORIZON
@@ -186,9 +185,6 @@ class Forecaster:
             return np.arange(len(series), len(series) + steps)
         clock = replace(self._schema.clock, zone=records.zone)
         return clock.after(series.last, steps)
-
-    def _export(self, path: Path) -> None:
-        saved.export(path, self.keras_model, exporting.endpoints(self._stream))
 
 
 def load(folder: RunFolder, record: Record) -> Forecaster:

@@ -32,19 +32,20 @@ class Forecast(NamedTuple):
 class Stream:
     """The state is float64 [series, size], and zeros before the first reading."""
 
-    def __init__(self, model: ForecastModel) -> None:
+    def __init__(self, model: ForecastModel, series: int | None = None) -> None:
+        """`series` fixes how many are read at once."""
         self.model, self.design = model, model.design
         design = self.design
         self._past = front.Past.shapes(design)
         cells = [(design.rows, x) for layer in model.recurrent for x in layer.cell.state_size]
         self._shapes = self._past + cells
         self.size = sum(map(math.prod, self._shapes))
-        self.readings = tf.TensorSpec([None, None, len(design.means)], tf.float64, "readings")
-        self.state = tf.TensorSpec([None, self.size], tf.float64, "state")
+        self.readings = tf.TensorSpec([series, None, len(design.means)], tf.float64, "readings")
+        self.state = tf.TensorSpec([series, self.size], tf.float64, "state")
         self.describe = traced(self._describe, [self.readings, self.state])
         self.advance = traced(self._advance, [self.readings, self.state])
         self.read = traced(self._read, [self.readings, self.state])
-        first = tf.TensorSpec([None, len(design.targets), design.block], tf.float64)
+        first = tf.TensorSpec([series, len(design.targets), design.block], tf.float64)
         self.ahead = traced(self._ahead, [first, self.state, tf.TensorSpec([], tf.int32)])
 
     def start(self, series: Tensor) -> Tensor:
@@ -121,7 +122,7 @@ class Stream:
             )
             return tf.concat([means, forecast.mean[:, :, -1]], 2), state
 
-        shapes = tf.TensorShape([None, len(design.targets), None]), self.state.shape
+        shapes = tf.TensorShape([*first.shape[:2], None]), self.state.shape
         means, _ = tf.while_loop(lambda x, _: tf.shape(x)[2] < steps, more, (first, state), shapes)
         return means[..., :steps]
 

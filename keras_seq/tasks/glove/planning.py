@@ -8,6 +8,7 @@ from keras_seq.embeddings import settings
 from keras_seq.embeddings.model import GloveModel, joined
 from keras_seq.embeddings.questions import Questions
 from keras_seq.errors import InputError
+from keras_seq.tasks.glove.exporting import Exporter
 from keras_seq.tasks.glove.inputs import Inputs
 from keras_seq.tasks.glove.learner import GloveLearner
 from keras_seq.tasks.glove.predictor import Predictor
@@ -62,7 +63,8 @@ def plan(inputs: Inputs, hardware: Hardware) -> Plan:
         f"Model: {options.dim} dimensions, {options.optimizer} optimiser, "
         f"{learner.steps_per_epoch} steps an epoch",
     ]
-    return Plan(options, job, predictor, held_out, notes, partial(_report, predictor))
+    report = partial(_report, predictor)
+    return Plan(options, job, predictor, held_out, notes, report, exporter=Exporter(predictor))
 
 
 def _report(predictor: Predictor, board: Board, step: int) -> str:

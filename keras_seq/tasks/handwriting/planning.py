@@ -4,6 +4,7 @@ from functools import partial
 
 from keras_seq.tasks.handwriting import defaults
 from keras_seq.tasks.handwriting.examples import InkExamples
+from keras_seq.tasks.handwriting.exporting import Exporter
 from keras_seq.tasks.handwriting.model import Design, InkModel
 from keras_seq.tasks.handwriting.options import Options
 from keras_seq.tasks.handwriting.predictor import Recogniser
@@ -16,7 +17,7 @@ from keras_seq.training.devices import Hardware
 
 def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     examples, size = partial(InkExamples, inputs.mode), partial(defaults.size, hardware)
-    return planned(inputs, options, Pieces(examples, size, network, Recogniser))
+    return planned(inputs, options, Pieces(examples, size, network, Recogniser, Exporter))
 
 
 def network(options: Options, labels: list[str]) -> InkModel:

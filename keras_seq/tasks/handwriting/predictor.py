@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import starmap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from keras_seq._types import Tensor
 from keras_seq.data.ink import Ink, as_strokes
 from keras_seq.data.ink.record import is_stroke
 from keras_seq.errors import InputError
-from keras_seq.runs import saved
 from keras_seq.tasks.handwriting.inputs import INKS
 from keras_seq.tasks.handwriting.model import InkModel
 from keras_seq.tasks.handwriting.points import Points
@@ -64,18 +62,6 @@ class Recogniser(Recognising):
             axes.plot(*stroke.T, ".-", color="#24292f", linewidth=1.3, markevery=[0], markersize=4)
         axes.set_aspect("equal", "datalim")
         axes.invert_yaxis()
-
-    def _export(self, path: Path) -> None:
-        def recognise(points: Tensor) -> dict[str, Tensor]:
-            pen = points[..., 2]
-            rules = tf.math.is_finite(points), pen == tf.sign(pen), pen[:, :1] >= 0
-            sound = tf.reduce_all([*map(tf.reduce_all, rules), tf.size(points) > 0])
-            rule = "Each ink needs a point that is not padding, finite numbers and pens of 0 or 1."
-            with tf.control_dependencies([tf.debugging.Assert(sound, [rule])]):
-                return self._served(*self._network(tf.identity(points)))
-
-        endpoint = recognise, [tf.TensorSpec([None, None, 3], name="points")]
-        saved.export(path, self.keras_model, {"recognise": endpoint})
 
 
 def _points(inks: Iterable[Any]) -> Points:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.layers import plain_loop
-from keras_seq.runs.saved import Endpoint
+from keras_seq.runs.exporter import Endpoint, guarded, zero_state
 from keras_seq.tasks.irregular.model import IrregularModel
 from keras_seq.tasks.irregular.scaling import Scaling
 
@@ -56,9 +56,7 @@ class Graphs:
             tf.concat([clock, *(tf.cast(x, "float64") for x in states)], -1),
         ]
 
-    def _advance(
-        self, state: Tensor, times: Tensor, values: Tensor, labels: Tensor
-    ) -> list[Tensor]:
+    def advance(self, state: Tensor, times: Tensor, values: Tensor, labels: Tensor) -> list[Tensor]:
         previous = tf.where(state[:, 0] > 0, state[:, 1], math.nan)
         rows = self.scaling.rows(previous, times, values, labels)[:, None]
         states = tf.split(
@@ -71,7 +69,7 @@ class Graphs:
         rows = tf.size(times)
         nothing = tf.fill([rows, len(self.scaling.knees)], tf.constant(math.nan, tf.float64))
         unlabelled = tf.fill([rows, len(self.scaling.categories)], "")
-        return self._advance(state, times, nothing, unlabelled)[:2]
+        return self.advance(state, times, nothing, unlabelled)[:2]
 
     # The SavedModel. A model without categorical covariates takes no labels.
 
@@ -80,7 +78,7 @@ class Graphs:
         asked = tf.TensorSpec([None, None], tf.float64, "at")
         return {
             "predict": (self.predict, [asked, *self._specs(None, None)[:given]]),
-            "initial_state": (self.initial_state, [tf.TensorSpec((), tf.int32)]),
+            "initial_state": zero_state(self.state_size),
             "step": (self.step, [self._state_spec, *self._specs(None)[:given]]),
             "columns": (self.columns, []),
         }
@@ -106,9 +104,6 @@ class Graphs:
         mean, log_variance = (tf.reshape(x, shape) for x in found)
         return self.scaling.restored(mean, log_variance, COVERAGE)
 
-    def initial_state(self, batch_size: Tensor = 1) -> dict[str, Tensor]:
-        return {"state": tf.zeros([batch_size, self.state_size], tf.float64)}
-
     def step(
         self, state: Tensor, times: Tensor, values: Tensor, labels: Tensor = None
     ) -> dict[str, Tensor]:
@@ -117,7 +112,7 @@ class Graphs:
         rules = tf.math.is_finite(times), (state[:, 0] == 0) | (times >= state[:, 1])
         rule = "Times must be finite and never go back, and values finite or NaN."
         times = _checked(times, rules, values, rule)
-        mean, log_variance, after = self._advance(state, times, values, labels)
+        mean, log_variance, after = self.advance(state, times, values, labels)
         state = tf.where(measured[:, None], after, state)
         return self.scaling.restored(mean, log_variance, COVERAGE) | {"state": state}
 
@@ -146,6 +141,4 @@ def _measured(values: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _checked(result: Tensor, rules: tuple[Tensor, ...], values: Tensor, message: str) -> Tensor:
-    sound = tf.reduce_all([tf.reduce_all(x) for x in (*rules, ~tf.math.is_inf(values))])
-    with tf.control_dependencies([tf.debugging.Assert(sound, [message])]):
-        return tf.identity(result)
+    return guarded(result, message, *rules, ~tf.math.is_inf(values))

@@ -14,6 +14,7 @@ from keras_seq._types import Tensor
 from keras_seq.losses import jump_kl_loss, jump_likelihood_loss, prediction_loss
 from keras_seq.tasks.irregular.batches import Pieces, validation_batches
 from keras_seq.tasks.irregular.drift import strides
+from keras_seq.tasks.irregular.exporting import Exporter
 from keras_seq.tasks.irregular.grid import LONGEST_GAP, PACE
 from keras_seq.tasks.irregular.model import Design, IrregularModel
 from keras_seq.tasks.irregular.observations import Observations
@@ -66,7 +67,8 @@ def plan(parts: Mapping[str, Observations], options: Options, hardware: Hardware
         return text
 
     scores = {name: partial(metrics, name) for name in parts if name != "train"}
-    return Plan(options, job, predictor, scores, _notes(parts, model), report)
+    exporter = Exporter(predictor, parts.get("val", train))
+    return Plan(options, job, predictor, scores, _notes(parts, model), report, exporter=exporter)
 
 
 def network(train: Observations, options: Options) -> IrregularModel:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -170,9 +169,6 @@ class Predictor:
         for rows, found in self._tracked(part, np.arange(len(part.ids))):
             scaled[:, rows] = found[:2]
         return Report.of(part, self._graphs.scaling, scaled[0], scaled[1])
-
-    def _export(self, path: Path) -> None:
-        saved.export(path, self.keras_model, self._graphs.endpoints())
 
 
 def load(folder: RunFolder, record: Record) -> Predictor:

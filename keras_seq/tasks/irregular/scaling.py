@@ -63,7 +63,7 @@ class Scaling(NamedTuple):
         parts = [gaps[..., None], self.scaled(values)]
         parts = [tf.cast(part, tf.float32) for part in parts]
         for column, names in enumerate(self.categories):
-            chosen = labels[..., column, None] == tf.constant(names, tf.string)
+            chosen = labels[..., column, None] == tf.constant(names, labels.dtype)
             known = tf.reduce_any(chosen, axis=-1, keepdims=True)
             parts.append(tf.where(known, tf.cast(chosen, tf.float32), math.nan))
         return tf.concat(parts, axis=-1)

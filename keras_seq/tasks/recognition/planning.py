@@ -16,6 +16,7 @@ from keras_seq.layers import Bidirectional, Recurrent
 from keras_seq.losses.ctc import ctc_loss, frames_needed
 from keras_seq.tasks.recognition import defaults, language
 from keras_seq.tasks.recognition.batches import AugmentedBatches, Examples, RidgeBatches
+from keras_seq.tasks.recognition.exporting import RecognitionExporter
 from keras_seq.tasks.recognition.held_out import HeldOut
 from keras_seq.tasks.recognition.inputs import Inputs, Records, labels_of, warn_of
 from keras_seq.tasks.recognition.model import RecognitionModel
@@ -33,6 +34,7 @@ class Pieces(NamedTuple):
     size: Callable[[Any, np.ndarray], defaults.Size]  # from the options and each record's frames
     network: Callable[[Any, list[str]], RecognitionModel]  # from the filled options and the labels
     predictor: type[Recognising]
+    exporter: type[RecognitionExporter]
 
 
 def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces) -> Plan:
@@ -71,7 +73,8 @@ def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces) -> Plan
         job = replace(job, validation=lambda _: held.validate(), chance=lambda: held.chance)
     scores = {name: partial(held.metrics, name) for name in parts}
     notes = _notes(inputs, train, options, model) + language.notes(decoder, truths)
-    return Plan(options, job, predictor, scores, notes, held.report, held.finish)
+    exporter = pieces.exporter(predictor, parts.get("val") or train)
+    return Plan(options, job, predictor, scores, notes, held.report, held.finish, exporter)
 
 
 def recurrent_layers(options: RecognitionOptions) -> list[keras.layers.Layer]:

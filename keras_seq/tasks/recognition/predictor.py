@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -58,9 +57,6 @@ class Recognising(ABC):
 
     @abstractmethod
     def _draw(self, axes: Any, record: Any) -> None: ...
-
-    @abstractmethod
-    def _export(self, path: Path) -> None: ...
 
     def evaluate(self, data: Any, **reading: Any) -> dict[str, float]:
         """`accuracy`, `cer` and `wer`; with a language model or words, also `greedy_cer`.

@@ -13,6 +13,7 @@ from keras_seq.tasks.recognition.options import PARTS
 from keras_seq.tasks.recognition.planning import Pieces, planned, recurrent_layers
 from keras_seq.tasks.running import Plan
 from keras_seq.tasks.speech.examples import SoundExamples
+from keras_seq.tasks.speech.exporting import Exporter
 from keras_seq.tasks.speech.model import Design, SoundModel
 from keras_seq.tasks.speech.options import Options
 from keras_seq.tasks.speech.predictor import Listener
@@ -30,6 +31,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
         partial(_size, hardware),
         partial(network, given_rate=statistics.mode(rates)),
         Listener,
+        Exporter,
     )
     found = planned(inputs, replace(options, model_rate=rate), pieces)
     seconds = sum(clip.seconds for clip in inputs.parts["train"])

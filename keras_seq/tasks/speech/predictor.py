@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +10,10 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
-from keras_seq.data.audio import MOST_SECONDS, Clip, as_clip, is_one_clip
-from keras_seq.data.audio.clip import LEAST_RATE, MOST_RATE, check_rate
+from keras_seq.data.audio import Clip, as_clip, is_one_clip
+from keras_seq.data.audio.clip import check_rate
 from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
-from keras_seq.runs import saved
 from keras_seq.tasks.recognition.predictor import Reading, Recognising
 from keras_seq.tasks.recognition.report import Report
 from keras_seq.tasks.speech import frames, resampling
@@ -129,42 +127,6 @@ class Listener(Recognising):
             caption = f"{clip.label!r} heard as {report.readings[row]!r}\n{clip.place}"
             samples = clip.samples[: _SHOWN_SECONDS * clip.rate]
             board.audio(step, f"mistakes/{part}/{rank}", samples, clip.rate, caption)
-
-    def _export(self, path: Path) -> None:
-        def recognise(waveform: Tensor, lengths: Tensor, rate: Tensor) -> dict[str, Tensor]:
-            rule = (
-                "Each clip needs finite samples, a length from 1 to its row's, a rate from "
-                f"{LEAST_RATE} to {MOST_RATE}, and at most {MOST_SECONDS} seconds."
-            )
-            rows, width = tf.unstack(tf.shape(waveform))
-            counted = (rows > 0) & (tf.size(lengths) == rows) & (tf.size(rate) == rows)
-            sound = (lengths > 0) & (lengths <= width) & (lengths <= MOST_SECONDS * rate)
-            rules = counted, sound, rate >= LEAST_RATE, rate <= MOST_RATE
-            waveform, lengths, rate = _checked([waveform, lengths, rate], rule, *rules)
-            given = resampling.in_graph(waveform, lengths, rate, self.sample_rate)
-            return self._served(*self._network(tuple(given)))
-
-        def step(waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
-            return self._step.graph(*_checked([waveform, state], "The samples must be finite."))
-
-        whole = [tf.TensorSpec([None], tf.int32, name=name) for name in ("lengths", "rate")]
-        endpoints: dict[str, saved.Endpoint] = {
-            "recognise": (recognise, [tf.TensorSpec([None, None], name="waveform"), *whole])
-        }
-        if self.streams:
-            endpoints["step"] = step, self._step.inputs
-            endpoints["initial_state"] = (
-                lambda batch_size: {"state": tf.zeros((batch_size, self._step.size), tf.float64)},
-                [tf.TensorSpec([], tf.int32, name="batch_size")],
-            )
-        saved.export(path, self.keras_model, endpoints)
-
-
-def _checked(inputs: list[Tensor], rule: str, *holds: Tensor) -> tuple[Tensor, ...]:
-    """The inputs, once the first is known to be finite and all else holds."""
-    sound = tf.reduce_all([tf.reduce_all(x) for x in (tf.math.is_finite(inputs[0]), *holds)])
-    with tf.control_dependencies([tf.debugging.Assert(sound, [rule])]):
-        return tuple(map(tf.identity, inputs))
 
 
 load = Listener._load

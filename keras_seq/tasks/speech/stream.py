@@ -35,9 +35,9 @@ class Step:
             tf.TensorSpec([None, None], name="waveform"),
             tf.TensorSpec([None, self.size], tf.float64, name="state"),
         ]
-        self.graph = traced(self._step, self.inputs)
+        self.graph = traced(self.advanced, self.inputs)
 
-    def _step(self, waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
+    def advanced(self, waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
         framing, model = self.framing, self._model
         tail, waiting, done, sums, reading, *cells = tf.split(state, self._sizes, axis=1)
         # The last `waiting` samples of the tail are those from the next frame's start on.

@@ -17,6 +17,7 @@ from keras_seq.runs import saved
 from keras_seq.tasks.running import Plan
 from keras_seq.tasks.translate import defaults
 from keras_seq.tasks.translate.batches import Numbered, PairBatches, piece_losses
+from keras_seq.tasks.translate.exporting import Exporter
 from keras_seq.tasks.translate.held_out import HeldOut
 from keras_seq.tasks.translate.inputs import Inputs, warn_of
 from keras_seq.tasks.translate.model import Design, TranslationModel
@@ -53,7 +54,9 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | N
         job = replace(job, validation=lambda _: held.validate(), scores=held.scores)
     scores = {name: partial(held.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, len(train.sources), options, model)
-    return Plan(options, job, translator, scores, notes, held.report)
+    pairs = inputs.parts.get("val") or inputs.parts["train"]
+    exporter = Exporter(translator, [pair.source for pair in pairs])
+    return Plan(options, job, translator, scores, notes, held.report, exporter=exporter)
 
 
 def network(options: Options, design: Design) -> TranslationModel:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +21,7 @@ from keras_seq.tasks.translate.batches import Numbered, padded
 from keras_seq.tasks.translate.inputs import usable_pairs
 from keras_seq.tasks.translate.model import TranslationModel
 from keras_seq.tasks.translate.options import (
-    MOST_BEAM,
     MOST_CHARACTERS,
-    MOST_LENGTH_PENALTY,
     check_search,
 )
 from keras_seq.tasks.translate.scoring import Exposure, Scored
@@ -34,7 +31,7 @@ _PIECES_AT_ONCE = 4096  # in all beams
 _SPARE_PIECES = 10  # that a translation may have beyond twice the usual length
 _LOOP_PENALTY = 4.0
 _TOKENS = tf.TensorSpec([None, None], tf.int32)
-_SEARCH = [tf.TensorSpec((), tf.int32, "beam"), tf.TensorSpec((), tf.float32, "length_penalty")]
+SEARCH = [tf.TensorSpec((), tf.int32, "beam"), tf.TensorSpec((), tf.float32, "length_penalty")]
 
 
 class Alignment(NamedTuple):
@@ -59,7 +56,7 @@ class Translator:
         self._search = options["beam"], options["length_penalty"]
         self._reading = {name: options[name] for name in ("source_column", "target_column")}
         self._exposure = Exposure(keras_model)
-        self._translated = traced(self._translate, [_TOKENS, *_SEARCH])
+        self._translated = traced(self._translate, [_TOKENS, *SEARCH])
         self._attended = traced(self._attend, [_TOKENS] * 2)
 
     def predict(
@@ -151,31 +148,6 @@ class Translator:
     def _attend(self, source: Tensor, previous: Tensor) -> Tensor:
         with plain_loop():
             return self.keras_model.decode(previous, self.keras_model.encode(source))[1]
-
-    def _export(self, path: Path) -> None:
-        def search(texts: Tensor, beam: Tensor, length_penalty: Tensor) -> dict[str, Tensor]:
-            rules = [
-                tf.reduce_all(tf.strings.length(texts, "UTF8_CHAR") <= MOST_CHARACTERS),
-                (beam >= 1) & (beam <= MOST_BEAM),
-                (length_penalty >= 0) & (length_penalty <= MOST_LENGTH_PENALTY),
-            ]
-            rule = (
-                f"Give sentences of at most {MOST_CHARACTERS:,} characters, a beam from 1 to "
-                f"{MOST_BEAM} and a length_penalty from 0 to {MOST_LENGTH_PENALTY}."
-            )
-            with tf.control_dependencies([tf.debugging.Assert(tf.reduce_all(rules), [rule])]):
-                pieces = self._source.encode(tf.identity(texts))
-            source = tf.pad(pieces.to_tensor(), [[0, 0], [0, 1]])
-            source += END * tf.one_hot(pieces.row_lengths(), tf.shape(source)[1], dtype=tf.int32)
-            translations, _, scores = self._translated(source, beam, length_penalty)
-            return {"translation": translations, "score": scores}
-
-        def translate(texts: Tensor) -> dict[str, Tensor]:
-            return search(texts, *map(tf.constant, self._settings(None, None)))
-
-        texts = tf.TensorSpec([None], tf.string, "texts")
-        endpoints = {"translate": (translate, [texts]), "search": (search, [texts, *_SEARCH])}
-        saved.export(path, self.keras_model, endpoints)  # type: ignore[arg-type]
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

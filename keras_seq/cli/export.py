@@ -1,0 +1,32 @@
+"""The command that writes a run's model for deployment."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+
+def export(
+    run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
+    /,
+    format: Literal["savedmodel", "litert"] = "savedmodel",
+    quantise: Literal["int8", "float16"] | None = None,
+    out: Path | None = None,
+    examples: Annotated[str | None, tyro.conf.arg(metavar="DATA")] = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Write a run as a SavedModel or for LiteRT, once that answers as its model does.
+
+    Args:
+        run: The run folder.
+        format: litert writes model.tflite, of built-in ops, and model.json beside it.
+        quantise: litert: store the network's matrices in fewer bits.
+        out: The folder to write. By default export/1 or export/litert in the run.
+        examples: Data as for evaluate, to compare on. By default the few that the run kept.
+        encoding: How the files of examples are encoded.
+    """
+    from keras_seq.tasks.exporting import export_with_check, verdict
+
+    path, check = export_with_check(run, format, quantise, out, examples, encoding)
+    size = sum(x.stat().st_size for x in path.rglob("*") if x.is_file())
+    print(f"Wrote {path}: {size / 1000:,.0f} kB, {verdict(check)}.")

@@ -1,0 +1,165 @@
+"""The exports of a model trained by `keras_seq.train`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._tracing import traced
+from keras_seq._types import Nest, Tensor
+from keras_seq.errors import InputError
+from keras_seq.layers.carry import carrying
+from keras_seq.runs import exporter, saved
+from keras_seq.runs.checking import Call, Pair
+from keras_seq.runs.examples import Example, spread
+from keras_seq.runs.exporter import Endpoint, Lite, packed, pieces, step_from_zeros, unpacked
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.custom import probing
+from keras_seq.tasks.custom.examples import Examples
+from keras_seq.tasks.custom.predictor import Predictor
+from keras_seq.training.passes import each, forward
+
+_STEPS = 64  # of an example, unless the model fixes them
+
+
+class Exporter(exporter.Exporter[Predictor]):
+    """An example's names say how the model takes its arrays: "input", "item N" or "key NAME"."""
+
+    @cached_property
+    def streams(self) -> bool:
+        return probing.streams(self.model, probing.probe(self.model, self._sequences))
+
+    def endpoints(self) -> dict[str, Endpoint]:
+        def serve(inputs: Nest) -> dict[str, Tensor]:
+            return self._run(inputs)
+
+        def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
+            return {"state": tf.repeat(packed(like)[:1], batch_size, axis=0)}
+
+        def step(inputs: Nest, state: Tensor) -> dict[str, Tensor]:
+            with carrying(unpacked(state, like)) as carry:
+                return self._run(inputs) | {"state": packed(carry.after)}
+
+        endpoints: dict[str, Endpoint] = {"serve": (serve, [self._specs(None)])}
+        if self.streams:
+            like = self._first_states()
+            state = tf.TensorSpec((None, sum(x.shape[-1] for x in like)))
+            endpoints["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32)]
+            endpoints["step"] = step, [self._specs(None), state]
+        return endpoints
+
+    def lite(self) -> Lite:
+        if not self.streams:
+            raise InputError(
+                "LiteRT is for a model that can run in pieces: an Input of shape (None, ...), and "
+                "no layer that looks across time except keras_seq's, reading forwards. Use this "
+                "run's SavedModel."
+            )
+
+        def compared(call: Call) -> Iterator[Pair]:
+            return (self._streamed(call, example, None) for example in self.examples)
+
+        def run(flat: list[Tensor]) -> dict[str, Tensor]:
+            return self._run(tf.nest.pack_sequence_as(specs, flat))
+
+        specs = self._specs(1)
+        inputs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in _named(specs).items()]
+        return Lite({"step": step_from_zeros(run, inputs, self._first_states())}, compared, {})
+
+    def compared(self, call: Call) -> Iterator[Pair]:
+        for example in self.examples:
+            yield self._pair("serve", call("serve", **_named(_batch(example)))["outputs"], example)
+            if self.streams:
+                yield self._streamed(call, example, call("initial_state", batch_size=1)["state"])
+
+    def read(self, data: Any, encoding: str) -> Examples:
+        examples = Examples.of(data, "examples")
+        probing.first_outputs(self.model, examples, "examples")
+        return examples
+
+    def taken(self, data: Examples, count: int) -> list[Example]:
+        steps = probing.fixed_length(self.model) or _STEPS
+
+        def example(row: int) -> Example:
+            return _example(each(lambda column: data.columns[column][row][:steps], data.layout))
+
+        return list(map(example, spread(np.flatnonzero(data.lengths).tolist(), count)))
+
+    def made_up(self, folder: RunFolder) -> list[Example]:
+        """The model does not say whether it was trained on whole numbers, and its export does."""
+        try:
+            with saved.only_errors_logged():
+                (specs,) = tf.saved_model.load(str(folder.export)).serve.input_signature
+        except (OSError, AttributeError, ValueError, tf.errors.OpError) as error:
+            raise InputError(
+                f"{folder.path} has neither examples nor a SavedModel to show what its model "
+                "takes. Give keras_seq.export some data as examples=(inputs, targets)."
+            ) from error
+        random = np.random.default_rng(0)
+
+        def drawn(spec: tf.TensorSpec) -> np.ndarray:
+            shape = spec.shape[1] or _STEPS, *spec.shape[2:]
+            values = random.normal(size=shape) if spec.dtype.is_floating else np.ones(shape)
+            return values.astype(spec.dtype.as_numpy_dtype)
+
+        return [_example(each(drawn, specs))]
+
+    @property
+    def _sequences(self) -> Examples:
+        first = _batch(self.examples[0])
+        return Examples.of_inputs(tuple(first) if isinstance(first, list) else first, "examples")
+
+    def _specs(self, rows: int | None) -> Nest:
+        fixed = probing.fixed_length(self.model)
+        first = _batch(self.examples[0])
+        return each(lambda x: tf.TensorSpec((rows, fixed, *x.shape[2:]), x.dtype), first)
+
+    def _first_states(self) -> list[Tensor]:
+        batch = probing.probe(self.model, self._sequences)
+        start = batch._replace(inputs=each(lambda x: x[:, :1], batch.inputs))
+        return forward(self.model, each(tf.constant, start), None, training=False)[1]
+
+    def _run(self, inputs: Nest) -> dict[str, Tensor]:
+        outputs = self.model(inputs, training=False)
+        # TensorFlow Serving cannot write a float of 16 bits as JSON.
+        return {"outputs": tf.cast(outputs, tf.float32) if outputs.dtype.size == 2 else outputs}
+
+    @cached_property
+    def _network(self) -> Any:
+        return traced(lambda x: self.model(x, training=False), [self._specs(1)])
+
+    def _pair(self, name: str, found: np.ndarray, example: Example) -> Pair:
+        expected = self._network(_batch(example)).numpy().astype(float)
+        return Pair(name, found, expected, max(1e-3, np.abs(expected).max()))
+
+    def _streamed(self, call: Call, example: Example, state: Any) -> Pair:
+        inputs, outputs = _named(_batch(example)), []
+        for piece in pieces(inputs["inputs"].shape[1]):
+            found = call("step", state=state, **{x: y[:, piece] for x, y in inputs.items()})
+            state = found["state"]
+            outputs.append(found["outputs"])
+        joined = np.concatenate(outputs, axis=1) if outputs[0].ndim == 3 else outputs[-1]
+        return self._pair("step", joined, example)
+
+
+def _example(inputs: Nest) -> Example:
+    if isinstance(inputs, dict):
+        return {f"key {name}": values for name, values in inputs.items()}
+    if isinstance(inputs, list):
+        return {f"item {place}": values for place, values in enumerate(inputs)}
+    return {"input": inputs}
+
+
+def _batch(example: Example) -> Nest:
+    """What `_example` was given, as a batch of one."""
+    if "input" in example:
+        return example["input"][None]
+    by_name = {name.partition(" ")[2]: values[None] for name, values in example.items()}
+    return list(by_name.values()) if "item 0" in example else by_name
+
+
+def _named(inputs: Nest) -> dict[str, Any]:
+    """As a signature names them."""
+    return {f"inputs_{n}" if n else "inputs": x for n, x in enumerate(tf.nest.flatten(inputs))}

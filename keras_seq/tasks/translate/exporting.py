@@ -1,0 +1,71 @@
+"""A translator's SavedModel."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+from keras_seq.decoding.beam import END
+from keras_seq.runs import exporter
+from keras_seq.runs.checking import Call, Pair
+from keras_seq.runs.examples import MADE_UP_TEXTS, Example, texts_of, with_texts
+from keras_seq.runs.exporter import Endpoint, guarded
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.translate.batches import padded
+from keras_seq.tasks.translate.options import MOST_BEAM, MOST_CHARACTERS, MOST_LENGTH_PENALTY
+from keras_seq.tasks.translate.predictor import SEARCH, Translator
+
+_MOST_CHARACTERS = 100  # of an example
+
+
+class Exporter(exporter.Exporter[Translator]):
+    def endpoints(self) -> dict[str, Endpoint]:
+        translator = self.predictor
+
+        def search(texts: Tensor, beam: Tensor, length_penalty: Tensor) -> dict[str, Tensor]:
+            rules = [
+                tf.strings.length(texts, "UTF8_CHAR") <= MOST_CHARACTERS,
+                (beam >= 1) & (beam <= MOST_BEAM),
+                (length_penalty >= 0) & (length_penalty <= MOST_LENGTH_PENALTY),
+            ]
+            rule = (
+                f"Give sentences of at most {MOST_CHARACTERS:,} characters, a beam from 1 to "
+                f"{MOST_BEAM} and a length_penalty from 0 to {MOST_LENGTH_PENALTY}."
+            )
+            pieces = translator._source.encode(guarded(texts, rule, *rules))
+            source = tf.pad(pieces.to_tensor(), [[0, 0], [0, 1]])
+            source += END * tf.one_hot(pieces.row_lengths(), tf.shape(source)[1], dtype=tf.int32)
+            translations, _, scores = translator._translated(source, beam, length_penalty)
+            return {"translation": translations, "score": scores}
+
+        def translate(texts: Tensor) -> dict[str, Tensor]:
+            return search(texts, *map(tf.constant, translator._settings(None, None)))
+
+        texts = tf.TensorSpec([None], tf.string, "texts")
+        return {"translate": (translate, [texts]), "search": (search, [texts, *SEARCH])}
+
+    def compared(self, call: Call) -> Iterator[Pair]:
+        translator, texts = self.predictor, texts_of(self.examples)
+        source = padded(translator._source.numbered(texts))
+        searches = {"translate": translator._settings(None, None), "search": (1, 0.0)}
+        for name, (beam, penalty) in searches.items():
+            found = call(name, texts=texts, beam=beam, length_penalty=penalty)
+            written, _, scores = (x.numpy() for x in translator._translated(source, beam, penalty))
+            expected = np.array([text.decode() for text in written], object)
+            # Two searches can part at a tie, though hardly on most sentences.
+            same = found["translation"] == expected
+            judged = same | ((~same).sum() > max(1, len(same) / 2))
+            yield Pair(f"{name}'s translation", found["translation"][judged], expected[judged])
+            unit = np.maximum(1, np.abs(scores[judged]))
+            yield Pair(f"{name}'s score", found["score"][judged], scores[judged], unit)
+
+    def read(self, data: Any, encoding: str) -> list[str]:
+        return [pair.source for pair in self.predictor._read(data, {"encoding": encoding})]
+
+    def taken(self, data: list[str], count: int) -> list[Example]:
+        return with_texts(data, count, _MOST_CHARACTERS)
+
+    def made_up(self, folder: RunFolder) -> list[Example]:
+        return self.taken(MADE_UP_TEXTS, len(MADE_UP_TEXTS))
