@@ -90,10 +90,14 @@ def word_pairs(folder):
     return _written(folder, "rated.txt", ["cat ёж 9", "red pink 8", "cat two 1", "fox grey 2"])
 
 
+# The stored runs' predictions are for these, so they must stay as they are.
 TEXTS = ["The cat sees", "we saw борщ !", "", "rot Hund und ёж"]
 WORDS = ["cat", "ёж", "two"]
-INKS = [strokes for strokes, *_ in scribbles(3, seed=7)]
-SOUNDS = [sound for sound, *_ in whistles(3, seed=7)]
+INKS = [[[[0, 0], [40, 90], [85, 5]]], [[[50, 0], [52, 99]], [[0, 48], [99, 50]]], [[[7, 7]]]]
+SOUNDS = [
+    (np.float32(0.3 * np.sin(np.linspace(*ends, size).cumsum()) * np.hanning(size)), 8000)
+    for *ends, size in [(0.3, 1.3, 1300), (1.2, 0.3, 1500), (2, 2, 900)]
+]
 HISTORY = np.stack([np.arange(30) % 3 == 0, 20 + np.arange(30) % 7], axis=1).astype(float)
 VISITS = {"day": [0.5, 1.25, 3.0], "pulse": [71.0, 68.0, 75.0], "glycémie": [5.1, np.nan, 4.8]}
 DAYS = [1.0, 4.5]

@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parents[1]
 # Tracing makes millions of objects, and Python's usual threshold has them all scanned too often.
@@ -48,6 +49,12 @@ def python(code, *arguments, **variables):
     done = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def usually(some, every):
+    """Parameters for each of `every`, of which all but `some` are slow."""
+    assert set(some) <= set(every)
+    return [pytest.param(x, marks=[pytest.mark.slow] * (x not in some)) for x in every]
 
 
 def train_only(monkeypatch):

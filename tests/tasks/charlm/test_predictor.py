@@ -8,7 +8,8 @@ import scipy.special
 from keras_seq import InputError
 from keras_seq.tasks.charlm import dynamic, lanes
 from tests import zoo
-from tests.support import prose, python
+from tests.bare import without_us
+from tests.support import prose
 
 
 def plain_score(model, text):
@@ -114,7 +115,7 @@ def test_a_bad_argument_is_named(trained, options):
 def test_the_moved_saved_model_agrees_in_a_process_without_keras_seq(trained):
     shutil.copytree(trained.path / "export/1", "moved")
     texts = ["", "The 🦊 sees ß", prose(30)]
-    found = python(
+    found = without_us(
         """
         import json, sys
         import numpy as np, tensorflow as tf
@@ -140,7 +141,6 @@ def test_the_moved_saved_model_agrees_in_a_process_without_keras_seq(trained):
             raise SystemExit("a negative length was accepted")
         except tf.errors.InvalidArgumentError as error:
             assert "length from 0" in error.message
-        assert "keras_seq" not in sys.modules
         print(json.dumps({
             "scores": model.score(texts)["log_probability"].numpy().tolist(),
             "streamed": streamed,
@@ -148,7 +148,6 @@ def test_the_moved_saved_model_agrees_in_a_process_without_keras_seq(trained):
         }))
         """,
         json.dumps(texts),
-        PYTHONPATH="",
     )
     found, model = json.loads(found), trained.model
     np.testing.assert_allclose(found["scores"], model.score(texts), rtol=1e-4)

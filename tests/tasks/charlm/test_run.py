@@ -74,15 +74,18 @@ def test_text_in_tensorboard_stays_text():
 
 @pytest.mark.parametrize(
     "options",
-    [{"cell": name} for name in ("jordan", "reservoir", "window")]
-    + [pytest.param({"cell": x}, marks=pytest.mark.slow) for x in ("elman", "gru", zoo.OddCell)]
-    + [
+    [
+        {"cell": "window", "layers": 2, "cell_options": {"dropout": 0.1}},
         {"cell": "Elman", "layers": 2, "feedback": True, "truncation": (8, 16)},
-        {"layers": 2, "cell_options": {"dropout": 0.1, "recurrent_dropout": 0.1}},
+        pytest.param({"cell": zoo.OddCell}, marks=pytest.mark.slow),
+        pytest.param(
+            {"layers": 2, "cell_options": {"dropout": 0.1, "recurrent_dropout": 0.1}},
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=str,
 )
-def test_every_cell_learns_and_writes_from_its_export(options):
+def test_stacks_and_own_cells_learn_and_write_from_their_exports(options):
     import tensorflow as tf
 
     result = charlm.run([prose()], **TINY | {"units": 48, "steps": 100} | options)

@@ -14,8 +14,10 @@ import keras_seq
 from keras_seq.cli import main
 from keras_seq.embeddings import WordVectors
 from keras_seq.tasks.classify import run
+from keras_seq.tasks.running import Run
 from keras_seq.training.stepper import Stepper
-from tests.support import logged, no_closer_looks, python, topics
+from tests.bare import without_us
+from tests.support import logged, no_closer_looks, topics, usually
 
 SMALL = {"units": 16, "dim": 20, "batch_size": 16, "steps": 120, "verbose": False}
 ODD = [
@@ -60,9 +62,8 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
 
     shutil.copytree(result.path / "export/1", "moved")
     Path("texts.json").write_text(json.dumps(ODD))
-    served = python("""
-        import json, sys
-        sys.modules.update(keras_seq=None, keras=None, jax=None, tensorflow_text=None)
+    served = without_us("""
+        import json
         import tensorflow as tf
         model = tf.saved_model.load("moved")
         serve = model.signatures["serving_default"]
@@ -89,7 +90,8 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(2 / 3)
 
 
-def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatch):
+@pytest.mark.parametrize("resuming", usually([False], [False, True]))
+def test_several_labels_with_sentencepiece(resuming, monkeypatch):
     pytest.importorskip("tensorflow_text")
     pairs, (texts, labels) = (
         topics(400, several=True),
@@ -97,6 +99,7 @@ def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatc
     )
     options = SMALL | {"tokenizer": "sentencepiece", "pooling": "attention", "bidirectional": False}
     options |= {"class_weight": "balanced", "steps": 50}
+    no_closer_looks(monkeypatch)
     unbroken = run(pairs, **options)
     assert list(map(set, unbroken.model.predict(texts))) == list(map(set, labels))
     exported = tf.saved_model.load(str(unbroken.path / "export/1"))
@@ -105,6 +108,13 @@ def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatc
     np.testing.assert_allclose(found["probabilities"], expected, atol=1e-5)
     assert {x.decode() for x in found["labels"][0].numpy() if x} == set(labels[0])
 
+    monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
+    if not resuming:
+        monkeypatch.setattr(Run, "execute", lambda _, plan: plan.predictor._export(Path("none")))
+        with pytest.warns(UserWarning, match="needs tensorflow-text"):
+            run(pairs, **options)
+        assert not Path("none").exists()
+        return
     take = Stepper.take
 
     def interrupting(self, step, *rest):
@@ -112,9 +122,7 @@ def test_several_labels_with_sentencepiece_resume_to_the_same_weights(monkeypatc
             signal.raise_signal(signal.SIGINT)
         return take(self, step, *rest)
 
-    no_closer_looks(monkeypatch)
     monkeypatch.setattr(Stepper, "take", interrupting)
-    monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
     with pytest.warns(UserWarning, match="needs tensorflow-text"):
         with pytest.raises(KeyboardInterrupt):
             run(pairs, out="run", **options)
@@ -194,6 +202,7 @@ def test_a_tfds_set_gives_its_labels_names(tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_default_options_learn_real_questions(shared_data, training_only):
     data = shared_data / "classify/trec/train_5500.label"
     result = run(data, encoding="latin-1", label_pattern="[^:]+", epochs=3, verbose=False)

@@ -8,6 +8,7 @@ import tensorflow as tf
 import keras_seq
 from keras_seq import InputError, layers
 from tests import zoo
+from tests.contract import surface
 
 QUICK = {"loss": "mse", "steps": 2, "verbose": False}
 
@@ -54,6 +55,7 @@ def test_one_long_series_is_split_in_time_and_its_export_streams():
     assert (
         result.model.evaluate((x[:, 360:], data[1][:, 360:]))["loss"] == result.metrics["val_loss"]
     )
+    surface.check(surface.of_export("custom", result.path / "export/1"), "SavedModel custom ")
     served = tf.saved_model.load(result.path / "export/1")
     first = served.step(x[:, :7], served.initial_state(1)["state"])
     second = served.step(x[:, 7:], first["state"])

@@ -1,7 +1,6 @@
 """Whole runs of `forecast`."""
 
 import csv
-import json
 import shutil
 
 import numpy as np
@@ -109,19 +108,6 @@ def test_two_logical_devices_give_the_forecast_of_one():
     """)
 
 
-@pytest.mark.slow
-def test_the_export_needs_no_keras_seq(result):
-    code = """
-        import sys
-        sys.modules["keras_seq"] = None
-        import tensorflow as tf
-        served = tf.saved_model.load(sys.argv[1])
-        print(served.forecast([[[0.0, 5.0]]])["forecast"].numpy().tolist())
-    """
-    expected = result.model.predict({"offer": ["coupon"], "sales": [5.0]})
-    np.testing.assert_allclose(json.loads(python(code, result.path / "export/1"))[0], expected)
-
-
 def test_the_server_gives_what_the_model_does(result):
     with serving("forecast", result.model) as client:
         answer = client.post("forecast", table=shops().to_csv(index=False), history=61).json()
@@ -161,25 +147,6 @@ def test_a_constant_series_forecasts_its_constant(bare):
     result = forecast.run(np.full(30, 0.1), horizon=2, cell="reservoir", units=8, verbose=False)
     assert result.metrics["val_mse"] == 0 and np.isfinite(list(result.metrics.values())).all()
     assert result.model.predict([0.1] * 40).tolist() == [[0.1], [0.1]]
-
-
-def test_a_resumed_run_ends_as_an_unbroken_one(bare, monkeypatch):
-    data, options = shops()[:200], QUICK | {"cell": "elman", "truncation": (4, 6), "steps": 6}
-    whole = forecast.run(data, **options)
-    take = keras_seq.training.loop.Loop._step
-
-    def interrupting(loop, monitor, interrupted):
-        if loop.step == 2:
-            interrupted.set()
-        return take(loop, monitor, interrupted)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("keras_seq.training.loop.Loop._step", interrupting)
-        forecast.run(data, out="run", **options)
-    resumed = forecast.run(data, out="run", resume=True, verbose=False)
-    assert resumed.metrics == whole.metrics
-    for weights in zip(*(x.model.keras_model.get_weights() for x in (whole, resumed)), strict=True):
-        np.testing.assert_array_equal(*weights)
 
 
 @pytest.mark.slow

@@ -11,12 +11,12 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.data import read_ink
-from tests.support import ROOT, logged, python, scribbles
+from tests.bare import without_us
+from tests.support import ROOT, logged, scribbles
 
 SMALL = {"units": 16, "layers": 1, "batch_size": 16, "learning_rate": 0.02, "verbose": False}
 WITHOUT_US = """
     import json, sys
-    sys.modules["keras_seq"] = sys.modules["keras"] = None
     import tensorflow as tf
     serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
     inks = json.loads(sys.argv[2])
@@ -42,7 +42,8 @@ def write(path, inks):
 
 def exported_texts(run, inks):
     shutil.copytree(run / "export/1", "moved")
-    texts, refused = python(WITHOUT_US, "moved", json.dumps(list(map(listed, inks)))).splitlines()
+    printed = without_us(WITHOUT_US, "moved", json.dumps(list(map(listed, inks))))
+    texts, refused = printed.splitlines()
     assert refused.split() == ["True", "True"]
     return json.loads(texts)
 
@@ -108,26 +109,9 @@ def test_a_run_on_words():
     assert "'vvv' read as" in model.report([(inks[0], "vvv")])
 
 
-@pytest.mark.parametrize("readout", ["gradient", pytest.param("ridge", marks=pytest.mark.slow)])
-def test_a_resumed_run_is_the_unbroken_one(readout, training_only, monkeypatch):
-    """A run that stores no readout is from before there was a choice, and goes on by gradients."""
-    from keras_seq.training.loop import Loop
-
-    def run(**more):
-        options = SMALL | {"cell": "reservoir", "bidirectional": False, "validation": 0, "steps": 6}
-        options["learning_rate"] = None
-        return keras_seq.tasks.handwriting.run(scribbles(40), **options | more).model.keras_model
-
-    whole, ending = run(readout=readout), Loop._ending
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 4 else ending(x))
-        run(out="run", readout=readout)
-    record = json.loads(Path("run/run.json").read_text())
-    if readout == "gradient":
-        del record["options"]["readout"], record["options"]["ridge"]
-    Path("run/run.json").write_text(json.dumps(record))
-    assert all(map(np.array_equal, run(out="run", resume=True).get_weights(), whole.get_weights()))
-    assert {x.path.split("/")[-2] for x in whole.trainable_weights} == {"readout"}
+def test_a_run_from_before_there_was_a_choice_of_readout_goes_on_by_gradients():
+    options = keras_seq.tasks.handwriting.Options.resumed({}, {"cell": "reservoir"})
+    assert options.with_readout(8, {}).readout == "gradient"
 
 
 def test_a_reservoir_is_solved_for_and_calibrated(training_only):
@@ -170,3 +154,6 @@ def test_an_early_loss_beats_the_last_only_by_more_than_chance(
     options["readout"] = "gradient"
     result = keras_seq.tasks.handwriting.run(scribbles(40), **options)
     assert json.loads((result.path / "run.json").read_text())["training"]["best_step"] == kept
+    assert {x.path.split("/")[-2] for x in result.model.keras_model.trainable_weights} == {
+        "readout"
+    }

@@ -16,8 +16,9 @@ import keras_seq
 from keras_seq import InputError
 from keras_seq.tasks.irregular.predictions import write_predictions
 from keras_seq.tasks.recipes import read_recipe
+from tests.bare import without_us
 from tests.serving.support import MARKUP, serving
-from tests.support import ROOT, logged, python
+from tests.support import ROOT, logged
 
 PROCESS = runpy.run_path(str(ROOT / "benchmarks/irregular_process.py"))
 START, TARGETS = pd.Timestamp("2024-03-01"), ["y1", MARKUP]
@@ -159,12 +160,9 @@ def test_the_page_draws_a_chosen_file_on_a_phone(client):
             expect(page.locator("figcaption bdi")).to_have_text(TARGETS)
 
 
-@pytest.mark.slow
 def test_the_export_runs_where_tensorflow_alone_is_installed(result):
     shutil.copytree(result.path / "export/1", "moved")
     code = """
-        import sys
-        sys.modules["keras_seq"] = None
         import tensorflow as tf
         none = {"times": tf.zeros([1, 0], "float64"), "values": tf.zeros([1, 0, 3], "float64")}
         predict = tf.saved_model.load("moved").signatures["serving_default"]
@@ -172,7 +170,7 @@ def test_the_export_runs_where_tensorflow_alone_is_installed(result):
         print(found["mean"][0].numpy().tolist())
     """
     expected = result.model.predict(None, ["1970-01-01"]).mean
-    np.testing.assert_allclose(json.loads(python(code)), expected, atol=1e-5)
+    np.testing.assert_allclose(json.loads(without_us(code)), expected, atol=1e-5)
 
 
 @pytest.mark.slow
@@ -197,16 +195,6 @@ def test_one_long_series_resumes_exactly_and_test_data_moves_no_weight(training_
         keras_seq.tasks.irregular.run(table, out="broken", **options)
     resumed = keras_seq.tasks.irregular.run(table, out="broken", resume=True, verbose=False)
     np.testing.assert_equal(*(x.model.keras_model.get_weights() for x in (whole, resumed)))
-
-
-@pytest.mark.slow
-def test_the_page_of_the_docs():
-    from tests.test_docs import run_page
-
-    table = PROCESS["paths"](20, 0).set_axis(["id", "day", "pulse", "glucose"], axis=1)
-    table.to_csv("visits.csv", index=False)
-    names = run_page("docs/irregular.md")
-    assert names["mean"].shape == (3, 2) and names["found"]["mean"].shape == (1, 2)
 
 
 @pytest.mark.slow

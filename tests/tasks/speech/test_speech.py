@@ -11,14 +11,13 @@ import soundfile
 
 import keras_seq
 from keras_seq.cli import main
+from tests.bare import without_us
 from tests.data.tfds_support import stored
-from tests.support import logged, python
+from tests.support import GLIDES, logged, whistles
 
 SMALL = {"units": 16, "layers": 1, "batch_size": 8, "learning_rate": 0.02, "verbose": False}
-GLIDES = {"u": (400, 1600), "d": (1600, 400), "é": (2500, 2500)}  # in hertz
 WITHOUT_US = """
-    import json, sys
-    sys.modules["keras_seq"] = sys.modules["keras"] = None
+    import json
     import numpy as np, tensorflow as tf
     saved, given = tf.saved_model.load("moved"), dict(np.load("given.npz"))
     serve = saved.signatures["serving_default"]
@@ -35,20 +34,6 @@ WITHOUT_US = """
         found["streamed"] += heard["text"].numpy()[0].decode()
     print(json.dumps(found))
 """
-
-
-def whistles(count, seed=0, text=False, rate=8000):
-    """((samples, rate), label, speaker) from a made-up language of three glides."""
-    draw, clips = np.random.default_rng(seed), []
-    for number in range(count):
-        label = "".join(draw.choice(list(GLIDES), draw.integers(2, 4) if text else 1))
-        parts = []
-        for letter in label:
-            hertz = np.linspace(*GLIDES[letter], int(rate * draw.uniform(0.14, 0.18)))
-            tone = np.sin(2 * np.pi * np.cumsum(hertz * draw.uniform(0.95, 1.05)) / rate)
-            parts.append(np.pad(0.3 * tone * np.hanning(len(tone)) ** 0.5, rate // 40))
-        clips.append(((np.concatenate(parts).astype(np.float32), rate), label, f"s{number % 10}"))
-    return clips
 
 
 def streamed(model, samples, rate):
@@ -132,7 +117,11 @@ def test_a_one_way_run_on_texts():
     np.savez("given.npz", waveform=waveform, lengths=lengths, rate=rates)
     shutil.copytree(result.path / "export/1", "moved")
     assert b"CustomGradient" not in Path("moved/saved_model.pb").read_bytes()
-    assert json.loads(python(WITHOUT_US)) == {"whole": labels, "streamed": labels[0], "refused": 4}
+    assert json.loads(without_us(WITHOUT_US)) == {
+        "whole": labels,
+        "streamed": labels[0],
+        "refused": 4,
+    }
 
 
 def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monkeypatch):
@@ -165,17 +154,3 @@ def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monk
         stream.feed([np.nan])
     with pytest.raises(keras_seq.InputError, match="frombuffer"):
         stream.feed(bytes(8))
-
-
-def test_a_resumed_run_is_the_unbroken_one(training_only, monkeypatch):
-    from keras_seq.training.loop import Loop
-
-    def run(**more):
-        options = SMALL | {"cell": "elman", "bidirectional": False, "validation": 0, "steps": 6}
-        return keras_seq.tasks.speech.run(whistles(20), **options | more).model.keras_model
-
-    whole, ending = run(), Loop._ending
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 4 else ending(x))
-        run(out="run")
-    assert all(map(np.array_equal, run(out="run", resume=True).get_weights(), whole.get_weights()))

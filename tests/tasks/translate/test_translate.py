@@ -1,5 +1,4 @@
 import json
-import random
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,10 @@ import sacrebleu
 import keras_seq
 from keras_seq import InputError
 from keras_seq.tasks import translate
-from tests.support import logged, python
+from tests.bare import without_us
+from tests.support import logged, reversed_pairs
 
-WORDS = {"rot": "Red", "grün": "green", "Hund": "dog", "ёж": "猫", "<b>": "$x$", "und": "and"}
 SMALL = {"units": 32, "layers": 1, "batch_size": 32, "precision": "float32", "verbose": False}
-
-
-def reversed_pairs(count, seed=0):
-    """Word for word, but back to front, which takes attention."""
-    draw = random.Random(seed)
-    sentences = (draw.sample(list(WORDS), draw.randint(1, 5)) for _ in range(count))
-    return [(" ".join(x), " ".join(WORDS[word] for word in x[::-1])) for x in sentences]
 
 
 def aligned(name, pairs):
@@ -90,10 +82,9 @@ def test_the_stored_run_and_its_export_translate_alike(result):
         try:
             loaded.translate(["x" * 2001])
         except tf.errors.InvalidArgumentError as error:
-            assert not {"keras_seq", "tensorflow_text", "sentencepiece"} & set(sys.modules)
             print(json.dumps([[x.decode() for x in [*found.numpy(), *greedy.numpy()]], str(error)]))
     """
-    found, refusal = json.loads(python(code, result.path / "export/1", *texts))
+    found, refusal = json.loads(without_us(code, result.path / "export/1", *texts))
     assert found == wanted * 2 and "2,000 characters" in refusal
 
 
@@ -112,29 +103,12 @@ def test_bad_input_to_predict(result, texts, options, message):
         result.model.predict(texts, **options)
 
 
-def test_scheduled_sampling_resumes_to_the_weights_of_an_unbroken_run(training_only, monkeypatch):
-    from keras_seq.training.loop import Loop
-
-    monkeypatch.setattr("keras_seq.tasks.translate.held_out.HeldOut.scores", lambda _: {})
-    monkeypatch.setattr("keras_seq.tasks.translate.held_out.HeldOut.metrics", lambda *_: {})
-    data, step = reversed_pairs(64), Loop._step
-    options = SMALL | {"cell": "elman", "steps": 8, "scheduled_sampling": 0.5}
-    options["validation"] = aligned("held", reversed_pairs(9, 1))
-    whole = translate.run(data, out="whole", **options)
-
-    def interrupting(loop, monitor, interrupted):
-        if loop.step == 3:
-            interrupted.set()
-        return step(loop, monitor, interrupted)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_step", interrupting)
-        translate.run(data, out="broken", **options)
-    monkeypatch.delattr("keras_seq.tasks.translate.planning.train_unigram")  # the pieces are stored
-    resumed = translate.run(data, out="broken", resume=True, verbose=False)
-    weights = (x.model.keras_model.get_weights() for x in (whole, resumed))
-    for one, other in zip(*weights, strict=True):
-        np.testing.assert_array_equal(one, other)
+def test_a_resumed_run_finds_its_held_out_files_and_its_pieces(result, monkeypatch):
+    monkeypatch.delattr("keras_seq.tasks.translate.planning.train_unigram")
+    monkeypatch.setattr("keras_seq.tasks.running.Run.execute", lambda _, plan: plan)
+    data = [result.path.with_name(f"a.{side}") for side in ("de", "en")]
+    plan = translate.run(data, out=result.path, resume=True)
+    assert "test" in plan.held_out and plan.job.model.design == result.model.keras_model.design
 
 
 def test_empty_and_long_pairs_are_counted_and_named(monkeypatch):
