@@ -2,11 +2,11 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, get_args, get_type_hints
 
-from fastapi import Body, FastAPI
+from fastapi import Body, FastAPI, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel
 
@@ -49,12 +49,15 @@ def _add_endpoint(
             yield piece.model_dump_json() + "\n"
             piece = await in_turn(next, rest, None)
 
-    async def endpoint(request: Any) -> Any:
+    async def answered(request: Any) -> Any:
         if not streams:
             return await in_turn(method, request)
         # The status goes out after the first piece, so that a refusal can still be a 4xx.
         pieces = method(request)
         return _JSONLines(lines(await in_turn(next, pieces, None), pieces))
+
+    async def endpoint(request: Any, client: Request) -> Any:
+        return await _while_wanted(answered(request), client)
 
     shown = {"example": {"value": example.model_dump(mode="json", exclude_unset=True)}}
     body = Body(openapi_examples=shown)  # type: ignore[arg-type]
@@ -72,3 +75,16 @@ def _add_endpoint(
         responses={"4XX": _REFUSED},
         route_class_override=StrictRoute,
     )
+
+
+async def _while_wanted(work: Coroutine[Any, Any, Any], client: Request) -> Any:
+    """A client that hangs up loses its turn. Clients that give up and try again would otherwise
+    make the queue grow without end, and the page does so at each key."""
+    # The body has been read, so the only message still to come is that the client has gone.
+    answer, gone = asyncio.ensure_future(work), asyncio.ensure_future(client.receive())
+    try:
+        done, _ = await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        answer.cancel()
+        gone.cancel()
+    return answer.result() if answer in done else Response(status_code=499)  # which nobody reads

@@ -29,7 +29,9 @@ def serve(run: Path, host: str, port: int) -> None:
             )
         app = create_app(folder.path.resolve().name, record, files, load(run), only_names)
         ready = f"Serving the {record.task} run at {url_of(listener)} (Ctrl-C stops it)"
-        Server(app, lambda: print(ready, flush=True)).run([listener])
+        # By default Python remembers each warning for ever, and these quote the requests.
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            Server(app, lambda: print(ready, flush=True)).run([listener])
 
 
 class Server(uvicorn.Server):

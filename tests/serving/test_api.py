@@ -161,6 +161,25 @@ def test_the_model_is_warmed_and_takes_one_call_at_a_time_while_health_answers()
         assert [answer.json()["readings"][0]["text"] for answer in answers] == [*"1234"]
 
 
+def test_a_client_that_hangs_up_loses_its_turn(monkeypatch):
+    model, queued, submit = Recogniser(), [], ThreadPoolExecutor.submit
+    with serving("handwriting", model) as client:
+        monkeypatch.setattr(
+            ThreadPoolExecutor, "submit", lambda *x: queued.append(submit(*x)) or queued[-1]
+        )
+        model.free.clear()
+        with client.connect() as patient:
+            patient.request("POST", "/api/read", DOT, JSON)
+            wait_for(lambda: len(model.inks) == 2 and queued)
+            with client.connect() as hasty:
+                hasty.request("POST", "/api/read", DOT, JSON)
+                wait_for(lambda: len(queued) == 2)
+            wait_for(queued[1].cancelled)
+            model.free.set()
+            assert patient.getresponse().status == 200
+        assert client.send("POST", "/api/read", DOT).status == 200 and len(model.inks) == 3
+
+
 def test_answers_on_an_open_connection_do_not_wait_for_acknowledgements(served):
     with served("handwriting").connect() as connection:
         seconds = []

@@ -2,6 +2,7 @@ import re
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from keras_seq.cli import main
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.serving.listening import listen
+from tests.contract import stored
 from tests.serving.support import Client
 from tests.support import environment
 
@@ -40,6 +42,17 @@ def test_a_port_in_use_and_other_early_errors(capsys):
     assert "--host" in refusal(capsys, run, "--host", "a..b")  # no name, so nothing is looked up
     assert "not a run" in refusal(capsys, "absent")
     assert "model.keras" in refusal(capsys, run, "--port", 0)
+
+
+def test_a_warning_about_a_request_is_shown_and_not_remembered(monkeypatch, capsys):
+    def warn(*_):
+        warnings.warn_explicit("line 9 is odd", UserWarning, "", 0, registry=remembered)
+
+    remembered = {}
+    monkeypatch.setattr("keras_seq.serving.server.Server.run", warn)
+    with warnings.catch_warnings(action="default"):
+        assert main(["serve", str(stored.FOLDER / "glove/run"), "--port", "0"]) == 0
+    assert "line 9 is odd" in capsys.readouterr().err and set(remembered) <= {"version"}
 
 
 def test_the_command_says_one_line_outlives_rude_clients_and_stops_on_ctrl_c(trained):
