@@ -90,12 +90,14 @@ def test_the_page_on_word_vectors(small_runs):
     assert run_page("docs/glove.md")["found"]["known"].numpy().tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_the_page_on_classifying(small_runs):
     names = run_page("docs/classify.md")
     assert names["result"].metrics["test_accuracy"] > 0.9  # from the n-grams
     assert names["found"]["probabilities"].shape == (1, 3)
 
 
+@pytest.mark.slow
 def test_the_page_on_handwriting(small_runs):
     names = run_page("docs/handwriting.md")
     assert [names["found"]["text"][0].numpy().decode()] == names["model"].predict([names["cross"]])
@@ -124,6 +126,7 @@ def sound_files():
     Path("clip.wav").write_bytes(path.read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "write", "score"),
     [("translate", sentence_files, "val_bleu"), ("speech", sound_files, "val_accuracy")],
@@ -131,8 +134,6 @@ def sound_files():
 )
 def test_the_pages_on_translation_and_speech(task, write, score, monkeypatch):
     page = f"docs/{task}.md"
-    if not (ROOT / page).exists() or not examples(page):
-        pytest.skip(f"{page} has no example")
     write()
     tiny = {"cell": "elman", "units": 8, "layers": 1, "steps": 3, "verbose": False}
     shrink(monkeypatch, getattr(keras_seq.tasks, task), tiny)

@@ -21,7 +21,8 @@ REPLAY = """if True:
 @pytest.mark.parametrize(
     "tasks",
     [
-        ["charlm", "classify", "words", "symbols"],
+        ["charlm"],
+        pytest.param(["classify", "words", "symbols"], marks=pytest.mark.slow),
         pytest.param(["speech", "commands", "translate"], marks=pytest.mark.slow),
     ],
     ids=" ".join,

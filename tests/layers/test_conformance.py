@@ -1,4 +1,7 @@
-"""What every cell must do. A new cell joins by an entry in `tests/zoo.py`."""
+"""What every cell must do. A new cell joins by an entry in `tests/zoo.py`.
+
+Each cell's mathematics is always checked. The costly tests of the engine take the cells in turns.
+"""
 
 import shutil
 
@@ -10,7 +13,8 @@ from keras import ops
 from keras_seq import layers
 from tests import zoo
 from tests.backends import ON_TENSORFLOW, differentiated, results_and_gradients
-from tests.support import python
+from tests.bare import without_us
+from tests.support import python, usually
 from tests.zoo import EVERY, FEATURES, ZOO, assert_close, awkward_mask, built, inputs, states_for
 
 WHOLE = {"return_sequences": True, "return_state": True}
@@ -47,7 +51,7 @@ def test_outputs_match_numpy_and_gradients_match_autodiff(name):
     assert_close(gradients, results_and_gradients(unrolled(layer, mask), layer, x, states)[1])
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["odd", "feedback_stack"], ZOO))
 def test_shards_and_chained_blocks_inside_a_function(name, tf):
     layer, x = make(name, **WHOLE), inputs(batch=33, steps=37)
     states = states_for(layer.cell, 33)
@@ -64,7 +68,7 @@ def test_shards_and_chained_blocks_inside_a_function(name, tf):
     assert_close(gradients, results_and_gradients(plain, layer, x, states)[1], 1e-4)
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["jordan", "lstm", "window"], ZOO))
 def test_chunks_single_steps_and_single_rows_equal_the_whole(name):
     layer, x = make(name, **WHOLE), inputs()
     whole, *last = layer(x)
@@ -79,7 +83,7 @@ def test_chunks_single_steps_and_single_rows_equal_the_whole(name):
         assert_close(layer(x[row : row + 1])[0], whole[row : row + 1])
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["jordan", "lstm", "reservoir"], ZOO))
 def test_mixed_precision_keeps_a_float32_state(name):
     layer, exact = make(name, {"dtype": "mixed_bfloat16"}, **WHOLE), make(name, **WHOLE)
     x, zeros = inputs(), [np.zeros_like(state) for state in states_for(layer.cell)]
@@ -104,7 +108,7 @@ def test_the_cell_runs_in_keras_rnn(name):
     assert_close(found, zoo.oracle(name, layer.get_weights(), x, states, mask, zero_masked=zeros))
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["lstm", "odd"], ZOO))
 def test_both_directions_in_either_bidirectional(name):
     x, mask = inputs(), awkward_mask()
     for wrapper in (layers.Bidirectional, keras.layers.Bidirectional)[: 1 + (name == "lstm")]:
@@ -116,7 +120,7 @@ def test_both_directions_in_either_bidirectional(name):
         assert_close(both(x, mask=mask), np.concatenate([forward, backward[:, ::-1]], axis=2))
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["gru", "window", "feedback_stack"], ZOO))
 def test_dropout_has_the_gradients_of_the_plain_loop(name):
     arguments = {"dropout": 0.3, "recurrent_dropout": 0.3, "seed": 5}
     fast, plain, x = make(name, arguments, **WHOLE), make(name, arguments, **WHOLE), inputs()
@@ -136,7 +140,7 @@ def test_dropout_has_the_gradients_of_the_plain_loop(name):
     assert not np.allclose(found[0][0], run(fast)[0][0], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", usually(["elman", "reservoir"], ZOO))
 def test_fit_learns(name):
     keras.utils.set_random_seed(0)
     x = inputs(batch=32)
@@ -244,11 +248,10 @@ def test_every_cell_exports_with_stock_ops(tf):
     shutil.move("first", "moved")
     graph = (tf.io.read_file("moved/saved_model.pb")).numpy()
     assert not any(word in graph for word in (b"PyFunc", b"Cudnn", b"_XlaMustCompile\x12\x02(\x01"))
-    python("""
-        import sys, numpy as np, tensorflow as tf
+    without_us("""
+        import numpy as np, tensorflow as tf
         data = np.load("data.npz")
         for folder, expected in ("moved", data["y"]), ("fast", np.load("fast.npy")):
             loaded = tf.saved_model.load(folder)
             np.testing.assert_allclose(loaded.serve(data["x"]), expected, atol=1e-5)
-        assert "keras_seq" not in sys.modules
     """)

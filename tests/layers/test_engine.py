@@ -10,6 +10,9 @@ from keras_seq.layers.engine import products
 from tests import zoo
 from tests.backends import results_and_gradients
 from tests.layers.test_conformance import WHOLE, make
+from tests.support import usually
+
+ZEROS = {"zero_output_for_mask": True}
 
 
 def assert_like_the_plain_loop(layer, mask, tolerance=1e-4, open_length=False, **mode):
@@ -38,7 +41,7 @@ def with_idle_ends(steps):
 
 @pytest.mark.parametrize(
     "flags",
-    [WHOLE, WHOLE | {"zero_output_for_mask": True}, {}, {"zero_output_for_mask": True}],
+    usually([WHOLE | ZEROS, {}], [WHOLE, WHOLE | ZEROS, {}, ZEROS]),
     ids=str,
 )
 @pytest.mark.parametrize("open_length", [pytest.param(False, marks=pytest.mark.slow), True])
@@ -51,19 +54,19 @@ def test_a_batch_that_is_all_padding_keeps_its_state():
     assert_like_the_plain_loop(make("lstm", **WHOLE), np.zeros((5, 9), bool))
 
 
-@pytest.mark.parametrize("name", ["lstm", "jordan", "odd"])
+@pytest.mark.parametrize("name", usually(["odd"], ["lstm", "jordan", "odd"]))
 @pytest.mark.parametrize("steps", [9, 70])
 def test_the_path_for_a_gpu(name, steps):
     layer, mask = make(name, **WHOLE), with_idle_ends(steps)
     assert_like_the_plain_loop(layer, mask, open_length=steps > 9, gpu=True)
 
 
-@pytest.mark.parametrize("name", ["gru", "odd", "feedback_stack"])
+@pytest.mark.parametrize("name", usually(["odd"], ["gru", "odd", "feedback_stack"]))
 def test_recomputing_changes_nothing(name):
     assert_like_the_plain_loop(make(name, recompute=True, **WHOLE), zoo.awkward_mask(33, 70))
 
 
-@pytest.mark.parametrize("name", ["lstm", "jordan", "odd"])
+@pytest.mark.parametrize("name", usually(["lstm", "odd"], ["lstm", "jordan", "odd"]))
 def test_staggered_matrices_change_nothing(name, monkeypatch):
     assert products.staggered(tf.ones((3, 512))).shape == (3, 528)
     monkeypatch.setattr(products, "_CLASHING_BYTES", 4)  # so that small matrices are padded too

@@ -108,8 +108,7 @@ def test_a_worker_says_that_it_waits_and_can_be_interrupted():
         assert worker.wait(timeout=60) == -signal.SIGINT
 
 
-def test_two_logical_devices_give_the_weights_of_one():
-    python(f"""
+TWO_DEVICES = """
         import keras_seq.layers, keras, pytest, tensorflow as tf
         from tests import zoo
         from tests.support import clustered, scribbles, topics, train_only
@@ -117,7 +116,11 @@ def test_two_logical_devices_give_the_weights_of_one():
         (cpu,) = tf.config.list_physical_devices("CPU")
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
         tf.config.set_logical_device_configuration(cpu, halves)
+"""
 
+
+def test_two_logical_devices_give_the_weights_of_one():
+    python(f"""{TWO_DEVICES}
         def of_charlm(**options):
             result = keras_seq.tasks.charlm.run("text.txt", **{OPTIONS} | options)
             return result.model.keras_model.get_weights()
@@ -130,6 +133,27 @@ def test_two_logical_devices_give_the_weights_of_one():
         zoo.assert_close(of_charlm(device="all", **early), of_charlm(**early), 1e-4)
         with pytest.raises(keras_seq.InputError, match="batch_size to a multiple of 2"):
             of_charlm(device="all", batch_size=3)
+
+        data = [(x[:length], x[:length, :1]) for x, length in zip(zoo.inputs(8, 20), range(12, 20))]
+
+        def of_own_model():
+            recurrent = keras_seq.layers.GRU(4, return_sequences=True)
+            model = keras.Sequential([keras.Input((None, 3)), recurrent, keras.layers.Dense(1)])
+            keras_seq.train(zoo.randomised(model), data, loss="mse", steps=6, truncation=5,
+                            validation=0, optimizer="adamw", verbose=False)
+            return model.get_weights()
+
+        alone = of_own_model()
+        patch.undo()  # the export must work under a strategy too
+        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+            zoo.assert_close(of_own_model(), alone)
+    """)
+
+
+@pytest.mark.slow
+def test_two_logical_devices_give_the_weights_of_one_in_other_tasks():
+    python(f"""{TWO_DEVICES}
+        train_only(pytest.MonkeyPatch())
 
         def of_task(task, data, **options):
             return task.run(data, dim=8, verbose=False, **options).model.keras_model.get_weights()
@@ -147,18 +171,4 @@ def test_two_logical_devices_give_the_weights_of_one():
             return result.model.keras_model.get_weights()
 
         zoo.assert_close(of_ink(device="all"), of_ink(), 1e-3)
-
-        data = [(x[:length], x[:length, :1]) for x, length in zip(zoo.inputs(8, 20), range(12, 20))]
-
-        def of_own_model():
-            recurrent = keras_seq.layers.GRU(4, return_sequences=True)
-            model = keras.Sequential([keras.Input((None, 3)), recurrent, keras.layers.Dense(1)])
-            keras_seq.train(zoo.randomised(model), data, loss="mse", steps=6, truncation=5,
-                            validation=0, optimizer="adamw", verbose=False)
-            return model.get_weights()
-
-        alone = of_own_model()
-        patch.undo()  # the export must work under a strategy too
-        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
-            zoo.assert_close(of_own_model(), alone)
     """)
