@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 
 from keras_seq.data.files import reading
-from keras_seq.data.unpacking import check_zip, damage_reported
+from keras_seq.data.metering import check_ratio, damage_reported
 from keras_seq.errors import InputError
 
 
@@ -25,11 +25,20 @@ def read_arrays(file: str, raw: bytes, most: int) -> dict[str, np.ndarray]:
     if not raw.startswith(b"PK"):
         return {"": read_array(file, raw)}
     with reading(file), damage_reported(), zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        check_zip(file, archive, len(raw))
+        check_npz(file, archive, len(raw))
         if sum(member.file_size for member in archive.infolist()) > most:
             raise InputError(f"{file} is past the limit of {most >> 20} MiB. Split it.")
-        members = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
+        members = {
+            x.filename.removesuffix(".npy"): archive.open(x).read(x.file_size)
+            for x in archive.infolist()
+        }
     return {key: read_array(file, member, key) for key, member in members.items()}
+
+
+def check_npz(file: str, archive: zipfile.ZipFile, size: int) -> None:
+    check_ratio(file, sum(member.file_size for member in archive.infolist()), size)
+    if {x.compress_type for x in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise InputError(f"{file} is not compressed as NumPy does it. Save it with numpy.savez.")
 
 
 def read_array(file: str, raw: bytes, key: str = "") -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq.data.arrays import check_npz
 from keras_seq.data.files import existing, only_file, reading, uncompressed_name
 from keras_seq.data.lines import file_lines
-from keras_seq.data.unpacking import check_zip
 from keras_seq.embeddings.counts import RECORDS_FILE, SIZE_FILE, VOCABULARY_FILE, Counts
 from keras_seq.embeddings.tiles import RECORD, Budget, Tiles
 from keras_seq.embeddings.vocabulary import MOST_WORDS
@@ -156,7 +156,7 @@ def _loaded(data: Any) -> Any:
             if data.suffix.lower() == ".npy":
                 return np.lib.format.open_memmap(data, "r")
             with np.load(data, allow_pickle=False) as stored:
-                check_zip(str(data), stored.zip, data.stat().st_size)
+                check_npz(str(data), stored.zip, data.stat().st_size)
                 if len(stored.files) == 1:
                     return np.asarray(stored[stored.files[0]])
             matrix = scipy.sparse.load_npz(data)

@@ -17,6 +17,7 @@ import tarfile
 import tempfile
 import traceback
 import zipfile
+import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -67,6 +68,19 @@ def _npy(shape, kind="<f8"):
 
 def _npz(shape):
     return zipped([("a.npy", _npy(shape, "|u1") + bytes(np.prod(shape)))])
+
+
+def _lying_zip(method, packed):
+    """Its directory says that the file has ten bytes."""
+    whole = bytearray(zipped([("a.npy", packed)], zipfile.ZIP_STORED))
+    for start in 8, whole.rindex(b"PK\1\2") + 10:  # the file's header, and the directory's entry
+        whole[start], whole[start + 14 : start + 18] = method, (10).to_bytes(4, "little")
+    return bytes(whole)
+
+
+def _deflated_zeros():
+    packer = zlib.compressobj(wbits=-15)
+    return (packer.compress(bytes(_MIB)) + packer.flush(zlib.Z_FULL_FLUSH)) * 4096
 
 
 def _flac(frames, rate, channels):
@@ -204,6 +218,15 @@ CASES |= {
     "zip": Case("a.zip", lambda: zipped([("a.csv", b"a,b\n" * (10 * _MIB))]), read.pairs, _RATIO),
     "zip of bz2": Case(
         "a.zip", lambda: zipped([("a", bytes(40 * _MIB))], zipfile.ZIP_BZIP2), Corpus.of, _RATIO
+    ),
+    "zip of bz2 that lies": Case(
+        "a.zip",
+        lambda: _lying_zip(zipfile.ZIP_BZIP2, _swollen(bz2.compress, b"a")),
+        Corpus.of,
+        _RATIO,
+    ),
+    "npz that lies": Case(
+        "a.npz", lambda: _lying_zip(zipfile.ZIP_DEFLATED, _deflated_zeros()), read.inks, "Bad CRC"
     ),
     "gz in a zip": Case(
         "a.zip", lambda: zipped([("a.gz", _swollen(gzip.compress, b"a\n"))]), Corpus.of, _RATIO

@@ -114,6 +114,8 @@ PACKED = {
 }
 ARCHIVED = {
     "zip": lambda files: ("all.zip", zipped(files)),
+    "zip of bz2": lambda files: ("all.zip", zipped(files, zipfile.ZIP_BZIP2)),
+    "zip of LZMA": lambda files: ("all.zip", zipped(files, zipfile.ZIP_LZMA)),
     "tar.gz": lambda files: ("all.tar.gz", gzip.compress(tarred(files), mtime=0)),
 }
 
