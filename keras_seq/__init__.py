@@ -15,9 +15,12 @@ from keras_seq.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
     from keras_seq import cells, embeddings, layers, losses, tasks
+    from keras_seq.tasks.comparing import compare
     from keras_seq.tasks.custom import train
+    from keras_seq.tasks.exporting import export
     from keras_seq.tasks.loading import load
     from keras_seq.tasks.result import Result
+    from keras_seq.tasks.tuning import tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,17 +28,27 @@ __all__ = [
     "InputError",
     "Result",
     "cells",
+    "compare",
     "embeddings",
+    "export",
     "layers",
     "load",
     "losses",
     "tasks",
     "train",
+    "tune",
 ]
 
 __getattr__, __dir__ = _startup.lazy(
     __name__,
     submodules=("cells", "data", "embeddings", "layers", "losses", "tasks"),
-    names={"train": "tasks.custom", "load": "tasks.loading", "Result": "tasks.result"},
+    names={
+        "Result": "tasks.result",
+        "compare": "tasks.comparing",
+        "export": "tasks.exporting",
+        "load": "tasks.loading",
+        "train": "tasks.custom",
+        "tune": "tasks.tuning",
+    },
 )
 _startup.register_with_keras()
