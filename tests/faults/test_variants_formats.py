@@ -74,6 +74,12 @@ def test_names_that_look_alike_get_a_warning(reader, data, noun):
     assert f"are read as two {noun}" in attempt(reader, data).warnings
 
 
+def test_a_total_under_a_column_of_ids_is_no_series():
+    sample = SAMPLES["irregular, wide"]
+    found = outcome(sample, sample.content + b"Total,17.75,337,27.1\n")
+    assert found.value == outcome(sample).value and "footer" in found.warnings
+
+
 def test_odd_arrays_of_a_series():
     months = read_records(np.array([0, 12], "m8[M]"), SeriesReading()).numbers("0")
     assert months.tolist() == [0, 365.2425 * 86_400]

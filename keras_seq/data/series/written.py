@@ -18,6 +18,7 @@ _SUMMARY = re.compile(
     r"(grand |sub)?totals?\b|(sum|summe|gesamt|average|mean|median|min|max|count|source|notes?)\b",
     re.IGNORECASE,
 )
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|summe|gesamt", re.IGNORECASE)  # even in a full row
 _MOST_FOOTERS = 20
 
 
@@ -72,5 +73,6 @@ def _is_footer(sheet: Sheet, row: int) -> bool:
         return not filled
     among_values = bool(kind(filled[0][0]))
     if _SUMMARY.match(cell):
-        return among_values or (len(filled) < len(sheet.cells) and (filled[0] == cell).sum() == 1)
+        unlike = len(filled) < len(sheet.cells) or bool(_TOTAL.fullmatch(cell))
+        return among_values or (unlike and (filled[0] == cell).sum() == 1)
     return len(filled) == 1 and len(sheet.cells) > 1 and " " in cell
