@@ -1,6 +1,7 @@
 """The classes of a classifier, and labels as numbers."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,8 @@ MOST_CLASSES = 5000
 
 def _key(label: Label) -> str:
     """So that "Spam" is "spam", a file's "1" is memory's 1, and so is pandas's "1.0"."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", str(label).casefold())
+    folded = unicodedata.normalize("NFC", str(label).casefold())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", folded)
 
 
 @dataclass(frozen=True)

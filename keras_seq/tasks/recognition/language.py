@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import string
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.recognition.options import FROM_LABELS
 
 MOST_WORDS = 2_000_000
+_BETWEEN_WORDS = re.compile(r"[;|]|(?<!\d),|,(?!\d)")  # 1,000 is one word
 _LEAST_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for any `charlm` run
 
 
@@ -81,7 +83,7 @@ def _words(source: Any, encoding: str) -> list[str]:
     lines = (line for _, line in file_lines(source, encoding)) if is_path else map(str, source)
     name, words = str(source) if is_path else "The list of words", set()
     for line in lines:
-        words.update(line.split())
+        words.update(_BETWEEN_WORDS.sub(" ", line).split())
         if len(words) > MOST_WORDS:
             raise InputError(f"{name} is past the limit of {MOST_WORDS:,} words. Give fewer.")
     if not words:
