@@ -1,4 +1,4 @@
-"""Who can name a marked symbol after a delay, and how much gradient gets back to it. Draws memory.png."""
+"""Who can name a marked symbol after a delay, and what gradient reaches it. Draws memory.png."""
 
 import tempfile
 import time

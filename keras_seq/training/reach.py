@@ -76,12 +76,12 @@ def _first_call(model: keras.Model, tape: tf.GradientTape) -> Iterator[list[_Cal
 
     layers = [x for x in model._flatten_layers() if isinstance(x, Recurrent) and not x.go_backwards]
     for layer in layers:
-        vars(layer)["call"] = partial(watched, layer)  # past Keras's tracking of attributes
+        layer.__dict__["call"] = partial(watched, layer)  # past Keras's tracking of attributes
     try:
         yield calls
     finally:
         for layer in layers:
-            del vars(layer)["call"]
+            del layer.__dict__["call"]
 
 
 def _state_gradients(

@@ -128,8 +128,8 @@ class Ledger:
             raise self._differs("task", earlier["task"], request.task)
         for name, value in self._stored.items():
             if name not in earlier["options"]:
-                if value != getattr(request.module.Options, name):
-                    raise self._differs(name, "its default", value)
+                if value != (default := getattr(request.module.Options, name)):
+                    raise self._differs(name, default, value)
             elif value != earlier["options"][name]:
                 raise self._differs(name, earlier["options"][name], value)
         for name, value in earlier["options"].items():

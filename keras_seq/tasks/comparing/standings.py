@@ -68,7 +68,7 @@ class Standings:
         """The folder of the best run of the best row that has runs."""
         for row in self.rows:
             own = self._runs.get(row.name, {})
-            if scores := {x: y.metrics[self.key] for x, y in own.items() if y.finished}:
+            if scores := {x: y.metrics[self.key] for x, y in own.items() if self.key in y.metrics}:
                 return min(scores, key=lambda folder: self._cost(scores[folder]))
         return None
 

@@ -17,6 +17,10 @@ def folder_of(number: int) -> str:
     return f"trial-{number}"
 
 
+def brief(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
 class Results:
     def __init__(self, outcomes: list[Outcome], metric: str) -> None:
         self.outcomes, self._key = outcomes, f"val_{metric}"
@@ -60,7 +64,7 @@ class Results:
         rows = [["trial", self._key, *self._settings(0)]]
         for number in dict.fromkeys([*shown, 0]):
             title = f"{number}" + " (defaults)" * (not number)
-            rows.append([title, self._score(number), *map(str, self._settings(number).values())])
+            rows.append([title, self._score(number), *self._settings(number).values()])
         return f"{markdown(rows)}\n\n{self.verdict()}"
 
     def verdict(self) -> str:
@@ -83,10 +87,10 @@ class Results:
             )
         return f"None of {len(self.outcomes)} trials finished. Of the first: {first.message}"
 
-    def _settings(self, number: int) -> dict[str, Any]:
+    def _settings(self, number: int) -> dict[str, str]:
         own = self.outcomes[number].settings
         names = (x for x in self.outcomes[0].settings if x in own)
-        return {name.removeprefix(OF_THE_CELL): own[name] for name in names}
+        return {name.removeprefix(OF_THE_CELL): brief(own[name]) for name in names}
 
     def _score(self, number: int) -> str:
         outcome = self.outcomes[number]

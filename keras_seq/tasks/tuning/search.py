@@ -20,7 +20,7 @@ from keras_seq.tasks.choosing.runner import Runner
 from keras_seq.tasks.choosing.tables import write_csv, write_text
 from keras_seq.tasks.choosing.yardstick import yardstick_of
 from keras_seq.tasks.options import BUDGETS, is_fraction
-from keras_seq.tasks.tuning.results import Results, folder_of
+from keras_seq.tasks.tuning.results import Results, brief, folder_of
 from keras_seq.tasks.tuning.space import applied, space_of
 from keras_seq.tasks.tuning.writing import recipe_text
 from keras_seq.training.progress import progress_bar
@@ -171,7 +171,7 @@ class Search:
         assert results.best is not None
         best = results.outcomes[results.best]
         options = applied(self._request.options | ledger.settings["budget"], best.settings)
-        remarks = {x: f"by default {y}" for x, y in results.outcomes[0].settings.items()}
+        remarks = {x: f"by default {brief(y)}" for x, y in results.outcomes[0].settings.items()}
         remarks |= dict.fromkeys(ledger.settings["budget"], "each trial's budget")
         recipe = recipe_text(self._request, options, results.verdict(), remarks)
         write_text(ledger.path / "best.toml", recipe)

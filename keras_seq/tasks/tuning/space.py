@@ -76,6 +76,7 @@ def rounded(value: Any, allowed: Any) -> Any:
     """As one would write it: two digits, and a large whole number as a multiple of 8."""
     if not hasattr(allowed, "low"):
         return value
+    near: float
     if isinstance(value, int):
         near = 8 * round(value / 8) if value > 20 else value
     else:

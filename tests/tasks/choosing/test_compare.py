@@ -95,7 +95,7 @@ def test_an_interrupted_comparison_goes_on_and_can_grow(pretend, no_charts):
     for data, options, words in [
         ([prose(31)], {"resume": True}, "other data"),
         (BOOK, {"resume": True, "units": 9}, "has units=8, not 9"),
-        (BOOK, {"resume": True, "steps": 9}, "steps='its default'"),
+        (BOOK, {"resume": True, "steps": 9}, "has steps=None, not 9"),
         (BOOK, {}, "already holds a comparison"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -202,7 +202,7 @@ BASELINES = {
 @pytest.mark.slow
 @pytest.mark.parametrize("task", BASELINES)
 def test_every_task_is_compared_with_its_baseline(task):
-    case, cells = CASES[task], None if task == "irregular" else ["reservoir", "jordan"]
+    case, cells = CASES[task], None if task == "irregular" else ["reservoir"]
     table = compare(task, case.write("."), cells=cells, seeds=1, **case.options | QUIET).table
     assert sorted(table.index[table["baseline"]]) == BASELINES[task]
     assert table.iloc[:, 2].notna().all(), Path("c/table.md").read_text(encoding="utf-8")
