@@ -23,6 +23,7 @@ from tests.support import (
     scribbles,
     topics,
     train_only,
+    usually,
 )
 
 
@@ -81,7 +82,7 @@ def small_runs(monkeypatch):
         shrink(monkeypatch, task, options)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/charlm.md"])
+@pytest.mark.parametrize("name", usually(["README.md"], ["README.md", "docs/charlm.md"]))
 def test_pages_that_train_on_a_book(name, small_runs):
     assert set(run_page(name)["result"].metrics) == {"val_loss", "val_bpc"}
 

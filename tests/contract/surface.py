@@ -10,6 +10,7 @@ import inspect
 import io
 import re
 import sys
+import warnings
 from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -153,7 +154,8 @@ def everything():
                 stored.run(task, steps=1)
             else:
                 yield from of_server(task)
-                stored.opened(task)._export(Path("run/export/1").resolve())
+                with warnings.catch_warnings(action="ignore"):  # that the run kept no examples
+                    keras_seq.export(stored.FOLDER / task / "run", out="run/export/1")
             yield from of_export(task, "run/export/1")
 
 

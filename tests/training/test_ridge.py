@@ -33,9 +33,6 @@ class Echo(keras.Model):
     def features(self, x, training=False):
         return self.reservoir(x)
 
-    def _export(self, path):
-        pass
-
 
 class Chunks:
     steps_per_epoch, fixed_length, overlapping = 50, True, False

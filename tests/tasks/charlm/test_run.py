@@ -18,7 +18,15 @@ from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
 from keras_seq.training.stepper import Stepper
 from tests import zoo
-from tests.support import QUICK_COMPILING, RARE_COLLECTION, TINY, environment, prose, train_only
+from tests.support import (
+    QUICK_COMPILING,
+    RARE_COLLECTION,
+    TINY,
+    environment,
+    no_closer_looks,
+    prose,
+    train_only,
+)
 
 
 def record(path):
@@ -85,9 +93,10 @@ def test_text_in_tensorboard_stays_text():
     ],
     ids=str,
 )
-def test_stacks_and_own_cells_learn_and_write_from_their_exports(options):
+def test_stacks_and_own_cells_learn_and_write_from_their_exports(options, monkeypatch):
     import tensorflow as tf
 
+    no_closer_looks(monkeypatch)
     result = charlm.run([prose()], **TINY | {"units": 48, "steps": 100} | options)
     assert result.path.parent == Path("saved_models") and result.path.name.startswith("charlm-")
     assert result.metrics["val_loss"] < 1.0  # the characters' frequencies alone give 2.9
@@ -184,6 +193,7 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
         return train(self, *rest)
 
     monkeypatch.setattr(Stepper, "train", interrupting)
+    no_closer_looks(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         charlm.run("text.txt", out="run", resume=True, verbose=False)
     assert record("run")["status"] == "interrupted" and "val_loss" in record("run")["metrics"]

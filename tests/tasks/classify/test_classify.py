@@ -13,6 +13,7 @@ import tensorflow as tf
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.embeddings import WordVectors
+from keras_seq.runs import saved
 from keras_seq.tasks.classify import run
 from keras_seq.tasks.running import Run
 from keras_seq.training.stepper import Stepper
@@ -110,7 +111,9 @@ def test_several_labels_with_sentencepiece(resuming, monkeypatch):
 
     monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
     if not resuming:
-        monkeypatch.setattr(Run, "execute", lambda _, plan: plan.predictor._export(Path("none")))
+        monkeypatch.setattr(
+            Run, "execute", lambda _, plan: saved.export(Path("none"), plan.exporter)
+        )
         with pytest.warns(UserWarning, match="needs tensorflow-text"):
             run(pairs, **options)
         assert not Path("none").exists()

@@ -9,6 +9,7 @@ import keras_seq
 from keras_seq import InputError, layers
 from tests import zoo
 from tests.contract import surface
+from tests.support import no_closer_looks
 
 QUICK = {"loss": "mse", "steps": 2, "verbose": False}
 
@@ -62,7 +63,8 @@ def test_one_long_series_is_split_in_time_and_its_export_streams():
     zoo.assert_close(np.hstack([first["outputs"], second["outputs"]]), result.model.predict(x))
 
 
-def test_a_classic_jordan_network_trains_with_teacher_forcing():
+def test_a_classic_jordan_network_trains_with_teacher_forcing(monkeypatch):
+    no_closer_looks(monkeypatch)
     x, truth = keras.Input((None, 3)), keras.Input((None, 1))
     jordan = layers.Jordan(
         16, output_units=1, output_activation=None, decay=0, return_sequences=True

@@ -36,8 +36,8 @@ def random_model(width=8, **options):
         {"cell": "gru", "width": 7},
         {"cell": "elman", "layers": 2, "feedback": True},
         {"cell": "jordan", "cell_options": {"output_units": 3}},
-        {"cell": "reservoir"},
-        {"cell": OddCell},
+        pytest.param({"cell": "reservoir"}, marks=pytest.mark.slow),
+        pytest.param({"cell": OddCell}, marks=pytest.mark.slow),
     ],
     ids=["lstm", "gru", "elman", "jordan", "reservoir", "own"],
 )
