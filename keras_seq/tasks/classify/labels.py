@@ -36,8 +36,8 @@ class Classes:
             spelled.setdefault(_key(label), label)
         if merged := [label for label in counts if str(spelled[_key(label)]) != str(label)]:
             warnings.warn(
-                f"{data.name}: labels that differ only in letter case or by .0 are one class, such "
-                f"as {merged[0]!r} and {spelled[_key(merged[0])]!r}.",
+                f"{data.name}: labels that differ only in letter case, Unicode form or by .0 are "
+                f"one class, such as {merged[0]!r} and {spelled[_key(merged[0])]!r}.",
                 stacklevel=2,
             )
         sizes = {len({*map(_key, labels)}) for labels in data.labels}
