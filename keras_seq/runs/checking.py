@@ -13,6 +13,7 @@ import tensorflow as tf
 from keras_seq.errors import InputError
 
 TOLERANCE = 1e-3
+FROM_FLOAT64_TOLERANCE = 1e-2  # for LiteRT, where the model works on raw values in float64
 _NARROW_TOLERANCE = 5e-2  # for a model that multiplies in 16 bits, or in a GPU's 19
 _NUDGE = 1e-6  # of a weight: some ten times float32's rounding
 
@@ -55,10 +56,17 @@ def largest(pairs: Iterable[Pair]) -> dict[str, float]:
     return found
 
 
-def check(model: keras.Model, compared: Comparison, call: Call, what: str, remedy: str) -> float:
+def check(
+    model: keras.Model,
+    compared: Comparison,
+    call: Call,
+    what: str,
+    remedy: str,
+    tolerance: float = TOLERANCE,
+) -> float:
     """The largest difference, if rounding explains it. `what` names the export in the error."""
     pairs = list(compared(call))
-    found, tolerance = largest(pairs), _tolerance(model)
+    found, tolerance = largest(pairs), _NARROW_TOLERANCE if _narrow(model) else tolerance
     if far := [name for name, difference in found.items() if difference > tolerance]:
         # A chaotic recurrence, or a readout whose terms cancel, magnifies any rounding.
         with _nudged(model):
@@ -84,9 +92,9 @@ def decided(probabilities: np.ndarray) -> np.ndarray:
     return ordered[..., -1] - ordered[..., -2] > 1e-5
 
 
-def _tolerance(model: keras.Model) -> float:
-    narrow = any(x.compute_dtype in ("float16", "bfloat16") for x in model._flatten_layers())
-    return _NARROW_TOLERANCE if narrow or tf.config.get_visible_devices("GPU") else TOLERANCE
+def _narrow(model: keras.Model) -> bool:
+    halved = any(x.compute_dtype in ("float16", "bfloat16") for x in model._flatten_layers())
+    return halved or bool(tf.config.get_visible_devices("GPU"))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.carry import carrying
-from keras_seq.runs.checking import Call, Comparison, Pair
+from keras_seq.runs.checking import TOLERANCE, Call, Comparison, Pair
 from keras_seq.runs.examples import KEPT, Example
 from keras_seq.runs.folder import RunFolder
 
@@ -23,6 +23,7 @@ class Lite(NamedTuple):
     endpoints: Mapping[str, Endpoint]
     compared: Comparison
     facts: Mapping[str, Any]  # what a caller needs besides the file
+    tolerance: float = TOLERANCE
 
 
 class Exporter(ABC, Generic[Predictor]):
@@ -56,6 +57,10 @@ class Exporter(ABC, Generic[Predictor]):
     def made_up(self, folder: RunFolder) -> list[Example]:
         """For a run that has kept none."""
 
+    def make_up_if_need_be(self, folder: RunFolder) -> None:
+        if not self.examples:
+            self.examples, self.real = self.made_up(folder), False
+
     def lite(self) -> Lite:
         """The command asks only the tasks that LiteRT can run."""
         raise NotImplementedError
@@ -86,8 +91,8 @@ def unpacked(state: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
 
 
 def pieces(length: int) -> list[slice]:
-    """A sequence as a stream might bring it: one step, and then the rest in two unequal parts."""
-    cuts = sorted({0, min(1, length), length // 3, length})
+    """Uneven parts of a sequence. The last is one step, too few to forget a wrong state in."""
+    cuts = sorted({0, 1, length // 3, length - 1, length})
     return list(map(slice, cuts, cuts[1:]))
 
 

@@ -39,7 +39,8 @@ def export(path: Path, exporter: Exporter, task: str, quantise: str | None) -> d
         lite = exporter.lite()
         flat = _converted(lite, exporter.model)
         content = flatbuffer_utils.convert_object_to_bytearray(flat)
-        found = check(exporter.model, lite.compared, _caller(content), "The LiteRT file", _REMEDY)
+        what, call = "The LiteRT file", _caller(content)
+        found = check(exporter.model, lite.compared, call, what, _REMEDY, lite.tolerance)
         if quantise:
             quantising.quantise(flat, exporter.model, quantise)
             content = flatbuffer_utils.convert_object_to_bytearray(flat)

@@ -75,20 +75,13 @@ def export_with_check(
     path = Path(out).expanduser() if out else folder.export if format == "savedmodel" else own
     _check_free(path, format)
 
-    predictor = load(run)
-    from keras_seq.runs import litert, saved
-
-    exporter = importlib.import_module(f"keras_seq.tasks.{task}.exporting").Exporter(predictor)
-    if examples is not None:
-        exporter.examples = exporter.taken(exporter.read(examples, encoding), GIVEN)
-    else:
-        exporter.examples = exporter.examples or kept(folder)
-    if not exporter.examples:
-        exporter.examples, exporter.real = exporter.made_up(folder), False
     with nullcontext() if out else folder.locked():
+        exporter = _exporter(folder, task, examples, encoding)
+        from keras_seq.runs import litert, saved
+
         if format == "litert":
             check = litert.export(path.resolve(), exporter, task, quantise)
-        elif (check := saved.export(path.resolve(), exporter)) is None:  # type: ignore[assignment]
+        elif not (check := saved.export(path.resolve(), exporter) or {}):
             raise InputError(
                 "A SavedModel with SentencePiece needs tensorflow-text, which is not installed. "
                 "Install it with: pip install 'keras-seq[sentencepiece]'"
@@ -108,23 +101,35 @@ def export_at_end(exporter: "Exporter | None", folder: RunFolder) -> tuple[str, 
 
     if exporter is None:
         return "", None
-    if not exporter.examples:
-        exporter.examples, exporter.real = exporter.made_up(folder), False
+    exporter.make_up_if_need_be(folder)
+    line, mismatch = "", None
     try:
-        check = saved.export(folder.export, exporter)
-    except checking.MismatchError as mismatch:
-        return "", mismatch
-    if check is None:
-        return "", None
-    if exporter.real:
+        if check := saved.export(folder.export, exporter):
+            line = f"SavedModel: {folder.export}, {verdict(check)}"
+    except checking.MismatchError as error:
+        mismatch = error
+    if exporter.real and (line or mismatch):
         keep(exporter.examples, folder)
-    return f"SavedModel: {folder.export}, {verdict(check)}", None
+    return line, mismatch
 
 
 def verdict(check: Mapping[str, Any]) -> str:
     examples = f"{check['examples']} {'made-up ' * (not check['real'])}example"
     apart = f"{check['largest_difference']:g}"
     return f"within {apart} of the model on {examples}{'s' * (check['examples'] != 1)}"
+
+
+def _exporter(folder: RunFolder, task: str, examples: Any, encoding: str) -> "Exporter":
+    predictor = load(folder.path)
+    exporter = importlib.import_module(f"keras_seq.tasks.{task}.exporting").Exporter(predictor)
+    if examples is None:
+        exporter.examples = exporter.examples or kept(folder)
+        exporter.make_up_if_need_be(folder)
+    else:
+        exporter.examples = exporter.taken(exporter.read(examples, encoding), GIVEN)
+        if not exporter.examples:
+            raise InputError("examples has nothing for the model to read. Give other data.")
+    return exporter
 
 
 def _check_request(folder: RunFolder, task: str, format: str, quantise: str | None) -> None:

@@ -1,9 +1,11 @@
 """The exports of a model trained by `keras_seq.train`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -88,23 +90,25 @@ class Exporter(exporter.Exporter[Predictor]):
         return list(map(example, spread(np.flatnonzero(data.lengths).tolist(), count)))
 
     def made_up(self, folder: RunFolder) -> list[Example]:
-        """The model does not say whether it was trained on whole numbers, and its export does."""
-        try:
-            with saved.only_errors_logged():
-                (specs,) = tf.saved_model.load(str(folder.export)).serve.input_signature
-        except (OSError, AttributeError, ValueError, tf.errors.OpError) as error:
-            raise InputError(
-                f"{folder.path} has neither examples nor a SavedModel to show what its model "
-                "takes. Give keras_seq.export some data as examples=(inputs, targets)."
-            ) from error
         random = np.random.default_rng(0)
 
-        def drawn(spec: tf.TensorSpec) -> np.ndarray:
-            shape = spec.shape[1] or _STEPS, *spec.shape[2:]
-            values = random.normal(size=shape) if spec.dtype.is_floating else np.ones(shape)
-            return values.astype(spec.dtype.as_numpy_dtype)
+        def drawn(spec: Any) -> np.ndarray:
+            values = random.uniform(1, 2, (spec.shape[1] or _STEPS, *spec.shape[2:]))  # or token 1
+            return values.astype(tf.as_dtype(spec.dtype).as_numpy_dtype)
 
-        return [_example(each(drawn, specs))]
+        return [_example(each(drawn, self._declared_inputs(folder)))]
+
+    def _declared_inputs(self, folder: RunFolder) -> Nest:
+        """An earlier export comes first, since only it knows of training on whole numbers."""
+        with suppress(OSError, ValueError, tf.errors.OpError), saved.only_errors_logged():
+            return tf.saved_model.load(str(folder.export)).serve.input_signature[0]
+        with suppress(AttributeError, ValueError):  # a subclassed model declares none
+            model = self.model
+            return model.inputs[0] if isinstance(model, keras.Sequential) else model.input
+        raise InputError(
+            f"{folder.path} has neither examples nor a SavedModel to show what its model takes. "
+            "Give keras_seq.export some data as examples=(inputs, targets)."
+        )
 
     @property
     def _sequences(self) -> Examples:
@@ -134,9 +138,17 @@ class Exporter(exporter.Exporter[Predictor]):
         expected = self._network(_batch(example)).numpy().astype(float)
         return Pair(name, found, expected, max(1e-3, np.abs(expected).max()))
 
+    def _masks(self, example: Example, time: int) -> bool:
+        with carrying() as carry:
+            self.model(each(lambda x: tf.constant(x[:, [time]]), _batch(example)), training=False)
+        return all(map(np.array_equal, carry.before, carry.after))
+
     def _streamed(self, call: Call, example: Example, state: Any) -> Pair:
         inputs, outputs = _named(_batch(example)), []
-        for piece in pieces(inputs["inputs"].shape[1]):
+        length = inputs["inputs"].shape[1]
+        # A masked step repeats the output before it, which a new piece does not have.
+        cuts = [x.start for x in pieces(length)[1:] if not self._masks(example, x.start)]
+        for piece in map(slice, [0, *cuts], [*cuts, length]):
             found = call("step", state=state, **{x: y[:, piece] for x, y in inputs.items()})
             state = found["state"]
             outputs.append(found["outputs"])

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.runs import exporter
-from keras_seq.runs.checking import Call, Pair
+from keras_seq.runs.checking import FROM_FLOAT64_TOLERANCE, Call, Pair
 from keras_seq.runs.examples import Example, spread
 from keras_seq.runs.exporter import Endpoint, Lite, guarded, pieces, zero_state
 from keras_seq.runs.folder import RunFolder
@@ -47,7 +47,7 @@ class Exporter(exporter.Exporter[Forecaster]):
         facts |= {"horizon": design.horizon, "coverage": design.coverage}
         facts["spacing"] = self.predictor._schema.clock.description
         step = _stepping(stream), [stream.readings, stream.state]
-        return Lite({"step": step}, compared, facts)
+        return Lite({"step": step}, compared, facts, FROM_FLOAT64_TOLERANCE)
 
     def compared(self, call: Call) -> Iterator[Pair]:
         readings, expected = left_padded([x["readings"] for x in self.examples]), self._expected()

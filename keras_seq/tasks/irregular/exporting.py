@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.runs import exporter
-from keras_seq.runs.checking import Call, Pair
+from keras_seq.runs.checking import FROM_FLOAT64_TOLERANCE, Call, Pair
 from keras_seq.runs.examples import Example, spread
 from keras_seq.runs.exporter import Endpoint, Lite
 from keras_seq.runs.folder import RunFolder
@@ -58,7 +58,7 @@ class Exporter(exporter.Exporter[Predictor]):
         facts = {"columns": schema.numbers + schema.categorical, "targets": schema.targets}
         categories = dict(zip(schema.categorical, raw.categories, strict=True))
         more = {"categories": categories, "origin": raw.origin, "coverage": COVERAGE}
-        return Lite({"step": (step, inputs)}, compared, facts | more)
+        return Lite({"step": (step, inputs)}, compared, facts | more, FROM_FLOAT64_TOLERANCE)
 
     def compared(self, call: Call) -> Iterator[Pair]:
         schema, names = self.predictor._schema, call("columns")
