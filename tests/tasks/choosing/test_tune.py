@@ -197,3 +197,9 @@ def test_the_recipe_repeats_the_best_trial_and_only_it_scores_the_test_data(task
     assert key.replace("val_", "test_") in metrics
     used = RunFolder("best").read().options
     assert used["learning_rate"] == found.table["learning_rate"].iloc[0]
+
+
+def test_without_a_budget_a_trial_has_the_tasks_own_within_a_tenth_of_the_time():
+    options = {"validation": word_pairs("."), "dim": 4, "minutes": 50, "trials": 1}
+    found = tune("glove", CASES["glove"].write("."), **options, **QUIET).options
+    assert (found["epochs"], found["minutes"]) == (100, 5)
