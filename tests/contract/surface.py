@@ -91,9 +91,11 @@ def of_predictor(task):
 
 def of_commands(*words):
     """From the help, where each entry opens a line and its description is further in."""
-    with redirect_stdout(io.StringIO()) as shown, suppress(SystemExit):
+    shown = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)  # or it has no frames
+    with redirect_stdout(shown), suppress(SystemExit):
         main([*words, "--help"])
-    text = re.sub(r"\x1b\[[\d;]*m", "", shown.getvalue())
+    text = re.sub(r"\x1b\[[\d;]*m", "", shown.buffer.getvalue().decode())
+    assert "│ -h, --help" in text
     yield (name := " ".join(["keras-seq", *words]))
     for place, _ in enumerate(re.findall(r"^│ [^-( ]", text, re.MULTILINE), 1):
         yield f"{name} argument {place}"

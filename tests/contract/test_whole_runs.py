@@ -52,7 +52,8 @@ def keep_what_a_kill_would_leave(patch, run, copy):
     def copying(loop, *rest):
         if loop.step == BREAK:
             loop._save_checkpoint()
-            shutil.copytree(run, copy)
+        if loop.step <= BREAK:  # a readout that is solved for may need fewer steps
+            shutil.copytree(run, copy, dirs_exist_ok=True)
         return step(loop, *rest)
 
     patch.setattr(Loop, "_step", copying)
