@@ -140,7 +140,7 @@ def _check_request(folder: RunFolder, task: str, format: str, quantise: str | No
             raise InputError("Only LiteRT is quantised. Set format to litert, or leave it out.")
     elif task in _NO_LITERT:
         raise InputError(
-            f"{folder.path} is a {task} run, which {_ON_STRINGS}. Use its SavedModel, in "
+            f"{folder.path} is a {task} run. It {_ON_STRINGS}. Use its SavedModel, in "
             f"{folder.export}{_NO_LITERT[task]}."
         )
     else:
