@@ -64,7 +64,8 @@ class Exporter(exporter.Exporter[Predictor]):
             return (self._streamed(call, example, None) for example in self.examples)
 
         def run(flat: list[Tensor]) -> dict[str, Tensor]:
-            return self._run(tf.nest.pack_sequence_as(specs, flat))
+            outputs = self._run(tf.nest.pack_sequence_as(specs, flat))["outputs"]
+            return {"outputs": tf.cast(outputs, tf.float32) if outputs.dtype.size == 2 else outputs}
 
         specs = self._specs(1)
         inputs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in _named(specs).items()]
@@ -126,9 +127,7 @@ class Exporter(exporter.Exporter[Predictor]):
         return forward(self.model, each(tf.constant, start), None, training=False)[1]
 
     def _run(self, inputs: Nest) -> dict[str, Tensor]:
-        outputs = self.model(inputs, training=False)
-        # TensorFlow Serving cannot write a float of 16 bits as JSON.
-        return {"outputs": tf.cast(outputs, tf.float32) if outputs.dtype.size == 2 else outputs}
+        return {"outputs": self.model(inputs, training=False)}
 
     @cached_property
     def _network(self) -> Any:
