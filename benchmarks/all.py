@@ -1,4 +1,4 @@
-"""Runs every benchmark for the CPU, each in a process of its own."""
+"""Runs every benchmark for the CPU but those of faults, each in a process of its own."""
 
 import subprocess
 import sys
@@ -10,6 +10,7 @@ WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classi
 INK = "handwriting_runs", "handwriting_epoch", "handwriting_tablets"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
+OTHERS = "delayed_recall", "litert_digits"
 
-for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES, *LANGUAGE):
+for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES, *LANGUAGE, *OTHERS):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -24,15 +24,14 @@ class Contender(NamedTuple):
     cell: str
     colour: str
     arguments: dict | None = None
-    forget_bias: float | None = None
     truncation: int | None = None
 
 
 CONTENDERS = {
     "Elman": Contender("ElmanCell", "#c2410c"),
     "LSTM, forget bias 1": Contender("LSTMCell", "#0f9488"),
-    "LSTM, forget bias 3": Contender("LSTMCell", "#3454d1", forget_bias=3),
-    f"The same, truncated at {SPAN}": Contender("LSTMCell", "#9db4f0", None, 3, SPAN),
+    "LSTM, forget bias 3": Contender("LSTMCell", "#3454d1", {"forget_bias": 3}),
+    f"The same, truncated at {SPAN}": Contender("LSTMCell", "#9db4f0", {"forget_bias": 3}, SPAN),
     f"Window of {SPAN}": Contender("WindowCell", "#6b7280", {"window": SPAN, "features": 8}),
 }
 CURVES = list(CONTENDERS)[:3]
@@ -67,8 +66,6 @@ def trained(contender: Contender, delay: int, seed: int) -> tuple[float, list[di
     cell = getattr(keras_seq.cells, contender.cell)(UNITS, **contender.arguments or {})
     layers = keras_seq.layers.Recurrent(cell, return_sequences=True), keras.layers.Dense(SYMBOLS)
     model = keras.Sequential([keras.Input((None, SYMBOLS + 1)), *layers])
-    if contender.forget_bias:
-        cell.bias.assign(contender.forget_bias * cell.bias)  # it is 1 there, and 0 elsewhere
     inputs, targets = sequences(1000, delay, seed + 1000)
     few = Examples.of((inputs[:ROWS], targets[:ROWS]), "data").labelled(True, "data")
 
