@@ -77,7 +77,10 @@ class RecurrentOptions(TrainingOptions):
     @classmethod
     def resumed(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
         # A run that does not name its readout was stored when there was only this one.
-        return super().resumed(given, {"readout": "gradient", "ridge": None, **stored})
+        stored = {"readout": "gradient", "ridge": None, **stored}
+        if stored["readout"] == "ridge":  # a forecaster stores these too, though it uses neither
+            stored |= {"learning_rate": None, "weight_decay": None}
+        return super().resumed(given, stored)
 
     def refuse_ridge(self, reason: str) -> None:
         """Raise if a ridge readout has been asked for."""
