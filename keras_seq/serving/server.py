@@ -1,5 +1,6 @@
 """Serves a run until it is stopped."""
 
+import os
 import socket
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from keras_seq.tasks.loading import load
 
 
 def serve(run: Path, host: str, port: int) -> None:
+    # oneDNN keeps hundreds of megabytes for the shapes that it has met, and speeds no one request.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     # A wrong folder, task or port is reported before the seconds that TensorFlow takes to load.
     folder = RunFolder(run)
     record = folder.read()

@@ -44,6 +44,18 @@ def test_a_port_in_use_and_other_early_errors(capsys):
     assert "model.keras" in refusal(capsys, run, "--port", 0)
 
 
+def test_onednn_is_turned_off_before_tensorflow_loads():
+    script = """
+import os, sys
+from keras_seq.cli import main
+os.environ.pop("TF_ENABLE_ONEDNN_OPTS", None)
+main(["serve", "absent"])
+print(os.environ["TF_ENABLE_ONEDNN_OPTS"], "tensorflow" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment())
+    assert done.stdout.split() == [b"0", b"False"]
+
+
 def test_a_warning_about_a_request_is_shown_and_not_remembered(monkeypatch, capsys):
     def warn(*_):
         warnings.warn_explicit("line 9 is odd", UserWarning, "", 0, registry=remembered)
