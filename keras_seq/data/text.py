@@ -60,7 +60,7 @@ def describe(data: object) -> str:
 
 def check_encoding(encoding: str) -> None:
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
+        io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name)  # None is no encoding here
     except (LookupError, TypeError) as error:
         raise InputError(
             f"encoding={encoding!r} is not a text encoding that Python knows. "

@@ -25,7 +25,7 @@ BAD_OPTIONS = [
         {"batch_size": 1.5},
     ),
     *({"learning_rate": 0}, {"seed": -1}, {"seed": None}, {"device": "tpu"}, {"verbose": "no"}),
-    *({"out": 7}, {"resume": True}, {"encoding": "rot13"}),
+    *({"out": 7}, {"resume": True}, {"encoding": "rot13"}, {"encoding": None}),
     *({"validation": 1.5}, {"validation": -0.1}, {"test": 1.5}, {"test": True}),
 ]
 
