@@ -85,9 +85,7 @@ def test_a_bad_option_is_named(case):
     for options in BAD_OPTIONS:
         with pytest.raises(InputError) as refusal:
             case.run(data, **options)
-        ((name, value),) = options.items()
-        if case.task == "glove" and name in ("validation", "test"):  # they are never fractions
-            name = f"{value} is no path"
+        (name,) = options
         if name not in str(refusal.value):
             unnamed.append((options, str(refusal.value)))
     assert not unnamed and not Path("saved_models").exists()

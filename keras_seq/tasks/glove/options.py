@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from keras_seq.data.text import check_encoding
 from keras_seq.embeddings.questions import QuestionFiles
 from keras_seq.embeddings.settings import Counting
-from keras_seq.errors import check_choice, check_number
+from keras_seq.errors import InputError, check_choice, check_number
 from keras_seq.tasks.options import RunOptions
 
 MOST_DIM = 2000
@@ -60,3 +60,9 @@ class Options(Counting, RunOptions):
         check_encoding(self.encoding)
         for name in ("save_counts", "save_vectors"):
             self._check_path(name)
+        for name in ("validation", "test"):
+            if (share := getattr(self, name)) and isinstance(share, int | float):
+                raise InputError(
+                    f"{name}={share!r}: GloVe learns from all the text and holds none out. "
+                    "Give a file of analogies or rated pairs."
+                )
