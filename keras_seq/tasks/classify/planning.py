@@ -99,7 +99,7 @@ def _sentencepiece(texts: list[str], options: Options) -> str:
     if not pieces.exportable():
         warnings.warn(
             "A SavedModel with SentencePiece needs tensorflow-text, so this run will write none. "
-            "To get one, install keras-seq with its sentencepiece extra, and resume the run.",
+            "To get one, run pip install 'keras-seq[sentencepiece]' and then keras-seq export.",
             stacklevel=2,
         )
     assert options.vocab_size
