@@ -53,7 +53,7 @@ def python(code, *arguments, **variables):
 
 def usually(some, every):
     """Parameters for each of `every`, of which all but `some` are slow."""
-    assert set(some) <= set(every)
+    assert all(x in every for x in some)
     return [pytest.param(x, marks=[pytest.mark.slow] * (x not in some)) for x in every]
 
 

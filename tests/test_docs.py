@@ -43,9 +43,10 @@ def run_page(name):
     return names
 
 
-@pytest.mark.parametrize(
-    "name", ["docs/layers.md", "docs/train.md", "docs/ink.md", "docs/reservoirs.md"]
-)
+QUICK_PAGES = ["docs/layers.md", "docs/ink.md", "docs/reservoirs.md"]
+
+
+@pytest.mark.parametrize("name", usually(QUICK_PAGES, [*QUICK_PAGES, "docs/train.md"]))
 def test_pages_that_check_their_own_results(name):
     run_page(name)
 
@@ -156,6 +157,7 @@ def test_the_page_on_irregular_series(small_runs):
     np.testing.assert_allclose(names["found"]["mean"], expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_cell_of_the_docs_learns_and_has_the_right_gradients():
     names = run_page("docs/own-cell.md")
     assert names["result"].metrics["val_bpc"] < 4
@@ -172,3 +174,23 @@ def test_the_cell_of_the_docs_learns_and_has_the_right_gradients():
 def test_the_page_of_options_is_up_to_date():
     page = runpy.run_path(str(ROOT / "docs/options.py"))["page"]()
     assert (ROOT / "docs/options.md").read_text(encoding="utf-8") == page
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.S | re.M)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings}
+
+
+def test_every_link_between_pages_leads_somewhere():
+    broken, links = [], 0
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+            links += 1
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert links > 100 and not broken

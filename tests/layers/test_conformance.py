@@ -237,6 +237,7 @@ def test_every_cell_reloads_in_a_new_process_and_is_right_on_jax(tf):
     assert reloaded("keras_seq, keras", SAME_RESULTS + oracles, KERAS_BACKEND="jax") == "jax"
 
 
+@pytest.mark.slow
 def test_every_cell_exports_with_stock_ops(tf):
     model = every_cell(copied=False)
     with layers.plain_loop():

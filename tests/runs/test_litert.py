@@ -150,6 +150,7 @@ def test_speech_streams(mode):
     assert [found["heard"]] == model.predict([np.float32(found["samples"])])
 
 
+@pytest.mark.slow
 def test_a_forecaster_fills_its_gaps():
     data = CASES["forecast"].write("data")
     model, _ = converted("forecast", data, "saved_models/sales", cell="elman", steps=2)

@@ -88,6 +88,7 @@ def test_a_refusal_names_what_would_help_and_heeds_a_container(monkeypatch):
         memory.check_fits(model(), 10, recompute=False)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("training_only")
 def test_after_running_out_of_memory_a_run_resumes_with_recompute(trained, monkeypatch):
     def exhausted(*_):

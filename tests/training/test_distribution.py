@@ -78,26 +78,30 @@ def job(*runs):
 
 
 @pytest.mark.usefixtures("training_only")
-def test_two_workers_must_agree_give_the_weights_of_one_process_and_resume_after_a_kill():
-    """One test, so that the workers start twice and not four times."""
-    broken = OPTIONS | {"out": "broken", "resume": True}
+def test_two_workers_must_agree_and_give_the_weights_of_one_process():
+    whole = OPTIONS | {"resume": True}  # with which a worker skips the export
     codes, (chief, other) = job(
         (OPTIONS | {"out": "refused"}, OPTIONS | {"seed": 1}),
-        (OPTIONS | {"out": "whole"}, OPTIONS | {"out": "unused"}),
-        (broken, broken | {"killed_at": 45}),
+        (whole | {"out": "whole"}, whole | {"out": "unused"}),
     )
     assert all("The workers differ in seed" in lines[0] for lines in (chief, other))
-    assert not Path("refused").exists()
-
+    assert codes == [0, 0] and not Path("refused").exists()
     assert chief[1] == other[1] == "whole" and not Path("unused").exists()
     alone = keras_seq.tasks.charlm.run("text.txt", out="alone", **OPTIONS)
     zoo.assert_close(weights("whole"), weights(alone.path), 1e-4)
 
-    assert codes == [0, -9] and "Start every worker again, with resume" in chief[2]
+
+@pytest.mark.slow
+def test_two_workers_export_and_resume_after_a_kill():
+    whole, broken = OPTIONS | {"out": "whole"}, OPTIONS | {"out": "broken", "resume": True}
+    codes, (chief, _) = job((whole, whole), (broken, broken | {"killed_at": 45}))
+    assert Path("whole/export/1/saved_model.pb").exists()
+    assert codes == [0, -9] and "Start every worker again, with resume" in chief[1]
     assert job((broken, broken)) == ([0, 0], [["broken"], ["broken"]])
     zoo.assert_close(weights("broken"), weights("whole"), 0)
 
 
+@pytest.mark.slow
 def test_a_worker_says_that_it_waits_and_can_be_interrupted():
     with ExitStack() as scopes:
         worker = started(free_cluster(2), 0, [OPTIONS | {"verbose": True}], stderr=subprocess.PIPE)
@@ -119,20 +123,31 @@ TWO_DEVICES = """
 """
 
 
-def test_two_logical_devices_give_the_weights_of_one():
-    python(f"""{TWO_DEVICES}
+OF_CHARLM = f"""
         def of_charlm(**options):
             result = keras_seq.tasks.charlm.run("text.txt", **{OPTIONS} | options)
             return result.model.keras_model.get_weights()
+"""
 
-        mirrored = of_charlm(device="all")
-        patch = pytest.MonkeyPatch()
-        train_only(patch)
-        zoo.assert_close(mirrored, of_charlm(), 1e-4)
-        early = dict(optimizer="soap", steps=2, cell="elman", validation=0)
-        zoo.assert_close(of_charlm(device="all", **early), of_charlm(**early), 1e-4)
+
+def test_two_logical_devices_give_the_weights_of_one():
+    python(f"""{TWO_DEVICES}{OF_CHARLM}
+        train_only(pytest.MonkeyPatch())
+        zoo.assert_close(of_charlm(device="all"), of_charlm(), 1e-4)
         with pytest.raises(keras_seq.InputError, match="batch_size to a multiple of 2"):
             of_charlm(device="all", batch_size=3)
+    """)
+
+
+@pytest.mark.slow
+def test_two_logical_devices_export_and_train_with_soap_and_a_model_of_your_own():
+    python(f"""{TWO_DEVICES}{OF_CHARLM}
+        of_charlm(device="all", steps=2, out="exported")
+        assert tf.saved_model.contains_saved_model("exported/export/1")
+        patch = pytest.MonkeyPatch()
+        train_only(patch)
+        early = dict(optimizer="soap", steps=2, cell="elman", validation=0)
+        zoo.assert_close(of_charlm(device="all", **early), of_charlm(**early), 1e-4)
 
         data = [(x[:length], x[:length, :1]) for x, length in zip(zoo.inputs(8, 20), range(12, 20))]
 

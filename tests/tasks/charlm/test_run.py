@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import shutil
 import signal
 import subprocess
@@ -19,8 +18,6 @@ from keras_seq.training.devices import Hardware
 from keras_seq.training.stepper import Stepper
 from tests import zoo
 from tests.support import (
-    QUICK_COMPILING,
-    RARE_COLLECTION,
     TINY,
     environment,
     no_closer_looks,
@@ -83,7 +80,10 @@ def test_text_in_tensorboard_stays_text():
 @pytest.mark.parametrize(
     "options",
     [
-        {"cell": "window", "layers": 2, "cell_options": {"dropout": 0.1}},
+        pytest.param(
+            {"cell": "window", "layers": 2, "cell_options": {"dropout": 0.1}},
+            marks=pytest.mark.slow,
+        ),
         {"cell": "Elman", "layers": 2, "feedback": True, "truncation": (8, 16)},
         pytest.param({"cell": zoo.OddCell}, marks=pytest.mark.slow),
         pytest.param(
@@ -118,6 +118,7 @@ def test_a_cell_that_could_not_be_loaded_is_named_before_and_after():
         keras_seq.load(result.path)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("training_only")
 def test_a_large_alphabet_trains():
     text = "".join(chr(0x4E00 + index % 700) for index in range(4000))
@@ -125,6 +126,7 @@ def test_a_large_alphabet_trains():
     assert result.model.generate(text[:20], 10, temperature=0) == text[20:30]
 
 
+@pytest.mark.slow
 def test_a_kilobyte_trains_with_the_smallest_budget():
     Path("small.txt").write_text(prose()[:1000], encoding="utf-8")
     result = charlm.run("small.txt", minutes=1e-6, out="run", verbose=False)
@@ -161,29 +163,11 @@ def test_fine_tuning_keeps_what_was_learned_and_adds_characters(trained):
 RESUMABLE = TINY | {"steps": 130, "dropout": 0.2, "cell_options": {"recurrent_dropout": 0.2}}
 
 
-def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
+def test_an_interrupted_run_is_exported_and_resumes_to_the_same_weights(monkeypatch):
     Path("text.txt").write_text(prose(150), encoding="utf-8")
     with monkeypatch.context() as patch:
         train_only(patch)
         unbroken = charlm.run("text.txt", out="unbroken", **RESUMABLE)
-    code = f"""if True:
-        import os, signal, keras_seq.layers, pytest
-        from keras_seq.training.stepper import Stepper
-        from tests.support import train_only
-        train_only(pytest.MonkeyPatch())
-        train = Stepper.train
-        def fatal(self, *rest):
-            if self.optimizer.iterations == 50:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return train(self, *rest)
-        Stepper.train = fatal
-        keras_seq.tasks.charlm.run("text.txt", out="run", **{RESUMABLE})
-    """
-    command = [sys.executable, "-c", RARE_COLLECTION + code]
-    flags = {name: os.environ[name] for name in QUICK_COMPILING}  # so that it rounds as we do
-    assert subprocess.run(command, env=environment(**flags)).returncode == -9
-    assert len(keras_seq.load("run").generate(length=5)) == 5
-
     train, taken = Stepper.train, []
 
     def interrupting(self, *rest):
@@ -195,12 +179,12 @@ def test_killed_and_interrupted_runs_resume_to_the_same_weights(monkeypatch):
     monkeypatch.setattr(Stepper, "train", interrupting)
     no_closer_looks(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
-        charlm.run("text.txt", out="run", resume=True, verbose=False)
+        charlm.run("text.txt", out="run", **RESUMABLE)
     assert record("run")["status"] == "interrupted" and "val_loss" in record("run")["metrics"]
     assert Path("run/export/1/saved_model.pb").exists()
     train_only(monkeypatch)
-    resumed = charlm.run("text.txt", out="run", resume=True, **RESUMABLE)
-    assert taken == list(range(40, 130))
+    resumed = charlm.run("text.txt", out="run", resume=True, verbose=False)
+    assert taken == list(range(130))
     assert_same_weights(resumed.model, unbroken.model)
     assert resumed.metrics == unbroken.metrics
 
@@ -255,6 +239,7 @@ def test_a_tfds_set_trains_with_its_own_validation_split(tmp_path, monkeypatch):
         result.model.evaluate("tfds:tiny_shakespeare@dev")
 
 
+@pytest.mark.slow
 def test_with_no_arguments_the_command_trains_quietly_to_under_2_5_bits():
     # Steps in place of the default minute, so that the machine's load cannot fail the test.
     command = [sys.executable, "-m", "keras_seq", "charlm", "--steps", "300"]

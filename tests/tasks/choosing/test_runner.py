@@ -30,6 +30,7 @@ def vectors(out, steps=40, **arguments):
     return Attempt("glove", clustered(100), options, **arguments)
 
 
+@pytest.mark.slow
 def test_a_helper_gives_the_same_result_and_saves_the_run_on_ctrl_c(second_process):
     here, there = vectors("here"), vectors("there")
     assert second_process.outcome(there, "spearman").metrics == here.outcome("spearman").metrics

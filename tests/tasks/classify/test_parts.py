@@ -10,7 +10,6 @@ import scipy.special
 
 from keras_seq import InputError
 from keras_seq.data.labelled import Labelled
-from keras_seq.data.text_rows import TextRow
 from keras_seq.layers.pooling import Pooling
 from keras_seq.tasks.classify import calibration, ngrams, run, svm
 from keras_seq.tasks.classify.inputs import stratified
@@ -166,12 +165,15 @@ def test_no_cell_of_the_predictions_is_a_formula():
         labels=["+x"],
         predict_proba=lambda x: np.ones((len(x), 1)),
         _labels_of=lambda x: ["+x"] * len(x),
+        _reading={"text_column": "text"},
     )
-    rows, table, lines = [TextRow("", 1, text, None) for text in texts], io.BytesIO(), io.BytesIO()
-    write_predictions(model, rows, table, as_json=False)
-    write_predictions(model, rows, lines, as_json=True)
+    file = "\n".join(json.dumps({"text": text}) for text in texts).encode()
+    table, lines = io.BytesIO(), io.BytesIO()
+    write_predictions(model, ("new.jsonl", io.BytesIO(file)), {}, table, as_json=False)
+    write_predictions(model, ("new.jsonl", io.BytesIO(file)), {}, lines, as_json=True)
     cells = ["'=1+1", "' @SUM(A1)", "a;'=b", "'\t'-x", "-1.5", "a = b"]
-    assert table.getvalue().decode().split("\n")[1:-1] == [f"1,'+x,1.0,{cell}" for cell in cells]
+    wanted = [f"{line},'+x,1.0,{cell}" for line, cell in enumerate(cells, 1)]
+    assert table.getvalue().decode().split("\n")[1:-1] == wanted
     assert [json.loads(line)["text"] for line in lines.getvalue().splitlines()] == texts
 
 

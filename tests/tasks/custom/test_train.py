@@ -44,6 +44,7 @@ def test_sequences_of_any_lengths_are_padded_without_a_trace():
     }
 
 
+@pytest.mark.slow
 def test_one_long_series_is_split_in_time_and_its_export_streams():
     x = zoo.inputs(1, 400)
     model = per_step()

@@ -127,6 +127,7 @@ def bare(training_only, monkeypatch):
     monkeypatch.setattr("keras_seq.tasks.forecast.held_out.HeldOut.report", lambda *_: "")
 
 
+@pytest.mark.slow
 def test_a_reservoir_runs_free_and_test_steps_change_no_weight(bare):
     values = [0.3]
     for _ in range(700):

@@ -48,6 +48,7 @@ def exported_texts(run, inks):
     return json.loads(texts)
 
 
+@pytest.mark.slow
 def test_a_run_on_symbols(capsys):
     write("ink.jsonl", [*scribbles(200), ([], "o", "w0"), (scribbles(1)[0][0], None, "w0")])
     flags = "--cell", "jordan", "--units", "16", "--layers", "1", "--steps", "60", "--test", "0.2"

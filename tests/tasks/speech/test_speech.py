@@ -43,6 +43,7 @@ def streamed(model, samples, rate):
     return so_far, stream.probabilities, stream.finish()
 
 
+@pytest.mark.slow
 def test_a_run_on_commands(capsys):
     for number, ((samples, rate), label, _) in enumerate(whistles(90, rate=22_050)):
         Path("clips", label).mkdir(parents=True, exist_ok=True)
