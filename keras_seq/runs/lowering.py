@@ -27,12 +27,25 @@ def lowered(endpoint: Endpoint, variables: Sequence[tf.Variable]) -> Endpoint:
     constants = [_narrowed(by_handle.get(id(x), x).numpy()) for x in concrete.captured_inputs]
 
     def again(*given: Nest) -> dict[str, Tensor]:
-        found = _replayed(concrete.graph, [*tf.nest.flatten(given), *constants])
+        found = _replayed(concrete.graph, [*map(_of_its_shape, tf.nest.flatten(given)), *constants])
         return tf.nest.pack_sequence_as(concrete.structured_outputs, _tensors(found))
 
     return again, tf.nest.map_structure(
         lambda x: tf.TensorSpec(x.shape, _narrow(x.dtype), x.name), inputs
     )
+
+
+def _of_its_shape(given: Tensor) -> Tensor:
+    """LiteRT resizes an input to whatever it is given, and would broadcast a lone column.
+
+    A concatenation checks every other axis, and the converter does not fold it away.
+    """
+    free = [axis for axis, size in enumerate(given.shape) if size is None] or [0]
+    if len(free) > 1 or given.shape.rank < 2:
+        return given
+    (axis,) = free
+    extra = tf.zeros([1 if x == axis else y for x, y in enumerate(given.shape)], given.dtype)
+    return tf.concat([given, extra], axis)[(slice(None),) * axis + (slice(-1),)]
 
 
 def _replayed(graph: Any, inputs: Sequence[Any]) -> list[Any]:

@@ -85,6 +85,8 @@ def test_the_digits_convert_and_read_any_length(digits, capfd):
         chances = [y for _, y in sorted(model.readings([[stroke]], 10)[0])]
         found = recognise(points=points[None])["probabilities"][0]
         np.testing.assert_allclose(found, chances, atol=1e-3)
+    with pytest.raises(RuntimeError):
+        recognise(points=np.ones((1, 5, 4), np.float32))
 
 
 @pytest.mark.parametrize(
@@ -156,6 +158,10 @@ def test_a_forecaster_fills_its_gaps():
     model, _ = converted("forecast", data, "saved_models/sales", cell="elman", steps=2)
     expected = model.predict(np.array([[0, 21.5], [1, np.nan], [0, 27.0]]))
     np.testing.assert_allclose(example(3)["ahead"], expected, rtol=1e-4)
+    step = runner(Path("saved_models/sales/export/litert"), "step")
+    state = np.zeros(step.get_input_details()["state"]["shape"], np.float32)
+    with pytest.raises(RuntimeError):  # one column for two, which could be broadcast
+        step(readings=np.ones((1, 3, 1), np.float32), state=state)
 
 
 @pytest.mark.slow
