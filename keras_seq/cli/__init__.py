@@ -28,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     else:
         program, about, commands = "keras-seq", "Recurrent models of sequences.", _commands()
     try:
+        _check_mix_up(program, arguments)
         with warnings.catch_warnings():
             warnings.showwarning = _one_line
             tyro.extras.subcommand_cli_from_dict(
@@ -42,6 +43,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return 0
+
+
+def _check_mix_up(program: str, arguments: Sequence[str]) -> None:
+    """The parser's own advice on these two flags is a page long."""
+    wrong, right = ("--cell", "--cells") if program.endswith("compare") else ("--cells", "--cell")
+    if wrong in (x.partition("=")[0] for x in arguments):
+        raise InputError(f"{wrong} should be {right}: compare takes several cells, the rest one.")
 
 
 def _commands() -> dict[str, Callable[..., None]]:

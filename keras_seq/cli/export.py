@@ -10,8 +10,10 @@ def export(
     run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
     /,
     format: Literal["savedmodel", "litert"] = "savedmodel",
-    quantise: Literal["int8", "float16"] | None = None,
-    out: Path | None = None,
+    quantise: Annotated[
+        Literal["int8", "float16"] | None, tyro.conf.arg(metavar="int8|float16")
+    ] = None,
+    out: Annotated[Path | None, tyro.conf.arg(metavar="PATH")] = None,
     examples: Annotated[str | None, tyro.conf.arg(metavar="DATA")] = None,
     encoding: str = "utf-8",
 ) -> None:

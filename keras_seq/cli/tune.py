@@ -20,8 +20,8 @@ class _Flags:
     trials: int | None = None
     """The most trials. Give this, --minutes or both."""
     trial_minutes: float | None = None
-    """Each trial's time. Without it, --epochs or --steps: the task's usual budget, within a tenth
-    of --minutes."""
+    """Each trial's time. Without it, --epochs or --steps: the task's usual budget, capped at a
+    tenth of --minutes, or at 15 s in a short search."""
     metric: str | None = None
     """What to improve, on the validation data. By default the task's usual score."""
     out: str | None = None

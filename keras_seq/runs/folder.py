@@ -68,9 +68,7 @@ class RunFolder:
 
     def read(self) -> Record:
         if not self.record.is_file():
-            raise InputError(
-                f"{self.path} is not a run: it has no run.json. Give the folder that a run wrote."
-            )
+            raise InputError(f"{self.path} is not a run: {self._why_no_run()}.")
         try:
             stored = json.loads(self.record.read_bytes())
             if stored["format"] <= FORMAT:
@@ -84,6 +82,16 @@ class RunFolder:
             f"{self.path} has format {stored['format']}, and this keras_seq reads formats up to "
             f"{FORMAT}. Upgrade keras_seq."
         )
+
+    def _why_no_run(self) -> str:
+        if not os.path.lexists(self.path):
+            return "there is no such folder. Check the path"
+        if os.path.isfile(recipe := self.path / "best.toml"):  # noqa: PTH113 - Path may raise
+            return f"it is a search, which keeps no weights. First run keras-seq recipe {recipe}"
+        if inside := min(self.path.glob("*/run.json"), default=None):
+            ranked = ", or the best, which table.md names" * (self.path / "table.md").exists()
+            return f"it holds runs. Give one of them, such as {inside.parent}{ranked}"
+        return "it has no run.json. Give the folder that a run wrote"
 
     def write(self, record: Record) -> None:
         with replacing(self.record) as partial:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from keras_seq._extras import optional
+from keras_seq.data.files import existing
 from keras_seq.data.storage import check_writable
+from keras_seq.data.tfds import is_tfds
 from keras_seq.errors import InputError, check_choice
 from keras_seq.runs.examples import GIVEN, keep, kept
 from keras_seq.runs.folder import RunFolder
@@ -74,6 +76,8 @@ def export_with_check(
     own = folder.export.with_name("-".join(filter(None, [format, quantise])))
     path = Path(out).expanduser() if out else folder.export if format == "savedmodel" else own
     _check_free(path, format)
+    if isinstance(examples, str | os.PathLike) and not is_tfds(examples):
+        existing(examples)  # before the seconds that the model takes to load
 
     with nullcontext() if out else folder.locked():
         exporter = _exporter(folder, task, examples, encoding)
@@ -113,6 +117,12 @@ def export_at_end(exporter: "Exporter | None", folder: RunFolder) -> tuple[str, 
     return line, mismatch
 
 
+def keep_examples(exporter: "Exporter | None", folder: RunFolder) -> None:
+    """For a run that leaves its export until later."""
+    if exporter and exporter.examples:
+        keep(exporter.examples, folder)
+
+
 def verdict(check: Mapping[str, Any]) -> str:
     examples = f"{check['examples']} {'made-up ' * (not check['real'])}example"
     apart = f"{check['largest_difference']:g}"
@@ -137,11 +147,12 @@ def _check_request(folder: RunFolder, task: str, format: str, quantise: str | No
     check_choice("quantise", quantise, (*get_args(Quantise), None))
     if format == "savedmodel":
         if quantise:
-            raise InputError("Only LiteRT is quantised. Set format to litert, or leave it out.")
+            raise InputError("Only LiteRT is quantised. Set format to litert, or drop quantise.")
     elif task in _NO_LITERT:
+        where = f"in {folder.export}" if folder.export.exists() else "which is the default format"
         raise InputError(
-            f"{folder.path} is a {task} run. It {_ON_STRINGS}. Use its SavedModel, in "
-            f"{folder.export}{_NO_LITERT[task]}."
+            f"{folder.path} is a {task} run. It {_ON_STRINGS}. Use its SavedModel, {where}"
+            f"{_NO_LITERT[task]}."
         )
     else:
         optional("ai_edge_litert", "litert", "An export to LiteRT")
@@ -152,9 +163,11 @@ def _check_free(path: Path, format: str) -> None:
     check_writable("out", path, folder=True)
     names = {x.name for x in path.iterdir()} if path.exists() else set()
     marked = names & {"saved_model.pb", "model.tflite"}
-    if others := sorted(names - _WRITTEN[format] if marked else names):
+    others = names - _WRITTEN[format] if marked else names
+    if others:
+        shown = min(others, key=lambda name: (name.startswith("."), name))
         raise InputError(
-            f"{path} holds {others[0]}, which an export would remove. Give out a folder of its "
+            f"{path} holds {shown}, which an export would remove. Give out a folder of its "
             f"own, such as {path / ('1' if format == 'savedmodel' else 'litert')}."
         )
     if path.resolve() == Path.cwd():

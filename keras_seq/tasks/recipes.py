@@ -89,6 +89,9 @@ def read_recipe(path: Path, variant: str | None = None) -> tuple[str, dict[str, 
 
 def _parsed(path: Path) -> tuple[str, dict[str, Any], dict[str, dict[str, Any]]]:
     """The task, the options that all variants share, and each variant's own."""
+    if path.is_dir():
+        example = min(path.glob("*.toml"), default=path / "NAME.toml")
+        raise InputError(f"{path} is a folder. Give a recipe's file, such as {example}.")
     try:
         recipe = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

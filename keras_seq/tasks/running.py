@@ -15,7 +15,7 @@ from keras_seq._startup import load_keras
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import workers
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder
-from keras_seq.tasks.exporting import export_at_end
+from keras_seq.tasks.exporting import export_at_end, keep_examples
 from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.result import Result
 from keras_seq.tasks.trials import current_trial
@@ -182,6 +182,8 @@ class Run(Generic[Options]):
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
                 plan.finish(folder)
                 exported, mismatch = export_at_end(plan.exporter if trial.export else None, folder)
+                if not trial.export:
+                    keep_examples(plan.exporter, folder)
                 folder.write(record)
                 if outcome.ending == "diverged":
                     raise DivergedError(_diverged(outcome, options, folder))

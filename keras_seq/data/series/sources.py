@@ -45,7 +45,8 @@ def read_sheet(
         return _of_text(name or "the text", stream, "utf-8", reading, names)
     if not isinstance(data, str | os.PathLike):
         return _of_memory(data, name)
-    path = existing(data, " To give the text itself, wrap it in io.StringIO.")
+    hint = " To give the text itself, wrap it in io.StringIO."
+    path = existing(data, hint * ("\n" in os.fspath(data)))
     sheets, cells = {}, 0
     for file, source in open_files(path):
         plain = uncompressed_name(file)

@@ -107,10 +107,10 @@ class Attempt:
         # Looks at a run as it goes would count against its budget, and more for some cells.
         job = replace(plan.job, lags=dict, samples=dict, pictures=dict, scores=dict)
         if not self._is_own(plan):
-            return replace(plan, job=job)
+            return replace(plan, job=job, exporter=None)
         self.used = plan.options.stored()
         job = replace(job, schedule=_Followed(**vars(job.schedule), on_step=self.on_step))
         if self.predict:
             return replace(plan, job=job)
         held_out = {name: scores for name, scores in plan.held_out.items() if name != "test"}
-        return replace(plan, job=job, held_out=held_out, report=lambda board, step: "")
+        return replace(plan, job=job, held_out=held_out, report=lambda *_: "", exporter=None)

@@ -71,6 +71,14 @@ class Ledger:
             self.save()
             yield
 
+    def greeting(self) -> str:
+        """A line for a resume, since one with a mistyped `out` starts afresh."""
+        if not self._request.resume:
+            return ""
+        if done := sum(x.finished for x in self.outcomes.values()):
+            return f"Resuming the {self._kind} in {self.path}. Finished until now: {done}\n"
+        return f"{self.path} has no finished run to resume from, so this is the start\n"
+
     def save(self) -> None:
         stored = {
             "format": FORMAT,
@@ -143,9 +151,10 @@ class Ledger:
         self.settings = earlier["settings"]
 
     def _differs(self, name: str, old: Any, new: Any) -> InputError:
+        has = f"left {name} unset, not at" if old is None else f"has {name}={old!r:.200}, not"
         return InputError(
-            f"The {self._kind} to resume has {name}={old!r:.200}, not {new!r:.200}. Leave {name} "
-            "as it was, or choose another out."
+            f"The {self._kind} to resume {has} {new!r:.200}. Keep {name} as it was, or choose "
+            "another out."
         )
 
 

@@ -75,6 +75,7 @@ class Contest:
         runs = [(name, seed) for seed in self._seeds for name in self._entrants]
         self._say(
             f"Comparing {', '.join(self._entrants)} on {self._metric}, in {len(runs)} runs\n"
+            f"{ledger.greeting()}"
             f"Watch it: tensorboard --logdir {ledger.path}"
         )
         with self._runner, progress_bar(self._request.verbose) as show:

@@ -71,5 +71,6 @@ def options_of(
                 options.with_readout(0, {})
             options.filled(units=8).make_cells()
         except InputError as error:
-            raise InputError(f"With the cell {name}: {error}") from error
+            remark = " Every cell gets the same cell_options." * ("cell_options" in given)
+            raise InputError(f"With the cell {name}: {error}{remark}") from error
     return found

@@ -102,7 +102,8 @@ class Standings:
             f"mean ± the standard deviation over seeds. Latency is for "
             f"{self._yardstick.prediction}."
         )
-        return "\n\n".join([markdown(lines), legend, self._verdict(), *self.failures()])
+        verdict = f"{self._verdict()} The best run is {self.best}."
+        return "\n\n".join([markdown(lines), legend, verdict, *self.failures()])
 
     def _verdict(self) -> str:
         first, *others = [row for row in self.rows if row.scores(self.key)]

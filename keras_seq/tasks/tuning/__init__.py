@@ -40,7 +40,7 @@ def tune(
         minutes: The time for the whole search. A resumed one counts it from its start.
         trials: The most trials. Give this, `minutes` or both.
         trial_minutes: Each trial's `minutes`. Without it, `epochs` or `steps`, a trial has the
-            task's usual budget, within a tenth of `minutes`.
+            task's usual budget, capped at a tenth of `minutes`, or at 15 s in a short search.
         metric: What to improve, on the validation data. By default the task's usual score.
         **options: The task's options, which stay fixed. `out`, `resume` and `overwrite` are about
             the whole search.

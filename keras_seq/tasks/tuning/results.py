@@ -75,7 +75,7 @@ class Results:
             more = "Give more time or trials" if self.outcomes[0].settings else "Fix fewer options"
             return f"Only the defaults were scored, with {score}. {more}."
         if not self.best:
-            return f"None of {count - 1} other trials beat the defaults, with {score}."
+            return f"The defaults are the best of {count} trials, with {score}."
         return f"The best of {count} trials has {score}, and the defaults: {self._score(0)}."
 
     def why_none_finished(self) -> str:

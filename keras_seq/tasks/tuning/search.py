@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq._extras import optional
+from keras_seq.data.files import existing
 from keras_seq.data.storage import remove
+from keras_seq.data.tfds import is_tfds
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.choosing.attempt import Attempt, OutOfTime
 from keras_seq.tasks.choosing.ledger import Ledger
@@ -89,7 +91,7 @@ class Search:
         """The fields of a `Tuning`."""
         ledger = self._ledger
         with ledger.opened(self._yardstick.fingerprints):
-            self._say(f"Watch it: tensorboard --logdir {ledger.path}")
+            self._say(f"{ledger.greeting()}Watch it: tensorboard --logdir {ledger.path}")
             if not self._results().begun:  # the defaults never got their chance
                 ledger.outcomes.clear()
             try:
@@ -107,6 +109,10 @@ class Search:
             options = self._publish()
         if self._request.verbose:
             print(results.text(), flush=True)
+        self._say(
+            f"Spent in all: {self._spent / 60:.1f} minutes and {len(results.outcomes)} trials. To "
+            "go on, resume with more minutes or trials than that."
+        )
         self._say(f"Train the best with: keras-seq recipe {recipe}")
         return options, recipe, results.table(), ledger.path
 
@@ -187,7 +193,10 @@ def _for_trials(request: Request) -> dict[str, Any]:
     """Test data is never opened. A test fraction is still held out, so that no trial learns it."""
     options = {x: y for x, y in request.options.items() if not x.startswith("save_")}
     if not is_fraction(options.get("test")):
-        options.pop("test", None)
+        paths = request.paths("test", options.pop("test", None)) or []
+        for path in [paths] if isinstance(paths, str) else paths:
+            if not is_tfds(path):
+                existing(path)  # or the recipe would be the first to miss it
         if request.task == "translate":  # or it would take a TFDS set's own
             options["test"] = 0
     return options

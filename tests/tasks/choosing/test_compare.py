@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 import keras_seq
 from keras_seq import DivergedError, InputError
 from keras_seq.cli import main
+from keras_seq.runs.examples import kept
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.choosing.yardstick import yardstick_of
 from keras_seq.tasks.comparing import charts, compare
@@ -49,6 +50,7 @@ def test_cells_are_ranked_on_validation_with_their_spread(pretend, capsys):
     assert printed == Path("c/table.md").read_text(encoding="utf-8")
     assert "2.100 ± 0.100" in printed
     assert "The best on validation is lstm. Within two standard errors of it: gru." in printed
+    assert "The best run is lstm-seed0." in printed
     assert Path("c/plot.png").read_bytes().startswith(b"\x89PNG")
     for cell in BPC:  # one tag in a TensorBoard run for each, and so one chart
         (path,) = Path("c/cells", cell).iterdir()
@@ -95,7 +97,7 @@ def test_an_interrupted_comparison_goes_on_and_can_grow(pretend, no_charts):
     for data, options, words in [
         ([prose(31)], {"resume": True}, "other data"),
         (BOOK, {"resume": True, "units": 9}, "has units=8, not 9"),
-        (BOOK, {"resume": True, "steps": 9}, "has steps=None, not 9"),
+        (BOOK, {"resume": True, "steps": 9}, "left steps unset, not at 9"),
         (BOOK, {}, "already holds a comparison"),
     ]:
         with pytest.raises(InputError, match=words):
@@ -154,6 +156,13 @@ def test_what_cannot_work_is_refused_before_any_run(pretend, task, options, word
     assert not pretend.runs and not Path("c").exists()
 
 
+@pytest.mark.parametrize(("command", "flag"), [("compare", "--cell"), ("tune", "--cells")])
+def test_a_mix_up_of_cell_and_cells_gets_one_line(command, flag, capsys):
+    assert main([command, "charlm", flag, "gru"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert f"{flag} should be --cell" in line
+
+
 def test_the_help_has_the_tasks_own_flags(capsys):
     for command, flag in (("compare", "--cells"), ("tune", "--trial-minutes")):
         with pytest.raises(SystemExit):
@@ -185,6 +194,11 @@ def test_real_runs_share_their_split_and_stand_beside_the_ngrams():
     assert row["val_network_accuracy"] == pytest.approx(np.mean(scores))
     assert found.table.loc["n-grams", "test_accuracy"] > 0.9
     assert keras_seq.load(found.best).predict(["a goal"]) == ["=sport"]
+    assert len(kept(RunFolder(found.best))) == 4  # for the check of a later export
+    with pytest.raises(InputError, match=r"holds runs.*c/elman-seed4, or the best"):
+        keras_seq.export("c")
+    with pytest.raises(InputError, match="SavedModel, which is the default format"):
+        keras_seq.export(found.best, "litert")
     assert len(logged("c/cells/elman", "comparison/log10_gradient_by_lag")) > 4
 
 

@@ -40,16 +40,26 @@ def clock(monkeypatch):
 def test_the_search_starts_from_the_defaults_and_keeps_what_is_given(pretend, capsys):
     pretend.score = bowl
     Path("b$$k.txt").write_text(*BOOK, encoding="utf-8")
-    line = "tune charlm b$$k.txt --trials 25 --steps 9 --units 8 --test absent.txt --out t"
+    Path("unread.txt").write_bytes(b"\xff")
+    line = "tune charlm b$$k.txt --trials 25 --steps 9 --units 8 --test unread.txt --out t"
     assert main([*line.split(), "--patience", "None"]) == 0
     first, *rest = pretend.runs
     assert first.keys() == {"steps", "units", "patience", "out"} and len(rest) == 24
     assert all(x["units"] == 8 and x["steps"] == 9 and "test" not in x for x in rest)
     _, recipe = read_recipe(Path("t/best.toml"))
-    assert (recipe["data"], recipe["test"], recipe["units"]) == ("b$$k.txt", "absent.txt", 8)
+    assert (recipe["data"], recipe["test"], recipe["units"]) == ("b$$k.txt", "unread.txt", 8)
     assert recipe["patience"] > 1000
     assert bowl(recipe) == min(map(bowl, rest)) < 1.2
     assert "0 (defaults)" in capsys.readouterr().out
+
+
+def test_a_resume_says_what_it_found_and_what_is_spent(pretend, capsys):
+    for found in ("no finished run to resume from", "Finished until now: 2"):
+        tune("charlm", [prose(30)], trials=2, steps=1, out="t", resume=True)
+        said = capsys.readouterr().err
+        assert found in said and "minutes and 2 trials" in said
+    for command in ("export", "recipe"):
+        assert main([command, "t"]) == 2 and "t/best.toml" in capsys.readouterr().err
 
 
 def test_failed_trials_do_not_end_it(pretend):
@@ -148,6 +158,7 @@ def test_the_space_suits_the_cell():
         ("charlm", {"minutes": 0}, "minutes=0"),
         ("charlm", {"trials": 1.5}, "whole number"),
         ("charlm", {"minutes": 1, "trial_minutes": 2}, "for the whole search"),
+        ("charlm", {"minutes": 1, "test": "absent.txt"}, "no file or folder 'absent.txt'"),
         ("charlm", {"minutes": 1, "validation": 0, "test": 0.1}, "no validation data"),
         ("glove", {"minutes": 1}, "analogies or rated pairs"),
     ],
@@ -179,6 +190,7 @@ SLOW = [pytest.param(x, marks=pytest.mark.slow) for x in CASES if x != "glove"]
 @pytest.mark.parametrize("task", ["glove", *SLOW])
 def test_the_recipe_repeats_the_best_trial_and_only_it_scores_the_test_data(task, monkeypatch):
     case = CASES[task]
+    Path("later.txt").write_bytes(b"\xff")
     held = (
         {"validation": word_pairs("."), "test": "later.txt"} if task == "glove" else {"test": 0.2}
     )
