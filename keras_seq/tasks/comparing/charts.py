@@ -78,7 +78,7 @@ def _gradients(axes: Any, standings: Standings, colours: dict[str, Any]) -> None
             axes.fill_between(curves.index, *bounds, color=colour, alpha=0.15, linewidth=0)
     axes.set(xlabel="lag, in steps", ylabel="norm, against that at lag 0")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_title("The gradient that is left: median and range of seeds", loc="left", fontsize=11)
+    axes.set_title("The gradient left: median and range", loc="left", fontsize=11)
     axes.grid(alpha=0.3)
     if axes.lines:
         axes.legend(frameon=False)
