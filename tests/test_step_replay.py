@@ -18,12 +18,13 @@ REPLAY = """if True:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tasks",
     [
         ["charlm"],
-        pytest.param(["classify", "words", "symbols"], marks=pytest.mark.slow),
-        pytest.param(["speech", "commands", "translate"], marks=pytest.mark.slow),
+        ["classify", "words", "symbols"],
+        ["speech", "commands", "translate"],
     ],
     ids=" ".join,
 )

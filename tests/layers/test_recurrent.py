@@ -82,6 +82,7 @@ def test_a_dropout_mask_is_fixed_over_time_and_fresh_at_each_call(runner, kind):
     assert (inference == 1).all()
 
 
+@pytest.mark.slow
 def test_a_thousand_lengths_cause_a_bounded_number_of_compilations(tf):
     from keras_seq.layers.engine import timeline
 

@@ -148,6 +148,7 @@ def test_the_best_weights_are_kept_and_a_stale_run_stops():
         assert not np.array_equal(checkpoint["variable_0"], kept)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("training_only")
 def test_fine_tuning_keeps_what_was_learned_and_adds_characters(trained):
     new = prose(seed=1).replace("dog", "dȫg")

@@ -18,7 +18,7 @@ from keras_seq.tasks.classify import run
 from keras_seq.tasks.running import Run
 from keras_seq.training.stepper import Stepper
 from tests.bare import without_us
-from tests.support import logged, no_closer_looks, topics, usually
+from tests.support import logged, no_closer_looks, topics
 
 SMALL = {"units": 16, "dim": 20, "batch_size": 16, "steps": 120, "verbose": False}
 ODD = [
@@ -91,7 +91,8 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("resuming", usually([False], [False, True]))
+@pytest.mark.slow
+@pytest.mark.parametrize("resuming", [False, True])
 def test_several_labels_with_sentencepiece(resuming, monkeypatch):
     pytest.importorskip("tensorflow_text")
     pairs, (texts, labels) = (

@@ -64,6 +64,7 @@ def test_one_long_series_is_split_in_time_and_its_export_streams():
     zoo.assert_close(np.hstack([first["outputs"], second["outputs"]]), result.model.predict(x))
 
 
+@pytest.mark.slow
 def test_a_classic_jordan_network_trains_with_teacher_forcing(monkeypatch):
     no_closer_looks(monkeypatch)
     x, truth = keras.Input((None, 3)), keras.Input((None, 1))
