@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import IO, Any
 
 import wrapt
 
@@ -68,14 +68,23 @@ def load_keras() -> None:
 
 
 @contextmanager
-def _without_chatter() -> Iterator[None]:
+def stderr_into(file: IO[bytes]) -> Iterator[None]:
+    """By its descriptor, which is what C++ code writes to."""
     original = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
+@contextmanager
+def _without_chatter() -> Iterator[None]:
     with tempfile.TemporaryFile() as captured:
-        os.dup2(captured.fileno(), 2)
         try:
-            yield
+            with stderr_into(captured):
+                yield
         finally:
-            os.dup2(original, 2)
-            os.close(original)
             captured.seek(0)
             os.write(2, b"".join(line for line in captured if not _CHATTER.match(line)))

@@ -18,6 +18,7 @@ from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.lite.tools import flatbuffer_utils
 
 from keras_seq._extras import optional
+from keras_seq._startup import stderr_into
 from keras_seq.data.storage import replacing
 from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop
@@ -147,11 +148,5 @@ def _signatures(content: bytes) -> dict[str, Any]:
 @contextmanager
 def _silenced() -> Iterator[None]:
     """LiteRT's C++ code prints notes and whole graphs. Its errors come as exceptions too."""
-    original = os.dup(2)
-    with Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
+    with Path(os.devnull).open("wb") as nowhere, stderr_into(nowhere):
         yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
