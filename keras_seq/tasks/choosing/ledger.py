@@ -2,11 +2,9 @@
 
 import json
 import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +55,7 @@ class Ledger:
                 "data, or choose another out."
             )
         if not self._request.out:
-            self.path = _fresh(f"{self._request.task}-{self._kind}")
+            self.path = RunFolder.fresh(f"{self._request.task}-{self._kind}").path
         with RunFolder(self.path).locked():
             self._check_free()
             if self._file.exists():
@@ -156,12 +154,3 @@ class Ledger:
             f"The {self._kind} to resume {has} {new!r:.200}. Keep {name} as it was, or choose "
             "another out."
         )
-
-
-def _fresh(name: str) -> Path:
-    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    while True:
-        with suppress(FileExistsError):
-            (path := DEFAULT_PARENT / next(names)).mkdir(parents=True)
-            return path

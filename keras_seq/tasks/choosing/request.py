@@ -1,6 +1,7 @@
 """The task, the data and the options that many runs are to share."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -37,6 +38,10 @@ class Request:
 
     def checked(self, **changes: Any) -> Any:
         return self.module.Options.of(self.options | changes | {"verbose": False})
+
+    def say(self, text: str) -> None:
+        if self.verbose:
+            print(text, file=sys.stderr, flush=True)
 
     def has(self, option: str) -> bool:
         return option in self.module.Options.__dataclass_fields__

@@ -1,6 +1,5 @@
 """Takes a comparison through its runs."""
 
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -63,7 +62,7 @@ class Contest:
             except KeyboardInterrupt:
                 if self._standings().best:
                     self._publish()
-                self._say(
+                self._request.say(
                     f"To go on, add --resume --out {ledger.path} (in Python, resume and out)."
                 )
                 raise
@@ -73,7 +72,7 @@ class Contest:
         ledger = self._ledger
         # Seed by seed, so that an unfinished comparison has something to say of every cell.
         runs = [(name, seed) for seed in self._seeds for name in self._entrants]
-        self._say(
+        self._request.say(
             f"Comparing {', '.join(self._entrants)} on {self._metric}, in {len(runs)} runs\n"
             f"{ledger.greeting()}"
             f"Watch it: tensorboard --logdir {ledger.path}"
@@ -94,7 +93,7 @@ class Contest:
                     ledger.save()
                 score = outcome.metrics.get(f"val_{self._metric}")
                 said = f"{outcome.status}. {outcome.message}" if score is None else f"{score:.4g}"
-                self._say(f"{title}: {f'val_{self._metric} ' * outcome.finished}{said}")
+                self._request.say(f"{title}: {f'val_{self._metric} ' * outcome.finished}{said}")
 
     def _run(self, name: str, seed: int, on_step: Callable[[float], None]) -> Outcome:
         ledger, request, folder = self._ledger, self._request, _folder(name, seed)
@@ -132,12 +131,8 @@ class Contest:
         charts.board(path / "cells", standings, text)
         if self._request.verbose:
             print(text, flush=True)
-        self._say(f"Plot: {path / 'plot.png'}\nBest run: {path / standings.best}")
+        self._request.say(f"Plot: {path / 'plot.png'}\nBest run: {path / standings.best}")
         return table, path / standings.best, path, text
-
-    def _say(self, text: str) -> None:
-        if self._request.verbose:
-            print(text, file=sys.stderr, flush=True)
 
 
 def _folder(name: str, seed: int) -> str:

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -91,7 +90,7 @@ class Search:
         """The fields of a `Tuning`."""
         ledger = self._ledger
         with ledger.opened(self._yardstick.fingerprints):
-            self._say(f"{ledger.greeting()}Watch it: tensorboard --logdir {ledger.path}")
+            self._request.say(f"{ledger.greeting()}Watch it: tensorboard --logdir {ledger.path}")
             if not self._results().begun:  # the defaults never got their chance
                 ledger.outcomes.clear()
             try:
@@ -99,7 +98,7 @@ class Search:
                     while (settings := self._next()) is not None:
                         self._try(settings, show)
             except KeyboardInterrupt:
-                self._say(
+                self._request.say(
                     f"To go on, add --resume --out {ledger.path} (in Python, resume and out)."
                 )
                 raise
@@ -109,11 +108,11 @@ class Search:
             options = self._publish()
         if self._request.verbose:
             print(results.text(), flush=True)
-        self._say(
+        self._request.say(
             f"Spent in all: {self._spent / 60:.1f} minutes and {len(results.outcomes)} trials. To "
             "go on, resume with more minutes or trials than that."
         )
-        self._say(f"Train the best with: keras-seq recipe {recipe}")
+        self._request.say(f"Train the best with: keras-seq recipe {recipe}")
         return options, recipe, results.table(), ledger.path
 
     def _results(self) -> Results:
@@ -168,7 +167,7 @@ class Search:
             ledger.settings.setdefault("durations", []).append(self._spent - began)
         outcome.settings = settings
         ledger.record(name, outcome)
-        self._say(self._results().line(number))
+        self._request.say(self._results().line(number))
         if self._results().best is not None:
             self._publish()
 
@@ -183,10 +182,6 @@ class Search:
         write_text(ledger.path / "best.toml", recipe)
         write_csv(ledger.path / "trials.csv", results.table().reset_index())
         return options
-
-    def _say(self, text: str) -> None:
-        if self._request.verbose:
-            print(text, file=sys.stderr, flush=True)
 
 
 def _for_trials(request: Request) -> dict[str, Any]:
