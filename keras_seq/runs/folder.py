@@ -27,6 +27,17 @@ def _versions() -> dict[str, str]:
     return {"keras_seq": __version__, "python": platform.python_version(), **libraries}
 
 
+def newer_format(path: Path, found: int, known: int) -> InputError:
+    return InputError(
+        f"{path} has format {found}, and this keras_seq reads formats up to {known}. "
+        "Upgrade keras_seq."
+    )
+
+
+def how_to_resume(path: Path) -> str:
+    return f"To go on, add --resume --out {path} (in Python, resume and out)."
+
+
 @dataclass
 class Record:
     """The contents of `run.json`."""
@@ -78,10 +89,7 @@ class RunFolder:
                 f"Cannot read {self.record}: {error}. Restore it from a copy, or open "
                 "model.keras with keras.saving.load_model."
             ) from error
-        raise InputError(
-            f"{self.path} has format {stored['format']}, and this keras_seq reads formats up to "
-            f"{FORMAT}. Upgrade keras_seq."
-        )
+        raise newer_format(self.path, stored["format"], FORMAT)
 
     def _why_no_run(self) -> str:
         if not os.path.lexists(self.path):

@@ -99,11 +99,17 @@ def export_with_check(
     return path, check
 
 
-def export_at_end(exporter: "Exporter | None", folder: RunFolder) -> tuple[str, InputError | None]:
+def export_at_end(
+    exporter: "Exporter | None", folder: RunFolder, *, put_off: bool
+) -> tuple[str, InputError | None]:
     """A line for the run's summary; or a mismatch, which can wait until the run has its scores."""
     from keras_seq.runs import checking, saved
 
     if exporter is None:
+        return "", None
+    if put_off:  # a later export is checked on these
+        if exporter.examples:
+            keep(exporter.examples, folder)
         return "", None
     exporter.make_up_if_need_be(folder)
     line, mismatch = "", None
@@ -115,12 +121,6 @@ def export_at_end(exporter: "Exporter | None", folder: RunFolder) -> tuple[str, 
     if exporter.real and (line or mismatch):
         keep(exporter.examples, folder)
     return line, mismatch
-
-
-def keep_examples(exporter: "Exporter | None", folder: RunFolder) -> None:
-    """For a run that leaves its export until later."""
-    if exporter and exporter.examples:
-        keep(exporter.examples, folder)
 
 
 def verdict(check: Mapping[str, Any]) -> str:

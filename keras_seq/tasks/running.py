@@ -14,8 +14,8 @@ from rich.console import Console
 from keras_seq._startup import load_keras
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import workers
-from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder
-from keras_seq.tasks.exporting import export_at_end, keep_examples
+from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, how_to_resume
+from keras_seq.tasks.exporting import export_at_end
 from keras_seq.tasks.options import RunOptions
 from keras_seq.tasks.result import Result
 from keras_seq.tasks.trials import current_trial
@@ -181,9 +181,7 @@ class Run(Generic[Options]):
                 record.status = outcome.ending
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
                 plan.finish(folder)
-                exported, mismatch = export_at_end(plan.exporter if trial.export else None, folder)
-                if not trial.export:
-                    keep_examples(plan.exporter, folder)
+                exported, mismatch = export_at_end(plan.exporter, folder, put_off=not trial.export)
                 folder.write(record)
                 if outcome.ending == "diverged":
                     raise DivergedError(_diverged(outcome, options, folder))
@@ -215,7 +213,7 @@ def _summary(
         exported,
     ]
     if outcome.ending == "interrupted":
-        lines.append(f"To go on, add --resume --out {folder.path} (in Python, resume and out).")
+        lines.append(how_to_resume(folder.path))
     return "\n".join(filter(None, lines))
 
 

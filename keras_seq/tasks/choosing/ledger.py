@@ -10,7 +10,7 @@ from typing import Any
 
 from keras_seq.data.storage import check_writable, remove, replacing
 from keras_seq.errors import InputError
-from keras_seq.runs.folder import DEFAULT_PARENT, RunFolder
+from keras_seq.runs.folder import DEFAULT_PARENT, RunFolder, newer_format
 from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.request import Request
 from keras_seq.tasks.options import NOT_STORED
@@ -122,10 +122,7 @@ class Ledger:
             raise InputError(
                 f"Cannot read {self._file}: {error}. Restore it from a copy, or choose another out."
             ) from error
-        raise InputError(
-            f"{self.path} has format {stored['format']}, and this keras_seq reads formats up to "
-            f"{FORMAT}. Upgrade keras_seq."
-        )
+        raise newer_format(self.path, stored["format"], FORMAT)
 
     def _resume(self) -> None:
         """Gives the request the earlier options that it leaves out."""

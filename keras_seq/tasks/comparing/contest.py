@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq.errors import InputError, check_number
+from keras_seq.runs.folder import how_to_resume
 from keras_seq.tasks.choosing.attempt import Attempt
 from keras_seq.tasks.choosing.ledger import Ledger
 from keras_seq.tasks.choosing.outcome import Outcome
@@ -62,9 +63,7 @@ class Contest:
             except KeyboardInterrupt:
                 if self._standings().best:
                     self._publish()
-                self._request.say(
-                    f"To go on, add --resume --out {ledger.path} (in Python, resume and out)."
-                )
+                self._request.say(how_to_resume(ledger.path))
                 raise
             return self._publish()
 

@@ -13,6 +13,7 @@ from keras_seq.data.files import existing
 from keras_seq.data.storage import remove
 from keras_seq.data.tfds import is_tfds
 from keras_seq.errors import InputError, check_number
+from keras_seq.runs.folder import how_to_resume
 from keras_seq.tasks.choosing.attempt import Attempt, OutOfTime
 from keras_seq.tasks.choosing.ledger import Ledger
 from keras_seq.tasks.choosing.outcome import Outcome
@@ -98,9 +99,7 @@ class Search:
                     while (settings := self._next()) is not None:
                         self._try(settings, show)
             except KeyboardInterrupt:
-                self._request.say(
-                    f"To go on, add --resume --out {ledger.path} (in Python, resume and out)."
-                )
+                self._request.say(how_to_resume(ledger.path))
                 raise
             results, recipe = self._results(), ledger.path / "best.toml"
             if results.best is None:
