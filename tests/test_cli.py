@@ -8,7 +8,7 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.tasks.recipes import variants_of
+from keras_seq.tasks.recipes import run_variants, variants_of
 from keras_seq.tasks.result import Result
 from tests.data.audio_support import encoded
 from tests.serving.support import Listener, Translator
@@ -162,6 +162,20 @@ def test_variants_run_into_folders_of_their_own_and_are_compared(calls, capsys, 
     assert table[::2] == ["|metric|forced|sampled|", "|val_calls|1|2|"]
     assert main(["recipe", "a.toml", "--variants", "sampled"]) == 0
     assert len(calls) == 3 and Path(calls[2][1]["out"]).match("saved_models/translate-*/sampled")
+
+
+def test_recipes_with_variants_that_start_together_get_a_folder_each(calls, monkeypatch):
+    monkeypatch.setattr("time.strftime", lambda _: "now")
+    Path("a.toml").write_text(VARIANTS)
+    first, second = run_variants(Path("a.toml")), run_variants(Path("a.toml"))
+    next(first), next(second)
+    assert [Path(x["out"]).parent.name for _, x in calls] == ["translate-now", "translate-now-2"]
+
+
+def test_variants_that_fail_on_their_data_leave_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.toml").write_text(VARIANTS)
+    assert main(["recipe", "a.toml"]) == 2 and not list(Path().glob("saved_models/*"))
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,16 @@
 
 import os
 import re
-import time
 import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from keras_seq import tasks
 from keras_seq.errors import InputError, check_choice
-from keras_seq.runs.folder import DEFAULT_PARENT
+from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.result import Result
 
 PATHS = (
@@ -46,19 +46,21 @@ def run_variants(
     shared |= overrides
     if shared.get("resume") and not shared.get("out"):
         raise InputError("resume needs out, the folder that holds the variants' runs.")
-    out = Path(shared.get("out") or DEFAULT_PARENT / time.strftime(f"{task}-%Y%m%d-%H%M%S"))
-    runs = {
-        name: read_recipe(path, name)[1] | overrides | {"out": str(out / name)}
-        for name in names or variants_of(path)
-    }
+    runs = {name: read_recipe(path, name)[1] | overrides for name in names or variants_of(path)}
     module = getattr(tasks, task)
     for name, arguments in runs.items():  # now, and not after hours of the first one's training
         try:
             module.Options.of({x: y for x, y in arguments.items() if x != "data"})
         except InputError as error:
             raise InputError(f"{path}, variant {name}: {error}") from error
-    for name, arguments in runs.items():
-        yield name, module.run(**arguments)
+    out = Path(shared.get("out") or RunFolder.fresh(task).path)
+    try:
+        for name, arguments in runs.items():
+            yield name, module.run(**arguments | {"out": str(out / name)})
+    finally:
+        if not shared.get("out"):
+            with suppress(OSError):
+                out.rmdir()  # still empty if the first variant's data was refused
 
 
 def variants_of(path: Path) -> list[str]:
