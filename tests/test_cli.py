@@ -172,10 +172,10 @@ def test_recipes_with_variants_that_start_together_get_a_folder_each(calls, monk
     assert [Path(x["out"]).parent.name for _, x in calls] == ["translate-now", "translate-now-2"]
 
 
-def test_variants_that_fail_on_their_data_leave_no_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_variants_that_fail_on_their_data_leave_no_folder(capsys):
     Path("a.toml").write_text(VARIANTS)
     assert main(["recipe", "a.toml"]) == 2 and not list(Path().glob("saved_models/*"))
+    assert "a.de" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
