@@ -7,8 +7,9 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
+from keras_seq.layers.placement import on_gpu
 
-BLOCK = 256  # steps in one compiled call; the trip count is given at run time
+BLOCK = 256  # steps in one compiled call
 
 # (tokens [rows], states) -> (logits [rows, tokens], states)
 Step = Callable[[Tensor, list[Tensor]], tuple[Tensor, list[Tensor]]]
@@ -19,22 +20,36 @@ class Choice(NamedTuple):
     top_k: Tensor  # 0 for no limit
     top_p: Tensor  # 1 for no limit
 
+    @property
+    def limited(self) -> Tensor:
+        return (self.top_k > 0) | (self.top_p < 1)
+
 
 def choose(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
     """The token of each row at which its cumulative distribution passes `uniform`, in [0, 1)."""
+    return tf.cond(
+        choice.limited,
+        lambda: _among_the_likeliest(logits, uniform, choice),
+        lambda: _among_all(logits, uniform, choice),
+    )
+
+
+def _among_all(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
+    return _inverse_cdf(_weights(logits, choice), uniform)
+
+
+def _among_the_likeliest(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
+    ranked, tokens = tf.math.top_k(_weights(logits, choice), logits.shape[1])
+    within_k = (tf.range(logits.shape[1]) < choice.top_k) | (choice.top_k <= 0)
+    ranked *= tf.cast(within_k, ranked.dtype)
+    enough = choice.top_p * tf.reduce_sum(ranked, axis=1, keepdims=True)
+    ranked *= tf.cast(tf.cumsum(ranked, axis=1, exclusive=True) <= enough, ranked.dtype)
+    return tf.gather(tokens, _inverse_cdf(ranked, uniform), batch_dims=1)
+
+
+def _weights(logits: Tensor, choice: Choice) -> Tensor:
     shifted = logits - tf.reduce_max(logits, axis=1, keepdims=True)
-    weights = tf.exp(shifted / tf.maximum(choice.temperature, 1e-20))
-    limited = (choice.top_k > 0) | (choice.top_p < 1)
-
-    def among_the_likeliest() -> Tensor:
-        ranked, tokens = tf.math.top_k(weights, weights.shape[1])
-        within_k = (tf.range(weights.shape[1]) < choice.top_k) | (choice.top_k <= 0)
-        ranked *= tf.cast(within_k, ranked.dtype)
-        enough = choice.top_p * tf.reduce_sum(ranked, axis=1, keepdims=True)
-        ranked *= tf.cast(tf.cumsum(ranked, axis=1, exclusive=True) <= enough, ranked.dtype)
-        return tf.gather(tokens, _inverse_cdf(ranked, uniform), batch_dims=1)
-
-    return tf.cond(limited, among_the_likeliest, lambda: _inverse_cdf(weights, uniform))
+    return tf.exp(shifted / tf.maximum(choice.temperature, 1e-20))
 
 
 def _inverse_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
@@ -54,6 +69,7 @@ class Sampler:
 
     def __init__(self, step: Step, compiled: bool) -> None:
         self._step = step
+        self._compiled = compiled
         self._block = traced(self._run_block, jit_compile=compiled)
 
     def __call__(
@@ -90,15 +106,26 @@ class Sampler:
         count: Tensor,
         choice: Choice,
     ) -> Nest:
-        def loop(time: Tensor, before: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
-            logits, after = self._step(before, states)
-            given = tf.gather(forced, time)
-            tokens = tf.where(given >= 0, given, choose(logits, tf.gather(uniform, time), choice))
-            tokens = tf.ensure_shape(tokens, before.shape)
-            return time + 1, tokens, after, done.write(time, tokens)
+        def run(draw: Callable[[Tensor, Tensor, Choice], Tensor], steps: Tensor) -> Nest:
+            def loop(time: Tensor, before: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
+                logits, after = self._step(before, states)
+                given = tf.gather(forced, time)
+                tokens = tf.where(given >= 0, given, draw(logits, tf.gather(uniform, time), choice))
+                tokens = tf.ensure_shape(tokens, before.shape)
+                return time + 1, tokens, after, done.write(time, tokens)
 
-        done = tf.TensorArray(tf.int32, BLOCK).unstack(tf.zeros_like(uniform, tf.int32))
-        _, tokens, states, done = tf.while_loop(
-            lambda time, *_: time < count, loop, (0, tokens, states, done)
+            done = tf.TensorArray(tf.int32, BLOCK).unstack(tf.zeros_like(uniform, tf.int32))
+            _, last, after, done = tf.while_loop(
+                lambda time, *_: time < steps, loop, (0, tokens, states, done)
+            )
+            return last, after, done.stack()
+
+        if not (self._compiled and on_gpu()):
+            return run(choose, count)
+        # A branch in the loop, or a trip count given at run time, would make a GPU wait for the
+        # host at every step. Only the last block is short, and its extra steps are dropped.
+        return tf.cond(
+            choice.limited,
+            lambda: run(_among_the_likeliest, BLOCK),
+            lambda: run(_among_all, BLOCK),
         )
-        return tokens, states, done.stack()

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
+from keras_seq.layers.placement import on_gpu
 
 BLANK = 0
 _NEVER = -1e30  # a finite logarithm of zero, so that no difference is NaN
@@ -38,7 +39,7 @@ def ctc_loss(labels: Tensor, logits: Tensor, frames: Tensor = None) -> Tensor:
     @tf.custom_gradient
     def losses(logits: Tensor) -> tuple[Tensor, object]:
         padded = _padded(labels, _TOKENS), _padded(tf.stop_gradient(logits), _FRAMES)
-        found, slopes = _compiled(*padded, tf.minimum(frames, time))
+        found, slopes = _compiled(*padded, tf.minimum(frames, time), on_gpu())
         return found, lambda d_found: d_found[:, None, None] * slopes[:, :time]
 
     return losses(logits)
@@ -55,7 +56,9 @@ def _padded(values: Tensor, sizes: list[int]) -> Tensor:
     return tf.pad(values, [[0, 0], [0, size - length], *[[0, 0]] * (len(values.shape) - 2)])
 
 
-def _losses_and_slopes(labels: Tensor, logits: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+def _losses_and_slopes(
+    labels: Tensor, logits: Tensor, frames: Tensor, gpu: bool
+) -> tuple[Tensor, Tensor]:
     rows, time, classes = tf.unstack(tf.shape(logits))
     counted = tf.range(time) < frames[:, None]
     logs = tf.nn.log_softmax(tf.where(counted[..., None], logits, 0))
@@ -64,7 +67,9 @@ def _losses_and_slopes(labels: Tensor, logits: Tensor, frames: Tensor) -> tuple[
     last = 2 * tf.reduce_sum(tf.cast(labels != BLANK, tf.int32), axis=1, keepdims=True)
     emitted = tf.maximum(tf.gather(logs, states, axis=2, batch_dims=1), _NEVER)
 
-    before, after, total = _both_ways(tf.transpose(emitted, [1, 0, 2]), states, last, frames)
+    # A trip count that depends on the data would make a GPU wait for the host at every frame.
+    steps = time if gpu else tf.reduce_max(frames)
+    before, after, total = _both_ways(tf.transpose(emitted, [1, 0, 2]), states, last, frames, steps)
 
     possible = total > _NEVER / 2
     # Normalised frame by frame, which cancels the rounding of long sums.
@@ -77,9 +82,11 @@ def _losses_and_slopes(labels: Tensor, logits: Tensor, frames: Tensor) -> tuple[
     return tf.where(total <= _NEVER / 2, tf.constant(float("inf"), total.dtype), -total), slopes
 
 
-def _both_ways(emitted: Tensor, states: Tensor, last: Tensor, frames: Tensor) -> list[Tensor]:
+def _both_ways(
+    emitted: Tensor, states: Tensor, last: Tensor, frames: Tensor, steps: Tensor
+) -> list[Tensor]:
     """The logarithms of alpha and beta, [time, rows, states], and of each row's probability."""
-    number, longest = tf.range(tf.shape(states)[1]), tf.reduce_max(frames)
+    number = tf.range(tf.shape(states)[1])
     zero = tf.zeros_like(emitted[0])
     skips = tf.where(states != _shifted(states, 2, BLANK), zero, _NEVER)
     start = tf.where(number == 0, zero, _NEVER)
@@ -88,7 +95,7 @@ def _both_ways(emitted: Tensor, states: Tensor, last: Tensor, frames: Tensor) ->
     def step(done: Tensor, alpha: Tensor, beta: Tensor, *kept: tf.TensorArray) -> tuple:
         ways = alpha, _shifted(alpha, 1, _NEVER), _shifted(alpha, 2, _NEVER) + skips
         alpha = tf.where(done < frames[:, None], _log_sum(*ways) + tf.gather(emitted, done), alpha)
-        back = longest - 1 - done
+        back = steps - 1 - done
         kept = kept[0].write(done, alpha), kept[1].write(back, beta)
         seen = beta + tf.gather(emitted, back)  # a slice would compile anew for each length
         ways = seen, _shifted(seen, -1, _NEVER), _shifted(seen + skips, -2, _NEVER)
@@ -96,7 +103,7 @@ def _both_ways(emitted: Tensor, states: Tensor, last: Tensor, frames: Tensor) ->
 
     kept = [tf.TensorArray(emitted.dtype, tf.shape(emitted)[0]) for _ in range(2)]
     _, alpha, _, alphas, betas = tf.while_loop(
-        lambda done, *_: done < longest, step, (0, start, end, *kept)
+        lambda done, *_: done < steps, step, (0, start, end, *kept)
     )
     return [alphas.stack(), betas.stack(), tf.reduce_logsumexp(alpha + end, axis=1)]
 

@@ -4,12 +4,15 @@ The units of a recurrent layer are strongly correlated, which Adam's one rate fo
 cannot undo. Rotating the gradient first does, for three extra products a matrix a step.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
+from keras_seq._tracing import traced
 from keras_seq._types import Tensor
+from keras_seq.layers.placement import on_gpu
 
 _MOST_ROWS = 2048  # a taller matrix gets plain AdamW: refreshing its basis would take seconds
 _TURNS = 4
@@ -90,12 +93,23 @@ class Soap(keras.optimizers.Optimizer):
 
     def refresh(self) -> None:
         """Move each basis one power iteration closer to its covariance's eigenvectors."""
+        # TensorFlow's QR kernel for a GPU copies the matrix to the host. XLA's stays on the GPU.
+        orthonormal = _compiled_orthonormal if on_gpu() else _orthonormal
         for index, (covariance, basis) in self._rotations.items():
             momentum, velocity = self._momenta[index], self._velocities[index]
             pushed = tf.matmul(covariance, basis)
             order = tf.argsort(tf.reduce_sum(pushed * basis, axis=0), direction="DESCENDING")
-            new, _ = tf.linalg.qr(tf.gather(pushed, order, axis=1))
+            new = orthonormal(tf.gather(pushed, order, axis=1))
             change = tf.matmul(new, basis, transpose_a=True)
             momentum.assign(tf.matmul(change, momentum))
             velocity.assign(tf.matmul(tf.square(change), velocity))
             basis.assign(new)
+
+
+def _orthonormal(matrix: Tensor) -> Tensor:
+    # QR squares the entries, which underflows for tiny gradients. A power of two changes no digit.
+    power = tf.math.ceil(tf.math.log(tf.reduce_max(tf.abs(matrix), axis=0)) / math.log(2))
+    return tf.linalg.qr(tf.math.divide_no_nan(matrix, 2**power))[0]
+
+
+_compiled_orthonormal = traced(_orthonormal, jit_compile=True)

@@ -3,6 +3,8 @@ import pytest
 import tensorflow as tf
 
 from keras_seq.decoding.sampling import BLOCK, Choice, Sampler, choose
+from keras_seq.layers import engine
+from tests.gpu import host_waits
 
 P = np.array([0.1, 0.4, 0.0, 0.2, 0.3])
 
@@ -49,3 +51,20 @@ def test_the_prime_and_the_state_pass_through_all_blocks(compiled):
         )
         assert found.numpy().tolist() == [text[primed:]] * 2
     assert sampler._block.experimental_get_tracing_count() == 1
+
+
+def test_on_a_gpu_the_same_tokens_come_without_waiting_for_the_host():
+    def step(tokens, states):
+        state = (states[0] + tf.cast(tokens, "float32")[:, None]) % 3
+        return state * tf.range(5.0) / 4, [state]
+
+    states, found = [tf.zeros((2, 1))], []
+    block = tf.zeros(2, "int32"), states, tf.fill([BLOCK], -1), tf.zeros((BLOCK, 2))
+    for gpu in (False, True):
+        with engine.switched(gpu=gpu):
+            sampler = Sampler(step, compiled=True)
+            given = states, tf.constant([1, 2]), tf.constant(BLOCK + 9)
+            found.append([sampler(*given, choice(top_k=k), tf.constant(0)) for k in (0, 2)])
+            assert bool(host_waits(sampler._block, *block, tf.constant(9), choice())) != gpu
+    np.testing.assert_array_equal(*found)
+    assert np.any(found[0][0] != found[0][1])

@@ -5,7 +5,9 @@ import pytest
 import scipy.special
 import tensorflow as tf
 
+from keras_seq.layers import engine
 from keras_seq.losses import ctc, ctc_loss
+from tests.gpu import host_waits
 
 
 def with_gradient(function, logits):
@@ -77,3 +79,14 @@ def test_lengths_are_padded_to_few_shapes_in_proportion():
         padded = [ctc._padded(tf.zeros((1, length)), sizes).shape[1] for length in lengths]
         assert len(set(padded)) <= 15
         assert all(x <= y < 2 * x for x, y in zip(lengths, padded, strict=True))
+
+
+def test_on_a_gpu_the_same_loss_comes_without_waiting_for_the_host():
+    labels, logits, _, frames = case(0)
+    wanted = with_gradient(lambda x: ctc_loss(labels, x, frames), logits)
+    with engine.switched(gpu=True):
+        found = with_gradient(lambda x: ctc_loss(labels, x, frames), logits)
+        compiled = tf.function(lambda x, y: ctc_loss(labels, x, y), jit_compile=True)
+        assert not host_waits(compiled, tf.constant(logits), tf.constant(frames))
+    for ours, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 from keras_seq import layers
+from keras_seq.layers import engine
 from keras_seq.tasks.custom.objective import Objective
 from keras_seq.training.average import TailAverage
 from keras_seq.training.batches import Batch
@@ -37,6 +38,22 @@ def test_soap_is_adamw_in_a_basis_that_turns_to_the_eigenvectors():
     basis = optimizer._rotations[0].basis.numpy()
     eigenvalues = np.linalg.eigvalsh(covariance)[::-1]
     np.testing.assert_allclose(basis.T @ covariance @ basis, np.diag(eigenvalues), atol=1e-2)
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+@pytest.mark.parametrize("scale", [1, 1e-14])
+def test_a_basis_is_orthonormal_at_any_rank_and_on_a_gpu_stays_off_the_host(gpu, scale):
+    gradient = np.random.default_rng(0).normal(size=(60, 3)) * (np.arange(60) > 9)[:, None]
+    optimizer = Soap(0.01)
+    optimizer.build([keras.Variable(gradient, dtype="float32")])
+    covariance, basis = optimizer._rotations[0]
+    covariance.assign(scale * gradient @ gradient.T)
+    with engine.switched(gpu=gpu):
+        refresh = tf.function(optimizer.refresh).get_concrete_function()
+    refresh()
+    np.testing.assert_allclose(basis.numpy().T @ basis.numpy(), np.eye(60), atol=1e-5)
+    np.testing.assert_allclose(basis.numpy()[:, 3:].T @ gradient, 0, atol=1e-3)
+    assert ("Qr" in {op.type for op in refresh.graph.get_operations()}) != gpu  # outside XLA
 
 
 def test_the_gradient_of_a_linear_unit_falls_by_its_weight_at_each_lag():
