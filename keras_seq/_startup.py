@@ -1,5 +1,6 @@
 """Keeps `import keras_seq` instant, and loads Keras and its backend without their chatter."""
 
+import gc
 import importlib
 import os
 import platform
@@ -28,6 +29,7 @@ _SERIALISABLE = (
     "keras_seq.tasks.speech.model",
     "keras_seq.tasks.translate.model",
 )
+_skipped: list[str] = []  # see `skip_in_keras`
 
 
 def lazy(
@@ -49,6 +51,7 @@ def register_with_keras() -> None:
     """Make our classes known to `keras.saving.load_model`, now or whenever Keras is imported."""
 
     def register(_: object) -> None:
+        _stop_skipping()  # these modules may need what Keras does not
         for module in _SERIALISABLE:
             importlib.import_module(module)
 
@@ -63,8 +66,39 @@ def load_keras() -> None:
     if platform.machine() == "x86_64":
         # TensorFlow leaves oneDNN off without AVX-512, where its products are also much faster.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with _without_chatter() if quiet else nullcontext():
-        importlib.import_module("keras")
+    with _without_chatter() if quiet else nullcontext(), _without_collecting():
+        try:
+            for name in _skipped:
+                sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+            importlib.import_module("keras")
+        finally:
+            _stop_skipping()
+
+
+def skip_in_keras(*modules: str) -> None:
+    """Let `load_keras` load Keras and TensorFlow as if these were not installed.
+
+    Both then lack the features that need them for good, so a library call must not do this.
+    """
+    _skipped.extend(modules)
+
+
+def _stop_skipping() -> None:
+    while _skipped:
+        if sys.modules.get(name := _skipped.pop(), True) is None:
+            del sys.modules[name]
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """An import makes many objects and little garbage, so the collector's passes are wasted."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager
