@@ -77,9 +77,9 @@ def write(
     """Each endpoint becomes a method of `module` and a signature."""
     signatures = {}
     for name, (function, inputs) in endpoints.items():
-        method = traced(function, inputs)
+        # Not traced yet, since saving would trace it again.
+        method = signatures[name] = traced(function, inputs)
         setattr(module, name, method)
-        signatures[name] = method.get_concrete_function()
         if not inputs:
             signatures[f"{name}_rows"] = _with_rows(method)
     if for_serving:
@@ -94,7 +94,7 @@ def _with_rows(method: Any) -> Any:
     def repeated(rows: Tensor) -> dict[str, Tensor]:
         return {name: tf.tile(x[None], [tf.size(rows), 1]) for name, x in method().items()}
 
-    return traced(repeated, [tf.TensorSpec([None], tf.int32, "rows")]).get_concrete_function()
+    return traced(repeated, [tf.TensorSpec([None], tf.int32, "rows")])
 
 
 @contextmanager
