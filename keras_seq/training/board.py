@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from tensorboard.plugins import projector
+from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.hparams import api as hparams
 
 from keras_seq.data.storage import replacing
@@ -38,7 +39,10 @@ class Board:
             for name, weight in weights.items():
                 values = np.ravel(weight.numpy())
                 # An odd stride, so that it visits every column of a matrix of even width.
-                tf.summary.histogram(f"weights/{name}", values[:: len(values) // 20_000 | 1])
+                sample = values[:: len(values) // 20_000 | 1]
+                # In NumPy, since `tf.summary.histogram` runs some fifty eager ops.
+                summary = histogram_pb(f"weights/{name}", sample)
+                tf.summary.experimental.write_raw_pb(summary.SerializeToString())
 
     def text(self, step: int, name: str, text: str, wrapped: bool = True) -> None:
         with self._writers["train"].as_default(step):
