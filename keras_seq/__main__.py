@@ -15,6 +15,9 @@ def main() -> int:
     """`cli.main`, with settings that start and end sooner but last for the whole process."""
     backend = os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     skip_in_keras(*(name for name in _OPTIONAL if name != backend))
+    # NumPy and SciPy each have a pool of BLAS threads. By default an idle pool spins for 2²⁸
+    # cycles, on the cores that the other one needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Modules and graphs are many small objects that stay, and each pass would visit them again.
     gc.set_threshold(20_000)
     wrapt.register_post_import_hook(lambda _: gc.freeze(), "keras")
