@@ -1,4 +1,7 @@
-"""How long a new process takes to finish its first step, and what a bare `charlm` reaches."""
+"""How long each task takes for a run of one step, and what a bare `charlm` reaches.
+
+If KERAS_SEQ_BASELINE names the folder of an earlier checkout, the two take turns.
+"""
 
 import os
 import statistics
@@ -6,45 +9,65 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-from runs import SHAKESPEARE, run
+from runs import DATA, run
 from timing import machine, print_table
 
-import keras_seq
+# Small files, so that the time is that of any run and not of its data.
+TASKS = {
+    "charlm": "charlm/ptb/ptb.valid.txt",
+    "classify": "classify/sst2/stsa.binary.dev",
+    "glove": "charlm/ptb/ptb.valid.txt",
+    "handwriting": "ink/pendigits/pendigits-orig.tes.gz",
+    "speech": "speech/fsdd.tar.xz --files *_1?.wav --name-pattern {label}_{speaker}_*",
+    "translate": "translate/multi30k/val.de.gz translate/multi30k/val.en.gz",
+    "forecast": "series/daily-min-temperatures.csv",
+    "irregular": "series/pbc2.csv --id-column id --time-column year --target serBilir albumin",
+}
 
 
-def report_first_step() -> None:
-    """Print the seconds that loading TensorFlow took, and those from then to the step's end."""
-    began = time.perf_counter()
-    keras_seq.layers  # noqa: B018, as a run does at its start
-    from keras_seq.training.monitor import Monitor
-
-    loaded = time.perf_counter()
-
-    def report(*_: object) -> None:
-        print(loaded - began, time.perf_counter() - loaded, flush=True)
-        os._exit(0)
-
-    Monitor.step = report
-    keras_seq.tasks.charlm.run(SHAKESPEARE, minutes=4, out=sys.argv[1], overwrite=True)
-
-
-def main(rounds: int = 3) -> None:
+def time_one_step(checkout: Path, task: str) -> float:
+    """The seconds from the command to its exit."""
     with tempfile.TemporaryDirectory() as out:
-        lines = [subprocess.check_output([sys.executable, __file__, out]) for _ in range(rounds)]
-    columns = zip(*(map(float, line.split()) for line in lines), strict=True)
-    loading, rest = map(statistics.median, columns)
-    header = ["Loading TensorFlow, s", "Reading, compiling and the first step", "In all"]
-    print_table(header, [[f"{value:.1f}" for value in (loading, rest, loading + rest)]])
+        command = [sys.executable, "-m", "keras_seq", task, *TASKS[task].split()]
+        began = time.perf_counter()
+        ended = subprocess.run(
+            [*command, "--steps", "1", "--out", out],
+            cwd=DATA,  # in a checkout, Python would import that one whatever PYTHONPATH says
+            env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
+            capture_output=True,
+            text=True,
+        )
+        if ended.returncode:
+            sys.exit(f"{task} failed in {checkout}:\n{ended.stderr}")
+        return time.perf_counter() - began
 
+
+def print_one_step(rounds: int = 3) -> None:
+    """Medians, which leave out the round that fills Numba's cache."""
+    checkouts, header = [Path(__file__).parents[1]], ["A run of one step", "Seconds"]
+    if baseline := os.environ.get("KERAS_SEQ_BASELINE"):
+        if not Path(baseline, "keras_seq").is_dir():  # or the installed package would be timed
+            sys.exit(f"KERAS_SEQ_BASELINE is {baseline}, which has no keras_seq folder.")
+        checkouts.append(Path(baseline))
+        header += ["Baseline", "Ratio"]
+    rows = []
+    for task in TASKS:
+        turns = [[time_one_step(x, task) for x in checkouts] for _ in range(rounds)]
+        seconds = list(map(statistics.median, zip(*turns, strict=True)))
+        ratio = [f"{seconds[0] / seconds[1]:.2f}"] if baseline else []
+        rows.append([f"`{task}`", *(f"{x:.1f}" for x in seconds), *ratio])
+    print_table(header, rows)
+
+
+def print_bare_charlm() -> None:
     bare = run("charlm").record
     row = [f"{bare['training']['seconds']:.0f}", f"{bare['metrics']['val_bpc']:.2f}"]
     print_table(["With no arguments, seconds", "Bits a character"], [row])
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        report_first_step()
-    else:
-        print(machine())
-        main()
+    print(machine())
+    print_one_step()
+    print_bare_charlm()
