@@ -48,7 +48,7 @@ class Stepper:
         example = data.batch(0)[0]
         self._replicas = Replicas(len(example.fresh))
         specs = [signature(batch, data.fixed_length) for batch in self._replicas.split(example)]
-        with engine.switched(plain=True):  # for the shapes alone, and quicker to trace
+        with engine.switched(internal=True):  # for the shapes alone
             start = traced(lambda batch: forward(model, batch, None, training=False)[1])
             found = start.get_concrete_function(specs[0]).structured_outputs
         rows = len(example.fresh)
@@ -76,7 +76,7 @@ class Stepper:
         self.states = self._blank
         scalars = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.float32)
         mode = engine.mode.get()._replace(recompute=settings.recompute, bfloat16=settings.bfloat16)
-        self._mode = mode._asdict()
+        self._mode = mode._asdict() | {"internal": True}
         self.graph = traced(self._train).get_concrete_function(
             specs, each(tf.TensorSpec.from_tensor, self._states), *scalars
         )
@@ -126,7 +126,8 @@ class Stepper:
         return total / weight if weight else 0.0
 
     def _measure(self, batch: Batch, states: list[Tensor] | None) -> Nest:
-        outputs, _, after = forward(self.model, batch, states, training=False)
+        with engine.switched(internal=True):
+            outputs, _, after = forward(self.model, batch, states, training=False)
         return *weighted_loss(self.loss, batch, outputs), after
 
     def _train(self, batches: list[Batch], states: Nest, advance: Tensor, rate: Tensor) -> Nest:

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from keras_seq import layers
 from keras_seq.layers import engine
-from keras_seq.layers.engine import products
 from tests import zoo
 from tests.backends import results_and_gradients
 from tests.layers.test_conformance import WHOLE, make
@@ -66,13 +65,6 @@ def test_recomputing_changes_nothing(name):
     assert_like_the_plain_loop(make(name, recompute=True, **WHOLE), zoo.awkward_mask(33, 70))
 
 
-@pytest.mark.parametrize("name", usually(["lstm", "odd"], ["lstm", "jordan", "odd"]))
-def test_staggered_matrices_change_nothing(name, monkeypatch):
-    assert products.staggered(tf.ones((3, 512))).shape == (3, 528)
-    monkeypatch.setattr(products, "_CLASHING_BYTES", 4)  # so that small matrices are padded too
-    assert_like_the_plain_loop(make(name, **WHOLE), zoo.awkward_mask())
-
-
 @pytest.mark.parametrize("name", ["lstm", "odd"])
 def test_bfloat16_products_leave_results_in_float32(name):
     found, exact = assert_like_the_plain_loop(
@@ -80,13 +72,3 @@ def test_bfloat16_products_leave_results_in_float32(name):
     )
     assert {x.dtype for x in tf.nest.flatten(found)} == {tf.float32}
     assert not np.allclose(found[0][0], exact[0][0], atol=1e-5)
-
-
-def test_on_a_gpu_the_batch_is_not_sharded(monkeypatch):
-    from keras_seq.layers.engine import fast
-
-    monkeypatch.setattr(fast, "_shard_count", lambda batch: pytest.fail("a path for the CPU"))
-    monkeypatch.setattr(fast, "has_gpu", lambda: True)
-    layer, x = make("elman", **WHOLE), zoo.inputs(64)
-    zeros = [np.zeros((64, 4))]
-    zoo.assert_close(layer(x), zoo.oracle("elman", layer.get_weights(), x, zeros))

@@ -18,6 +18,8 @@ class Mode(NamedTuple):
     gpu: bool | None = None  # trace as for a GPU; by default, if there is one
     recompute: bool = False  # as if every layer had `recompute=True`
     bfloat16: bool = False  # a float32 cell multiplies in bfloat16
+    # The trace is never exported or compiled by XLA, so it needs no second version in stock ops.
+    internal: bool = False
 
 
 mode: ContextVar[Mode] = ContextVar("mode", default=Mode())  # noqa: B039, it is immutable
@@ -34,9 +36,9 @@ def switched(**changes: bool) -> Iterator[None]:
 
 
 def plain_loop() -> AbstractContextManager[None]:
-    """Run layers that are called or traced inside as ordinary loops, without XLA.
+    """Run layers that are called or traced inside as ordinary loops of stock ops.
 
-    Slower, but it has second derivatives, and its graph runs where XLA does not.
+    Slower, but it has second derivatives.
     """
     return switched(plain=True)
 
@@ -47,7 +49,7 @@ def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor
         from keras_seq.layers.engine import plain
 
         return plain.run(recurrence, operands)
-    from keras_seq.layers.engine import fast
+    from keras_seq.layers.engine import dispatch
+    from keras_seq.layers.placement import on_gpu
 
-    gpu = mode.get().gpu
-    return fast.run(recurrence, operands, cpu=not (fast.has_gpu() if gpu is None else gpu))
+    return dispatch.run(recurrence, operands, on_gpu(), mode.get().internal)

@@ -16,9 +16,8 @@ import tensorflow as tf
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine.inspection import inspect
-from keras_seq.layers.engine.landmarks import landmark, unfused, visiting
-from keras_seq.layers.engine.products import replayed, staggered
-from keras_seq.layers.engine.recurrence import Operands, Recurrence, time_major
+from keras_seq.layers.engine.landmarks import landmark, visiting
+from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating, time_major
 from keras_seq.layers.engine.span import Span, at, written
 
 each = tf.nest.map_structure
@@ -31,13 +30,10 @@ class Kept(NamedTuple):
 
 
 class Block:
-    def __init__(
-        self, recurrence: Recurrence, specs: Operands, learned: tuple[int, ...], cpu: bool
-    ) -> None:
+    def __init__(self, recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> None:
         """`learned` are the positions of the weights whose gradients are wanted."""
         self.recurrence = recurrence
         self.learned = learned
-        self._cpu = cpu
         self._output = tf.as_dtype(recurrence.cell.compute_dtype)
         self._low = tf.bfloat16 if recurrence.form.bfloat16 else self._output
         self._high = tf.as_dtype(recurrence.cell.variable_dtype)
@@ -49,20 +45,11 @@ class Block:
 
     def matrices(self, weights: list[Tensor]) -> list[Tensor]:
         """The weights as the right operands of products, prepared once for all blocks."""
-        return [self._prepared(weight) for weight in weights[: len(self.recurrence.variables)]]
-
-    def transposed(self, weights: list[Tensor]) -> list[Tensor]:
-        """The same for the backward pass, one for each product."""
-        return [self._prepared(tf.transpose(weights[tap.weight])) for tap in self._taps]
-
-    def _prepared(self, weight: Tensor) -> Tensor:
-        weight = tf.cast(weight, self._low)
-        return staggered(weight) if self._cpu else weight
+        return [tf.cast(weight, self._low) for weight in weights[: len(self.recurrence.variables)]]
 
     def _multiply(self, matrices: list[Tensor], values: Tensor, weight: int) -> Tensor:
-        columns = self.recurrence.variables[weight].shape[-1]
         product = tf.matmul(tf.cast(values, self._low), tf.cast(matrices[weight], self._low))
-        return tf.cast(product[..., :columns], self._high)
+        return tf.cast(product, self._high)
 
     def _forward(
         self, operands: Operands, matrices: list[Tensor], count: Tensor, keep: bool
@@ -70,22 +57,17 @@ class Block:
         """Return the carry, [outputs] if the form emits them, and what `backward` needs."""
         weights, dropout, series, first = operands
         recurrence, anatomy = self.recurrence, self._anatomy
-        span = Span(series, count, recurrence.form, self._cpu)
-
+        span = Span(series, count)
         multiply = partial(self._multiply, matrices)
-        # A CPU multiplies one step almost as fast as all, and then has the result in its cache.
-        ahead = not self._cpu and recurrence.project(weights, dropout, time_major(series), multiply)
+        steps = recurrence.project(weights, dropout, time_major(series), multiply)
 
         def body(time: Tensor, carry: Nest, outputs: Nest, kept: Kept) -> Nest:
-            if ahead:
-                now = at(ahead, time, 0)
-            else:
-                now = recurrence.project(weights, dropout, at(series, time, 1), multiply)
+            now = at(steps, time, 0)
             seen = {}
 
             def visit(number: int, values: Tensor) -> Tensor:
-                seen[number] = unfused(values) if self._cpu else values
-                return seen[number]
+                seen[number] = values
+                return values
 
             bound = recurrence.bound(weights, dropout, lambda *x: landmark(multiply(*x)))
             with bound, visiting(visit):
@@ -99,23 +81,22 @@ class Block:
             {x: span.zeros(first[x].shape[1], self._high) for x in anatomy.states if keep},
             {x: span.zeros(y.shape[0], y.dtype) for x, y in anatomy.landmarks.items() if keep},
         )
-        last, outputs, kept = span.loop(body, (first, outputs, kept))
-        return last, [span.filled(x, first[-1], last[-1]) for x in outputs], kept
+        return span.loop(body, (first, outputs, kept))
 
     def backward(
         self,
         operands: Operands,
-        transposed: list[Tensor],
+        matrices: list[Tensor],
         count: Tensor,
         kept: Kept,
         d_outputs: list[Tensor],
     ) -> tuple[list[Tensor], list[Tensor], dict[str, Tensor]]:
-        """Return the gradients of the first carry, the learned weights and the real series.
+        """Return the gradients of the first carry, the learned weights and the floating series.
 
-        `operands.carry` is the gradient of the last carry. `transposed` may be left empty.
+        `operands.carry` is the gradient of the last carry.
         """
         d_carry, totals, d_series, lefts, d_products = self._backward(
-            operands, transposed, count, kept, d_outputs
+            operands, matrices, count, kept, d_outputs
         )
         # Outside XLA, whose transposed products on a CPU are up to twice as slow as TensorFlow's.
         for index, d_product in d_products.items():
@@ -132,15 +113,14 @@ class Block:
     def _backward_loop(
         self,
         operands: Operands,
-        transposed: list[Tensor],
+        matrices: list[Tensor],
         count: Tensor,
         kept: Kept,
         d_outputs: list[Tensor],
     ) -> Nest:
         weights, dropout, series, d_carry = operands
-        transposed = transposed or self.transposed(weights)
-        span, twin = Span(series, count, self.recurrence.form, self._cpu), self._anatomy.twin
-        sources = [weights[index] for index in self.learned], real(series)
+        span, twin = Span(series, count), self._anatomy.twin
+        sources = [weights[index] for index in self.learned], floating(series)
         with tf.GradientTape() as projecting:
             projecting.watch(sources)
             multiply = partial(self._multiply, weights)
@@ -154,29 +134,27 @@ class Block:
             given = span.chosen(time, given, each(tf.zeros_like, given))
             now = at(looped, time, 0) | {"inputs": unread}
             d_carry, d_used, *found = self._step_back(
-                operands, transposed, now, at(kept, time, 0), *given
+                operands, matrices, now, at(kept, time, 0), *given
             )
             new = [{key: x[key] for key in stack} for x, stack in zip(found, stacks, strict=True)]
             d_carry = span.chosen(time, d_carry, d_after)
             return d_carry, each(tf.add, d_pointwise, d_used), written(stacks, new, time, 0)
 
         taps = {index: tap for index, tap in enumerate(self._taps) if tap.weight in self.learned}
-        own = {x: y for x, y in real(steps).items() if x != "inputs" or twin not in taps}
+        own = {x: y for x, y in floating(steps).items() if x != "inputs" or twin not in taps}
         stacks = [
             {name: span.zeros(values.shape[-1], values.dtype) for name, values in own.items()},
             {i: span.zeros(tap.rows, self._low) for i, tap in taps.items() if tap.state is None},
             {i: span.zeros(tap.columns, self._low) for i, tap in taps.items()},
         ]
-        d_first, d_last = span.d_filled(d_outputs, d_carry[-1])
-        start = [*d_carry[:-1], d_last], [tf.zeros_like(weights[x]) for x in self._pointwise]
+        start = d_carry, [tf.zeros_like(weights[x]) for x in self._pointwise]
         d_carry, d_pointwise, (d_steps, lefts, d_products) = span.loop(
             body, (*start, stacks), reverse=True
         )
-        d_carry[-1] += d_first
 
         if "inputs" not in d_steps:
             d_steps["inputs"] = tf.cast(d_products[twin], self._high)
-        d_learned, d_series = projecting.gradient(real(steps), sources, d_steps, _ZEROS)
+        d_learned, d_series = projecting.gradient(floating(steps), sources, d_steps, _ZEROS)
         totals = dict(zip(self.learned, each(tf.convert_to_tensor, d_learned), strict=True))
         for index, gradient in zip(self._pointwise, d_pointwise, strict=True):
             totals[index] += gradient
@@ -185,7 +163,7 @@ class Block:
     def _step_back(
         self,
         operands: Operands,
-        transposed: list[Tensor],
+        matrices: list[Tensor],
         now: dict[str, Tensor],
         kept: Kept,
         d_after: list[Tensor],
@@ -200,11 +178,11 @@ class Block:
         def product(values: Tensor, weight: int) -> Tensor:
             index = len(lefts)
             lefts[index] = tf.cast(values, self._low)
-            products[index] = tf.cast(replayed(lefts[index], transposed[index]), self._high)
+            products[index] = self._multiply(matrices, lefts[index], weight)
             tape.watch(products[index])
             return landmark(products[index])
 
-        sources = carry, [weights[index] for index in self._pointwise], real(now), products
+        sources = carry, [weights[index] for index in self._pointwise], floating(now), products
         with tf.GradientTape() as tape, self.recurrence.bound(weights, operands.dropout, product):
             tape.watch(sources)
             with visiting(lambda number, values: kept.landmarks.get(number, values)):
@@ -215,8 +193,3 @@ class Block:
         gradients = tape.gradient(targets, sources, [*d_output, *d_after], _ZEROS)
         d_carry, d_used, d_now, d_products = each(tf.convert_to_tensor, gradients)
         return d_carry, d_used, d_now, lefts, each(lambda x: tf.cast(x, self._low), d_products)
-
-
-def real(series: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The series that can have a gradient."""
-    return {name: values for name, values in series.items() if values.dtype.is_floating}

@@ -10,9 +10,9 @@ from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine.landmarks import landmark, visiting
 from keras_seq.layers.engine.recurrence import Operands, Recurrence
+from keras_seq.layers.engine.subgraphs import ROWS
 
 _READ_ONLY_A_SHAPE = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
-_ROWS = 1_000_003  # a prime that no width equals, which tells the batch axis from the others
 
 each = tf.nest.map_structure
 
@@ -86,13 +86,13 @@ def inspect(recurrence: Recurrence, specs: Operands) -> Anatomy:
         }
 
     traced(trace).get_concrete_function(
-        each(lambda x: tf.TensorSpec([_ROWS if n is None else n for n in x.shape], x.dtype), specs)
+        each(lambda x: tf.TensorSpec([ROWS if n is None else n for n in x.shape], x.dtype), specs)
     )
     return anatomy
 
 
 def _is_row(values: Tensor) -> bool:
-    return values.shape.rank == 2 and values.shape[0] == _ROWS and bool(values.shape[1])
+    return values.shape.rank == 2 and values.shape[0] == ROWS and bool(values.shape[1])
 
 
 def _read(results: Nest, kept: Collection[object]) -> set[object]:

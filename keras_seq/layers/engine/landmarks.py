@@ -10,15 +10,13 @@ from itertools import count
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_optimization_barrier
-from tensorflow.python.framework import op_callbacks
 
+from keras_seq._compat import op_callbacks
 from keras_seq._types import Tensor
 
-_CURVED = frozenset({"Tanh", "Sigmoid", "Exp", "Elu", "Selu"})
 # Each activation here has a gradient that needs only its result. One part of a split is less to
 # keep than the whole.
-_LANDMARKS = _CURVED | {"Relu", "Relu6", "Split", "SplitV"}
+_LANDMARKS = {"Tanh", "Sigmoid", "Exp", "Elu", "Selu", "Relu", "Relu6", "Split", "SplitV"}
 _NAME = "keras_seq_landmark"
 
 # (the landmark's number, its value) -> what the step goes on with
@@ -46,8 +44,3 @@ def visiting(visit: Visit) -> Iterator[None]:
         yield
     finally:
         op_callbacks.remove_op_callback(callback)
-
-
-def unfused(values: Tensor) -> Tensor:
-    """Keep activations apart: XLA's CPU code for two in one loop is not vectorised."""
-    return xla_optimization_barrier([values])[0] if values.op.type in _CURVED else values

@@ -10,6 +10,8 @@ from keras_seq.cells import binding
 from keras_seq.cells.base import Cell
 from keras_seq.errors import InputError
 
+BLOCK = 32  # steps that `recompute` runs again at a time
+
 
 class Operands(NamedTuple):
     """Everything that goes into one pass over a batch."""
@@ -17,7 +19,7 @@ class Operands(NamedTuple):
     weights: list[Tensor]  # the cell's, and then the projected table if the inputs are tokens
     dropout: list[Tensor]  # [batch, width] each
     series: dict[str, Tensor]  # [batch, time, ...]: "inputs", and perhaps "mask" and "teacher"
-    carry: list[Tensor]  # the cell's states, and then the last output if that is held
+    carry: list[Tensor]  # the cell's states, and then zeros for the last output if that is held
 
 
 class Form(NamedTuple):
@@ -28,11 +30,16 @@ class Form(NamedTuple):
     holds: bool  # the last output is carried
     zero_masked: bool  # a masked step outputs zeros
     recomputes: bool  # the backward pass runs each block forward again, and so keeps less
-    bfloat16: bool  # the fast engine multiplies in bfloat16, whatever the cell's dtype
+    bfloat16: bool  # the fast passes multiply in bfloat16, whatever the cell's dtype
 
 
 def time_major(series: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: ops.swapaxes(values, 0, 1) for name, values in series.items()}
+
+
+def floating(series: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The series that can have a gradient."""
+    return {name: values for name, values in series.items() if values.dtype.is_floating}
 
 
 class Recurrence:
@@ -40,7 +47,7 @@ class Recurrence:
         self.cell = cell
         self.form = form
         self.variables = cell.weights
-        self.compiled: dict[Any, Any] = {}  # the fast engine's functions
+        self.compiled: dict[Any, Any] = {}  # its passes
 
     def bound(
         self, weights: list[Tensor], dropout: list[Tensor], product: binding.Product | None = None

@@ -6,14 +6,13 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
+from keras_seq.layers.engine.recurrence import BLOCK
 
 each = tf.nest.map_structure
 
-# A length that is known when tracing is padded to the first of these that holds it. The loop stops
-# at the true length, so padding costs only in the products outside the loop.
+# A length that is known when tracing is padded to the first of these that holds it. Any other
+# length, known or not, runs as a chain of blocks of `BLOCK` steps.
 SINGLE_BLOCKS = (16, 32, 64, 96, 128, 192, 256)
-# Any other length, known or not, runs as a chain of blocks of this size.
-CHAINED_BLOCK = 32
 
 # (loop state, the block's series, what it kept, its true length) -> (loop state, series, kept)
 Body = Callable[[Nest, Nest, Nest, Tensor], tuple[Nest, Nest, Nest]]
@@ -36,7 +35,7 @@ def sweep(
         state, results, kept = body(state, each(lambda x: _pad(x, single), series), kept, length)
         return state, each(lambda x: x[:, :length], results), kept
 
-    size, number = CHAINED_BLOCK, -(-length // CHAINED_BLOCK)
+    size, number = BLOCK, -(-length // BLOCK)
     cut = each(
         lambda x: tf.reshape(_pad(x, number * size), [rows, number, size, *x.shape[2:]]), series
     )

@@ -1,0 +1,253 @@
+"""Turns the TensorFlow graph of one step into nodes.
+
+The step is traced with `ROWS` rows, which tells the batch axis from all others. A tensor without
+that axis is the same at every step, so it stays a TensorFlow op, outside the loop. A cell may thus
+do anything at all with its weights alone.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+from keras_seq.layers.engine.native import elementwise, nodes
+from keras_seq.layers.engine.native.elementwise import ELEMENTWISE, exp, log, stop_gradient
+from keras_seq.layers.engine.native.nodes import Node
+from keras_seq.layers.engine.subgraphs import ROWS, ancestors, rerun
+
+_MAX_PARTS = 256  # of one value; each is a loop to compile
+_MAX_EXACT_INTEGER = 2**24
+
+_RESHAPING = {"Identity", "Reshape", "ExpandDims", "Squeeze", "EnsureShape", "Snapshot"}
+# These only move values. Each maps to the positions of its inputs that are values, not settings.
+_MOVING = dict.fromkeys(
+    ("GatherV2", "ReverseV2", "Roll", "Slice", "SplitV", "StridedSlice", "Tile", "Transpose"),
+    slice(1),
+) | {"ConcatV2": slice(-1), "Pack": slice(None), "Split": slice(1, 2), "Unpack": slice(1)}
+_REDUCTIONS: dict[str, Callable[[Node], Node]] = {
+    "Sum": lambda x: nodes.reduce("sum", x),
+    "Mean": lambda x: nodes.reduce("sum", x) / x.width,
+    "Max": lambda x: nodes.reduce("max", x),
+    "Min": lambda x: -nodes.reduce("max", -x),
+    "Any": lambda x: nodes.reduce("max", x),
+    "All": lambda x: -nodes.reduce("max", -x),
+}
+
+
+class UnsupportedError(Exception):
+    """The message completes "its step uses ..."."""
+
+
+class Converter:
+    def __init__(self, inputs: Iterable[tuple[Tensor, Node]]) -> None:
+        self._nodes = {tensor.name: values for tensor, values in inputs}
+        # The tensors that are computed outside the loop, in the order of their input nodes.
+        self.vectors: list[Tensor] = []
+        self.matrices: list[tuple[Tensor, bool]] = []  # and whether the step wants it transposed
+
+    def convert(self, results: Sequence[Tensor]) -> list[Node]:
+        for op in ancestors(results):
+            _check(op)
+            if op.outputs[0].name in self._nodes:
+                continue
+            by_row = [_has_rows(x) for x in op.outputs[: 1 if op.type == "IdentityN" else None]]
+            if all(by_row):
+                for tensor, values in zip(op.outputs, self._converted(op), strict=False):
+                    if len(nodes.parts(values)) > _MAX_PARTS:
+                        raise UnsupportedError(f"{op.type} to scatter values into too many parts")
+                    self._nodes[tensor.name] = values
+            elif any(by_row) or any(map(_has_rows, op.inputs)):
+                raise UnsupportedError(f"{op.type} across the rows of the batch")
+        return [self._node(x) for x in results]
+
+    def _converted(self, op: tf.Operation) -> list[Node]:
+        kind, inputs, shape = op.type, list(op.inputs), tuple(op.outputs[0].shape[1:])
+        if kind == "GatherV2" and not _has_rows(inputs[0]):
+            return [self._lookup(*inputs)]
+        if kind in _MOVING:
+            return self._moved(op)
+        if kind in ELEMENTWISE:
+            found = ELEMENTWISE[kind](*(self._broadcast(x, shape) for x in inputs))
+        elif kind in _RESHAPING or kind == "IdentityN":
+            found = self._node(inputs[0])
+        elif kind in ("Fill", "BroadcastTo"):
+            found = self._broadcast(inputs[kind == "Fill"], shape)
+        elif kind == "Cast":
+            found = _cast(self._node(inputs[0]), inputs[0].dtype, op.outputs[0].dtype)
+        elif kind == "LeakyRelu":
+            x = self._node(inputs[0])
+            found = nodes.select(x > 0, x, x * op.get_attr("alpha"))
+        elif kind in ("MatMul", "BatchMatMulV2"):
+            found = self._product(op)
+        elif kind in _REDUCTIONS:
+            found = self._along(inputs[0], _static(inputs[1], kind), _REDUCTIONS[kind])
+        elif kind in ("Softmax", "LogSoftmax"):
+            found = self._along(inputs[0], -1, _softmax if kind == "Softmax" else _log_softmax)
+        elif kind == "Cumsum" and len(shape) == 1:
+            found = self._along(inputs[0], _static(inputs[1], kind), lambda x: _cumsum(x, op))
+        else:
+            raise UnsupportedError(f"the op {kind}")
+        return [found]
+
+    def _node(self, tensor: Tensor) -> Node:
+        """A row of `tensor`, or all of one that has no rows, flattened."""
+        if tensor.name not in self._nodes:
+            if not tensor.shape.is_fully_defined() or ROWS in tensor.shape:
+                raise UnsupportedError(f"{tensor.op.type} in a way that hides a shape")
+            known, width = tf.get_static_value(tensor), math.prod(tensor.shape)
+            if known is not None and np.unique(known).size == 1:
+                self._nodes[tensor.name] = nodes.constant(np.ravel(known)[0], width)
+            else:
+                self._nodes[tensor.name] = nodes.input_node("vector", len(self.vectors), width)
+                self.vectors.append(tensor)
+        return self._nodes[tensor.name]
+
+    def _broadcast(self, tensor: Tensor, shape: tuple[int, ...]) -> Node:
+        values = self._node(tensor)
+        own = (1, *tensor.shape[1:]) if _has_rows(tensor) else tensor.shape
+        index = np.arange(values.width).reshape(own)
+        return _gathered(values, np.broadcast_to(index, (1, *shape)))
+
+    def _moved(self, op: tf.Operation) -> list[Node]:
+        """Run the op on two rows of column numbers, to see where it puts each."""
+        inputs = list(op.inputs)
+        positions = range(len(inputs))[_MOVING[op.type]]
+        joined = nodes.concat(self._node(inputs[x]) for x in positions)
+        given, first = [], 0
+        for position, tensor in enumerate(inputs):
+            if position not in positions:
+                setting = _static(tensor, op.type)
+                given.append(np.where(setting == ROWS, 2, setting))
+                continue
+            if not _has_rows(tensor):
+                raise UnsupportedError(f"{op.type} across the rows of the batch")
+            index = first + np.arange(math.prod(tensor.shape[1:])).reshape(tensor.shape[1:])
+            given.append(np.stack([index, index + joined.width]))
+            first += index.size
+        with tf.init_scope(), tf.device("CPU:0"):
+            results = [x.numpy() for x in rerun(op, given)]
+        if any(len(x) != 2 or np.any(x[1] - x[0] != joined.width) for x in results):
+            raise UnsupportedError(f"{op.type} across the rows of the batch")
+        return [_gathered(joined, x[0]) for x in results]
+
+    def _along(self, tensor: Tensor, axes: Any, function: Callable[[Node], Node]) -> Node:
+        """Apply `function` to each group of values that `axes` span."""
+        values, rank = self._node(tensor), len(tensor.shape)
+        axes = sorted(np.ravel(axes) % rank)
+        if 0 in axes:
+            raise UnsupportedError("a reduction across the rows of the batch")
+        index = np.arange(values.width).reshape(1, *tensor.shape[1:])
+        index = np.moveaxis(index, axes, range(rank - len(axes), rank))
+        groups = index.reshape(-1, math.prod(tensor.shape[x] for x in axes))
+        if len(groups) > _MAX_PARTS:
+            raise UnsupportedError("too many small reductions")
+        return nodes.concat(function(_gathered(values, group)) for group in groups)
+
+    def _matrix(self, tensor: Tensor, transposed: bool = False) -> int:
+        if len(tensor.shape) != 2 or not tensor.shape.is_fully_defined() or ROWS in tensor.shape:
+            raise UnsupportedError("a product whose right operand is not one matrix for all rows")
+        names = [(x.name, flag) for x, flag in self.matrices]
+        if (tensor.name, transposed) in names:
+            return names.index((tensor.name, transposed))
+        self.matrices.append((tensor, transposed))
+        return len(names)
+
+    def _product(self, op: tf.Operation) -> Node:
+        left, right = op.inputs
+        flags = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
+        matrix = self._matrix(right, op.get_attr(flags[1]))
+        if op.get_attr(flags[0]):
+            raise UnsupportedError("a product whose left operand is transposed")
+        width = op.outputs[0].shape[-1]
+        return self._along(left, -1, lambda x: nodes.node("product", [x], width, (matrix, False)))
+
+    def _lookup(self, table: Tensor, indices: Tensor, axis: Tensor) -> Node:
+        index, matrix = self._node(indices), self._matrix(table)
+        if _static(axis, "GatherV2") != 0 or index.width != 1:
+            raise UnsupportedError("a lookup of anything but one row of a table")
+        if table.shape[0] > _MAX_EXACT_INTEGER:
+            raise UnsupportedError(f"a table of over {_MAX_EXACT_INTEGER:,} rows")
+        return nodes.node("lookup", [index], table.shape[1], (matrix,))
+
+
+def _has_rows(tensor: Tensor) -> bool:
+    shape = tensor.shape
+    return shape.is_fully_defined() and len(shape) > 0 and shape[0] == ROWS
+
+
+def _check(op: tf.Operation) -> None:
+    if "_gradient_op_type" in op.node_def.attr and not _is_silu(op):
+        raise UnsupportedError("a custom gradient")
+    calls = any(x.type == "func" for x in op.op_def.attr)
+    if calls or (op.op_def.is_stateful and op.type != "ReadVariableOp"):
+        raise UnsupportedError(f"the op {op.type}")
+    for x in filter(_has_rows, op.outputs):
+        if (
+            x.dtype == tf.float64
+            or x.dtype.is_complex
+            or (0 in x.shape[1:]
+            and op.type not in _MOVING)
+        ):
+            raise UnsupportedError(f"values of type {x.dtype.name} and shape {x.shape[1:]}")
+
+
+def _is_silu(op: tf.Operation) -> bool:
+    """TensorFlow gives x sigmoid(x) a custom gradient, which equals the derived one."""
+    product = op.inputs[0].op
+    found = op.type == "IdentityN" and product.type == "Mul" and _has_rows(op.inputs[0])
+    if not found or product.inputs[1].op.type != "Sigmoid":
+        return False
+    scaling = product.inputs[1].op.inputs[0].op
+    return scaling.type == "Mul" and scaling.inputs[1] is product.inputs[0]
+
+
+def _static(tensor: Tensor, kind: str) -> np.ndarray:
+    if (known := tf.get_static_value(tensor)) is None:
+        raise UnsupportedError(f"{kind} with a computed index or axis")
+    return np.asarray(known)
+
+
+def _gathered(values: Node, index: np.ndarray) -> Node:
+    """`values[:, index]`, as runs of neighbouring columns and of one repeated column."""
+    index, runs, start = index.ravel(), [], 0
+    steps = np.diff(index)
+    while start < len(index):
+        step = int(start == len(steps) or steps[start] != 0)
+        breaks = np.flatnonzero(steps[start:] != step)
+        length = int(breaks[0]) + 1 if len(breaks) else len(index) - start
+        first = int(index[start])
+        run = nodes.columns(values, first, first + (length if step else 1))
+        runs.append(nodes.broadcast(run, length))
+        start += length
+        if len(runs) > _MAX_PARTS:
+            raise UnsupportedError("a rearrangement into too many parts")
+    return nodes.concat(runs)
+
+
+def _cast(values: Node, source: tf.DType, dtype: tf.DType) -> Node:
+    """Values stay float32, also where the step asks for fewer bits."""
+    if dtype == tf.bool:
+        return ELEMENTWISE["NotEqual"](values, 0)
+    return elementwise.truncate(values) if source.is_floating and dtype.is_integer else values
+
+
+def _softmax(x: Node) -> Node:
+    powers = exp(x - stop_gradient(nodes.reduce("max", x)))
+    return powers / nodes.reduce("sum", powers)
+
+
+def _log_softmax(x: Node) -> Node:
+    shifted = x - stop_gradient(nodes.reduce("max", x))
+    return shifted - log(nodes.reduce("sum", exp(shifted)))
+
+
+def _cumsum(x: Node, op: tf.Operation) -> Node:
+    reverse = op.get_attr("reverse")
+    sums = nodes.node("cumsum", [x], x.width, reverse)
+    if not op.get_attr("exclusive"):
+        return sums
+    shifted = nodes.columns(sums, int(reverse), x.width - 1 + reverse)
+    return nodes.concat([nodes.constant(0, 1), shifted][:: -1 if reverse else 1])
