@@ -47,7 +47,8 @@ LOUD = {"TF_CPP_MIN_LOG_LEVEL": "2"}
 def test_either_package_can_be_the_first_to_load_keras(package, variables):
     code = f"""
         from keras_seq.{package} import *
-        import keras
+        import gc, keras
+        assert gc.isenabled()
         assert keras.saving.get_registered_object("keras_seq>LSTM")
         assert keras.saving.get_registered_object("keras_seq>CharacterModel")
     """
@@ -200,7 +201,7 @@ def stand_in(monkeypatch, task, model):
     """A run in the folder "run", whose predictor is `model`."""
     Path("run").mkdir()
     RunFolder("run").write(Record(task, {}, {}))
-    monkeypatch.setattr(keras_seq, "load", lambda _: model)
+    monkeypatch.setattr(keras_seq, "load", lambda _, device: model)
     return model
 
 

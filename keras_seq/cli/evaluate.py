@@ -57,7 +57,7 @@ def evaluate(
     if targets is not None and task != "translate":
         raise InputError(f"Two files are for a translate run, and {run} is not. Give one.")
     source = data if targets is None else [data, targets]
-    model = model_of(run, *FLAGS)
+    model = model_of(run, flags.device, *FLAGS)
     if given.pop("report", False):
         print(model.report(source, **given))
         return

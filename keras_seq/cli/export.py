@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 import tyro
 
+from keras_seq.cli.runs import hide_unused_gpus
+from keras_seq.tasks.loading import Device
+
 
 def export(
     run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
@@ -16,6 +19,7 @@ def export(
     out: Annotated[Path | None, tyro.conf.arg(metavar="PATH")] = None,
     examples: Annotated[str | None, tyro.conf.arg(metavar="DATA")] = None,
     encoding: str = "utf-8",
+    device: Device = "auto",
 ) -> None:
     """Write a run as a SavedModel or for LiteRT, once that answers as its model does.
 
@@ -26,9 +30,11 @@ def export(
         out: The folder to write. By default export/1 or export/litert in the run.
         examples: Data as for evaluate, to compare on. By default the few that the run kept.
         encoding: How the files of examples are encoded.
+        device: Where the model runs for the comparison. auto takes a GPU if there is one.
     """
     from keras_seq.tasks.exporting import export_with_check, verdict
 
-    path, check = export_with_check(run, format, quantise, out, examples, encoding)
+    hide_unused_gpus(device)
+    path, check = export_with_check(run, format, quantise, out, examples, encoding, device)
     size = sum(x.stat().st_size for x in path.rglob("*") if x.is_file())
     print(f"Wrote {path}: {size / 1000:,.0f} kB, {verdict(check)}.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from keras_seq.cli.runs import model_of
+from keras_seq.tasks.loading import Device
 
 
 def generate(
@@ -15,6 +16,7 @@ def generate(
     top_p: float | None = None,
     seed: int | None = None,
     samples: int = 1,
+    device: Device = "auto",
 ) -> None:
     """Print the prime and a character model's continuation of it.
 
@@ -27,8 +29,9 @@ def generate(
         top_p: Draw only from the likeliest characters that together pass this probability.
         seed: The same seed gives the same text.
         samples: How many continuations to print.
+        device: Where the model runs. auto takes a GPU if there is one.
     """
-    texts = model_of(run, "charlm").generate(
+    texts = model_of(run, device, "charlm").generate(
         prime, length, temperature=temperature, top_k=top_k, top_p=top_p, seed=seed, samples=samples
     )
     print(*(prime + text for text in texts), sep="\n-----\n")

@@ -52,7 +52,7 @@ def predict(
     if more and task != "speech":
         raise InputError(f"Several files are for a speech run, and {run} is not. Give one.")
     with _source(task, file, more) as source:  # first, since a wrong name needs no model
-        model = model_of(run, *_TASKS)
+        model = model_of(run, flags.device, *_TASKS)
         # Only once the model is loaded, which keeps TensorFlow's start quiet.
         writer = import_module(f"keras_seq.tasks.{task}.predictions")
         writer.write_predictions(model, source, given, sys.stdout.buffer, flags.json)

@@ -1,5 +1,6 @@
 """What the commands that use a run share: its model, and which flags its task takes."""
 
+import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 import keras_seq
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.loading import Device
 
 _SERIES = "time_column", "id_column", "day_first", "time_format", "decimal", "header", "report"
 _CLIPS = "name_pattern", "files", "path_column", "speaker_column"
@@ -26,6 +28,8 @@ FLAGS = {
 class SharedFlags:
     encoding: str = "utf-8"
     """How the files are encoded."""
+    device: Device = "auto"
+    """Where the model runs. auto takes a GPU if there is one."""
     header: bool | None = None
     """Whether a table's first row names its columns."""
     text_column: str | None = None
@@ -71,10 +75,17 @@ def own_flags(run: Path, flags: SharedFlags) -> tuple[str, dict[str, Any]]:
     return task, given
 
 
-def model_of(run: Path, *tasks: str) -> Any:
+def hide_unused_gpus(device: Device) -> None:
+    """A command has its process to itself, so it can keep TensorFlow off the GPUs altogether."""
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
+def model_of(run: Path, device: Device, *tasks: str) -> Any:
     if (task := RunFolder(run).read().task) not in tasks:
         way = "from Python, with keras_seq.load"
         if task in FLAGS and task != "glove":
             way = f"with keras-seq {'generate' if task == 'charlm' else 'predict'}"
         raise InputError(f"{run} is not a {' or '.join(tasks)} run. Use it {way}.")
-    return keras_seq.load(run)
+    hide_unused_gpus(device)
+    return keras_seq.load(run, device=device)

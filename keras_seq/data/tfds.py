@@ -5,6 +5,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from keras_seq._gpu import grow_memory
 from keras_seq._startup import load_keras
 from keras_seq.errors import InputError
 
@@ -126,6 +127,7 @@ def _records(builder: Any, data: str) -> Iterator[dict[str, Any]]:
 
 def _builder(data: str) -> Any:
     load_keras()
+    grow_memory()  # reading a set starts TensorFlow, before the run has chosen its device
     import tensorflow_datasets as tfds
 
     try:

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 from scipy.linalg import lapack
 
+from keras_seq._gpu import disable_tf32
 from keras_seq._types import Shape, Tensor
 from keras_seq.errors import InputError, check_number
 from keras_seq.layers.arrays import is_several, paired, validation_pair
@@ -21,7 +22,8 @@ class RidgeReadout(keras.layers.Layer):
     """`RidgeReadout(1).fit(states, targets)`: [..., features] to [..., units], as `Dense` does.
 
     The sums and the solution are float64 whatever the layer's dtype. A mixed precision policy
-    does not apply by default, since a solved kernel has large entries that cancel.
+    does not apply by default, since a solved kernel has large entries that cancel. For the same
+    reason, making one turns off a GPU's TF32 for the whole process.
 
     Attributes:
         ridge: The λ of the present weights, or None before a fit.
@@ -31,6 +33,8 @@ class RidgeReadout(keras.layers.Layer):
         check_number("units", units, least=1, whole=True)
         kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
         super().__init__(**kwargs)
+        if keras.backend.backend() == "tensorflow":
+            disable_tf32()  # the kernel also magnifies the rounding of the layers below it
         self.units = int(units)
         self.supports_masking = True
         self.ridge: float | None = None

@@ -13,10 +13,10 @@ from keras_seq.runs.folder import RunFolder
 from keras_seq.serving.app import create_app
 from keras_seq.serving.listening import is_loopback, listen, url_of
 from keras_seq.serving.views import find_view
-from keras_seq.tasks.loading import load
+from keras_seq.tasks.loading import Device, load
 
 
-def serve(run: Path, host: str, port: int) -> None:
+def serve(run: Path, host: str, port: int, device: Device) -> None:
     # oneDNN keeps hundreds of megabytes for the shapes that it has met, and speeds no one request.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     # A wrong folder, task or port is reported before the seconds that TensorFlow takes to load.
@@ -30,7 +30,8 @@ def serve(run: Path, host: str, port: int) -> None:
                 f"Anyone who can reach this machine at {host} can use the model, with no password.",
                 stacklevel=2,
             )
-        app = create_app(folder.path.resolve().name, record, files, load(run), only_names)
+        predictor = load(run, device=device)
+        app = create_app(folder.path.resolve().name, record, files, predictor, only_names)
         ready = f"Serving the {record.task} run at {url_of(listener)} (Ctrl-C stops it)"
         # By default Python remembers each warning for ever, and these quote the requests.
         with warnings.catch_warnings(action="always", category=UserWarning):

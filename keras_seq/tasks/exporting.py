@@ -4,7 +4,7 @@ import importlib
 import os
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -15,7 +15,7 @@ from keras_seq.data.tfds import is_tfds
 from keras_seq.errors import InputError, check_choice
 from keras_seq.runs.examples import GIVEN, keep, kept
 from keras_seq.runs.folder import RunFolder
-from keras_seq.tasks.loading import load
+from keras_seq.tasks.loading import Device, load
 
 if TYPE_CHECKING:
     from keras_seq.runs.exporter import Exporter
@@ -43,6 +43,7 @@ def export(
     out: str | os.PathLike[str] | None = None,
     examples: Any = None,
     encoding: str = "utf-8",
+    device: Device = "auto",
 ) -> Path:
     """Write a run's model for deployment, and return its folder. `export("runs/pen", "litert")`.
 
@@ -55,11 +56,12 @@ def export(
         out: The folder to write. By default `export/1` or `export/litert` in the run.
         examples: Data as for `evaluate`, to compare on. By default the few that the run kept.
         encoding: How the files of `examples` are encoded.
+        device: Where the model runs for the comparison, as for `load`.
 
     Raises:
         InputError: The run has no such export, or the export does not answer as the model does.
     """
-    return export_with_check(run, format, quantise, out, examples, encoding)[0]
+    return export_with_check(run, format, quantise, out, examples, encoding, device)[0]
 
 
 def export_with_check(
@@ -69,6 +71,7 @@ def export_with_check(
     out: str | os.PathLike[str] | None,
     examples: Any,
     encoding: str,
+    device: Device,
 ) -> tuple[Path, dict[str, Any]]:
     folder = RunFolder(run)
     task = folder.read().task
@@ -79,10 +82,15 @@ def export_with_check(
     if isinstance(examples, str | os.PathLike) and not is_tfds(examples):
         existing(examples)  # before the seconds that the model takes to load
 
-    with nullcontext() if out else folder.locked():
-        exporter = _exporter(folder, task, examples, encoding)
+    with ExitStack() as scopes:
+        if not out:
+            scopes.enter_context(folder.locked())
+        predictor = load(folder.path, device=device)
         from keras_seq.runs import litert, saved
+        from keras_seq.training.model_device import device_of
 
+        scopes.enter_context(device_of(predictor.keras_model))
+        exporter = _exporter(predictor, folder, task, examples, encoding)
         if format == "litert":
             check = litert.export(path.resolve(), exporter, task, quantise)
         elif not (check := saved.export(path.resolve(), exporter) or {}):
@@ -129,8 +137,9 @@ def verdict(check: Mapping[str, Any]) -> str:
     return f"within {apart} of the model on {examples}{'s' * (check['examples'] != 1)}"
 
 
-def _exporter(folder: RunFolder, task: str, examples: Any, encoding: str) -> "Exporter":
-    predictor = load(folder.path)
+def _exporter(
+    predictor: Any, folder: RunFolder, task: str, examples: Any, encoding: str
+) -> "Exporter":
     exporter = importlib.import_module(f"keras_seq.tasks.{task}.exporting").Exporter(predictor)
     if examples is None:
         exporter.examples = exporter.examples or kept(folder)

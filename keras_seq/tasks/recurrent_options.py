@@ -82,6 +82,12 @@ class RecurrentOptions(TrainingOptions):
             stored |= {"learning_rate": None, "weight_decay": None}
         return super().resumed(given, stored)
 
+    def with_cell_options(self, tuned: Mapping[str, Any], gpu: bool) -> Self:
+        """The user's `cell_options` over a task's `tuned` ones."""
+        if gpu and self.cell == "elman" and tuned.get("activation") == "relu6":
+            tuned = {**tuned, "activation": "relu"}  # cuDNN has no capped ReLU
+        return replace(self, cell_options={**tuned, **(self.cell_options or {})})
+
     def refuse_ridge(self, reason: str) -> None:
         """Raise if a ridge readout has been asked for."""
         if self.readout == "ridge" or self.ridge is not None:

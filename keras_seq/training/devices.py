@@ -1,14 +1,15 @@
-"""Chooses the devices and the `tf.distribute` strategy that a run trains on."""
+"""Chooses the devices and the `tf.distribute` strategy that a run trains on or opens on."""
 
 import functools
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import tensorflow as tf
 
+from keras_seq._gpu import grow_memory
 from keras_seq.errors import InputError
 from keras_seq.layers import engine
 from keras_seq.training.cluster import Cluster
@@ -29,7 +30,7 @@ class Hardware:
 
     gpu: bool
     cores: int
-    bfloat16: bool  # it multiplies faster in bfloat16
+    bfloat16: bool  # it trains faster in bfloat16. cuDNN would compute that as float32
     replicas: int
     description: str
 
@@ -41,17 +42,7 @@ class Hardware:
 @contextmanager
 def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tuple[Hardware, Team]]:
     """Place what is built inside. Without `owns_model`, the model has its strategy already."""
-    gpus = tf.config.get_visible_devices("GPU")
-    if device == "gpu" and not gpus:
-        raise InputError(
-            "device='gpu' was asked for, and TensorFlow sees no GPU. Leave device out to use the "
-            "CPU. For an NVIDIA GPU, install keras-seq with its gpu extra, and check nvidia-smi "
-            "and CUDA_VISIBLE_DEVICES."
-        )
-    for found in gpus:
-        with suppress(RuntimeError, ValueError):  # the user's program has set the GPU up already
-            tf.config.experimental.set_memory_growth(found, True)
-    gpu = bool(gpus) and device != "cpu"
+    gpu = _takes_gpu(device)
     with ExitStack() as scopes:
         scopes.enter_context(engine.switched(gpu=gpu))
         scopes.enter_context(_explained(cluster))
@@ -59,14 +50,37 @@ def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tup
             scopes.enter_context(_placement(device, gpu, cluster, owns_model))
         strategy = tf.distribute.get_strategy()
         team = Team(strategy, cluster)
-        details = tf.config.experimental.get_device_details(gpus[0]) if gpu else {}
-        narrow = details.get("compute_capability", (0,))[0] >= 8 if gpu else _cpu_has_bfloat16()
-        cores, narrow = team.chiefs([os.cpu_count() or 1, narrow])
+        cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _cpu_has_bfloat16()])
         replicas = strategy.num_replicas_in_sync
-        parts = [f"GPU {details.get('device_name', '')}" if gpu else f"CPU with {cores:.0f} cores"]
+        parts = [f"GPU {_gpu_name()}" if gpu else f"CPU with {cores:.0f} cores"]
         parts += [f"{replicas} replicas"] * (replicas > 1)
         parts += [f"{cluster.workers} workers"] * (cluster.workers > 1)
         yield Hardware(gpu, int(cores), bool(narrow), replicas, ", ".join(parts)), team
+
+
+@contextmanager
+def loading_on(device: str) -> Iterator[None]:
+    """Place a trained model that is built inside."""
+    gpu = _takes_gpu(device)
+    with engine.switched(gpu=gpu), tf.device("CPU:0") if device == "cpu" else nullcontext():
+        yield
+
+
+def _takes_gpu(device: str) -> bool:
+    visible = bool(tf.config.get_visible_devices("GPU"))
+    if device == "gpu" and not visible:
+        raise InputError(
+            "device='gpu' was asked for, and TensorFlow sees no GPU. Leave device out to use the "
+            "CPU. For an NVIDIA GPU, install keras-seq with its gpu extra, and check nvidia-smi "
+            "and CUDA_VISIBLE_DEVICES."
+        )
+    grow_memory()  # with device='cpu' too, since TensorFlow's first op sets up every visible GPU
+    return visible and device != "cpu"
+
+
+def _gpu_name() -> str:
+    first = tf.config.get_visible_devices("GPU")[0]
+    return tf.config.experimental.get_device_details(first).get("device_name", "")
 
 
 def _placement(

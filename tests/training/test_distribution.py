@@ -187,3 +187,26 @@ def test_two_logical_devices_give_the_weights_of_one_in_other_tasks():
 
         zoo.assert_close(of_ink(device="all"), of_ink(), 1e-3)
     """)
+
+
+@pytest.mark.slow
+def test_a_model_on_another_device_generates_and_trains():
+    """CPU:0 is the default device, as a GPU is, and XLA cannot read CPU:1's variables from it."""
+    python(f"""{TWO_DEVICES}
+        from tests.contract import stored
+
+        train_only(pytest.MonkeyPatch())
+        with tf.device("CPU:1"):
+            writer = keras_seq.load(stored.FOLDER / "charlm/run")
+            model = keras.Sequential([keras.Input((None, 2)), keras.layers.Dense(2)])
+        assert len(writer.generate("The", 5)) == 5
+
+        kernel, waves = model.weights[0].value, stored.WAVES
+        before = kernel.numpy()
+        result = keras_seq.train(model, (waves, waves), loss="mse", steps=3, device="cpu",
+                                 verbose=False)
+        assert model.weights[0].value is kernel and (kernel.numpy() != before).all()
+        zoo.assert_close(model.get_weights(), keras_seq.load(result.path).keras_model.get_weights())
+        model.set_weights([0 * weight for weight in model.get_weights()])
+        assert not result.model.predict(waves).any()
+    """)

@@ -20,10 +20,12 @@ from keras_seq.tasks.charlm.alphabet import Alphabet
 from keras_seq.tasks.charlm.dynamic import dynamic_loss
 from keras_seq.tasks.charlm.graphs import MOST_LENGTH, MOST_SAMPLES, TextGraphs
 from keras_seq.tasks.charlm.model import CharacterModel
+from keras_seq.training.model_device import on_model_device
 
 _ROWS = 32  # texts scored at a time
 
 
+@on_model_device
 class Predictor:
     """`keras_seq.load(run).generate("Once upon")`. `keras_model` is the network itself."""
 

@@ -88,7 +88,7 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     options = options.with_readout((options.units or 0) * (1 + options.bidirectional), obstacles)
     if options.readout == "ridge" and short:  # one pass over little text affords a wider reservoir
         own = replace(own, units=1536, cell_options=own.cell_options | {"spectral_radius": 0.5})
-    options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
+    options = options.with_cell_options(own.cell_options, hardware.gpu)
     options = options.filled(units=own.units)
     if options.readout == "ridge":
         return options

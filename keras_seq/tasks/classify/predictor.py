@@ -22,6 +22,7 @@ from keras_seq.tasks.classify.ngrams import Grams, Linear
 from keras_seq.tasks.classify.report import Report
 from keras_seq.tasks.classify.tokens import Encoder, Tokenised, Tokeniser
 from keras_seq.training.grouping import by_length
+from keras_seq.training.model_device import on_model_device
 
 STEPS_AT_ONCE = 1 << 15
 _CHARACTERS_A_STEP = 5
@@ -36,6 +37,7 @@ class Scores(NamedTuple):
         return blend[0] * self.logits + blend[1] * self.margins + blend[2]
 
 
+@on_model_device
 class Predictor:
     """`keras_seq.load(run).predict(["A fine film"])`.
 

@@ -1,5 +1,6 @@
 """`keras_seq.train`: the tasks' loop and run folder, for a Keras model of one's own."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.tasks.custom.options import Options
@@ -27,7 +28,13 @@ def train(model: "keras.Model", data: Any, **options: Any) -> Result:
         KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
     from keras_seq.tasks.custom.planning import plan
+    from keras_seq.tasks.custom.predictor import Predictor
     from keras_seq.tasks.running import Run
+    from keras_seq.training.model_device import moved_here
 
     with Run("custom", Options, options, owns_model=False) as started:
-        return started.execute(plan(model, data, started, started.hardware()))
+        hardware = started.hardware()
+        with moved_here(model) as moved:
+            result = started.execute(plan(model, data, started, hardware))
+    # The run's own predictor has traced the copies.
+    return replace(result, model=Predictor(model, result.model._loss)) if moved else result

@@ -15,11 +15,13 @@ from keras_seq.tasks.custom.objective import Objective
 from keras_seq.tasks.custom.probing import checked, first_outputs
 from keras_seq.tasks.options import NOT_STORED
 from keras_seq.training.batches import Batch
+from keras_seq.training.model_device import on_model_device
 from keras_seq.training.passes import forward, loss_weights
 
 _ROWS = 32
 
 
+@on_model_device
 class Predictor:
     """`keras_seq.load(run).predict(x)`. `keras_model` is the network itself."""
 

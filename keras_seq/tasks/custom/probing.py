@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_seq._types import Tensor
 from keras_seq.errors import InputError
 from keras_seq.layers import Recurrent
+from keras_seq.layers.placement import on_gpu
 from keras_seq.tasks.custom.examples import Examples
 from keras_seq.tasks.custom.objective import Objective
 from keras_seq.training.batches import Batch
@@ -75,7 +76,9 @@ def _check_padding(model: keras.Model, examples: Examples, name: str) -> None:
 
 def _same(model: keras.Model, found: Tensor, expected: Tensor) -> bool:
     found, expected = (tf.cast(values, tf.float32).numpy() for values in (found, expected))
-    tolerance = (1e-4 if model.compute_dtype == "float32" else 2e-2) * np.abs(expected).max()
+    # A GPU rounds the operands of some shapes of product to TF32, and not those of others.
+    share = 2e-2 if model.compute_dtype != "float32" else 2e-3 if on_gpu() else 1e-4
+    tolerance = share * np.abs(expected).max()
     return found.shape == expected.shape and bool(np.abs(found - expected).max() <= tolerance)
 
 

@@ -77,7 +77,7 @@ def filled(options: Options, rows: list[int], hardware: Hardware) -> Options:
     own = Tuned() if callable(options.cell) else TUNED[options.cell or "gru"]
     options = options.with_readout((options.units or own.units) * (options.layers or 1), {})
     closed_form = options.readout == "ridge"
-    options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
+    options = options.with_cell_options(own.cell_options, hardware.gpu)
     options = options.filled(
         cell="gru",
         units=own.units,

@@ -20,6 +20,7 @@ from keras_seq.tasks.forecast.report import Report
 from keras_seq.tasks.forecast.schema import Schema
 from keras_seq.tasks.forecast.series import Series
 from keras_seq.tasks.forecast.stream import Stream, left_padded
+from keras_seq.training.model_device import on_model_device
 
 if TYPE_CHECKING:
     import pandas
@@ -33,6 +34,7 @@ class Outlook(NamedTuple):
     high: np.ndarray
 
 
+@on_model_device
 class Forecaster:
     """`keras_seq.load(run).predict(history)`.
 
@@ -152,7 +154,7 @@ class Forecaster:
             warnings.warn(
                 f"{records.place(end - 1)}: the history ends without a reading, and the forecast "
                 "is of the steps after this row. To forecast empty rows, remove them.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return records, series
 

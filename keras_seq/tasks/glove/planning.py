@@ -20,6 +20,7 @@ from keras_seq.training.memory import check_room
 from keras_seq.training.settings import Schedule
 
 _COPIES_OF_A_WEIGHT = 7  # two in the optimiser, the model's, the best, and a checkpoint's
+_COPIES_ON_A_GPU = 3
 _SAVE_SECONDS = 30.0
 _PROJECTED = 10_000  # words; the projector samples no more than this for its own layouts
 _SHOWN = 20  # words with their neighbours
@@ -39,7 +40,10 @@ def plan(inputs: Inputs, hardware: Hardware) -> Plan:
     )
     assert options.learning_rate
     weights = 2 * len(counts.words) * (options.dim + 1)
-    check_room(4 * _COPIES_OF_A_WEIGHT * weights, "Lower dim or max_vocab, or raise min_count.")
+    remedy = "Lower dim or max_vocab, or raise min_count."
+    check_room(4 * _COPIES_OF_A_WEIGHT * weights, remedy)
+    if hardware.gpu and options.optimizer == "keras":
+        check_room(4 * _COPIES_ON_A_GPU * weights, remedy, gpu=True)
     model = GloveModel(joined(counts.words), options.dim)
     learner = GloveLearner(model, counts._tiles, options)
     steps, seconds = options.most_steps(learner.steps_per_epoch), options.seconds

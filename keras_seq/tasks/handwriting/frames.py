@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.layers.placement import full_matmul
 
 MOST_FRAMES = 1024  # a longer text is sampled more sparsely
 
@@ -71,7 +72,7 @@ def normalised(points: Tensor, text: bool) -> Path:
     start -= tf.reduce_sum(weights * (start + drawn / 2), axis=1, keepdims=True)
     middle = start + drawn / 2
     spread = (
-        tf.matmul(weights * middle, middle, True) + tf.matmul(weights * drawn, drawn, True) / 12
+        full_matmul(weights * middle, middle, True) + full_matmul(weights * drawn, drawn, True) / 12
     )
     xx, xy, yy = spread[:, 0, 0], spread[:, 0, 1], spread[:, 1, 1]
     variance = xx + yy
@@ -146,5 +147,5 @@ def _surroundings(
     x = places[..., 0] / sampling.column
     centres = x[:, sampling.points // 2 :: sampling.points, None] + _COLUMNS
     near = tf.nn.relu(1 - tf.abs(tf.reshape(centres, [rows, -1, 1]) - x[:, None]))
-    picture = tf.tanh(tf.matmul(near, ink) * (2 / (sampling.column + sampling.row)))
+    picture = tf.tanh(full_matmul(near, ink) * (2 / (sampling.column + sampling.row)))
     return tf.reshape(picture, [rows, width, 3 * len(_ROWS) * len(_COLUMNS)])

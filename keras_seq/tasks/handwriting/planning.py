@@ -17,7 +17,8 @@ from keras_seq.training.devices import Hardware
 
 def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     examples, size = partial(InkExamples, inputs.mode), partial(defaults.size, hardware)
-    return planned(inputs, options, Pieces(examples, size, network, Recogniser, Exporter))
+    pieces = Pieces(examples, size, network, Recogniser, Exporter)
+    return planned(inputs, options, pieces, hardware.gpu)
 
 
 def network(options: Options, labels: list[str]) -> InkModel:

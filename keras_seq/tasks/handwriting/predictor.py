@@ -18,11 +18,13 @@ from keras_seq.tasks.handwriting.model import InkModel
 from keras_seq.tasks.handwriting.points import Points
 from keras_seq.tasks.recognition.predictor import Reading, Recognising
 from keras_seq.training.grouping import by_length
+from keras_seq.training.model_device import on_model_device
 
 _ROWS = {"symbol": 256, "text": 32}  # at once
 _POINTS = 1 << 16
 
 
+@on_model_device
 class Recogniser(Recognising):
     """`keras_seq.load(run).predict([strokes])`.
 

@@ -18,6 +18,7 @@ from keras_seq.tasks.irregular.observations import Observations, Schema
 from keras_seq.tasks.irregular.reading import read_like
 from keras_seq.tasks.irregular.report import Report
 from keras_seq.training.grouping import by_length
+from keras_seq.training.model_device import on_model_device
 
 MOST_ANSWERS = 50_000_000  # series by times by targets
 _ROWS, _TIMES = 1 << 14, 1 << 11  # at once
@@ -36,6 +37,7 @@ class Interval(NamedTuple):
     high: np.ndarray
 
 
+@on_model_device
 class Predictor:
     """`mean, deviation = keras_seq.load(run).predict(observations, times)`.
 
@@ -100,7 +102,7 @@ class Predictor:
                 warnings.warn(
                     f"{seen.name}: training never had {new!r:.100} in {name!r}, so these count as "
                     "missing.",
-                    stacklevel=3,
+                    stacklevel=4,
                 )
         return seen
 

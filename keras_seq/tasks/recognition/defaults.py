@@ -1,6 +1,6 @@
 """What a user leaves unset, from the cell, the amount of data and the budget."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -58,10 +58,10 @@ def with_readout(options: Options) -> Options:
     return options.with_readout(features, obstacles)
 
 
-def filled(options: Options, size: Size, records: int) -> Options:
+def filled(options: Options, size: Size, records: int, gpu: bool) -> Options:
     """The readout must be set."""
     own = tuned(options)
-    options = replace(options, cell_options=own.cell_options | dict(options.cell_options or {}))
+    options = options.with_cell_options(own.cell_options, gpu)
     options = options.filled(
         cell="gru",
         units=round(size.units * own.width),

@@ -37,7 +37,7 @@ class Pieces(NamedTuple):
     exporter: type[RecognitionExporter]
 
 
-def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces) -> Plan:
+def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces, gpu: bool) -> Plan:
     train, text, unit = inputs.parts["train"], inputs.mode == "text", f"{inputs.kind.item}s"
     examples = pieces.examples(train)
     if text and not (fits := _alignable(train, examples.frames, inputs.kind.item)).all():
@@ -46,7 +46,7 @@ def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces) -> Plan
     truths = labels_of(train)
     labels = sorted(set("".join(truths) if text else truths))
     options = defaults.with_readout(replace(options, mode=inputs.mode))
-    options = defaults.filled(options, pieces.size(options, examples.frames), len(train))
+    options = defaults.filled(options, pieces.size(options, examples.frames), len(train), gpu)
     decoder = language.given(options, labels, truths)
 
     keras.utils.set_random_seed(int(options.seed))

@@ -20,6 +20,7 @@ from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.recognition import language
 from keras_seq.tasks.recognition.inputs import Kind, Records, labels_of
 from keras_seq.tasks.recognition.report import Report
+from keras_seq.training.model_device import on_model_device
 
 if TYPE_CHECKING:
     from keras_seq.training.board import Board
@@ -32,6 +33,7 @@ class Reading(NamedTuple):
     probability: float
 
 
+@on_model_device
 class Recognising(ABC):
     _kind: ClassVar[Kind]
     _OF_THE_RUN: ClassVar[tuple[str, ...]]  # the options for reading that later data shares

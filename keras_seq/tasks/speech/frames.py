@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.layers.placement import full_matmul
 
 BANDS, SPECTRA, STRIDE = 40, 5, 3
 SUMS = 3 + BANDS  # what a stream has to remember of the sound so far
@@ -60,7 +61,7 @@ def mel_power(waveform: Tensor, framing: Framing) -> Tensor:
     edges = 700 * np.expm1(np.linspace(low, high, BANDS + 2))
     hertz = np.fft.rfftfreq(size, 1 / framing.rate)
     triangles = [np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(BANDS)]
-    return tf.matmul(power, np.stack(triangles, axis=1).astype(np.float32))
+    return full_matmul(power, np.stack(triangles, axis=1).astype(np.float32))
 
 
 def patches(waveform: Tensor, counts: Tensor, framing: Framing) -> tuple[Tensor, Tensor]:

@@ -33,7 +33,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
         Listener,
         Exporter,
     )
-    found = planned(inputs, replace(options, model_rate=rate), pieces)
+    found = planned(inputs, replace(options, model_rate=rate), pieces, hardware.gpu)
     seconds = sum(clip.seconds for clip in inputs.parts["train"])
     sound = f"Sound: {seconds / 60:,.1f} minutes to train on, heard at {rate:,} samples a second"
     return replace(found, notes=[sound, *found.notes, *_familiar(inputs)])

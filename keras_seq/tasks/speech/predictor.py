@@ -21,6 +21,7 @@ from keras_seq.tasks.speech.inputs import CLIPS
 from keras_seq.tasks.speech.model import SoundModel
 from keras_seq.tasks.speech.stream import Step, Stream
 from keras_seq.training.grouping import by_length
+from keras_seq.training.model_device import on_model_device
 
 if TYPE_CHECKING:
     from keras_seq.training.board import Board
@@ -29,6 +30,7 @@ _SECONDS = 60  # at once
 _PLAYED, _SHOWN_SECONDS = 8, 30  # mistakes in TensorBoard, and how much of each
 
 
+@on_model_device
 class Listener(Recognising):
     """`keras_seq.load(run).predict(["yes.wav", (samples, 44_100)])`.
 

@@ -13,6 +13,7 @@ from keras_seq.layers import plain_loop
 from keras_seq.layers.carry import carrying
 from keras_seq.tasks.speech import frames
 from keras_seq.tasks.speech.resampling import Resampler
+from keras_seq.training.model_device import device_of
 
 if TYPE_CHECKING:
     from keras_seq.tasks.speech.predictor import Listener
@@ -131,7 +132,8 @@ class Stream:
         return best
 
     def _hear(self, samples: np.ndarray) -> None:
-        found = self._step.graph(samples[None], self._state)
+        with device_of(self._listener.keras_model):
+            found = self._step.graph(samples[None], self._state)
         self._state, self._heard = found["state"], self._heard + len(samples)
         text, chances = found["text"].numpy()[0].decode(), found["probabilities"].numpy()[0]
         if self._listener.mode == "text":

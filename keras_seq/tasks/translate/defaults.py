@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def filled(options: Options, lengths: np.ndarray, hardware: Hardware) -> Options
     """`lengths` has the pieces of each training pair's longer side."""
     pieces = float(lengths.sum())
     own = _CELL_OPTIONS.get(options.cell, {}) if isinstance(options.cell, str) else {}
-    options = replace(options, cell_options=own | dict(options.cell_options or {}))
+    options = options.with_cell_options(own, hardware.gpu)
     ample = hardware.gpu or (options.minutes or 0) * hardware.cores >= 400
     hurried = not hardware.gpu and (options.minutes or math.inf) * hardware.cores < 10
     wanted = min(3 * math.sqrt(pieces), 1024 if hurried else 4096) / (lengths.mean() + 1)

@@ -26,6 +26,7 @@ from keras_seq.tasks.translate.options import (
 )
 from keras_seq.tasks.translate.scoring import Exposure, Scored
 from keras_seq.training.grouping import by_length
+from keras_seq.training.model_device import on_model_device
 
 _PIECES_AT_ONCE = 4096  # in all beams
 _SPARE_PIECES = 10  # that a translation may have beyond twice the usual length
@@ -41,6 +42,7 @@ class Alignment(NamedTuple):
     weights: np.ndarray  # [target, source], each row summing to 1
 
 
+@on_model_device
 class Translator:
     """`keras_seq.load(run).predict(["Ein Hund läuft."])`.
 
