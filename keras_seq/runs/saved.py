@@ -51,8 +51,10 @@ def unregistered(model: keras.Model) -> list[str]:
 
 def export(path: Path, exporter: Exporter) -> dict[str, Any] | None:
     """Write the SavedModel once it has answered as its model does, and return how closely."""
-    with plain_loop(), only_errors_logged():  # without XLA, so that any TensorFlow runtime runs it
-        if not (endpoints := exporter.endpoints()):
+    with only_errors_logged():
+        with plain_loop():
+            endpoints = exporter.endpoints()
+        if not endpoints:
             return None
         module = exporter.resources
         module.weights = [variable.value for variable in exporter.model.variables]
@@ -85,7 +87,8 @@ def write(
     if for_serving:
         signatures["serving_default"] = next(iter(signatures.values()))
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(path), signatures, options)
+    with plain_loop():  # stock ops without XLA, so that any TensorFlow runtime runs it
+        tf.saved_model.save(module, str(path), signatures, options)
 
 
 def _with_rows(method: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.corpus import Corpus
 from keras_seq.runs import exporter
@@ -15,6 +14,7 @@ from keras_seq.runs.checking import Call, Pair
 from keras_seq.runs.examples import Example, spread
 from keras_seq.runs.exporter import Endpoint, Lite, pieces, step_from_zeros
 from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.charlm.graphs import TextGraphs
 from keras_seq.tasks.charlm.predictor import Predictor
 
@@ -84,8 +84,8 @@ class Exporter(exporter.Exporter[Predictor]):
         return [text.replace("\r", "\n") for text in texts]  # as the SavedModel reads it
 
     @cached_property
-    def _network(self) -> Any:
-        return traced(
+    def _network(self) -> Inference:
+        return Inference(
             lambda x: tf.nn.log_softmax(self.model(x)), [tf.TensorSpec((1, None), "int32")]
         )
 

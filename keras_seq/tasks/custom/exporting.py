@@ -9,15 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
+from keras_seq.layers import plain_loop
 from keras_seq.layers.carry import carrying
 from keras_seq.runs import exporter, saved
 from keras_seq.runs.checking import Call, Pair
 from keras_seq.runs.examples import Example, spread
 from keras_seq.runs.exporter import Endpoint, Lite, packed, pieces, step_from_zeros, unpacked
 from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.custom import probing
 from keras_seq.tasks.custom.examples import Examples
 from keras_seq.tasks.custom.predictor import Predictor
@@ -130,15 +131,15 @@ class Exporter(exporter.Exporter[Predictor]):
         return {"outputs": self.model(inputs, training=False)}
 
     @cached_property
-    def _network(self) -> Any:
-        return traced(lambda x: self.model(x, training=False), [self._specs(1)])
+    def _network(self) -> Inference:
+        return Inference(lambda x: self.model(x, training=False), [self._specs(1)])
 
     def _pair(self, name: str, found: np.ndarray, example: Example) -> Pair:
         expected = self._network(_batch(example)).numpy().astype(float)
         return Pair(name, found, expected, max(1e-3, np.abs(expected).max()))
 
     def _masks(self, example: Example, time: int) -> bool:
-        with carrying() as carry:
+        with plain_loop(), carrying() as carry:  # one step does not repay compiling
             self.model(each(lambda x: tf.constant(x[:, [time]]), _batch(example)), training=False)
         return all(map(np.array_equal, carry.before, carry.after))
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
+import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq.data.storage import replacing
-from keras_seq.layers import plain_loop
 from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import MODEL, backtest, usual_stride
 from keras_seq.tasks.forecast.predictor import Forecaster
@@ -28,7 +28,8 @@ class HeldOut:
         """`shape` is how the ridge window's training error grows over the horizon."""
         self._predictor, self._series, self._shape = predictor, series, shape
         self._model, self._stream = predictor.keras_model, predictor._stream
-        self._corrections = traced(lambda x, ways: self._model.corrections(self._model(x), ways))
+        features = tf.TensorSpec([None, None, self._model.design.width])
+        self._network = Inference(self._model, [features])
         self._reports: dict[str, Report] = {}
         self._coverage = np.nan
 
@@ -37,8 +38,7 @@ class HeldOut:
         sums = np.zeros(3)
         for batch in batches:
             errors, directions, units = batch.targets
-            with plain_loop():  # a few passes do not repay compiling
-                corrections = self._corrections(batch.inputs, directions).numpy()
+            corrections = self._model.corrections(self._network(batch.inputs), directions).numpy()
             known = np.isfinite(errors)
             errors, corrections = (units * errors)[known], (units * corrections)[known]
             pairs = (errors, errors), (errors, corrections), (corrections, corrections)

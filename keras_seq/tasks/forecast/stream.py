@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
-from keras_seq.layers import plain_loop
 from keras_seq.layers.carry import carrying
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.forecast import front
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.training.grouping import by_length
@@ -43,10 +43,10 @@ class Stream:
         self.readings = tf.TensorSpec([series, None, len(design.means)], tf.float64, "readings")
         self.state = tf.TensorSpec([series, self.size], tf.float64, "state")
         self.describe = traced(self._describe, [self.readings, self.state])
-        self.advance = traced(self._advance, [self.readings, self.state])
-        self.read = traced(self._read, [self.readings, self.state])
+        self.advance = Inference(self._advance, [self.readings, self.state])
+        self.read = Inference(self._read, [self.readings, self.state])
         first = tf.TensorSpec([series, len(design.targets), design.block], tf.float64)
-        self.ahead = traced(self._ahead, [first, self.state, tf.TensorSpec([], tf.int32)])
+        self.ahead = Inference(self._ahead, [first, self.state, tf.TensorSpec([], tf.int32)])
 
     def start(self, series: Tensor) -> Tensor:
         return tf.zeros((series, self.size), tf.float64)
@@ -83,7 +83,7 @@ class Stream:
         now, state = self.describe(readings, state)
         fresh = tf.reduce_max(front.by_row(design, before.seen), [1, 2]) == 0
         started = tf.reduce_max(front.by_row(design, now.seen), 2) > 0
-        with plain_loop(), carrying(cells, fresh, started) as carry:
+        with carrying(cells, fresh, started) as carry:
             outputs = tf.cast(self.model(now.features, training=False), tf.float64)
         moved = self.model.corrections(outputs, front.by_row(design, now.directions))
         trust = tf.where(now.seen > design.washout, self.model.trust.value, 0)[..., None]

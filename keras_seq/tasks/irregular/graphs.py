@@ -1,14 +1,13 @@
 """The model on raw times and values, as the predictor and the SavedModel run it."""
 
 import math
-from collections.abc import Callable
 
 import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
-from keras_seq.layers import plain_loop
 from keras_seq.runs.exporter import Endpoint, guarded, zero_state
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.irregular.model import IrregularModel
 from keras_seq.tasks.irregular.scaling import Scaling
 
@@ -25,8 +24,8 @@ class Graphs:
         series = self._specs(None, None)
         self.rows = traced(self._rows, series)
         self.compiled_track = traced(self._track, series)
-        self.track = traced(_plainly(self._track), series)
-        self.ahead = traced(_plainly(self._ahead), [self._state_spec, self._specs(None)[0]])
+        self.track = Inference(self._track, series)
+        self.ahead = Inference(self._ahead, [self._state_spec, self._specs(None)[0]])
 
     @property
     def _state_spec(self) -> tf.TensorSpec:
@@ -122,16 +121,6 @@ class Graphs:
         names = {"targets": schema["targets"], "values": schema["targets"] + schema["covariates"]}
         names["labels"] = schema["categorical"]
         return {name: tf.constant(listed, tf.string) for name, listed in names.items()}
-
-
-def _plainly(function: Callable[..., list[Tensor]]) -> Callable[..., list[Tensor]]:
-    """In a plain loop, which needs no compiling, whatever the batch's size."""
-
-    def plain(*arguments: Tensor) -> list[Tensor]:
-        with plain_loop():
-            return function(*arguments)
-
-    return plain
 
 
 def _measured(values: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,10 +7,9 @@ import numpy as np
 import tensorflow as tf
 from sacrebleu.metrics import BLEU, CHRF
 
-from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.data.pairs import Pair
-from keras_seq.layers import plain_loop
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.translate.batches import Numbered
 from keras_seq.tasks.translate.model import TranslationModel
 
@@ -71,8 +70,9 @@ class Exposure:
 
     def __init__(self, model: TranslationModel) -> None:
         self._model = model
-        self._sums = traced(self._summed, [tf.TensorSpec([None, None], tf.int32)] * 3)
-        self._free_sums = traced(partial(self._summed, free=True), self._sums.input_signature)
+        signature = [tf.TensorSpec([None, None], tf.int32)] * 3
+        self._sums = Inference(self._summed, signature)
+        self._free_sums = Inference(partial(self._summed, free=True), signature)
 
     def measured(self, pairs: Numbered, free: bool) -> dict[str, float]:
         sums = self._free_sums if free else self._sums
@@ -84,8 +84,7 @@ class Exposure:
 
     def _summed(self, source: Tensor, previous: Tensor, target: Tensor, free: bool = False) -> Nest:
         inputs = {"source": source, "previous": previous}
-        with plain_loop():  # it needs no compiling, whatever the batch's size
-            features = self._model(inputs | {"own": tf.ones_like(target, bool)} if free else inputs)
+        features = self._model(inputs | {"own": tf.ones_like(target, bool)} if free else inputs)
         logits, wanted = self._model.logits(features[target > 0]), target[target > 0]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(wanted, logits)
         right = tf.cast(tf.argmax(logits, 1, tf.int32) == wanted, losses.dtype)

@@ -1,5 +1,6 @@
 """The ridge window, the streaming model and the backtest, each against a plain version."""
 
+import keras
 import numpy as np
 import pytest
 
@@ -26,6 +27,7 @@ def made_up(**options):
     fixed = {"horizon": HORIZON, "window": WINDOW, "season": SEASON, "dropout": 0, "target": [0, 2]}
     options = Options(**fixed | options)
     inputs = read_inputs([walks(90), walks(70, 1, 0.1)], options)
+    keras.utils.set_random_seed(0)  # or the cell would depend on which tests ran before
     model = ForecastModel(planning._design(inputs, options)._asdict(), [GRUCell(5)])
     model.build((None, None, None))
     fit = ridge_window.fitted(inputs.series, [WINDOW], HORIZON, [0, 2])
