@@ -1,12 +1,16 @@
 """Draws tokens from a recurrent model, inside the graph."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
+from keras_seq.layers.engine.native.conversion import UnsupportedError
+from keras_seq.layers.engine.native.kernel import Settings
+from keras_seq.layers.engine.native.scan import Inputs, Scan
 from keras_seq.layers.placement import on_gpu
 
 BLOCK = 256  # steps in one compiled call
@@ -23,6 +27,9 @@ class Choice(NamedTuple):
     @property
     def limited(self) -> Tensor:
         return (self.top_k > 0) | (self.top_p < 1)
+
+
+Draw = Callable[[Tensor, Tensor, Choice], Tensor]
 
 
 def choose(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
@@ -55,16 +62,17 @@ def _weights(logits: Tensor, choice: Choice) -> Tensor:
 def _inverse_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
     sums = tf.cumsum(weights, axis=1)
     passed = (sums >= uniform[:, None] * sums[:, -1:]) & (weights > 0)
-    # The first such position. Rounding can leave none, and then the likeliest token stands in.
-    size = weights.shape[1]
-    first = tf.reduce_min(tf.where(passed, tf.range(size), size), axis=1)
-    return tf.where(first < size, first, tf.argmax(weights, axis=1, output_type=tf.int32))
+    # Rounding can leave no such position, and then the likeliest token stands in.
+    likeliest = weights >= tf.reduce_max(weights, axis=1, keepdims=True)
+    passed = tf.where(tf.reduce_any(passed, axis=1, keepdims=True), passed, likeliest)
+    last = weights.shape[1] - 1
+    return tf.reduce_min(tf.where(passed, tf.range(last + 1), last), axis=1)
 
 
 class Sampler:
-    """Generates in a plain loop over one block of fixed size, so it compiles once for all lengths.
+    """With `compiled` it generates natively or under XLA, and otherwise in a loop of stock ops.
 
-    The random numbers are drawn outside the block, so that XLA does not change them.
+    The random numbers are drawn first, so that they are the same however it runs.
     """
 
     def __init__(self, step: Step, compiled: bool) -> None:
@@ -81,21 +89,80 @@ class Sampler:
         total = skipped + length
         blocks = tf.maximum(1, -(-total // BLOCK))
         forced = tf.pad(prime[1:], [[0, blocks * BLOCK - skipped]], constant_values=-1)
-        forced = tf.reshape(forced, (blocks, BLOCK))
+
+        def draw(index: Tensor) -> Tensor:
+            return tf.transpose(tf.random.stateless_uniform((rows, BLOCK), tf.stack([seed, index])))
+
+        indices = tf.range(tf.cast(blocks, seed.dtype))
+        uniform = tf.reshape(tf.map_fn(draw, indices, fn_output_signature=tf.float32), (-1, rows))
+        given = tf.fill((rows,), prime[0]), states, forced, uniform, total, choice
+        if self._compiled and not on_gpu():
+            with suppress(UnsupportedError):
+                return self._natively(*given)[:, skipped:]
+        return self._in_blocks(*given)[:, skipped:]
+
+    def _next(
+        self,
+        draw: Draw,
+        before: Tensor,
+        states: Nest,
+        given: Tensor,
+        uniform: Tensor,
+        choice: Choice,
+    ) -> tuple[Tensor, Nest]:
+        logits, after = self._step(before, states)
+        return tf.where(given >= 0, given, draw(logits, uniform, choice)), after
+
+    def _natively(
+        self,
+        first: Tensor,
+        states: Nest,
+        forced: Tensor,
+        uniform: Tensor,
+        total: Tensor,
+        choice: Choice,
+    ) -> Tensor:
+        uniform = tf.transpose(uniform[:total])
+        series = [tf.zeros_like(uniform, forced.dtype) + forced[:total], uniform]
+        inputs = Inputs(list(choice), [], series, [first, *states])
+
+        def run(draw: Draw) -> Tensor:
+            def step(now: Inputs) -> tuple[Tensor, list[Tensor]]:
+                (before, *states), (given, uniform) = now.states, now.series
+                drawn, after = self._next(
+                    draw, before, states, given, uniform, Choice(*now.weights)
+                )
+                return drawn, [drawn, *after]
+
+            (drawn, *_), _ = Scan(step, inputs, Settings()).forward(inputs)
+            return tf.cast(drawn[..., 0], tf.int32)
+
+        return tf.cond(choice.limited, lambda: run(_among_the_likeliest), lambda: run(_among_all))
+
+    def _in_blocks(
+        self,
+        first: Tensor,
+        states: Nest,
+        forced: Tensor,
+        uniform: Tensor,
+        total: Tensor,
+        choice: Choice,
+    ) -> Tensor:
+        """Blocks have one size, so that XLA compiles once for all lengths."""
+        forced = tf.reshape(forced, (-1, BLOCK))
+        blocks = tf.shape(forced)[0]
+        uniform = tf.reshape(uniform, (blocks, BLOCK, -1))
 
         def loop(index: Tensor, tokens: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
-            key = tf.stack([seed, tf.cast(index, seed.dtype)])
-            uniform = tf.transpose(tf.random.stateless_uniform((rows, BLOCK), key))
             count = tf.minimum(total - index * BLOCK, BLOCK)
             tokens, states, block = self._block(
-                tokens, states, forced[index], uniform, count, choice
+                tokens, states, forced[index], uniform[index], count, choice
             )
             return index + 1, tokens, states, done.write(index, block)
 
-        first = tf.fill((rows,), prime[0])
         start = 0, first, states, tf.TensorArray(tf.int32, blocks, element_shape=(BLOCK, None))
         done = tf.while_loop(lambda index, *_: index < blocks, loop, start)[-1]
-        return tf.transpose(done.concat()[skipped:total])
+        return tf.transpose(done.concat()[:total])
 
     def _run_block(
         self,
@@ -106,11 +173,10 @@ class Sampler:
         count: Tensor,
         choice: Choice,
     ) -> Nest:
-        def run(draw: Callable[[Tensor, Tensor, Choice], Tensor], steps: Tensor) -> Nest:
+        def run(draw: Draw, steps: Tensor) -> Nest:
             def loop(time: Tensor, before: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
-                logits, after = self._step(before, states)
-                given = tf.gather(forced, time)
-                tokens = tf.where(given >= 0, given, draw(logits, tf.gather(uniform, time), choice))
+                now = tf.gather(forced, time), tf.gather(uniform, time)
+                tokens, after = self._next(draw, before, states, *now, choice)
                 tokens = tf.ensure_shape(tokens, before.shape)
                 return time + 1, tokens, after, done.write(time, tokens)
 

@@ -71,15 +71,15 @@ class Soap(keras.optimizers.Optimizer):
     def _rotated(self, gradient: Tensor, rotation: _Rotation) -> Tensor:
         # Each step's covariance comes from a share of the columns, in turns, if there are plenty.
         turns = _TURNS if gradient.shape[1] % _TURNS == 0 and gradient.shape[1] >= 128 else 1
-        grouped = tf.reshape(gradient, (gradient.shape[0], -1, turns))
-        sample = tf.gather(grouped, tf.cast(self.iterations, tf.int32) % turns, axis=2)
+        grouped = tf.reshape(gradient, (gradient.shape[0], turns, -1))
+        sample = tf.gather(grouped, tf.cast(self.iterations, tf.int32) % turns, axis=1)
         outer = tf.matmul(sample, sample, transpose_b=True)
         self.assign_add(rotation.covariance, (outer - rotation.covariance) * (1 - self.beta_2))
-        return self._dot(tf.transpose(rotation.basis), gradient)
+        return self._dot(rotation.basis, gradient, transpose_a=True)
 
-    def _dot(self, left: Tensor, right: Tensor) -> Tensor:
+    def _dot(self, left: Tensor, right: Tensor, transpose_a: bool = False) -> Tensor:
         low = tf.bfloat16 if self._bfloat16 else right.dtype
-        return tf.cast(tf.matmul(tf.cast(left, low), tf.cast(right, low)), right.dtype)
+        return tf.cast(tf.matmul(tf.cast(left, low), tf.cast(right, low), transpose_a), right.dtype)
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         return grads_and_vars  # the loop has summed them over the replicas, before clipping

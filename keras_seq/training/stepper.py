@@ -12,6 +12,7 @@ from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.cells.dropout import as_replica
 from keras_seq.layers import engine
+from keras_seq.layers.placement import on_gpu
 from keras_seq.training.batches import Batch, Batches, Loss
 from keras_seq.training.job import Taken
 from keras_seq.training.memory import check_fits
@@ -68,9 +69,10 @@ class Stepper:
         self.optimizer.exclude_from_weight_decay(var_list=vectors)
         self.optimizer.build(self._learned)
 
-        # A strategy's variables cannot be updated from inside XLA.
-        compiled = traced(self._update, jit_compile=True)
-        self._apply = self._update if tf.distribute.has_strategy() else compiled
+        # On a CPU, XLA takes seconds to compile and gains little. It cannot update a strategy's
+        # variables.
+        compiles = on_gpu() and not tf.distribute.has_strategy()
+        self._apply = traced(self._update, jit_compile=True) if compiles else self._update
         self.refresh = traced(self.optimizer.refresh)
         self._forward = traced(self._measure, reduce_retracing=True)
         self.states = self._blank

@@ -163,6 +163,15 @@ class Builder(ir.IRBuilder):
         self.cbranch((following < end).ir, body, after)
         self.position_at_end(after)
 
+    def vectors(self, width: int, lanes: int) -> Iterator[tuple[Number, int]]:
+        """Yields the column and lane count inside a loop over whole vectors, then the rest's."""
+        whole = width - width % lanes
+        if whole:
+            with self.loop(0, whole, lanes) as column:
+                yield column, lanes
+        if width > whole:
+            yield whole, width - whole
+
     def cases(self, value: Value, choices: Sequence[int]) -> Iterator[int]:
         """Yields each choice while its branch is being written."""
         after = self.append_basic_block()

@@ -20,6 +20,7 @@ from keras_seq.layers.engine.subgraphs import ROWS, ancestors, rerun
 
 _MAX_PARTS = 256  # of one value; each is a loop to compile
 _MAX_EXACT_INTEGER = 2**24
+_MAX_MULTIPLIED_TABLE = 512  # rows
 
 _RESHAPING = {"Identity", "Reshape", "ExpandDims", "Squeeze", "EnsureShape", "Snapshot"}
 # These only move values. Each maps to the positions of its inputs that are values, not settings.
@@ -46,7 +47,7 @@ class Converter:
         self._nodes = {tensor.name: values for tensor, values in inputs}
         # The tensors that are computed outside the loop, in the order of their input nodes.
         self.vectors: list[Tensor] = []
-        self.matrices: list[tuple[Tensor, bool]] = []  # and whether the step wants it transposed
+        self.matrices: list[Tensor] = []
 
     def convert(self, results: Sequence[Tensor]) -> list[Node]:
         for op in ancestors(results):
@@ -67,6 +68,14 @@ class Converter:
         kind, inputs, shape = op.type, list(op.inputs), tuple(op.outputs[0].shape[1:])
         if kind == "GatherV2" and not _has_rows(inputs[0]):
             return [self._lookup(*inputs)]
+        if kind == "GatherV2" and _has_rows(inputs[1]):
+            if op.get_attr("batch_dims") != 1 or len(inputs[0].shape) != 2:
+                raise UnsupportedError("GatherV2 with computed indices, other than along a row")
+            return [nodes.take(self._node(inputs[0]), self._node(inputs[1]))]
+        if kind == "TopKV2" and len(shape) == 1:
+            x = self._node(inputs[0])
+            indices = nodes.columns(nodes.node("argsort", [x], x.width), 0, shape[0])
+            return [nodes.take(x, indices), indices]
         if kind in _MOVING:
             return self._moved(op)
         if kind in ELEMENTWISE:
@@ -146,22 +155,29 @@ class Converter:
             raise UnsupportedError("too many small reductions")
         return nodes.concat(function(_gathered(values, group)) for group in groups)
 
-    def _matrix(self, tensor: Tensor, transposed: bool = False) -> int:
+    def _matrix(self, tensor: Tensor) -> int:
         if len(tensor.shape) != 2 or not tensor.shape.is_fully_defined() or ROWS in tensor.shape:
             raise UnsupportedError("a product whose right operand is not one matrix for all rows")
-        names = [(x.name, flag) for x, flag in self.matrices]
-        if (tensor.name, transposed) in names:
-            return names.index((tensor.name, transposed))
-        self.matrices.append((tensor, transposed))
+        names = [x.name for x in self.matrices]
+        if tensor.name in names:
+            return names.index(tensor.name)
+        self.matrices.append(tensor)
         return len(names)
 
     def _product(self, op: tf.Operation) -> Node:
         left, right = op.inputs
         flags = ("transpose_a", "transpose_b") if op.type == "MatMul" else ("adj_x", "adj_y")
-        matrix = self._matrix(right, op.get_attr(flags[1]))
         if op.get_attr(flags[0]):
             raise UnsupportedError("a product whose left operand is transposed")
-        width = op.outputs[0].shape[-1]
+        values, width = self._node(left), op.outputs[0].shape[-1]
+        with op.graph.as_default():
+            right = tf.transpose(right) if op.get_attr(flags[1]) else right
+            table = self.matrices[values.data[0]] if values.op == "lookup" else None
+            small = table is not None and table.shape[0] <= _MAX_MULTIPLIED_TABLE
+            if small and len(left.shape) == 2 and left.dtype == tf.float32:
+                # Multiply the table once, and not a row of it at every step.
+                return nodes.node("lookup", values.args, width, (self._matrix(table @ right),))
+        matrix = self._matrix(right)
         return self._along(left, -1, lambda x: nodes.node("product", [x], width, (matrix, False)))
 
     def _lookup(self, table: Tensor, indices: Tensor, axis: Tensor) -> Node:
@@ -188,8 +204,7 @@ def _check(op: tf.Operation) -> None:
         if (
             x.dtype == tf.float64
             or x.dtype.is_complex
-            or (0 in x.shape[1:]
-            and op.type not in _MOVING)
+            or (0 in x.shape[1:] and op.type not in _MOVING)
         ):
             raise UnsupportedError(f"values of type {x.dtype.name} and shape {x.shape[1:]}")
 

@@ -47,6 +47,7 @@ _RULES: dict[str, Callable[..., Sequence[Node | None]]] = {
     "sum": lambda d, y, x: [broadcast(d, x.width)],
     "max": lambda d, y, x: [equal(x, y) * (d / reduce("sum", equal(x, y)))],
     "cumsum": lambda d, y, x: [node("cumsum", [d], d.width, not y.data)],
+    "take": lambda d, y, x: [_put(d, columns(x, y.data, x.width), y.data)],
     "product": lambda d, y, x: [node("product", [d], x.width, (y.data[0], True))],
     "lookup": lambda d, y, x: [None],
 }
@@ -111,6 +112,11 @@ def saved_activations(results: Sequence[Node], gradients: Gradients) -> list[Nod
             saved.append(x)
             at_hand.add(x)
     return saved
+
+
+def _put(gradient: Node, indices: Node, width: int) -> Node:
+    sums = node("put", [concat([gradient, indices])], width, gradient.width)
+    return concat([sums, constant(0, indices.width)])
 
 
 def _name(values: Node) -> Name | None:

@@ -102,7 +102,7 @@ class Kernel:
         sizes = [self._kept_size(shard, settings) * keep for shard in shards]
         tape = buffers.empty(sum(sizes))
         shared = self._shared(arrays) | self._packed(arrays, backward=False)
-        shared |= {"outputs": x for x in outputs}
+        shared["outputs"] = outputs[0] if outputs else 0
 
         def run(shard: Shard, kept: np.ndarray) -> None:
             states = _rows("state", arrays.states, shard)
@@ -218,14 +218,15 @@ class Kernel:
     def _packed(self, arrays: Arrays, backward: bool) -> dict[object, Any]:
         found: dict[object, Any] = {}
         for index in self._packed_matrices[backward]:
-            rows, columns = self.program.matrices[index]
-            order = slice(None, None, -1 if backward else 1)
-            steps, (depth, width) = (
-                (columns * FLOAT_BYTES, FLOAT_BYTES)[order],
-                (rows, columns)[order],
+            matrix = arrays.matrices[index].T if backward else arrays.matrices[index]
+            depth, width = matrix.shape
+            steps = (
+                (FLOAT_BYTES, depth * FLOAT_BYTES)
+                if backward
+                else (width * FLOAT_BYTES, FLOAT_BYTES)
             )
             found["packed", index] = packed = buffers.empty(depth, width + self._target.panel)
-            self._pack(address(packed), address(arrays.matrices[index]), *steps, depth, width)
+            self._pack(address(packed), address(matrix), *steps, depth, width)
         return found
 
     def _shape(self, name: Name) -> tuple[int, ...]:
@@ -251,7 +252,7 @@ def _checked(
     found = [np.shape(x) for x in arrays]
     if found != list(shapes):
         raise InputError(f"The recurrent layer's {name} must have shapes {shapes}, not {found}.")
-    return [np.require(x, dtype, "CA") for x in arrays]
+    return [np.require(x, dtype, ["C", "A"]) for x in arrays]
 
 
 def _check_tokens(tokens: np.ndarray, count: int) -> None:
@@ -262,7 +263,7 @@ def _check_tokens(tokens: np.ndarray, count: int) -> None:
 
 
 def _own(arrays: Arrays, shard: Shard) -> dict[object, Any]:
-    return {**shard._asdict(), **_rows("fixed", arrays.fixed, shard)}
+    return _rows("fixed", arrays.fixed, shard) | shard._asdict()
 
 
 def _rows(kind: str, arrays: Sequence[np.ndarray], shard: Shard) -> dict[object, Any]:

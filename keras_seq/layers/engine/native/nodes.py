@@ -13,7 +13,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 # These read a whole row of their argument, which therefore has to be in memory first.
-ROW_OPS = frozenset({"product", "lookup", "sum", "max", "cumsum"})
+ROW_OPS = frozenset({"product", "lookup", "sum", "max", "cumsum", "argsort", "take", "put"})
 _NOT_ELEMENTWISE = ROW_OPS | {"input", "constant", "slice", "concat", "broadcast"}
 
 
@@ -166,6 +166,11 @@ def select(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
 def reduce(op: str, values: Node) -> Node:
     """The "sum" or the "max" of each row."""
     return values if values.width == 1 else node(op, [values], 1)
+
+
+def take(values: Node, indices: Node) -> Node:
+    """`values[row, indices[row]]` in each row."""
+    return node("take", [concat([values, indices])], indices.width, values.width)
 
 
 def topological(roots: Iterable[Node], leaves: Container[Node] = ()) -> list[Node]:

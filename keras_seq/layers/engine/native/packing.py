@@ -1,6 +1,5 @@
 """Packs a masked batch, so that the loops visit only the steps that count."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +31,15 @@ def pack(mask: np.ndarray, threads: int, repeats_output: bool) -> list[Shard]:
     return [_shard(mask, longest_first[owners == x], repeats_output) for x in range(threads)]
 
 
-@functools.lru_cache(maxsize=16)
 def pack_unmasked(batch: int, length: int, threads: int) -> list[Shard]:
-    mask = np.ones((batch, length), bool)
-    return [_shard(mask, rows, False) for rows in np.array_split(np.arange(batch), threads)]
+    def shard(rows: np.ndarray) -> Shard:
+        positions = (np.arange(length)[:, None] + rows * length).ravel()
+        offsets = np.arange(length + 1) * len(rows)
+        return Shard(rows, offsets, positions, np.ones_like(positions), positions[:0])
+
+    return [
+        shard(np.arange(batch * x // threads, batch * (x + 1) // threads)) for x in range(threads)
+    ]
 
 
 def _shard(mask: np.ndarray, rows: np.ndarray, repeats_output: bool) -> Shard:

@@ -114,11 +114,11 @@ def _pack(module: ir.Module, target: Target, bfloat16: bool) -> None:
                     for transposed in code.cases(dense.select(code.whole(0), 1), (0, 1)):
                         for i, values in enumerate(_transposed(block) if transposed else block):
                             code.write(corner + i * panel_row, values)
-                with at_edge, code.loop(0, (depth - row).clamp(0, lanes)) as i:
-                    code.write(corner + i * panel_row, code.constant(0, floats(lanes)))
+                with at_edge, code.loop(0, (depth - row).clamp(0, lanes)) as k:
+                    code.write(corner + k * panel_row, code.constant(0, floats(lanes)))
                     with code.loop(0, (width - column).clamp(0, lanes)) as j:
-                        value = code.read(source + i * row_step + j * column_step, I32)
-                        code.write(corner + i * panel_row + j * FLOAT_BYTES, value)
+                        value = code.read(source + k * row_step + j * column_step, I32)
+                        code.write(corner + k * panel_row + j * FLOAT_BYTES, value)
         if bfloat16:
             arguments = panel, code.whole(panel_row), depth, stop - start
             code.call(module.globals["pair_rows"], [x.ir for x in arguments])
@@ -145,8 +145,8 @@ def _pair_rows(module: ir.Module, target: Target) -> None:
         top, has_odd = matrix + column * FLOAT_BYTES, row + 1 < rows
         even = code.read(top + row * stride, floats(target.lanes))
         odd = code.read(top + has_odd.select(row + 1, row) * stride, even.type)
-        halves = (x.cast("fptrunc", _BFLOAT16) for x in (even, has_odd.select(odd, 0)))
-        code.write(top + (row >> 1) * stride, _interleaved(*halves, range(target.lanes)))  # type: ignore[call-arg, arg-type]
+        even, odd = (x.cast("fptrunc", _BFLOAT16) for x in (even, has_odd.select(odd, 0)))
+        code.write(top + (row >> 1) * stride, _interleaved(even, odd, range(target.lanes)))
     code.ret_void()
 
 

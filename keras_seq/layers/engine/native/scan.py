@@ -62,7 +62,7 @@ class Scan:
             raise UnsupportedError("too long a chain of ops") from error
         self._vectors, self._matrices = converter.vectors, converter.matrices
         sources = {given.weights[index].op for index in self._learned}
-        outside = {"vector": self._vectors, "matrix": [x for x, _ in self._matrices]}
+        outside = {"vector": self._vectors, "matrix": self._matrices}
         differentiated = {
             (kind, index)
             for kind, group in outside.items()
@@ -77,7 +77,7 @@ class Scan:
             series=tuple(map(_width, given.series)),
             fixed=tuple(map(_width, given.fixed)),
             vectors=tuple(math.prod(x.shape) for x in self._vectors),
-            matrices=tuple(tuple(x.shape)[:: -1 if flag else 1] for x, flag in self._matrices),
+            matrices=tuple(tuple(x.shape) for x in self._matrices),
             states=tuple(results[: len(states)]),
             output=None if output is None else results[-1],
             differentiated=frozenset(differentiated),
@@ -103,7 +103,7 @@ class Scan:
         """Return [outputs, *last states], and with `keep` the tape that `backward` needs."""
         program = self.program
         arrays = self._arrays(inputs, self._outside_the_loop(inputs.weights), mask)
-        shapes = [(None, None, program.output.width)] if program.output else []
+        shapes: list[Any] = [(None, None, program.output.width)] if program.output else []
         shapes += [(None, x.width) for x in program.states]
         callback = self._callbacks.forward_keeping if keep else self._callbacks.forward
         *results, tape = _called(callback, arrays, [*shapes, (None,)])
@@ -125,7 +125,6 @@ class Scan:
         found = _called(self._callbacks.backward, given, shapes)
         by_name = dict(zip(names, found, strict=False))
         d_series = {index: by_name.pop((kind, index)) for kind, index in names if kind == "series"}
-        # A tape takes one gradient for each tensor, and a matrix may also be used as a vector.
         targets = [groups[kind][index] for kind, index in by_name]
         d_weights = recorder.gradient(targets, learned, list(by_name.values()), "zero")
         return each(tf.convert_to_tensor, d_weights), d_series, found[len(names) :]
@@ -133,14 +132,11 @@ class Scan:
     def _outside_the_loop(self, weights: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         given = {inner.name: outer for outer, inner in self._graph.captures}
         given |= dict(zip(self._weights, weights, strict=True))
-        found = recomputed([*self._vectors, *(x for x, _ in self._matrices)], given)
+        found = recomputed([*self._vectors, *self._matrices], given)
         found = [tf.cast(x, tf.float32) for x in found]
         vectors, matrices = found[: len(self._vectors)], found[len(self._vectors) :]
-        pairs = zip(matrices, self._matrices, strict=True)
-        matrices = [
-            tf.transpose(x) if transposed else tf.identity(x) for x, (_, transposed) in pairs
-        ]
-        return [tf.reshape(x, [-1]) for x in vectors], matrices
+        # Copies, since a tape takes one gradient for each tensor and one may stand here twice.
+        return [tf.reshape(x, [-1]) for x in vectors], each(tf.identity, matrices)
 
     def _arrays(self, inputs: Inputs, outside: Nest, mask: Tensor) -> Arrays:
         def flat(group: list[Tensor], axes: int) -> list[Tensor]:
@@ -151,7 +147,7 @@ class Scan:
             flat(inputs.fixed, 1),
             flat(inputs.states, 1),
         )
-        return Arrays(series, fixed, *outside, states, mask)
+        return Arrays(series, fixed, outside[0], outside[1], states, mask)
 
 
 class _Callbacks:

@@ -1,27 +1,25 @@
-"""Writes the code of one step: fused elementwise loops, with the products and reductions between."""
+"""Writes the code of one step: fused elementwise loops, between the ops that read whole rows."""
 
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from llvmlite import ir
 
+from keras_seq.layers.engine.native import row_ops
 from keras_seq.layers.engine.native.builder import (
     F32,
     FLOAT_BYTES,
-    I64,
     Builder,
     Number,
     Value,
-    Variable,
     floats,
 )
 from keras_seq.layers.engine.native.nodes import ROW_OPS, Node, parts, topological
 from keras_seq.layers.engine.native.program import Program
 from keras_seq.layers.engine.native.target import Target
-from keras_seq.layers.engine.native.vector_math import INSTRUCTIONS, maximum
+from keras_seq.layers.engine.native.vector_math import INSTRUCTIONS
 
 _LINE_FLOATS = 16
 
@@ -92,18 +90,18 @@ class StepWriter:
         """No store may overwrite what another one reads."""
         order = topological((x.values for x in stores), self.places)
         stage = dict.fromkeys(self.places, 0)
-        row_ops = [x for x in order if x.op in ROW_OPS and x not in stage]
+        whole_rows = [x for x in order if x.op in ROW_OPS and x not in stage]
         for x in order:
             if x not in stage:
                 stage[x] = max((stage[arg] for arg in x.args), default=0) + (x.op in ROW_OPS)
         stores = list(stores)
-        readable = {x.values for x in stores if x.rows.padded} | set(row_ops)
+        readable = {x.values for x in stores if x.rows.padded} | set(whole_rows)
         readable |= {x for x, rows in self.places.items() if rows.padded}
-        for operand in dict.fromkeys(x.args[0] for x in row_ops):
+        for operand in dict.fromkeys(x.args[0] for x in whole_rows):
             if operand not in readable:
                 stores.append(Store(operand, self._code.allocate("scratch", operand.width)))
         for now in range(max(stage[x.values] for x in stores) + 1):
-            for x in row_ops:
+            for x in whole_rows:
                 if stage[x] == now:
                     self.places[x] = self._row_op(x)
             due = [x for x in stores if stage[x.values] == now]
@@ -124,23 +122,13 @@ class StepWriter:
             roots = [part for part, *_ in group]
             order = topological(roots, self.places)
             starts = {x: self.places[x].at(row) for x in order if x in self.places}
-            for column, count in self._vectors(width):
+            for column, count in self._code.vectors(width, self._target.lanes):
                 results = _Evaluation(self._code, starts, column, count).of(roots)
                 for result, (_, start, accumulate) in zip(results, group, strict=True):
                     address = start + column * FLOAT_BYTES
                     if accumulate:
                         result += self._code.read(address, result.type)
                     self._code.write(address, result)
-
-    def _vectors(self, width: int) -> Iterator[tuple[Number, int]]:
-        """Yields the column and the lane count inside a loop over whole vectors, then the rest's."""
-        lanes = self._target.lanes
-        whole = width - width % lanes
-        if whole:
-            with self._code.loop(0, whole, lanes) as column:
-                yield column, lanes
-        if width > whole:
-            yield whole, width - whole
 
     def _row_op(self, values: Node) -> Rows:
         code, operand = self._code, values.args[0]
@@ -152,10 +140,7 @@ class StepWriter:
             self._product(result, source, values)
             return result
         with code.loop(0, self._rows) as row:
-            if values.op == "cumsum":
-                self._cumsum(result.at(row), source.at(row), operand.width, reverse=values.data)
-            else:
-                code.write(result.at(row), self._reduced(values.op, source.at(row), operand.width))
+            row_ops.WRITERS[values.op](values, result.at(row), source.at(row), self._target.lanes)
         return result
 
     def looked_up(self, table: Value, matrix: int, indices: Rows, width: int = 0) -> Rows:
@@ -163,9 +148,7 @@ class StepWriter:
         code, (count, dense) = self._code, self._program.matrices[matrix]
 
         def index(row: Value) -> Value:
-            found = code.read(indices.at(row), F32)
-            whole = code.intrinsic("llvm.fptosi.sat.i64.f32", I64, found)
-            return whole.clamp(0, count - 1)  # never outside the table, whatever the step computed
+            return row_ops.index_within(code.read(indices.at(row), F32), count)
 
         return Rows(table, (width or dense) * FLOAT_BYTES, index)
 
@@ -181,28 +164,6 @@ class StepWriter:
         sizes = self._rows, -(-values.width // self._target.lanes), depth
         operands = result.base, result.stride, left.base, left.stride, FLOAT_BYTES, *right
         code.call_at(code.argument("multiply"), *operands, *sizes, 0, self._step & 1)
-
-    def _reduced(self, op: str, start: Value, width: int) -> Value:
-        code, lanes = self._code, self._target.lanes
-        combine, neutral = (operator.add, 0.0) if op == "sum" else (maximum, float("-inf"))
-        running = Variable(code.constant(neutral, floats(lanes)))
-        for column, count in self._vectors(width):
-            found = code.read(start + column * FLOAT_BYTES, floats(count))
-            found = found.shuffle(found.like(neutral), [min(x, count) for x in range(lanes)])
-            running.set(combine(running.get(), found))
-        total = running.get()
-        while (count := total.type.count) > 1:
-            halves = range(count // 2), range(count // 2, count)
-            total = combine(*(total.shuffle(total, half) for half in halves))
-        return total
-
-    def _cumsum(self, result: Value, source: Value, width: int, reverse: bool) -> None:
-        code = self._code
-        total = Variable(code.constant(0, F32))
-        with code.loop(0, width) as count:
-            offset = (width - 1 - count if reverse else count) * FLOAT_BYTES
-            total.set(total.get() + code.read(source + offset, F32))
-            code.write(result + offset, total.get())
 
 
 class _Evaluation:
