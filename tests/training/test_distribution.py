@@ -57,20 +57,20 @@ def free_cluster(size):
         return {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in free]}
 
 
-def started(cluster, index, runs, **pipes):
+def started(cluster, index, runs, program=WORKER, **pipes):
     config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
-    command = [sys.executable, "-c", RARE_COLLECTION + WORKER, json.dumps(runs)]
+    command = [sys.executable, "-c", RARE_COLLECTION + program, json.dumps(runs)]
     variables = environment(TF_CONFIG=json.dumps(config), **QUICK_COMPILING)
     return subprocess.Popen(command, env=variables, text=True, **pipes)
 
 
-def job(*runs):
+def job(*runs, program=WORKER):
     """Each run is a dict of options for each worker. Returns the workers' exit codes and lines."""
     cluster = free_cluster(len(runs[0]))
     with ExitStack() as scopes:
         workers = []
         for index, own in enumerate(zip(*runs, strict=True)):
-            worker = started(cluster, index, own, stdout=subprocess.PIPE)
+            worker = started(cluster, index, own, program, stdout=subprocess.PIPE)
             scopes.callback(worker.kill)
             workers.append(worker)
         outputs = [worker.communicate(timeout=300)[0].splitlines() for worker in workers]
@@ -113,7 +113,7 @@ def test_a_worker_says_that_it_waits_and_can_be_interrupted():
 
 
 TWO_DEVICES = """
-        import keras_seq.layers, keras, pytest, tensorflow as tf
+        import keras_seq.layers, keras, pytest, sys, tensorflow as tf
         from tests import zoo
         from tests.support import clustered, scribbles, topics, train_only
 
