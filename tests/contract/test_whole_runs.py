@@ -102,7 +102,7 @@ def test_a_task_trains_loads_scores_exports_and_resumes(case, cell, monkeypatch,
     surface.check(surface.of_export(case.task, "moved/export/1"), f"SavedModel {case.task} ")
 
     with monkeypatch.context() as patch:
-        patch.setattr(keras_seq, "load", lambda _: model)  # which has been traced
+        patch.setattr(keras_seq, "load", lambda _, device: model)  # which has been traced
         assert main(["evaluate", "moved", *scoring]) == 0
     scores = json.loads(capsys.readouterr().out)
     for name in case.metrics - {"mase"}:  # whose unit is from the steps that are not scored

@@ -77,7 +77,7 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     assert json.loads(served)[0] == model.predict(ODD)
     np.testing.assert_allclose(json.loads(served)[1], chances, atol=1e-5)
 
-    monkeypatch.setattr(keras_seq, "load", lambda _: model)
+    monkeypatch.setattr(keras_seq, "load", lambda _, device: model)
     piped = io.BytesIO(b'id;text\n1;"bread\nand more"\n2;\n' + b"3;ski\n" * 2500)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     assert main(["predict", str(result.path)]) == 0
