@@ -15,7 +15,10 @@ if os.environ.get("KERAS_BACKEND") == "jax":
     os.environ |= {"KERAS_X64_MODE": "explicit_x64", "JAX_ENABLE_X64": "1"}  # or float64 is float32
     os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"  # a GPU rounds to ten bits otherwise
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the workers share a GPU
-    collect_ignore = ["layers/test_engine.py"]  # TensorFlow's backward pass
+    collect_ignore = [
+        "layers/test_engine.py",
+        "layers/test_native.py",
+    ]  # TensorFlow's backward pass
 else:
     os.environ.update(QUICK_COMPILING | os.environ)  # XLA_FLAGS= compiles as usual
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it

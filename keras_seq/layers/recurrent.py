@@ -13,7 +13,7 @@ from keras_seq.cells.base import Cell
 from keras_seq.cells.stack import StackedCell
 from keras_seq.errors import InputError
 from keras_seq.layers import carry, engine
-from keras_seq.layers.engine.recurrence import Form, Operands, Recurrence
+from keras_seq.layers.engine.recurrence import MAX_CUDNN_TOKENS, Form, Operands, Recurrence
 
 FLAGS = (
     "return_sequences",
@@ -97,6 +97,8 @@ class Recurrent(keras.layers.Layer):
         self.zero_output_for_mask = zero_output_for_mask
         self.recompute = recompute
         self.supports_masking = True
+        # Or else `fit` on a GPU compiles the model with XLA, which cannot call cuDNN.
+        self.supports_jit = recompute or not engine.suits_cudnn(cell)
         # Out of Keras's sight, as in its own layers: the states are not weights to exchange.
         self._stateful = SimpleNamespace(states=None)
         self._recurrences = _Recurrences()
@@ -165,7 +167,7 @@ class Recurrent(keras.layers.Layer):
                 mask = carried.mask if fits else None
 
         dropout = cell._draw_masks(batch) if training else []
-        if embeddings is not None and training and cell._input_dropout:  # masks differ by row
+        if embeddings is not None and self._looks_up_first(embeddings, training):
             sequences, embeddings = ops.take(embeddings, sequences, axis=0), None
         form = Form(
             tokens=embeddings is not None,
@@ -193,6 +195,12 @@ class Recurrent(keras.layers.Layer):
             variable.assign(state)
         output = outputs if self.return_sequences else ops.cast(last[-1], cell.compute_dtype)
         return (output, *states) if self.return_state else output
+
+    def _looks_up_first(self, embeddings: Tensor, training: bool) -> bool:
+        if training and self.cell._input_dropout:  # the masks differ by row
+            return True
+        rows = embeddings.shape[0]
+        return rows is None or (rows > MAX_CUDNN_TOKENS and engine.suits_cudnn(self.cell))
 
     def _series(self, inputs: Tensor, mask: Tensor, teacher: Tensor, form: Form) -> Nest:
         if form.tokens:

@@ -52,7 +52,7 @@ def test_outputs_match_numpy_and_gradients_match_autodiff(name):
 
 
 @pytest.mark.parametrize("name", usually(["odd", "feedback_stack"], ZOO))
-def test_shards_and_chained_blocks_inside_a_function(name, tf):
+def test_any_batch_and_length_inside_one_function(name, tf):
     layer, x = make(name, **WHOLE), inputs(batch=33, steps=37)
     states = states_for(layer.cell, 33)
     run = tf.function(
@@ -240,19 +240,13 @@ def test_every_cell_reloads_in_a_new_process_and_is_right_on_jax(tf):
 @pytest.mark.slow
 def test_every_cell_exports_with_stock_ops(tf):
     model = every_cell(copied=False)
-    with layers.plain_loop():
-        model.export("first", verbose=False)
-    layer = make("lstm")
-    fast = keras.Sequential([keras.Input((None, FEATURES)), layer])
-    fast.export("fast", verbose=False)
-    np.save("fast.npy", fast(inputs()))
+    model.export("first", verbose=False)
     shutil.move("first", "moved")
     graph = (tf.io.read_file("moved/saved_model.pb")).numpy()
     assert not any(word in graph for word in (b"PyFunc", b"Cudnn", b"_XlaMustCompile\x12\x02(\x01"))
     without_us("""
         import numpy as np, tensorflow as tf
         data = np.load("data.npz")
-        for folder, expected in ("moved", data["y"]), ("fast", np.load("fast.npy")):
-            loaded = tf.saved_model.load(folder)
-            np.testing.assert_allclose(loaded.serve(data["x"]), expected, atol=1e-5)
+        loaded = tf.saved_model.load("moved")
+        np.testing.assert_allclose(loaded.serve(data["x"]), data["y"], atol=1e-5)
     """)

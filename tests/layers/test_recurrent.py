@@ -82,24 +82,6 @@ def test_a_dropout_mask_is_fixed_over_time_and_fresh_at_each_call(runner, kind):
     assert (inference == 1).all()
 
 
-@pytest.mark.slow
-def test_a_thousand_lengths_cause_a_bounded_number_of_compilations(tf):
-    from keras_seq.layers.engine import timeline
-
-    layer, x = built(layers.Elman(2, return_sequences=True)), inputs(batch=1, steps=1000)
-    shapes = set()
-    whole = layer(x)
-    (recurrence,) = layer._recurrences._by_form.values()
-    block = next(iter(recurrence.compiled.values()))
-    for length in range(1, 1001):
-        assert_close(layer(x[:, :length]), whole[:, :length])
-    for function in block.forward._list_all_concrete_functions():
-        # With its time axis fixed, XLA compiles a trace once for each batch size.
-        shapes.add(function.structured_input_signature[0][0].series["inputs"].shape[1])
-    assert shapes == {*timeline.SINGLE_BLOCKS, timeline.CHAINED_BLOCK}
-    assert block.forward.experimental_get_tracing_count() == len(shapes)
-
-
 def test_no_steps_leave_the_state_as_it_is():
     layer = built(layers.GRU(4, return_sequences=True, return_state=True))
     states = zoo.states_for(layer.cell)

@@ -1,4 +1,4 @@
-"""Runs a `Recurrence` over time: with our own backward pass on TensorFlow, or as a plain loop."""
+"""Runs a `Recurrence` over time: natively, through cuDNN, under XLA or as a plain loop."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import keras
 
 from keras_seq._types import Tensor
+from keras_seq.cells.base import Cell
 from keras_seq.layers.engine.recurrence import Operands, Recurrence
 
 
@@ -41,6 +42,17 @@ def plain_loop() -> AbstractContextManager[None]:
     Slower, but it has second derivatives.
     """
     return switched(plain=True)
+
+
+def suits_cudnn(cell: Cell) -> bool:
+    """Whether a layer of this cell will call cuDNN, as far as the cell alone can tell."""
+    if keras.backend.backend() != "tensorflow":
+        return False
+    from keras_seq.layers.engine.cudnn_pass import rnn_mode
+    from keras_seq.layers.placement import on_gpu
+
+    direct = getattr(cell, "feedback", None) == "direct"
+    return on_gpu() and bool(rnn_mode(cell)) and not (direct or cell.recurrent_dropout)
 
 
 def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor]]:

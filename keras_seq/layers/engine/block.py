@@ -17,11 +17,11 @@ from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine.inspection import inspect
 from keras_seq.layers.engine.landmarks import landmark, visiting
+from keras_seq.layers.engine.looping import dense_gradients
 from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating, time_major
 from keras_seq.layers.engine.span import Span, at, written
 
 each = tf.nest.map_structure
-_ZEROS = tf.UnconnectedGradients.ZERO
 
 
 class Kept(NamedTuple):
@@ -154,8 +154,8 @@ class Block:
 
         if "inputs" not in d_steps:
             d_steps["inputs"] = tf.cast(d_products[twin], self._high)
-        d_learned, d_series = projecting.gradient(floating(steps), sources, d_steps, _ZEROS)
-        totals = dict(zip(self.learned, each(tf.convert_to_tensor, d_learned), strict=True))
+        d_learned, d_series = dense_gradients(projecting, floating(steps), sources, d_steps)
+        totals = dict(zip(self.learned, d_learned, strict=True))
         for index, gradient in zip(self._pointwise, d_pointwise, strict=True):
             totals[index] += gradient
         return d_carry, totals, d_series, lefts, d_products
@@ -190,6 +190,6 @@ class Block:
                 output, after = self.recurrence.step(now | {"inputs": projected}, carry)
             # The output is often a state too, and a tape takes one gradient for each tensor.
             targets = each(tf.identity, [output] * len(d_output) + after)
-        gradients = tape.gradient(targets, sources, [*d_output, *d_after], _ZEROS)
-        d_carry, d_used, d_now, d_products = each(tf.convert_to_tensor, gradients)
+        seeds = [*d_output, *d_after]
+        d_carry, d_used, d_now, d_products = dense_gradients(tape, targets, sources, seeds)
         return d_carry, d_used, d_now, lefts, each(lambda x: tf.cast(x, self._low), d_products)

@@ -35,7 +35,7 @@ def run(
     trainable = [variable.trainable for variable in recurrence.variables]
     trainable += [True] * recurrence.form.tokens
     learned = tuple(index for index, flag in enumerate(trainable) if flag)
-    gpu = gpu and "CPU" not in constants.series["inputs"].device
+    gpu = gpu and not _placed_on_cpu(constants.series["inputs"])
     chosen = _choose(recurrence, open_specs(operands), learned, gpu, internal)
 
     weights = [operands.weights[index] for index in learned]
@@ -62,6 +62,11 @@ def run(
     for result in results:
         result.set_shape((batch, length, None) if len(result.shape) == 3 else (batch, None))
     return (results[0], results[1:]) if recurrence.form.emits else (None, results)
+
+
+def _placed_on_cpu(values: Tensor) -> bool:
+    """As inside `tf.device("CPU")`."""
+    return "CPU" in values.device
 
 
 def open_specs(operands: Operands) -> Operands:

@@ -3,8 +3,7 @@
 import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
-from keras_seq.layers.engine.native.conversion import UnsupportedError
-from keras_seq.layers.engine.native.kernel import CORES, Settings
+from keras_seq.layers.engine.native.kernel import Settings
 from keras_seq.layers.engine.native.scan import Inputs, Scan
 from keras_seq.layers.engine.recurrence import BLOCK, Operands, Recurrence
 
@@ -15,10 +14,8 @@ class NativePass:
     def __init__(self, recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> None:
         self._recurrence, form = recurrence, recurrence.form
         self._names = sorted(specs.series.keys() - {"mask"})
-        if not all(x.shape.is_fully_defined() for x in specs.weights):
-            raise UnsupportedError("embeddings of an unknown shape")
         settings = Settings(
-            threads=min(CORES, tf.config.threading.get_intra_op_parallelism_threads() or CORES),
+            threads=tf.config.threading.get_intra_op_parallelism_threads(),
             repeats_output=form.holds and not form.zero_masked,
             block=BLOCK if form.recomputes else None,
             tokens=specs.weights[-1].shape[0] if form.tokens else None,

@@ -23,7 +23,7 @@ def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor
         length = ops.shape(steps["inputs"])[0]
         like = ops.zeros_like(carry[0][:, :1], recurrence.cell.compute_dtype)
         like = ops.repeat(like, recurrence.cell.output_size, axis=1)
-        carry, outputs = scan(step, carry, steps, like, length, length)
+        carry, outputs = scan(step, carry, steps, like, length)
     else:
         carry, outputs = ops.scan(step, carry, steps)
     return ops.swapaxes(outputs, 0, 1) if recurrence.form.emits else None, carry

@@ -11,6 +11,7 @@ from keras_seq.cells.base import Cell
 from keras_seq.errors import InputError
 
 BLOCK = 32  # steps that `recompute` runs again at a time
+MAX_CUDNN_TOKENS = 512  # rows of a table. cuDNN reads tokens as one-hot vectors
 
 
 class Operands(NamedTuple):

@@ -13,8 +13,8 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
-from keras_seq.layers.engine import plain
-from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating
+from keras_seq.layers.engine import plain, plain_backward
+from keras_seq.layers.engine.recurrence import Operands, Recurrence
 
 if TYPE_CHECKING:
     from keras_seq.layers.engine.dispatch import Pass
@@ -40,8 +40,9 @@ class SubstitutedPass:
             fast = self._trace(lambda x: self._fast.forward(x, keep), self._specs)
 
             def stock(operands: Operands) -> Nest:
+                outputs, carry = plain.run(self._recurrence, operands)
                 nothing = each(_empty_like, fast.structured_outputs[1])
-                return self._plain(operands), nothing
+                return [outputs] * self._recurrence.form.emits + list(carry), nothing
 
             self._functions[keep] = self._trace(stock, self._specs, like=fast), fast
         return self._functions[keep][0](operands)
@@ -52,7 +53,11 @@ class SubstitutedPass:
             d_specs, kept_specs = each(tf.TensorSpec.from_tensor, given)
             signature = self._specs, kept_specs, d_specs
             fast = self._trace(self._fast.backward, *signature)
-            self._functions["backward"] = self._trace(self._plain_back, *signature, like=fast), fast
+
+            def stock(operands: Operands, _: Nest, d_results: list[Tensor]) -> Nest:
+                return plain_backward.backward(self._recurrence, operands, self._learned, d_results)
+
+            self._functions["backward"] = self._trace(stock, *signature, like=fast), fast
         return self._functions["backward"][0](operands, kept, d_results)
 
     def _trace(self, function: Callable[..., Nest], *signature: Nest, like: Any = None) -> Any:
@@ -64,18 +69,6 @@ class SubstitutedPass:
         with tf.device(None):  # one trace serves every replica
             graph = traced(function, signature, experimental_attributes=attributes)
             return graph.get_concrete_function()
-
-    def _plain(self, operands: Operands) -> list[Tensor]:
-        outputs, carry = plain.run(self._recurrence, operands)
-        return [outputs, *carry] if self._recurrence.form.emits else list(carry)
-
-    def _plain_back(self, operands: Operands, _: Nest, d_results: list[Tensor]) -> Nest:
-        """It runs the loop again, and so works after either forward function."""
-        weights = [operands.weights[index] for index in self._learned]
-        with tf.GradientTape() as tape:
-            tape.watch(sources := [weights, floating(operands.series), operands.carry])
-            results = self._plain(operands)
-        return each(tf.convert_to_tensor, tape.gradient(results, sources, d_results, "zero"))
 
 
 def _empty_like(values: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ hard that model will press on the text then sets the dropout and the weight deca
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from keras_seq.tasks.charlm.options import Options
@@ -127,8 +127,8 @@ def filled(
     rate *= min(1, (6000 * a_step / expected) ** 0.25) * (_FINE_TUNING_RATE if options.init else 1)
     dropout = min(0.5, max(0.0, 0.09 + 0.085 * math.log(pressure)))
     decay = min(1.0, max(0.05, tuned.decay * pressure**0.55))
-    cell_options = tuned.cell_options(units) | dict(options.cell_options or {})
-    options = replace(options, units=units, cell_options=cell_options).filled(
+    options = options.with_cell_options(tuned.cell_options(units), hardware.gpu).filled(
+        units=units,
         precision=precision(units),
         learning_rate=float(f"{rate:.2g}"),
         dropout=round(dropout, 2) * tuned.regularised,

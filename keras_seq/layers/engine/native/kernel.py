@@ -38,7 +38,7 @@ class Arrays(NamedTuple):
 
 
 class Settings(NamedTuple):
-    threads: int = CORES  # at most
+    threads: int = 0  # at most; 0 for one a core
     repeats_output: bool = False  # a masked step outputs what the step before did, and not zeros
     block: int | None = None  # keep only the states before each block of this many steps
     tokens: int | None = None  # the first series holds rows of a table of this many
@@ -117,7 +117,7 @@ class Kernel:
                 for index, (first, stop) in enumerate(_blocks(shard, settings.block)):
                     if keep:
                         flat = np.concatenate([x.ravel() for x in states.values()])
-                        kept.reshape(-1, len(flat))[index] = flat
+                        kept[index * len(flat) :][: len(flat)] = flat
                     loop(arguments | {"first": first, "stop": stop})
             _scatter(states, last, shard)
 
@@ -193,7 +193,12 @@ class Kernel:
             _checked("states", arrays.states, [(batch, x.width) for x in program.states]),
         )
         work = batch * length * program.multiply_adds
-        threads = max(1, min(settings.threads, batch // _MIN_SHARD_ROWS, work // _MIN_SHARD_WORK))
+        threads = max(
+            1,
+            min(
+                settings.threads or CORES, CORES, batch // _MIN_SHARD_ROWS, work // _MIN_SHARD_WORK
+            ),
+        )
         if mask is not None:
             (mask,) = _checked("mask", [mask], [(batch, length)], bool)
         if settings.tokens is not None:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
+from keras_seq.layers.engine.looping import dense_gradients
 from keras_seq.layers.engine.native import target
 from keras_seq.layers.engine.native.conversion import Converter, UnsupportedError
 from keras_seq.layers.engine.native.kernel import Arrays, Kernel, Settings, kernel
@@ -126,8 +127,8 @@ class Scan:
         by_name = dict(zip(names, found, strict=False))
         d_series = {index: by_name.pop((kind, index)) for kind, index in names if kind == "series"}
         targets = [groups[kind][index] for kind, index in by_name]
-        d_weights = recorder.gradient(targets, learned, list(by_name.values()), "zero")
-        return each(tf.convert_to_tensor, d_weights), d_series, found[len(names) :]
+        d_weights = dense_gradients(recorder, targets, learned, list(by_name.values()))
+        return d_weights, d_series, found[len(names) :]
 
     def _outside_the_loop(self, weights: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         given = {inner.name: outer for outer, inner in self._graph.captures}
