@@ -173,11 +173,21 @@ def test_on_a_gpu_elman_is_not_capped_unless_asked_and_bfloat16_is_no_gain(monke
 @pytest.mark.parametrize("task", [name for name, case in CASES.items() if "elman" in case.cells])
 def test_a_tasks_defaults_on_a_gpu_suit_cudnn(task, cell, monkeypatch):
     case = CASES[task]
-    with cudnn_stand_in():
+    with cudnn_stand_in() as calls:
         result = case.run(case.write("data"), cell=cell, out="run")
         found = case.predict(result.model)
     built = result.model.keras_model._flatten_layers()
     modes = [rnn_mode(layer.cell) for layer in built if isinstance(layer, layers.Recurrent)]
-    assert modes and all(modes)
+    assert modes and all(modes) and calls.count("CudnnRNNBackpropV3") >= case.options["steps"]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
     assert_agree(case.predict(keras_seq.load("run")), found)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*kept no examples")
+@pytest.mark.parametrize("task", ["handwriting", "speech"])
+def test_frames_that_were_traced_for_a_gpu_convert_to_litert(task, monkeypatch):
+    monkeypatch.setattr("keras_seq.layers.placement.on_gpu", lambda: True)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])  # for a tight check
+    path = keras_seq.export(stored.FOLDER / task / "run", "litert", out="exported")
+    assert (path / "model.tflite").exists()
