@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.labelled import Labelled, as_text, read_labelled
 from keras_seq.data.text_rows import Reading, TextRow
 from keras_seq.errors import InputError, check_choice
-from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.classify import calibration
 from keras_seq.tasks.classify.labels import Classes
 from keras_seq.tasks.classify.model import SUBWORDS, TextClassifier
@@ -52,9 +52,10 @@ class Predictor:
         self._classes = Classes(self.labels, design.several, design.optional)
         self._reading = {name: options[name] for name in _OF_THE_TASK}
         self._tokeniser, self._encoder = Tokeniser(design.sentencepiece), Encoder(keras_model)
-        self._network = traced(self._logits, [tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)])
+        numbers = tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)
+        self._network = Inference(partial(keras_model, training=False), [numbers])
         tokens = tf.RaggedTensorSpec([None, None], tf.string)
-        self._scores_of = traced(self._of_tokens, [tokens])
+        self._scores_of = Inference(self._of_tokens, [tokens])
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's label; or a list of its labels, if training had texts with several."""
@@ -110,10 +111,6 @@ class Predictor:
         for rows in by_length(np.array(list(map(len, texts))) // _CHARACTERS_A_STEP, STEPS_AT_ONCE):
             found[:, rows] = self._scores_of(self._tokeniser.tokens([texts[x] for x in rows]))
         return Scores(*found)
-
-    def _logits(self, tokens: Tensor) -> Tensor:
-        with plain_loop():  # it needs no compiling, whatever the batch's size
-            return self.keras_model(tokens, training=False)
 
     def _of_tokens(self, tokens: tf.RaggedTensor) -> Scores:
         model, texts = self.keras_model, Tokenised.of(tokens)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.ink import Ink, as_strokes
 from keras_seq.data.ink.record import is_stroke
 from keras_seq.errors import InputError
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.handwriting.inputs import INKS
 from keras_seq.tasks.handwriting.model import InkModel
 from keras_seq.tasks.handwriting.points import Points
@@ -42,7 +42,7 @@ class Recogniser(Recognising):
 
     def __init__(self, keras_model: InkModel, *rest: Any) -> None:
         super().__init__(keras_model, *rest)
-        self._network = traced(self._log_probabilities, [tf.TensorSpec([None, None, 3])])
+        self._network = Inference(self._log_probabilities, [tf.TensorSpec([None, None, 3])])
 
     def predict(self, inks: Iterable[Any]) -> list[str]:
         """Each ink's label or text. Without a language model or words, a text is read greedily."""

@@ -14,7 +14,6 @@ from keras_seq._types import Nest, Tensor
 from keras_seq.decoding.ctc import greedy
 from keras_seq.decoding.language import Decoder
 from keras_seq.errors import check_choice, check_number
-from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.recognition import language
@@ -159,8 +158,7 @@ class Recognising(ABC):
 
     def _log_probabilities(self, inputs: Nest) -> list[Tensor]:
         """For texts, they come with each row's number of frames."""
-        with plain_loop():  # it needs no compiling, whatever the batch's size
-            logits, *counts = tf.nest.flatten(self.keras_model(inputs, training=False))
+        logits, *counts = tf.nest.flatten(self.keras_model(inputs, training=False))
         return [tf.nn.log_softmax(logits), *counts]
 
     def _served(

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.audio import Clip, as_clip, is_one_clip
 from keras_seq.data.audio.clip import check_rate
 from keras_seq.data.records import attempt
 from keras_seq.errors import InputError
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.recognition.predictor import Reading, Recognising
 from keras_seq.tasks.recognition.report import Report
 from keras_seq.tasks.speech import frames, resampling
@@ -53,7 +53,7 @@ class Listener(Recognising):
         self.sample_rate, self.streams = keras_model.design.rate, keras_model.design.causal
         self._reading["sample_rate"] = self._reading["sample_rate"] or keras_model.design.given_rate
         inputs = tf.TensorSpec([None, None]), tf.TensorSpec([None], tf.int32)
-        self._network = traced(self._log_probabilities, [inputs])
+        self._network = Inference(self._log_probabilities, [inputs])
 
     def predict(self, clips: Iterable[Any]) -> list[str]:
         """Each clip's label or text. Without a language model or words, a text is read greedily."""

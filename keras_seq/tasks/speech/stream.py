@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.audio import as_clip
 from keras_seq.errors import InputError
-from keras_seq.layers import plain_loop
 from keras_seq.layers.carry import carrying
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.speech import frames
 from keras_seq.tasks.speech.resampling import Resampler
 from keras_seq.training.model_device import device_of
@@ -36,7 +35,7 @@ class Step:
             tf.TensorSpec([None, None], name="waveform"),
             tf.TensorSpec([None, self.size], tf.float64, name="state"),
         ]
-        self.graph = traced(self.advanced, self.inputs)
+        self.graph = Inference(self.advanced, self.inputs)
 
     def advanced(self, waveform: Tensor, state: Tensor) -> dict[str, Tensor]:
         framing, model = self.framing, self._model
@@ -50,7 +49,7 @@ class Step:
         power, present = frames.patches(own, counts[:, 0], framing)
         values, sums = frames.normalised(power, present, sums)
         states = [tf.cast(x, tf.float32) for x in cells]
-        with plain_loop(), carrying(states, fresh=done[:, 0] == 0) as carry:
+        with carrying(states, fresh=done[:, 0] == 0) as carry:
             values = model.encoded(values, present)
         if model.design.text:
             outputs, reading = self._spelled(values, counts, reading)

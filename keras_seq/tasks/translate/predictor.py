@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.pairs import Pair, PairReading
 from keras_seq.decoding.beam import END, beam_search, wary_of_loops
 from keras_seq.embeddings.unigram import Unigram
 from keras_seq.errors import InputError, check_choice
-from keras_seq.layers import plain_loop
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.runs.inference import Inference
 from keras_seq.tasks.translate.batches import Numbered, padded
 from keras_seq.tasks.translate.inputs import usable_pairs
 from keras_seq.tasks.translate.model import TranslationModel
@@ -58,8 +57,8 @@ class Translator:
         self._search = options["beam"], options["length_penalty"]
         self._reading = {name: options[name] for name in ("source_column", "target_column")}
         self._exposure = Exposure(keras_model)
-        self._translated = traced(self._translate, [_TOKENS, *SEARCH])
-        self._attended = traced(self._attend, [_TOKENS] * 2)
+        self._translated = Inference(self._translate, [_TOKENS, *SEARCH])
+        self._attended = Inference(self._attend, [_TOKENS] * 2)
 
     def predict(
         self, texts: Iterable[str], beam: int | None = None, length_penalty: float | None = None
@@ -138,8 +137,7 @@ class Translator:
     def _translate(self, source: Tensor, beam: Tensor, length_penalty: Tensor) -> list[Tensor]:
         """The texts, their pieces and their scores."""
         model = self.keras_model
-        with plain_loop():  # it needs no compiling, whatever the batch's size
-            step = model.stepping(model.encode(source))
+        step = model.stepping(model.encode(source))
         sizes = tf.reduce_sum(tf.cast(source > END, tf.float32), axis=1)
         limits = tf.cast(2 * model.design.stretch * sizes, tf.int32) + _SPARE_PIECES
         limits = tf.where(sizes > 0, tf.minimum(limits, 2 * MOST_CHARACTERS), 0)
@@ -148,8 +146,7 @@ class Translator:
         return [self._target.decode(tokens), tokens, tf.where(sizes > 0, scores, 0.0)]
 
     def _attend(self, source: Tensor, previous: Tensor) -> Tensor:
-        with plain_loop():
-            return self.keras_model.decode(previous, self.keras_model.encode(source))[1]
+        return self.keras_model.decode(previous, self.keras_model.encode(source))[1]
 
 
 def _checked(texts: Iterable[str]) -> list[str]:
