@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 
 from keras_seq.tasks.irregular.graphs import COVERAGE
 from keras_seq.tasks.irregular.observations import Observations
@@ -29,14 +28,14 @@ class Report:
         """`mean` and `log_variance` are scaled, and from before each row."""
         values = np.where(part.counted, part.targets, np.nan)
         found = scaling.restored_arrays(mean, log_variance, COVERAGE)
-        density = scipy.stats.norm.logpdf(scaling.scaled(values), mean, np.exp(log_variance / 2))
+        z = (np.asarray(scaling.scaled(values)) - mean) / np.exp(log_variance / 2)
         inside = (found["low"] <= values) & (values <= found["high"])
         series = part.series
         last = pd.DataFrame(part.targets).groupby(series).ffill().groupby(series).shift().to_numpy()
         carried = np.where(np.isnan(last), scaling.means[: values.shape[1]], last)
         return cls(
             part.schema.targets,
-            nll=-density - scaling.log_slopes(values),
+            nll=(z**2 + log_variance + np.log(2 * np.pi)) / 2 - scaling.log_slopes(values),
             covered=np.where(part.counted, inside, np.nan),
             error=(values - found["mean"]) ** 2,
             carried_error=(values - carried) ** 2,
