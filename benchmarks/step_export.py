@@ -22,7 +22,7 @@ def export(
 ) -> None:
     data, make_stepper = TASKS[task]
     text = data(rows, steps)
-    with engine.switched(gpu=True):
+    with engine.switched(gpu=True, xla=True):
         stepper = make_stepper(text, cell, units, precision)
     model = stepper.model
     for step in range(EARLIER_STEPS):

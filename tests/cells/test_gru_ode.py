@@ -66,7 +66,7 @@ def test_the_plain_readout_follows_the_equations():
         assert_close(layer(series()), np.stack([oracle(weights, x, False) for x in series()]))
 
 
-@pytest.mark.parametrize("plain", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("plain", [True, False])
 def test_outputs_and_gradients_follow_the_equations(plain):
     layer, weights = built(from_last_value=True, strides=STRIDES.tolist())
     rows, random = series(), np.random.default_rng(2)

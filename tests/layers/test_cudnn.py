@@ -12,7 +12,8 @@ import tensorflow as tf
 from keras_seq import cells, layers
 from keras_seq.layers import engine
 from keras_seq.layers.engine import cudnn, plain
-from keras_seq.layers.engine.recurrence import Operands
+from keras_seq.layers.engine.cudnn_pass import CudnnPass
+from keras_seq.layers.engine.dispatch import open_specs
 from tests import cudnn_stand_in as stand_in
 from tests import zoo
 from tests.cudnn_stand_in import cudnn_stand_in
@@ -45,10 +46,7 @@ def engine_call(cell, flags=(), x=None, **arguments):
     if recurrence.form.holds:  # a layer starts it at zeros, which would hide a fault
         operands.carry[-1] = operands.carry[0] + 1
 
-    def opened(nest, axes):
-        return each(lambda x: tf.TensorSpec([None] * axes + list(x.shape[axes:]), x.dtype), nest)
-
-    return recurrence, Operands(*map(opened, operands, (0, 1, 2, 1))), operands
+    return recurrence, open_specs(operands), operands
 
 
 def assert_like_the_plain_loop(recurrence, specs, operands, learned=None, tolerance=2e-5, **how):
@@ -68,7 +66,7 @@ def assert_like_the_plain_loop(recurrence, specs, operands, learned=None, tolera
 
 
 def both_passes(recurrence, specs, operands, learned, seeds, traced=False):
-    passes = cudnn.CudnnPass(recurrence, specs, learned)
+    passes = CudnnPass(recurrence, specs, learned)
 
     def both(operands):
         results, kept = passes.forward(operands, True)
@@ -172,7 +170,7 @@ def test_the_op_is_called_as_keras_calls_it(mode, masked, monkeypatch):
         tf.gradients(twin(inputs, initial_state=operands.carry, mask=mask), inputs)
 
     def ours():
-        passes = cudnn.CudnnPass(recurrence, specs, (0, 1, 2))
+        passes = CudnnPass(recurrence, specs, (0, 1, 2))
         results, kept = passes.forward(operands, True)
         passes.backward(operands, kept, results)
 
@@ -213,9 +211,7 @@ def test_what_cudnn_cannot_express(cell, flags, reason):
     assert reason in cudnn.obstacle(*engine_call(cell(), flags, training=True)[:2])
 
 
-def test_a_large_table_is_an_obstacle_and_recurrent_dropout_only_in_training():
-    table, tokens = tf.zeros((cudnn.MAX_TOKENS + 1, zoo.FEATURES)), np.zeros((5, 9), int)
-    assert "table" in cudnn.obstacle(*engine_call(CELLS["gru"](), {}, tokens, embeddings=table)[:2])
+def test_recurrent_dropout_is_an_obstacle_only_in_training():
     with cudnn_stand_in():
         assert not cudnn.obstacle(*engine_call(CELLS["gru"](recurrent_dropout=0.1))[:2])
 

@@ -25,8 +25,9 @@ FLAGS = [WHOLE, WHOLE | ZEROS, {}, ZEROS]
 
 
 @pytest.fixture
-def on_xla(monkeypatch):
-    monkeypatch.setattr(dispatch, "_native", lambda *_: None)
+def on_xla():
+    with engine.switched(xla=True):
+        yield
 
 
 @pytest.fixture
@@ -112,11 +113,14 @@ def test_recomputing_on_the_xla_loops(name, on_xla):
 
 @pytest.mark.parametrize("path", usually(["native"], ["native", "XLA"]))
 @pytest.mark.parametrize("name", ["lstm", "odd"])
-def test_bfloat16_products_leave_results_in_float32(name, path, request):
-    if path == "XLA":
-        request.getfixturevalue("on_xla")
+def test_bfloat16_products_leave_results_in_float32(name, path):
     found, exact = assert_like_the_plain_loop(
-        make(name, **WHOLE), zoo.awkward_mask(), 8e-2, bfloat16=True, internal=True
+        make(name, **WHOLE),
+        zoo.awkward_mask(),
+        8e-2,
+        bfloat16=True,
+        internal=True,
+        xla=path == "XLA",
     )
     assert {x.dtype for x in tf.nest.flatten(found)} == {tf.float32}
     rounded = not np.allclose(found[0][0], exact[0][0], atol=1e-5)
@@ -139,7 +143,7 @@ def test_a_thousand_lengths_cause_a_bounded_number_of_xla_compilations(on_xla):
     for length in range(1, 1001):
         zoo.assert_close(layer(x[:, :length]), whole[:, :length])
     (recurrence,) = layer._recurrences._by_form.values()
-    (block,) = (x._block for x in recurrence.compiled.values() if x)
+    (block,) = (x._block for x in recurrence.compiled.values())
     # With its time axis fixed, XLA compiles a trace once for each batch size.
     traces = block.forward._list_all_concrete_functions()
     lengths = {x.structured_input_signature[0][0].series["inputs"].shape[1] for x in traces}

@@ -17,6 +17,7 @@ class Mode(NamedTuple):
 
     plain: bool = False
     gpu: bool | None = None  # trace as for a GPU; by default, if there is one
+    xla: bool = False  # use the XLA loops, even where native code or cuDNN would serve
     recompute: bool = False  # as if every layer had `recompute=True`
     bfloat16: bool = False  # a float32 cell multiplies in bfloat16
     # The trace is never exported or compiled by XLA, so it needs no second version in stock ops.
@@ -64,4 +65,4 @@ def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor
     from keras_seq.layers.engine import dispatch
     from keras_seq.layers.placement import on_gpu
 
-    return dispatch.run(recurrence, operands, on_gpu(), mode.get().internal)
+    return dispatch.run(recurrence, operands, mode.get()._replace(gpu=on_gpu()))

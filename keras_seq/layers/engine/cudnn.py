@@ -13,9 +13,6 @@ from keras_seq.layers.engine import plain
 from keras_seq.layers.engine.cudnn_pass import MODES, CudnnPass, rnn_mode
 from keras_seq.layers.engine.recurrence import Form, Operands, Recurrence
 
-__all__ = ["MAX_TOKENS", "CudnnPass", "obstacle"]
-
-MAX_TOKENS = 512  # rows of a table. cuDNN reads tokens as one-hot vectors
 _TOLERANCE = 1e-2  # of the largest value. TF32 rounds each operand by up to 5e-4
 _MASK = np.array([[1, 1, 1, 1, 1], [0, 1, 0, 1, 0], [0, 0, 0, 0, 0], [1, 1, 1, 0, 0]], bool)
 
@@ -35,8 +32,6 @@ def obstacle(recurrence: Recurrence, specs: Operands) -> str | None:
         return "cuDNN cannot recompute"
     if cell.variable_dtype not in ("float32", "float64"):
         return f"the weights are {cell.variable_dtype}"
-    if form.tokens and (specs.weights[-1].shape[0] or np.inf) > MAX_TOKENS:
-        return f"the table has more than {MAX_TOKENS} rows"
     return _fault(mode, cell.variable_dtype)
 
 

@@ -15,7 +15,8 @@ from keras_seq.cells.base import Cell
 from keras_seq.cells.elman import ElmanCell
 from keras_seq.cells.gru import GRUCell
 from keras_seq.cells.lstm import LSTMCell
-from keras_seq.layers.engine.recurrence import Operands, Recurrence
+from keras_seq.layers.engine.looping import dense_gradients
+from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating
 
 MODES: dict[str, tuple[Any, Any]] = {
     "lstm": (LSTMCell, keras.activations.tanh),
@@ -44,7 +45,6 @@ class CudnnPass:
     def __init__(self, recurrence: Recurrence, specs: Operands, learned: Sequence[int]) -> None:
         self._recurrence = recurrence
         self._learned = learned
-        self._floating = [name for name, x in specs.series.items() if x.dtype.is_floating]
         self._mode = rnn_mode(recurrence.cell)
         # The weights' type under mixed precision too: the op has one type, for the states as well.
         self._dtype = recurrence.cell.variable_dtype
@@ -62,7 +62,7 @@ class CudnnPass:
         *made, reserve_space, host_reserved = kept
         lengths = _lengths(operands.series)
         weights = [operands.weights[index] for index in self._learned]
-        sources = [weights, {x: operands.series[x] for x in self._floating}, operands.carry]
+        sources = [weights, floating(operands.series), operands.carry]
         # A tape tells tensors apart by identity, and one tensor may be given as two states.
         sources = tf.nest.map_structure(tf.identity, sources)
         own = dict(zip(self._learned, sources[0], strict=True))
@@ -75,7 +75,7 @@ class CudnnPass:
         with tf.GradientTape() as tape:
             tape.watch([made, operands.carry])
             results = self._results(operands, lengths, *made)
-        d_made, d_passed = _gradients(tape, results, [made, operands.carry], d_results)
+        d_made, d_passed = dense_gradients(tape, results, [made, operands.carry], d_results)
         with tf.GradientTape() as tape:
             tape.watch(sources)
             inputs = self._inputs(operands)
@@ -88,7 +88,7 @@ class CudnnPass:
             reserve_space=reserve_space,
             host_reserved=host_reserved,
         )
-        d_weights, d_series, d_carry = _gradients(tape, list(inputs), sources, list(d_inputs))
+        d_weights, d_series, d_carry = dense_gradients(tape, list(inputs), sources, list(d_inputs))
         return [d_weights, d_series, tf.nest.map_structure(tf.add, d_carry, d_passed)]
 
     def _settings(self, lengths: Tensor) -> dict[str, Any]:
@@ -180,8 +180,3 @@ def _not_empty(values: Tensor, axes: int) -> Tensor:
     shape, rest = tf.shape(values), values.shape[axes:]
     paddings = [[0, tf.maximum(1 - shape[axis], 0)] for axis in range(axes)] + [[0, 0]] * len(rest)
     return tf.ensure_shape(tf.pad(values, paddings), [None] * axes + list(rest))
-
-
-def _gradients(tape: tf.GradientTape, targets: Nest, sources: Nest, seeds: Nest) -> Nest:
-    found = tape.gradient(targets, sources, seeds, unconnected_gradients="zero")
-    return tf.nest.map_structure(tf.convert_to_tensor, found)

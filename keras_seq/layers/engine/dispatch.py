@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from keras_seq._compat import should_record_backprop, tracing_for_xla
 from keras_seq._types import Nest, Tensor
-from keras_seq.layers.engine import cudnn
+from keras_seq.layers.engine import Mode, cudnn
+from keras_seq.layers.engine.cudnn_pass import CudnnPass
 from keras_seq.layers.engine.native.conversion import UnsupportedError
 from keras_seq.layers.engine.native_pass import NativePass
 from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating
@@ -25,9 +26,7 @@ class Pass(Protocol):
         """Return the gradients of the learned weights, the floating series and the first carry."""
 
 
-def run(
-    recurrence: Recurrence, operands: Operands, gpu: bool, internal: bool
-) -> tuple[Tensor, list[Tensor]]:
+def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor, list[Tensor]]:
     operands = each(tf.convert_to_tensor, operands)
     # Or else a tape would also record the ops inside, and try to differentiate them.
     constants = each(tf.stop_gradient, operands)
@@ -35,8 +34,9 @@ def run(
     trainable = [variable.trainable for variable in recurrence.variables]
     trainable += [True] * recurrence.form.tokens
     learned = tuple(index for index, flag in enumerate(trainable) if flag)
-    gpu = gpu and not _placed_on_cpu(constants.series["inputs"])
-    chosen = _choose(recurrence, open_specs(operands), learned, gpu, internal)
+    if _placed_on_cpu(constants.series["inputs"]):
+        mode = mode._replace(gpu=False)
+    chosen = _choose(recurrence, open_specs(operands), learned, mode)
 
     weights = [operands.weights[index] for index in learned]
     sources = tf.nest.flatten([weights, floating(operands.series), operands.carry])
@@ -79,27 +79,26 @@ def open_specs(operands: Operands) -> Operands:
     return Operands(opened(weights, 0), opened(dropout, 1), opened(series, 2), opened(carry, 1))
 
 
-def _choose(
-    recurrence: Recurrence, specs: Operands, learned: tuple[int, ...], gpu: bool, internal: bool
-) -> Pass:
+def _choose(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...], mode: Mode) -> Pass:
     def cached(name: str, make: Nest, *more: object) -> Nest:
         key = name, repr(specs), learned
         if key not in recurrence.compiled:
             recurrence.compiled[key] = make(recurrence, specs, learned, *more)
         return recurrence.compiled[key]
 
-    device = "GPU" if gpu else "CPU"
-    fast = None if tracing_for_xla() else cached(device, _cudnn if gpu else _native)
+    device = "GPU" if mode.gpu else "CPU"
+    xla = mode.xla or tracing_for_xla()
+    fast = None if xla else cached(device, _cudnn if mode.gpu else _native)
     if fast is None:
         return cached("XLA", XlaPass)
-    if internal or tf.executing_eagerly():
+    if mode.internal or tf.executing_eagerly():
         return fast
     return cached(f"substituted on {device}", SubstitutedPass, fast, device)
 
 
 def _cudnn(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> Pass | None:
     blocked = cudnn.obstacle(recurrence, specs)
-    return None if blocked else cudnn.CudnnPass(recurrence, specs, learned)
+    return None if blocked else CudnnPass(recurrence, specs, learned)
 
 
 def _native(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> Pass | None:

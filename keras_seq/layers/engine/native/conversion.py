@@ -16,7 +16,7 @@ from keras_seq._types import Tensor
 from keras_seq.layers.engine.native import elementwise, nodes
 from keras_seq.layers.engine.native.elementwise import ELEMENTWISE, exp, log, stop_gradient
 from keras_seq.layers.engine.native.nodes import Node
-from keras_seq.layers.engine.subgraphs import ROWS, ancestors, rerun
+from keras_seq.layers.engine.subgraphs import ROWS, ancestors, recomputed, rerun
 
 _MAX_PARTS = 256  # of one value; each is a loop to compile
 _MAX_EXACT_INTEGER = 2**24
@@ -220,9 +220,10 @@ def _is_silu(op: tf.Operation) -> bool:
 
 
 def _static(tensor: Tensor, kind: str) -> np.ndarray:
-    if (known := tf.get_static_value(tensor)) is None:
+    if any(op.type == "Placeholder" for op in ancestors([tensor])):
         raise UnsupportedError(f"{kind} with a computed index or axis")
-    return np.asarray(known)
+    with tf.init_scope(), tf.device("CPU:0"):
+        return np.asarray(recomputed([tensor], {})[0])
 
 
 def _gathered(values: Node, index: np.ndarray) -> Node:
