@@ -1,4 +1,4 @@
-"""An epoch of masked batches of many lengths, compilation included, beside Keras's LSTM."""
+"""An epoch of masked batches of many lengths, compilation included, beside Keras and PyTorch."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from passes import random_inputs
 import keras
 import numpy as np
 import tensorflow as tf
+import torch
 from timing import machine, print_table
 
 from keras_seq import layers
@@ -53,17 +54,36 @@ def trainer(kind: type[keras.Layer], xla: bool = False) -> Callable[[list], floa
     return train
 
 
+def torch_trainer() -> Callable[[list], float]:
+    """The same with PyTorch's LSTM on packed sequences, which skips the padding too."""
+    layer = torch.nn.LSTM(FEATURES, UNITS, batch_first=True)
+    optimizer = torch.optim.Adam(layer.parameters())
+
+    def train(data: list) -> float:
+        data = [(torch.tensor(x.numpy()), torch.tensor(mask.numpy()).sum(1)) for x, mask in data]
+        began = time.perf_counter()
+        for inputs, lengths in data:
+            packed = torch.nn.utils.rnn.pack_padded_sequence(inputs, lengths, True, False)
+            optimizer.zero_grad()
+            (layer(packed)[1][0] - 0.5).square().mean().backward()
+            optimizer.step()
+        return time.perf_counter() - began
+
+    return train
+
+
 def main() -> None:
     rows = []
     for name, bucketed in ("Shuffled", False), ("Bucketed by length", True):
         data = batches(bucketed)
         trainers = [trainer(layers.LSTM), *(trainer(keras.layers.LSTM, x) for x in (False, True))]
+        trainers.append(torch_trainer())
         turns = [data[start : start + TURN] for start in range(0, BATCHES, TURN)]
-        ours, *stock = np.sum([[train(turn) for train in trainers] for turn in turns], axis=0)
-        rows.append([name, *(f"{x:.1f}" for x in (ours, *stock)), f"{min(stock) / ours:.2f}"])
-    print_table(
-        ["Batches", "keras_seq, s", "Keras", "Keras with XLA", "Times Keras's better"], rows
-    )
+        ours, *stock, peer = np.sum([[train(turn) for train in trainers] for turn in turns], axis=0)
+        ratios = [f"{x / ours:.2f}" for x in (min(stock), peer)]
+        rows.append([name, *(f"{x:.1f}" for x in (ours, *stock, peer)), *ratios])
+    header = ["Batches", "keras_seq, s", "Keras", "Keras with XLA", "PyTorch, packed"]
+    print_table([*header, "Times Keras's better", "Times PyTorch"], rows)
 
 
 if __name__ == "__main__":

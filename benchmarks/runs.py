@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import keras_seq
 
-RECIPES = Path(__file__).parents[1] / "tasks"
+CHECKOUT = Path(__file__).resolve().parents[1]
+RECIPES = CHECKOUT / "tasks"
 DATA = Path(os.environ.get("KERAS_SEQ_DATA", "../shared/data"))
 SHAKESPEARE = DATA / "charlm/tinyshakespeare.txt.gz"
 
@@ -37,10 +38,20 @@ class Finished(NamedTuple):
         return 1 - spent["stepping_seconds"] / (spent["seconds"] - spent["start_up_seconds"])
 
 
-def run(*arguments: object) -> Finished:
+def baseline() -> Path | None:
+    """An earlier checkout to measure beside this one, if KERAS_SEQ_BASELINE names its folder."""
+    folder = os.environ.get("KERAS_SEQ_BASELINE")
+    if folder and not Path(folder, "keras_seq").is_dir():  # or the installed package would run
+        sys.exit(f"KERAS_SEQ_BASELINE is {folder}, which has no keras_seq folder.")
+    return Path(folder).resolve() if folder else None
+
+
+def run(*arguments: object, checkout: Path = CHECKOUT) -> Finished:
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "keras_seq", *map(str, arguments), "--out", out]
-        began, process = time.perf_counter(), subprocess.Popen(command)
+        # -P, or Python would prefer a checkout in the working directory.
+        command = [sys.executable, "-P", "-m", "keras_seq", *map(str, arguments), "--out", out]
+        variables = os.environ | {"PYTHONPATH": str(checkout)}
+        began, process = time.perf_counter(), subprocess.Popen(command, env=variables)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         if process.returncode:

@@ -1,16 +1,18 @@
 """The least budget that takes Tiny Shakespeare's last tenth to 1.47 nats, beside PyTorch's LSTM.
 
 Both schedules depend on the budget, so each try is a whole run, with a longer budget than the last.
+If KERAS_SEQ_BASELINE names the folder of an earlier checkout, that is measured too.
 """
 
 import math
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch_charlm
-from runs import SHAKESPEARE, run
+from runs import CHECKOUT, SHAKESPEARE, baseline, run
 from timing import machine, print_table
 
 from keras_seq.data.text import read_text
@@ -18,9 +20,9 @@ from keras_seq.data.text import read_text
 GOAL, GROWTH = 1.47, 1.5
 
 
-def ours(precision: str, seconds: float) -> float:
+def ours(checkout: Path, precision: str, seconds: float) -> float:
     options = "--minutes", seconds / 60, "--validation", 0.1, "--precision", precision
-    return run("charlm", SHAKESPEARE, *options).record["metrics"]["val_loss"]
+    return run("charlm", SHAKESPEARE, *options, checkout=checkout).record["metrics"]["val_loss"]
 
 
 def pytorch(seconds: float) -> float:
@@ -42,8 +44,13 @@ def least_budget(loss_after: Callable[[float], float], seconds: float) -> tuple[
 
 def main() -> None:
     precisions = ["float32", "bfloat16"] if "avx512_bf16" in machine() else ["float32"]
-    found = {f"keras_seq, {x}": least_budget(partial(ours, x), 90) for x in precisions}
-    found["PyTorch, float32"] = least_budget(pytorch, 240)
+    checkouts = {"keras_seq": (CHECKOUT, 40), "Baseline": (baseline(), 60)}  # and a first budget
+    found = {
+        f"{name}, {precision}": least_budget(partial(ours, checkout, precision), seconds)
+        for name, (checkout, seconds) in checkouts.items()
+        for precision in precisions * bool(checkout)
+    }
+    found["PyTorch, float32"] = least_budget(pytorch, 160)
     peer = found["PyTorch, float32"][0]
     rows = [[name, runs, f"{x:.0f}", f"{x / peer:.0%}"] for name, (x, runs) in found.items()]
     print_table(["LSTM", "Nearest runs", f"Seconds to {GOAL}", "Of PyTorch's"], rows)
