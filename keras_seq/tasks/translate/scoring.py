@@ -1,7 +1,7 @@
 """Scores translations with sacrebleu, and a model with and without the true prefix."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +9,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.data.pairs import Pair
+from keras_seq.decoding.beam import scheduled_inputs
 from keras_seq.runs.inference import Inference
 from keras_seq.tasks.translate.batches import Numbered
 from keras_seq.tasks.translate.model import TranslationModel
@@ -70,22 +71,26 @@ class Exposure:
 
     def __init__(self, model: TranslationModel) -> None:
         self._model = model
-        signature = [tf.TensorSpec([None, None], tf.int32)] * 3
-        self._sums = Inference(self._summed, signature)
-        self._free_sums = Inference(partial(self._summed, free=True), signature)
+        # One graph for both ways, so that the layers are traced once.
+        tokens = [tf.TensorSpec([None, None], tf.int32)] * 3
+        self._sums = Inference(self._summed, [*tokens, tf.TensorSpec((), tf.bool)])
 
     def measured(self, pairs: Numbered, free: bool) -> dict[str, float]:
-        sums = self._free_sums if free else self._sums
-        loss, right, count = np.sum(
-            [sums(x.inputs["source"], x.inputs["previous"], x.targets) for x in pairs.one_pass()], 0
-        )
+        batches = ((x.inputs["source"], x.inputs["previous"], x.targets) for x in pairs.one_pass())
+        loss, right, count = np.sum([self._sums(*x, free) for x in batches], 0)
         name = "free_running" if free else "teacher_forced"
         return {f"{name}_loss": float(loss / count), f"{name}_accuracy": float(right / count)}
 
-    def _summed(self, source: Tensor, previous: Tensor, target: Tensor, free: bool = False) -> Nest:
-        inputs = {"source": source, "previous": previous}
-        features = self._model(inputs | {"own": tf.ones_like(target, bool)} if free else inputs)
-        logits, wanted = self._model.logits(features[target > 0]), target[target > 0]
+    def _summed(self, source: Tensor, previous: Tensor, target: Tensor, free: Tensor) -> Nest:
+        model = self._model
+        memories = model.encode(source)
+
+        def own_choices() -> Tensor:
+            step, states = model.stepping(memories), model.first_states(tf.shape(previous)[0])
+            return scheduled_inputs(step, states, previous, tf.ones_like(previous, bool))
+
+        features = model.decode(tf.cond(free, own_choices, lambda: previous), memories)[0]
+        logits, wanted = model.logits(features[target > 0]), target[target > 0]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(wanted, logits)
         right = tf.cast(tf.argmax(logits, 1, tf.int32) == wanted, losses.dtype)
         return tf.stack([tf.reduce_sum(x) for x in (losses, right, tf.ones_like(right))])
