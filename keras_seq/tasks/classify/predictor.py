@@ -53,7 +53,7 @@ class Predictor:
         self._reading = {name: options[name] for name in _OF_THE_TASK}
         self._tokeniser, self._encoder = Tokeniser(design.sentencepiece), Encoder(keras_model)
         numbers = tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)
-        self._network = Inference(partial(keras_model, training=False), [numbers])
+        self._network = Inference(partial(keras_model.__call__, training=False), [numbers])
         tokens = tf.RaggedTensorSpec([None, None], tf.string)
         self._scores_of = Inference(self._of_tokens, [tokens])
 
