@@ -2,15 +2,23 @@
 
 import ast
 import inspect
+from functools import cache
 from itertools import pairwise
 
 
 def option_help(options: type) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for base in reversed(options.__mro__[:-1]):  # so that a subclass has the last word
-        (definition,) = ast.parse(inspect.getsource(base)).body
-        for field, text in pairwise(getattr(definition, "body", ())):
-            match field, text:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(words))):
-                    found[name] = " ".join(words.split())
+        found |= _own_help(base)
+    return found
+
+
+@cache  # the tasks share their base classes, and finding a class's source parses its whole file
+def _own_help(options: type) -> dict[str, str]:
+    found = {}
+    (definition,) = ast.parse(inspect.getsource(options)).body
+    for field, text in pairwise(getattr(definition, "body", ())):
+        match field, text:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(words))):
+                found[name] = " ".join(words.split())
     return found

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
-import scipy.signal
 
 from keras_seq.tasks.forecast.series import Naive, deviation, following
 
@@ -62,13 +61,16 @@ def _own_period(lines: list[np.ndarray], length: int) -> int:
     products = np.zeros(length // 2 + 1)
     for line in lines:
         places = np.flatnonzero(np.isfinite(line))
-        level = scipy.signal.detrend(np.interp(np.arange(len(line)), places, line[places]))
+        steps = np.arange(len(line))
+        level = np.interp(steps, places, line[places])
+        level -= np.polynomial.Polynomial.fit(steps, level, 1)(steps)
         power = np.abs(scipy.fft.rfft(level, 2 * length)) ** 2
         products += scipy.fft.irfft(power)[: len(products)]
     if products[0] < 1e-9:  # straight lines
         return 0
     correlation = products / products[0]
-    peaks = scipy.signal.find_peaks(correlation, height=0.2)[0]
+    before, here, after = correlation[:-2], correlation[1:-1], correlation[2:]
+    peaks = 1 + np.flatnonzero((here > before) & (here >= after) & (here >= 0.2))
     rises = correlation[peaks] - np.minimum.accumulate(correlation)[peaks]
     peaks = peaks[rises > max(_LEAST_PEAK, 6 / np.sqrt(sum(map(len, lines))))]
     if not len(peaks):

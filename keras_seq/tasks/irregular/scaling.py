@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.stats
+import scipy.special
 import tensorflow as tf
 
 from keras_seq._types import Tensor
@@ -84,7 +84,7 @@ class Scaling(NamedTuple):
         knee, top, centre, spread = self._of(mean)
         middle = tf.cast(mean, tf.float64) * spread + centre
         width = tf.exp(tf.cast(log_variance, tf.float64) / 2) * spread
-        reach = width * scipy.stats.norm.ppf(0.5 + coverage / 2)
+        reach = width * scipy.special.ndtri(0.5 + coverage / 2)
         low, high = (_unbent(x, knee, top) for x in (middle - reach, middle + reach))
         if top.any():
             nodes = middle[..., None] + width[..., None] * _NODES
