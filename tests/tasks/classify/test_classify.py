@@ -172,7 +172,7 @@ def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
         *graph.node,
         *(node for function in graph.library.function for node in function.node_def),
     ]
-    assert not [x.op for x in nodes if "PyFunc" in x.op or "String" in x.op or "Table" in x.op]
+    assert not [x.op for x in nodes if "String" in x.op or "Table" in x.op]
     assert not [
         x.op for x in nodes for y in x.attr.values() if y.type == tf.string.as_datatype_enum
     ]

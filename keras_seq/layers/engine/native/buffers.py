@@ -1,9 +1,12 @@
-"""Aligned arrays. Large ones are recycled, since fresh pages cost a tenth of a pass."""
+"""The memory of native calls. Large arrays are recycled, since fresh pages are slow to touch."""
 
 import math
+import struct
 import threading
 import weakref
 from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,20 +25,43 @@ def empty(*shape: int) -> np.ndarray:
     size = 4 * count + _ALIGNMENT
     recycled = _MIN_RECYCLED_BYTES <= size <= _MAX_RECYCLED_BYTES
     block = _take(size) if recycled else np.empty(size, np.uint8)
-    array = np.frombuffer(block.data, np.float32, count, -address(block) % _ALIGNMENT)
+    array = np.frombuffer(block.data, np.float32, count, -block.ctypes.data % _ALIGNMENT)
     if recycled:
         weakref.finalize(array, _released.append, block).atexit = False
     return array.reshape(shape)
 
 
-def zeros(*shape: int) -> np.ndarray:
-    array = empty(*shape)
-    array.fill(0)
-    return array
+class Table(dict[Any, int]):
+    """A loop's arguments by name. It keeps alive the arrays whose addresses it holds."""
 
+    def __init__(self, numbers: Mapping[Any, int]) -> None:
+        super().__init__(numbers)
+        self._owners: list[object] = [numbers]
 
-def address(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
+    def copy(self) -> "Table":
+        return Table(self)
+
+    def add(self, name: object, array: np.ndarray) -> None:
+        self[name] = array.ctypes.data
+        self._owners.append(array)
+
+    def add_each(self, kind: str, arrays: Sequence[np.ndarray]) -> None:
+        for index, array in enumerate(arrays):
+            self.add((kind, index), array)
+
+    def allocate(self, sizes: Mapping[Any, int]) -> list[np.ndarray]:
+        """Add arrays of so many floats, from one block."""
+        block, start, arrays = empty(sum(sizes.values())), 0, []
+        self._owners.append(block)
+        address = block.ctypes.data
+        for name, size in sizes.items():
+            self[name] = address + 4 * start
+            arrays.append(block[start : start + size])
+            start += size
+        return arrays
+
+    def arguments(self, names: Sequence[object]) -> bytes:
+        return struct.pack(f"{len(names)}q", *map(self.__getitem__, names))
 
 
 def _take(size: int) -> np.ndarray:

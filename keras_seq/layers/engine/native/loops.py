@@ -1,16 +1,17 @@
-"""Writes a program's forward and backward loops over a range of steps of a packed batch.
+"""Writes a program's forward and backward loops over the steps "start" to "stop" of a shard.
 
-Both keep the rows' states, or their gradients, in the arrays ("state", i). `packing.Shard` explains
-"offsets", "positions" and "repeats". The other arguments are the program's inputs by their names,
-their gradients as ("d", name), and these arenas:
+Both read the states, or their gradients, from the arrays ("first", i), and leave them in
+("last", i). `packing.Shard` explains the arguments that it gives. The others are the program's
+inputs by their names, their gradients as ("d", name), and these arenas:
 
-    scratch  a step's intermediate values
+    scratch  the states, and a step's intermediate values
     tape     the saved activations of all steps, or of one step if "keep" is 0
     chunk    the operands of the matrices' gradients, which are multiplied every few steps
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 from keras_seq.layers.engine.native.builder import FLOAT_BYTES, Value, Variable
 from keras_seq.layers.engine.native.nodes import Node, constant, input_node
@@ -19,30 +20,59 @@ from keras_seq.layers.engine.native.stages import Function, Rows, StepWriter, St
 from keras_seq.layers.engine.native.target import Target
 
 
+class _Shard:
+    """What lies around a loop: copying the shard's rows in and out, and clearing arrays."""
+
+    def __init__(self, code: Function, program: Program, target: Target) -> None:
+        self.code, self.program, self.target = code, program, target
+        self.states = [code.allocate("scratch", x.width) for x in program.states]
+        self.fixed = [code.allocate("scratch", width) for width in program.fixed]
+        self._writer = StepWriter(code, program, target, code.argument("row_count"), code.whole(0))
+        for index, (x, rows) in enumerate(zip(program.states, self.states, strict=True)):
+            self._copy(self._indexed(("first", index), x.width, "rows"), rows, x.width)
+        for index, (width, rows) in enumerate(zip(program.fixed, self.fixed, strict=True)):
+            self._copy(self._indexed(("fixed", index), width, "rows"), rows, width)
+
+    def store_states(self) -> None:
+        for index, (x, rows) in enumerate(zip(self.program.states, self.states, strict=True)):
+            self._copy(rows, self._indexed(("last", index), x.width, "rows"), x.width)
+
+    def clear(self, rows: Rows, width: int, count: Value | int) -> None:
+        with self.code.loop(0, count) as row:
+            self._writer.write_row([Store(constant(0, width), rows)], row)
+
+    def clear_masked(self, name: object, width: int) -> None:
+        self.clear(self._indexed(name, width, "idle"), width, self.code.argument("idle_count"))
+
+    def _indexed(self, name: object, width: int, indices: str) -> Rows:
+        code = self.code
+        index = partial(code.element, code.argument(indices))
+        return Rows(code.argument(name), width * FLOAT_BYTES, index)
+
+    def _copy(self, source: Rows, copy: Rows, width: int) -> None:
+        self._writer.places = {(values := input_node("copied", 0, width)): source}
+        self._writer.write([Store(values, copy)])
+
+
 class _Step:
     """One step inside the loop: its rows, and where their inputs are."""
 
-    def __init__(self, code: Function, program: Program, target: Target, step: Value) -> None:
-        self._code, self._program = code, program
+    def __init__(self, shard: _Shard, step: Value) -> None:
+        self._code, self._program = code, program = shard.code, shard.program
         offsets = code.argument("offsets")
         self.start = code.element(offsets, step)
         self.rows = code.element(offsets, step + 1) - self.start
-        self.writer = StepWriter(code, program, target, self.rows, step)
-        tape_row = (self.start - code.element(offsets, code.argument("first"))) * code.argument(
-            "keep"
-        )
+        self.writer = StepWriter(code, program, shard.target, self.rows, step)
+        done = self.start - code.element(offsets, code.argument("start"))
+        tape_row = done * code.argument("keep")
         self.tape = {x: code.allocate("tape", x.width).from_row(tape_row) for x in program.saved}
-        self.states = [self.by_row(("state", i), x.width) for i, x in enumerate(program.states)]
-        for kind, widths, place in (
-            ("series", program.series, self.by_position),
-            ("fixed", program.fixed, self.by_row),
-            ("vector", program.vectors, lambda name, _: Rows(code.argument(name), 0)),
-        ):
-            for index, width in enumerate(widths):
-                self.writer.places[input_node(kind, index, width)] = place((kind, index), width)
-
-    def by_row(self, name: object, width: int) -> Rows:
-        return Rows(self._code.argument(name), padded(width) * FLOAT_BYTES, padded=True)
+        self.states, places = shard.states, self.writer.places
+        for index, width in enumerate(program.series):
+            places[input_node("series", index, width)] = self.by_position(("series", index), width)
+        for index, width in enumerate(program.fixed):
+            places[input_node("fixed", index, width)] = shard.fixed[index]
+        for index, width in enumerate(program.vectors):
+            places[input_node("vector", index, width)] = Rows(code.argument(("vector", index)), 0)
 
     def by_position(self, name: object, width: int, later: Value | int = 0) -> Rows:
         """In an array of [batch, time, width]."""
@@ -75,53 +105,69 @@ class _Step:
         """Loop over a step's output, and over its repeats at the masked steps after it."""
         code = self._code
         with code.loop(0, code.element(code.argument("repeats"), self.start + row)) as later:
-            yield self.by_position("outputs", width, later)
+            yield self.by_position(("outputs", 0), width, later)
 
 
 @contextmanager
-def _function(target: Target) -> Iterator[Function]:
+def _function(program: Program, target: Target) -> Iterator[tuple[Function, _Shard]]:
     code = Function("run")
     with code.flushing_denormals() if target.x86 else nullcontext():
-        yield code
+        yield code, (shard := _Shard(code, program, target))
+        shard.store_states()
     code.ret_void()
 
 
 def forward(program: Program, target: Target) -> Function:
-    with (
-        _function(target) as code,
-        code.loop(code.argument("first"), code.argument("stop")) as time,
-    ):
-        step = _Step(code, program, target, time)
-        step.place_states("state")
-        results = step.scratch(program.results)
-        step.writer.write([*(Store(*x) for x in step.tape.items()), *results])
+    with _function(program, target) as (code, shard):
         if program.output:
-            width = program.output.width
-            output = input_node("output", 0, width)
-            step.writer.places[output] = step.writer.places[program.output]
-            with code.loop(0, step.rows) as row, step.each_output(row, width) as outputs:
-                step.writer.write_row([Store(output, outputs)], row)
-        step.replace_states(list(program.states), results)
+            shard.clear_masked(("outputs", 0), program.output.width)
+        with code.loop(code.argument("start"), code.argument("stop")) as time:
+            _step_forward(code, program, _Step(shard, time))
     return code
+
+
+def _step_forward(code: Function, program: Program, step: _Step) -> None:
+    step.place_states("state")
+    results = step.scratch(program.results)
+    step.writer.write([*(Store(*x) for x in step.tape.items()), *results])
+    if program.output:
+        width = program.output.width
+        output = input_node("output", 0, width)
+        step.writer.places[output] = step.writer.places[program.output]
+        with code.loop(0, step.rows) as row, step.each_output(row, width) as outputs:
+            step.writer.write_row([Store(output, outputs)], row)
+    step.replace_states(list(program.states), results)
 
 
 def backward(program: Program, target: Target) -> Function:
-    """Here "outputs" and the states are gradients."""
+    """Here the outputs and the states are gradients, and the weights' sums have padded rows."""
     operands = dict.fromkeys(x for _, *pair in program.gradients.products for x in pair)
-    with _function(target) as code:
+    with _function(program, target) as (code, shard):
+        _clear_gradients(code, program, shard)
         chunks = {x: code.allocate("chunk", x.width) for x in operands}
-        first, stop = code.argument("first"), code.argument("stop")
+        start, stop = code.argument("start"), code.argument("stop")
         capacity = code.argument("chunk_capacity")
         filled = Variable(code.whole(0))
-        with code.loop(0, stop - first) as done:
-            step = _Step(code, program, target, stop - 1 - done)
+        with code.loop(0, stop - start) as done:
+            step = _Step(shard, stop - 1 - done)
             stacked = {x: rows.from_row(filled.get()) for x, rows in chunks.items()}
             _step_back(code, program, step, stacked)
             filled.set(filled.get() + step.rows)
-            with code.if_then(((filled.get() >= capacity) | (done + 1).equals(stop - first)).ir):
+            with code.if_then(((filled.get() >= capacity) | (done + 1).equals(stop - start)).ir):
                 _add_matrix_gradients(code, program, target, chunks, filled.get())
                 filled.set(code.whole(0))
     return code
+
+
+def _clear_gradients(code: Function, program: Program, shard: _Shard) -> None:
+    for name in sorted(program.differentiated):
+        kind, index = name
+        if kind == "series":
+            shard.clear_masked(("d", name), program.series[index])
+            continue
+        count, width = program.matrices[index] if kind == "matrix" else (1, program.vectors[index])
+        sums = Rows(code.argument(("d", name)), padded(width) * FLOAT_BYTES)
+        shard.clear(sums, padded(width), code.argument("clears_sums") * count)
 
 
 def _step_back(code: Function, program: Program, step: _Step, stacked: dict[Node, Rows]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine.looping import dense_gradients
 from keras_seq.layers.engine.native import target
 from keras_seq.layers.engine.native.conversion import Converter, UnsupportedError
-from keras_seq.layers.engine.native.kernel import Arrays, Kernel, Settings, kernel
+from keras_seq.layers.engine.native.kernel import Arrays, Settings, kernel
 from keras_seq.layers.engine.native.nodes import input_node
 from keras_seq.layers.engine.native.program import Program
 from keras_seq.layers.engine.subgraphs import ROWS, ancestors, recomputed
@@ -84,7 +85,7 @@ class Scan:
             differentiated=frozenset(differentiated),
             bfloat16=bfloat16 and target.host().bfloat16,
         )
-        self._callbacks = _Callbacks(kernel(self.program, target.host()), settings)
+        self._kernel, self._settings = kernel(self.program, target.host()), settings
 
     def _trace(self, step: Step, specs: Inputs) -> tuple[Inputs, Tensor | None, Sequence[Tensor]]:
         def one_step(group: list[Any], axes: int) -> list[tf.TensorSpec]:
@@ -106,7 +107,10 @@ class Scan:
         arrays = self._arrays(inputs, self._outside_the_loop(inputs.weights), mask)
         shapes: list[Any] = [(None, None, program.output.width)] if program.output else []
         shapes += [(None, x.width) for x in program.states]
-        callback = self._callbacks.forward_keeping if keep else self._callbacks.forward
+
+        def callback(given: Nest) -> list[np.ndarray]:
+            return self._kernel.forward(Arrays(*given), self._settings, keep)
+
         *results, tape = _called(callback, arrays, [*shapes, (None,)])
         return results, tape
 
@@ -122,8 +126,13 @@ class Scan:
         groups = {"series": arrays.series, "vector": vectors, "matrix": matrices}
         names = sorted(self.program.differentiated)
         shapes = [x.shape for x in (*(groups[kind][i] for kind, i in names), *arrays.states)]
-        given = arrays, tape, [tf.cast(x, tf.float32) for x in d_results]
-        found = _called(self._callbacks.backward, given, shapes)
+
+        def callback(given: Nest) -> list[np.ndarray]:
+            *inputs, (tape,), d_results = given
+            return self._kernel.backward(Arrays(*inputs), self._settings, tape, d_results)
+
+        given = *arrays, [tape], [tf.cast(x, tf.float32) for x in d_results]
+        found = _called(callback, given, shapes)
         by_name = dict(zip(names, found, strict=False))
         d_series = {index: by_name.pop((kind, index)) for kind, index in names if kind == "series"}
         targets = [groups[kind][index] for kind, index in by_name]
@@ -148,35 +157,20 @@ class Scan:
             flat(inputs.fixed, 1),
             flat(inputs.states, 1),
         )
-        return Arrays(series, fixed, outside[0], outside[1], states, mask)
+        return Arrays(series, fixed, outside[0], outside[1], states, [] if mask is None else [mask])
 
 
-class _Callbacks:
-    """What the graph calls, which refers to no other graph and no weight."""
-
-    def __init__(self, compiled: Kernel, settings: Settings) -> None:
-        self._kernel, self._settings = compiled, settings
-
-    def forward(self, arrays: Arrays) -> Nest:
-        return self._kernel.forward(arrays, self._settings, keep=False)
-
-    def forward_keeping(self, arrays: Arrays) -> Nest:
-        return self._kernel.forward(arrays, self._settings, keep=True)
-
-    def backward(self, given: tuple[Arrays, np.ndarray, list[np.ndarray]]) -> Nest:
-        return self._kernel.backward(given[0], self._settings, *given[1:])
-
-
-def _called(callback: Callable[[Nest], Nest], given: Nest, shapes: Sequence[Any]) -> list[Tensor]:
-    """`callback` on the tensors of `given` as arrays. Neither they nor its results are copied."""
-    tensors = [x for x in tf.nest.flatten(given) if x is not None]
-    present = each(lambda x: x is not None, given)
+def _called(
+    callback: Callable[..., list[np.ndarray]], groups: Sequence[Nest], shapes: Sequence[Any]
+) -> list[Tensor]:
+    """`callback` on these lists of tensors, as arrays. Neither they nor its results are copied."""
+    cuts = list(pairwise(accumulate(map(len, groups), initial=0)))
 
     def on_arrays(*arrays: np.ndarray) -> list[np.ndarray]:
-        remaining = iter(arrays)
-        return tf.nest.flatten(callback(each(lambda x: next(remaining) if x else None, present)))
+        return callback([arrays[start:stop] for start, stop in cuts])
 
-    results = tf.numpy_function(on_arrays, tensors, [tf.float32] * len(shapes), stateful=False)
+    types = [tf.float32] * len(shapes)
+    results = tf.numpy_function(on_arrays, list(chain(*groups)), types, stateful=False)
     for result, shape in zip(results, shapes, strict=True):
         result.set_shape(shape)
     return list(results)

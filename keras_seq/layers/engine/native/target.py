@@ -75,5 +75,5 @@ class Compiled:
         return self._engine.get_function_address(name)
 
     def function(self, name: str, arguments: int) -> Callable[..., None]:
-        """It takes whole numbers and addresses, and releases the GIL."""
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * arguments)(self.address(name))
+        """It takes whole numbers, or bytes for their address, and releases the GIL."""
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(self.address(name))
