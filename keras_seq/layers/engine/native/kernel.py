@@ -22,7 +22,7 @@ from keras_seq.layers.engine.native.program import Program
 from keras_seq.layers.engine.native.stages import Function, padded
 from keras_seq.layers.engine.native.target import Compiled, Target
 
-_CHUNK_ROWS = 192  # summed into a matrix's gradient at once
+_CHUNK_ROWS = 128  # summed into a matrix's gradient at once
 _MIN_SHARD_ROWS = 4  # with fewer, a product waits for memory
 _MIN_SHARD_WORK = 4_000_000  # multiply-adds; less does not repay waking a thread
 

@@ -11,6 +11,7 @@ inputs by their names, their gradients as ("d", name), and these arenas:
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from keras_seq.layers.engine.native.builder import FLOAT_BYTES, Value, Variable
@@ -57,7 +58,8 @@ class _Shard:
 class _Step:
     """One step inside the loop: its rows, and where their inputs are."""
 
-    def __init__(self, shard: _Shard, step: Value) -> None:
+    def __init__(self, shard: _Shard, step: Value, direction: int) -> None:
+        self._direction = direction
         self._code, self._program = code, program = shard.code, shard.program
         offsets = code.argument("offsets")
         self.start = code.element(offsets, step)
@@ -65,7 +67,10 @@ class _Step:
         self.writer = StepWriter(code, program, shard.target, self.rows, step)
         done = self.start - code.element(offsets, code.argument("start"))
         tape_row = done * code.argument("keep")
-        self.tape = {x: code.allocate("tape", x.width).from_row(tape_row) for x in program.saved}
+        self.tape: dict[Node, Rows] = {}
+        for x in program.saved:
+            rows = code.allocate("tape", x.width).from_row(tape_row)
+            self.tape[x] = replace(rows, ahead=self.rows * (direction * rows.stride))
         self.states, places = shard.states, self.writer.places
         for index, width in enumerate(program.series):
             places[input_node("series", index, width)] = self.by_position(("series", index), width)
@@ -81,6 +86,7 @@ class _Step:
             self._code.argument(name),
             width * FLOAT_BYTES,
             lambda row: self._code.element(positions, self.start + row) + later,
+            ahead=self._direction * width * FLOAT_BYTES,
         )
 
     def place_states(self, kind: str) -> None:
@@ -122,7 +128,7 @@ def forward(program: Program, target: Target) -> Function:
         if program.output:
             shard.clear_masked(("outputs", 0), program.output.width)
         with code.loop(code.argument("start"), code.argument("stop")) as time:
-            _step_forward(code, program, _Step(shard, time))
+            _step_forward(code, program, _Step(shard, time, 1))
     return code
 
 
@@ -149,7 +155,7 @@ def backward(program: Program, target: Target) -> Function:
         capacity = code.argument("chunk_capacity")
         filled = Variable(code.whole(0))
         with code.loop(0, stop - start) as done:
-            step = _Step(shard, stop - 1 - done)
+            step = _Step(shard, stop - 1 - done, -1)
             stacked = {x: rows.from_row(filled.get()) for x, rows in chunks.items()}
             _step_back(code, program, step, stacked)
             filled.set(filled.get() + step.rows)

@@ -37,6 +37,7 @@ class Rows:
     stride: int  # in bytes; 0 if all rows share one
     index: Callable[[Value], Value] | None = None  # from a row of the step to a row here
     padded: bool = False  # a product may read whole vectors past the width
+    ahead: Number | None = None  # the bytes to what the next step will use, to be prefetched
 
     def at(self, row: Value, column: Number = 0) -> Value:
         found = self.index(row) if self.index else row
@@ -114,15 +115,22 @@ class StepWriter:
 
     def write_row(self, stores: Sequence[Store], row: Value) -> None:
         """One loop for all the parts of one width, in which shared terms are computed once."""
-        by_width = defaultdict(list)
+        by_width, upcoming = defaultdict(list), defaultdict(list)
         for values, rows, accumulate in stores:
             for first, part in parts(values):
                 by_width[part.width].append((part, rows.at(row, first), accumulate))
+                if rows.ahead is not None:
+                    upcoming[part.width].append(rows.at(row, first) + rows.ahead)
         for width, group in by_width.items():
             roots = [part for part, *_ in group]
             order = topological(roots, self.places)
             starts = {x: self.places[x].at(row) for x in order if x in self.places}
+            for x, start in starts.items():
+                if x.width == width and (ahead := self.places[x].ahead) is not None:
+                    upcoming[width].append(start + ahead)
             for column, count in self._code.vectors(width, self._target.lanes):
+                for start in upcoming[width]:
+                    self._code.prefetch(start + column * FLOAT_BYTES, level=2)
                 results = _Evaluation(self._code, starts, column, count).of(roots)
                 for result, (_, start, accumulate) in zip(results, group, strict=True):
                     address = start + column * FLOAT_BYTES
