@@ -174,7 +174,8 @@ class Stepper:
         return [tf.where(advance > 0, new, old) for new, old in zip(after, states, strict=True)]
 
     def _update(self, gradients: list[Tensor]) -> Tensor:
-        norms = tf.stack([tf.cast(tf.norm(gradient), "float32") for gradient in gradients])
+        norms = tf.stack([tf.cast(tf.nn.l2_loss(x), "float32") for x in gradients])
+        norms = tf.sqrt(2 * norms)
         scale = tf.minimum(1.0, self._settings.clip_norm / tf.norm(norms))
         self.optimizer.apply([x * tf.cast(scale, x.dtype) for x in gradients], self._learned)
         return norms
