@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from runs import DATA, run
+from runs import CHECKOUT, DATA, baseline, run
 from timing import machine, print_table
 
 # Small files, so that the time is that of any run and not of its data.
@@ -35,7 +35,7 @@ def time_one_step(checkout: Path, task: str) -> float:
         ended = subprocess.run(
             [*command, "--steps", "1", "--out", out],
             cwd=DATA,  # in a checkout, Python would import that one whatever PYTHONPATH says
-            env=os.environ | {"PYTHONPATH": str(checkout.resolve())},
+            env=os.environ | {"PYTHONPATH": str(checkout)},
             capture_output=True,
             text=True,
         )
@@ -46,17 +46,15 @@ def time_one_step(checkout: Path, task: str) -> float:
 
 def print_one_step(rounds: int = 3) -> None:
     """Medians, which leave out the round that fills Numba's cache."""
-    checkouts, header = [Path(__file__).parents[1]], ["A run of one step", "Seconds"]
-    if baseline := os.environ.get("KERAS_SEQ_BASELINE"):
-        if not Path(baseline, "keras_seq").is_dir():  # or the installed package would be timed
-            sys.exit(f"KERAS_SEQ_BASELINE is {baseline}, which has no keras_seq folder.")
-        checkouts.append(Path(baseline))
+    checkouts, header = [CHECKOUT], ["A run of one step", "Seconds"]
+    if earlier := baseline():
+        checkouts.append(earlier)
         header += ["Baseline", "Ratio"]
     rows = []
     for task in TASKS:
         turns = [[time_one_step(x, task) for x in checkouts] for _ in range(rounds)]
         seconds = list(map(statistics.median, zip(*turns, strict=True)))
-        ratio = [f"{seconds[0] / seconds[1]:.2f}"] if baseline else []
+        ratio = [f"{seconds[0] / seconds[1]:.2f}"] if earlier else []
         rows.append([f"`{task}`", *(f"{x:.1f}" for x in seconds), *ratio])
     print_table(header, rows)
 

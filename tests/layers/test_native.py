@@ -92,6 +92,9 @@ FUNCTIONS = {
     "scalar_weight": lambda x, w: x * ops.sigmoid(ops.mean(w)) + np.arange(WIDTH, dtype="f"),
     "top_k": lambda x, w: ops.top_k(x * w[0], 4)[0],
     "lookup": lambda x, w: ops.take(w, ops.cast(ops.abs(x[:, 0]), "int32"), axis=0) @ w * x,
+    "large_lookup": lambda x, w: (
+        tf.gather(ops.tile(w, (30, 1)), ops.cast(x[:, 0] ** 2 * 5, "int32")) @ w / 20
+    ),
     "unused_input": lambda x, w: ops.zeros_like(x) + w[0],
 }
 
@@ -158,6 +161,7 @@ def straight_through(x):
     [
         (lambda x, w: ops.arctan(x), "the op Atan"),
         (lambda x, w: x - ops.mean(x, axis=0), "across the rows"),
+        (lambda x, w: x[:, :1] * x[:, 0], "across the rows"),
         (lambda x, w: ops.flip(x, 0), "across the rows"),
         (lambda x, w: ops.cumsum(x, 0), "across the rows"),
         (lambda x, w: straight_through(x), "a custom gradient"),

@@ -33,7 +33,8 @@ class SubstitutedPass:
     ) -> None:
         self._recurrence, self._specs, self._learned = recurrence, specs, learned
         self._fast, self._device = fast, device
-        self._functions: dict[object, tuple[Any, Any]] = {}  # the stock one and the fast one
+        # The stock one and the fast one. A pair is never replaced: another thread may be using it.
+        self._functions: dict[object, tuple[Any, Any]] = {}
 
     def forward(self, operands: Operands, keep: bool) -> Nest:
         if keep not in self._functions:
@@ -44,7 +45,7 @@ class SubstitutedPass:
                 nothing = each(_empty_like, fast.structured_outputs[1])
                 return [outputs] * self._recurrence.form.emits + list(carry), nothing
 
-            self._functions[keep] = self._trace(stock, self._specs, like=fast), fast
+            self._functions.setdefault(keep, (self._trace(stock, self._specs, like=fast), fast))
         return self._functions[keep][0](operands)
 
     def backward(self, operands: Operands, kept: Nest, d_results: list[Tensor]) -> Nest:
@@ -57,7 +58,9 @@ class SubstitutedPass:
             def stock(operands: Operands, _: Nest, d_results: list[Tensor]) -> Nest:
                 return plain_backward.backward(self._recurrence, operands, self._learned, d_results)
 
-            self._functions["backward"] = self._trace(stock, *signature, like=fast), fast
+            self._functions.setdefault(
+                "backward", (self._trace(stock, *signature, like=fast), fast)
+            )
         return self._functions["backward"][0](operands, kept, d_results)
 
     def _trace(self, function: Callable[..., Nest], *signature: Nest, like: Any = None) -> Any:

@@ -201,6 +201,8 @@ def _check(op: tf.Operation) -> None:
     if calls or (op.op_def.is_stateful and op.type != "ReadVariableOp"):
         raise UnsupportedError(f"the op {op.type}")
     for x in filter(_has_rows, op.outputs):
+        if ROWS in x.shape[1:]:
+            raise UnsupportedError(f"{op.type} across the rows of the batch")
         if (
             x.dtype == tf.float64
             or x.dtype.is_complex

@@ -96,7 +96,8 @@ class StepWriter:
             if x not in stage:
                 stage[x] = max((stage[arg] for arg in x.args), default=0) + (x.op in ROW_OPS)
         stores = list(stores)
-        readable = {x.values for x in stores if x.rows.padded} | set(whole_rows)
+        readable = {x.values for x in stores if x.rows.padded}
+        readable |= {x for x in whole_rows if x.op != "lookup"}  # whose rows stay in the table
         readable |= {x for x, rows in self.places.items() if rows.padded}
         for operand in dict.fromkeys(x.args[0] for x in whole_rows):
             if operand not in readable:
