@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -30,8 +31,14 @@ class _Recurrences:
 
     def __init__(self) -> None:
         self._by_form: dict[Form, Recurrence] = {}
+        self._settings: list[Any] = []
 
     def get(self, cell: Cell, form: Form) -> Recurrence:
+        # A trace holds the cell's numbers as constants, so it is stale once one of them changes.
+        attributes = (x for part in cell._flatten_layers() for x in vars(part).items())
+        settings = [x for x in attributes if isinstance(x[1], Real | str) and x[0][0] != "_"]
+        if settings != self._settings:
+            self._by_form, self._settings = {}, settings
         if form not in self._by_form:
             self._by_form[form] = Recurrence(cell, form)
         return self._by_form[form]

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_seq import InputError, cells, layers
 from keras_seq.layers import engine
 from keras_seq.layers.engine import dispatch, timeline
-from keras_seq.layers.engine.native import buffers, kernel, target
+from keras_seq.layers.engine.native import buffers, kernel, target, threads
 from keras_seq.layers.engine.recurrence import BLOCK
 from tests import zoo
 from tests.backends import results_and_gradients
@@ -81,11 +81,25 @@ def gradients_of(layer):
 @pytest.mark.parametrize("recompute", [False, True])
 def test_masked_steps_are_skipped_unnoticed_on_several_threads(flags, recompute, monkeypatch):
     monkeypatch.setattr(kernel, "_MIN_SHARD_WORK", 1)
-    monkeypatch.setattr(kernel, "CORES", 3)
+    monkeypatch.setattr(threads, "CORES", 3)
     mask = with_idle_ends(110, batch=14)
     mask[5, -1] = True
     layer = make("odd", recompute=recompute, **flags)
     assert_like_the_plain_loop(layer, mask, open_length=True, internal=True)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_a_second_core_shares_a_small_batchs_products_and_changes_no_bit(bfloat16, monkeypatch):
+    layer, x = layers.GRU(170, return_sequences=True, recompute=bfloat16), zoo.inputs(2, 200)
+    layer.build(x.shape)
+    found, assistants, assisted = [], [], threads.assisted
+    monkeypatch.setattr(threads, "assisted", lambda x: assistants.append(x) or assisted(x))
+    for cores in 1, 2:
+        monkeypatch.setattr(threads, "CORES", cores)
+        with engine.switched(bfloat16=bfloat16):
+            found.append(results_and_gradients(layer, layer, x))
+    assert list(map(bool, assistants)) == [False, False, True, True]
+    zoo.assert_close(*found, tolerance=0)
 
 
 def test_a_batch_that_is_all_padding_keeps_its_state():
@@ -204,6 +218,40 @@ def test_a_layer_called_twice_under_one_tape_and_differentiated_twice():
     with layers.plain_loop():
         expected = twice()
     zoo.assert_close([twice(), tf.function(twice)()], [expected] * 2, 1e-4)
+
+
+@pytest.mark.parametrize("control", ["while_loop", "cond"])
+def test_gradients_of_a_layer_inside_control_flow(control, native_calls):
+    layer, x = make("gru"), tf.constant(zoo.inputs())
+
+    def gradients(go):
+        def once(state):
+            return layer(x, initial_state=state)
+
+        with tf.GradientTape() as tape:
+            state = tf.zeros((zoo.BATCH, 4))
+            if control == "cond":
+                state = tf.cond(go, lambda: once(state), lambda: state)
+            else:
+                state = tf.while_loop(
+                    lambda _: go, lambda x: [once(x)], [state], maximum_iterations=3
+                )
+        return tape.gradient(state, layer.trainable_weights)
+
+    with layers.plain_loop():
+        expected = gradients(tf.constant(True))
+    zoo.assert_close(tf.function(gradients, autograph=False)(tf.constant(True)), expected)
+    assert "backward" in native_calls
+
+
+def test_a_changed_attribute_of_the_cell_counts_from_the_next_call():
+    layer, x = make("reservoir"), zoo.inputs()
+    before = layer(x)
+    layer.cell.leak_rate = 0.9
+    with layers.plain_loop():
+        expected = layer(x)
+    zoo.assert_close(layer(x), expected)
+    assert not np.allclose(before, expected, atol=1e-2)
 
 
 def test_calls_from_several_threads_share_nothing():

@@ -168,6 +168,11 @@ def straight_through(x):
         (lambda x, w: x * straight_through(w[0]), "a custom gradient"),
         (lambda x, w: x + tf.random.normal([WIDTH]), "the op Random"),
         (lambda x, w: ops.cast(ops.cast(x, "float64") ** 2, "float32"), "float64"),
+        (lambda x, w: ops.cast(ops.cast(x, "float16"), "float32"), "float16"),
+        (lambda x, w: ops.cast(ops.cast(x, "uint8"), "float32"), "uint8"),
+        (lambda x, w: ops.cast(ops.cast(x, "int32") + 2**25, "float32"), "whole numbers"),
+        (lambda x, w: ops.cast(ops.square(ops.cast(x, "int32")), "float32"), "whole numbers"),
+        (lambda x, w: x / ops.cast(ops.shape(x)[0], "float32"), "the batch size"),
     ],
 )
 def test_what_it_would_get_wrong_is_refused(function, reason):

@@ -37,7 +37,7 @@ class NativePass:
             weights, dropout, dict(zip(self._names, series, strict=True)), product
         )
         with recurrence.bound(weights, dropout, product):
-            output, after = recurrence.step(now, carry)
+            output, after = recurrence.step(now, carry, "float32")
         return output if recurrence.form.emits else None, after
 
     def forward(self, operands: Operands, keep: bool) -> tuple[list[Tensor], Tensor]:

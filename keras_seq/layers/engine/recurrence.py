@@ -80,8 +80,10 @@ class Recurrence:
         shape = (*ops.shape(inputs)[:-1], projected.shape[-1])
         return steps | {"inputs": ops.reshape(projected, shape)}
 
-    def step(self, now: dict[str, Tensor], carry: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """One step, to be called inside `bound`. The output is in the compute dtype."""
+    def step(
+        self, now: dict[str, Tensor], carry: list[Tensor], dtype: str | None = None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """One step, to be called inside `bound`. The output is in `dtype` or the compute dtype."""
         sizes = self.cell.state_size
         forced = {"teacher": now["teacher"]} if "teacher" in now else {}
         output, states = self.cell.step(now["inputs"], list(carry[: len(sizes)]), **forced)
@@ -95,7 +97,7 @@ class Recurrence:
                 after[len(sizes) :] = [output] * self.form.holds
             else:
                 output = after[-1]
-        return ops.cast(output, self.cell.compute_dtype), after
+        return ops.cast(output, dtype or self.cell.compute_dtype), after
 
     def _check(self, output: Tensor, states: list[Tensor]) -> None:
         declared = self.cell.output_size, list(self.cell.state_size)

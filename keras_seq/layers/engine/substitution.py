@@ -75,5 +75,6 @@ class SubstitutedPass:
 
 
 def _empty_like(values: Tensor) -> Tensor:
+    """With the same open shape, because a caller's loop or branch checks what it carries."""
     sizes = [] if values.shape.rank is None else [size or 0 for size in values.shape]
-    return tf.zeros(sizes, values.dtype)
+    return tf.compat.v1.placeholder_with_default(tf.zeros(sizes, values.dtype), values.shape)

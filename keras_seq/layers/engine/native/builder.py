@@ -163,6 +163,14 @@ class Builder(ir.IRBuilder):
         self.cbranch((following < end).ir, body, after)
         self.position_at_end(after)
 
+    @contextmanager
+    def forever(self) -> Iterator[None]:
+        """`while True`. Its body has to return, or to branch out."""
+        self.branch(body := self.append_basic_block())
+        self.position_at_end(body)
+        yield
+        self.branch(body)
+
     def vectors(self, width: int, lanes: int) -> Iterator[tuple[Number, int]]:
         """Yields the column and lane count inside a loop over whole vectors, then the rest's."""
         whole = width - width % lanes
@@ -184,8 +192,11 @@ class Builder(ir.IRBuilder):
         self.position_at_end(after)
 
     @contextmanager
-    def flushing_denormals(self) -> Iterator[None]:
+    def flushing_denormals(self, x86: bool) -> Iterator[None]:
         """As TensorFlow does: vanishing gradients would otherwise slow an x86 manyfold."""
+        if not x86:
+            yield
+            return
         with self.at_entry():
             slot = Value(self, self.alloca(I32))
         self.intrinsic("llvm.x86.sse.stmxcsr", ir.VoidType(), slot)

@@ -22,6 +22,7 @@ _MAX_PARTS = 256  # of one value; each is a loop to compile
 _MAX_EXACT_INTEGER = 2**24
 _MAX_MULTIPLIED_TABLE = 512  # rows
 
+_TYPES = {tf.float32, tf.bool, tf.int32, tf.int64}  # all are held as float32
 _RESHAPING = {"Identity", "Reshape", "ExpandDims", "Squeeze", "EnsureShape", "Snapshot"}
 # These only move values. Each maps to the positions of its inputs that are values, not settings.
 _MOVING = dict.fromkeys(
@@ -107,6 +108,14 @@ class Converter:
             if not tensor.shape.is_fully_defined() or ROWS in tensor.shape:
                 raise UnsupportedError(f"{tensor.op.type} in a way that hides a shape")
             known, width = tf.get_static_value(tensor), math.prod(tensor.shape)
+            if known is not None and np.any(known == ROWS):
+                raise UnsupportedError("the batch size as a number")
+            if (
+                known is not None
+                and tensor.dtype.is_integer
+                and np.any(abs(known) > _MAX_EXACT_INTEGER)
+            ):
+                raise UnsupportedError(f"whole numbers above {_MAX_EXACT_INTEGER:,}")
             if known is not None and np.unique(known).size == 1:
                 self._nodes[tensor.name] = nodes.constant(np.ravel(known)[0], width)
             else:
@@ -203,12 +212,12 @@ def _check(op: tf.Operation) -> None:
     for x in filter(_has_rows, op.outputs):
         if ROWS in x.shape[1:]:
             raise UnsupportedError(f"{op.type} across the rows of the batch")
-        if (
-            x.dtype == tf.float64
-            or x.dtype.is_complex
-            or (0 in x.shape[1:] and op.type not in _MOVING)
-        ):
-            raise UnsupportedError(f"values of type {x.dtype.name} and shape {x.shape[1:]}")
+        if op.type != "Placeholder" and x.dtype not in _TYPES:
+            raise UnsupportedError(f"values of type {x.dtype.name}")
+        if x.dtype.is_integer and op.type in ("Mul", "Pow", "Square", "SquaredDifference"):
+            raise UnsupportedError("a product of whole numbers")
+        if 0 in x.shape[1:] and op.type not in _MOVING:
+            raise UnsupportedError("values of width 0")
 
 
 def _is_silu(op: tf.Operation) -> bool:
@@ -246,7 +255,6 @@ def _gathered(values: Node, index: np.ndarray) -> Node:
 
 
 def _cast(values: Node, source: tf.DType, dtype: tf.DType) -> Node:
-    """Values stay float32, also where the step asks for fewer bits."""
     if dtype == tf.bool:
         return ELEMENTWISE["NotEqual"](values, 0)
     return elementwise.truncate(values) if source.is_floating and dtype.is_integer else values

@@ -6,15 +6,13 @@ the shapes, allocates, and makes one native call for each shard.
 
 import functools
 import math
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_seq.errors import InputError
-from keras_seq.layers.engine.native import buffers, loops, packing, products
+from keras_seq.layers.engine.native import buffers, loops, packing, products, sharing, threads
 from keras_seq.layers.engine.native.buffers import Table
 from keras_seq.layers.engine.native.builder import FLOAT_BYTES
 from keras_seq.layers.engine.native.packing import Shard
@@ -25,8 +23,6 @@ from keras_seq.layers.engine.native.target import Compiled, Target
 _CHUNK_ROWS = 128  # summed into a matrix's gradient at once
 _MIN_SHARD_ROWS = 4  # with fewer, a product waits for memory
 _MIN_SHARD_WORK = 4_000_000  # multiply-adds; less does not repay waking a thread
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Arrays(NamedTuple):
@@ -45,6 +41,10 @@ class Settings(NamedTuple):
     repeats_output: bool = False  # a masked step outputs what the step before did, and not zeros
     block: int | None = None  # keep only the states before each block of this many steps
     tokens: int | None = None  # the first series holds rows of a table of this many
+
+    @property
+    def cores(self) -> int:
+        return min(self.threads or threads.CORES, threads.CORES)
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,9 +74,10 @@ class Kernel:
     def __init__(self, program: Program, target: Target) -> None:
         self.program, self._target = program, target
         routines = products.compiled(target, program.bfloat16)
-        names = ["multiply", "pair_rows", "pair_columns"] if program.bfloat16 else ["multiply"]
+        names = ["multiply_shared", *(["pair_rows", "pair_columns"] if program.bfloat16 else [])]
         self._routines = {name: routines.address(name) for name in names}
         self._pack = routines.function("pack", 6)
+        self._assist = routines.function("assist", 1)
         self._tape_width = sum(padded(x.width) for x in program.saved)
         self._state_width = sum(x.width for x in program.states)
         shapes = {"vector": [(x,) for x in program.vectors], "matrix": program.matrices}
@@ -125,7 +126,7 @@ class Kernel:
                 loop(table)
                 table["idle_count"] = 0
 
-        _in_parallel(run, shards)
+        self._run(run, shared, shards, settings)
         return [*outputs, *last, tape]
 
     def backward(
@@ -138,6 +139,8 @@ class Kernel:
         states = [(batch, x.width) for x in program.states]
         d_results = _checked("gradients", d_results, [*outputs, *states])
         size = self._tape_size(shards, batch, settings)
+        if size and not tape.size:  # the forward pass ran as stock ops, and kept nothing
+            tape = self.forward(arrays, settings, keep=True)[-1]
         shared.add("tape", *_checked("saved activations", [tape], [(size,)]))
         if settings.block:
             again = shared.copy()
@@ -167,11 +170,25 @@ class Kernel:
                 loop(table)
             return sums
 
-        sums = _in_parallel(run, shards)
+        sums = self._run(run, shared, shards, settings)
         with np.errstate(all="ignore"):  # a diverging run is reported by the training loop
             for name, *parts in zip(self._summed, *sums, strict=True):
                 _add_up(parts, found[name])
         return [*found.values(), *d_first]
+
+    def _run(
+        self,
+        run: Callable[[Shard], Any],
+        shared: Table,
+        shards: Sequence[Shard],
+        settings: Settings,
+    ) -> list[Any]:
+        """With one shard and large matrices, a second core shares the products."""
+        large = any(math.prod(shape) >= sharing.MIN_WEIGHTS for shape in self.program.matrices)
+        long = len(shards[0].positions) * self.program.multiply_adds >= 2 * _MIN_SHARD_WORK
+        shares = large and long and len(shards) == 1 < settings.cores
+        with threads.assisted(self._assist if shares else None) as shared["mailbox"]:
+            return threads.in_parallel(run, shards)
 
     def _backward_in_blocks(
         self, table: Table, again: Table, shard: Shard, settings: Settings, batch: int
@@ -182,7 +199,7 @@ class Kernel:
         self._forward.allocate(again, scratch=rows, tape=rows * settings.block)
         again.allocate({("last", i): batch * x.width for i, x in enumerate(self.program.states)})
         again.add("repeats", np.zeros(len(shard.positions), np.int64))  # so it writes no outputs
-        again.update({("outputs", 0): 0, "idle_count": 0})
+        again.update({("outputs", 0): 0, "idle_count": 0, "mailbox": table["mailbox"]})
         table.update({name: again[name] for name in ("tape", ("tape", "rows"))})
         states = range(len(self.program.states))
         for index, steps in reversed(list(enumerate(_blocks(shard, settings.block)))):
@@ -214,11 +231,10 @@ class Kernel:
         if settings.tokens is not None:
             _check_tokens(arrays.series[0][tuple(masks)], settings.tokens)
         work = batch * length * program.multiply_adds
-        limits = settings.threads or CORES, CORES, batch // _MIN_SHARD_ROWS, work // _MIN_SHARD_WORK
-        threads = max(1, min(limits))
+        count = max(1, min(settings.cores, batch // _MIN_SHARD_ROWS, work // _MIN_SHARD_WORK))
         if masks:
-            return table, packing.pack(masks[0], threads, settings.repeats_output), shape
-        return table, packing.pack_unmasked(batch, length, threads), shape
+            return table, packing.pack(masks[0], count, settings.repeats_output), shape
+        return table, packing.pack_unmasked(batch, length, count), shape
 
     def _pack_matrices(self, table: Table, loop: _Loop, transposed: bool) -> None:
         order, panel = -1 if transposed else 1, self._target.panel
@@ -282,14 +298,3 @@ def _add_up(parts: list[np.ndarray], total: np.ndarray) -> None:
     np.add(first, others.pop(0) if others else 0, out=total)
     for other in others:
         total += other
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(CORES, "keras_seq")
-
-
-def _in_parallel(run: Callable[[Shard], Any], shards: Sequence[Shard]) -> list[Any]:
-    others = [_pool(os.getpid()).submit(run, shard) for shard in shards[1:]]
-    return [run(shards[0]), *(other.result() for other in others)]

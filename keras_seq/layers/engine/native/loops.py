@@ -10,7 +10,7 @@ inputs by their names, their gradients as ("d", name), and these arenas:
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -117,7 +117,7 @@ class _Step:
 @contextmanager
 def _function(program: Program, target: Target) -> Iterator[tuple[Function, _Shard]]:
     code = Function("run")
-    with code.flushing_denormals() if target.x86 else nullcontext():
+    with code.flushing_denormals(target.x86):
         yield code, (shard := _Shard(code, program, target))
         shard.store_states()
     code.ret_void()
@@ -223,4 +223,4 @@ def _add_matrix_gradients(
         transposed = chunks[left].base, FLOAT_BYTES, chunks[left].stride
         right = chunks[d_result].base, chunks[d_result].stride, target.panel * FLOAT_BYTES
         sizes = left.width, -(-d_result.width // target.lanes), depth
-        code.call_at(code.argument("multiply"), *sums, *transposed, *right, *sizes, 1, 0)
+        code.multiply(*sums, *transposed, *right, *sizes, 1, 0)

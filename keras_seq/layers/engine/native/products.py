@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
+from keras_seq.layers.engine.native import sharing
 from keras_seq.layers.engine.native.builder import (
     FLOAT_BYTES,
     I32,
@@ -43,6 +44,7 @@ def routines(target: Target, bfloat16: bool) -> ir.Module:
         _pair_columns(module, target)
     _pack(module, target, bfloat16)
     _multiply(module, target, _dot_pairs if bfloat16 else lambda a, b, c: a * b + c)
+    sharing.write_routines(module, target)
     return module
 
 

@@ -70,6 +70,9 @@ class Function(Builder):
                 self.table[name] = self.element(self.arguments[0], len(self.table))
         return self.table[name]
 
+    def multiply(self, *args: Number) -> None:
+        self.call_at(self.argument("multiply_shared"), self.argument("mailbox"), *args)
+
     def allocate(self, arena: str, width: int) -> Rows:
         """An array in `arena`. The caller makes room for `arena_widths` floats in each row."""
         base, rows = self.argument(arena), self.argument((arena, "rows"))
@@ -172,7 +175,7 @@ class StepWriter:
             depth = -(-depth // 2)
         sizes = self._rows, -(-values.width // self._target.lanes), depth
         operands = result.base, result.stride, left.base, left.stride, FLOAT_BYTES, *right
-        code.call_at(code.argument("multiply"), *operands, *sizes, 0, self._step & 1)
+        code.multiply(*operands, *sizes, 0, self._step & 1)
 
 
 class _Evaluation:
