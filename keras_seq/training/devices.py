@@ -50,7 +50,7 @@ def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tup
             scopes.enter_context(_placement(device, gpu, cluster, owns_model))
         strategy = tf.distribute.get_strategy()
         team = Team(strategy, cluster)
-        cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _cpu_has_bfloat16()])
+        cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _bfloat16_is_faster()])
         replicas = strategy.num_replicas_in_sync
         parts = [f"GPU {_gpu_name()}" if gpu else f"CPU with {cores:.0f} cores"]
         parts += [f"{replicas} replicas"] * (replicas > 1)
@@ -127,9 +127,10 @@ def _joined_cluster() -> tf.distribute.Strategy:
         ) from error
 
 
-def _cpu_has_bfloat16() -> bool:
+def _bfloat16_is_faster() -> bool:
+    """Intel's processors gain from bfloat16 through AMX, which the native code does not use."""
     info = Path("/proc/cpuinfo")
-    return info.exists() and "avx512_bf16" in info.read_text()
+    return info.exists() and all(x in info.read_text() for x in ("avx512_bf16", "AuthenticAMD"))
 
 
 @contextmanager

@@ -71,8 +71,9 @@ class Soap(keras.optimizers.Optimizer):
     def _rotated(self, gradient: Tensor, rotation: _Rotation) -> Tensor:
         # Each step's covariance comes from a share of the columns, in turns, if there are plenty.
         turns = _TURNS if gradient.shape[1] % _TURNS == 0 and gradient.shape[1] >= 128 else 1
-        grouped = tf.reshape(gradient, (gradient.shape[0], turns, -1))
-        sample = tf.gather(grouped, tf.cast(self.iterations, tf.int32) % turns, axis=1)
+        rows, columns = gradient.shape[0], gradient.shape[1] // turns
+        first = tf.cast(self.iterations, tf.int32) % turns * columns
+        sample = tf.slice(gradient, (0, first), (rows, columns))
         outer = tf.matmul(sample, sample, transpose_b=True)
         self.assign_add(rotation.covariance, (outer - rotation.covariance) * (1 - self.beta_2))
         return self._dot(rotation.basis, gradient, transpose_a=True)

@@ -156,7 +156,7 @@ def test_a_step_must_fit_the_gpu_and_not_the_host(monkeypatch):
 
 
 def test_on_a_gpu_elman_is_not_capped_unless_asked_and_bfloat16_is_no_gain(monkeypatch):
-    monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(devices, "_bfloat16_is_faster", lambda: True)
 
     def chosen(device, **options):
         with devices.training_on(device, read_cluster(), True) as (hardware, _):

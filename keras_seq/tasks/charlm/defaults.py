@@ -15,11 +15,11 @@ from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
 
 # An assumed speed, not a measured one, so that the same call gives the same model on a busy day.
-_FLOPS_A_CORE, _MOST_CORES = 50e9, 4
-_BFLOAT16_GAIN = 1.5
+_FLOPS_A_CORE, _MOST_CORES = 55e9, 4
+_BFLOAT16_GAIN = 1.3
 _FLOPS_A_GPU = 1e12  # far below its peak: a small batch waits for each step's kernels to start
 _LEAST_BFLOAT16_UNITS = 256  # narrower products gain nothing from it
-_START_UP_SECONDS = 8
+_START_UP_SECONDS = 3
 _CHARACTERS_A_MINUTE, _MOST_MINUTES = 500_000, 10  # the budget when none is given
 _MOST_WEIGHTS_A_CHARACTER = 5
 _MOST_EPOCHS = 40  # under `minutes` alone; more passes only learn the text by heart
@@ -36,13 +36,13 @@ class Tuned:
     cell_options: Callable[[int], dict[str, Any]] = lambda units: {}
     flops_a_weight: float = 6  # for one character
     regularised: bool = True
-    decay: float = 0.06  # the weight decay at a pressure of 1
+    decay: float = 0.12  # the weight decay at a pressure of 1
 
 
 # ReLU trains Elman's and Jordan's cells far better than tanh. Capped at 6, it cannot blow up.
 TUNED = {
-    "lstm": Tuned(lambda n: 4 * n * n, 9, 0.019, 384, decay=0.033),
-    "gru": Tuned(lambda n: 3 * n * n, 14, 0.014, 384, decay=0.033),
+    "lstm": Tuned(lambda n: 4 * n * n, 9, 0.019, 384, decay=0.085),
+    "gru": Tuned(lambda n: 3 * n * n, 14, 0.014, 384, decay=0.085),
     "elman": Tuned(
         lambda n: n * n,
         32,
@@ -59,7 +59,7 @@ TUNED = {
     ),
     "reservoir": Tuned(
         lambda n: n * n,
-        1.5,
+        0.5,
         0.03,
         1024,
         lambda n: {"activation": "relu6", "spectral_radius": 0.7},
@@ -125,8 +125,8 @@ def filled(
     pressure = expected / characters * weights(units) / characters
     rate = tuned.rate * min(2, math.sqrt(tuned.units / units)) / math.sqrt(layers)
     rate *= min(1, (6000 * a_step / expected) ** 0.25) * (_FINE_TUNING_RATE if options.init else 1)
-    dropout = min(0.5, max(0.0, 0.09 + 0.085 * math.log(pressure)))
-    decay = min(1.0, max(0.05, tuned.decay * pressure**0.55))
+    dropout = min(0.5, max(0.0, 0.1 * math.log(pressure)))
+    decay = min(1.0, max(0.05, tuned.decay * pressure**0.4))
     options = options.with_cell_options(tuned.cell_options(units), hardware.gpu).filled(
         units=units,
         precision=precision(units),

@@ -24,6 +24,7 @@ from keras_seq.training.devices import Hardware
 
 _ARCHITECTURE = ("cell", "units", "layers", "feedback", "cell_options")
 _SAMPLE_STEPS = 96  # long enough for a gradient to go back 64 steps
+_SAVE_SECONDS = 30.0
 
 
 def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
@@ -53,6 +54,7 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
         unit="characters",
         lag_batch=next(sample(splits.validation or splits.train)),
         samples=lambda: {"sample": predictor.generate(length=400, seed=0)},
+        save_seconds=_SAVE_SECONDS,
     )
     texts = {"val": splits.validation, "test": splits.test}
     held_out = {name: partial(predictor._evaluate, text) for name, text in texts.items() if text}
