@@ -56,6 +56,7 @@ def trainer(kind: type[keras.Layer], xla: bool = False) -> Callable[[list], floa
 
 def torch_trainer() -> Callable[[list], float]:
     """The same with PyTorch's LSTM on packed sequences, which skips the padding too."""
+    torch.set_flush_denormal(True)  # as TensorFlow does; gradients vanish over 400 steps
     layer = torch.nn.LSTM(FEATURES, UNITS, batch_first=True)
     optimizer = torch.optim.Adam(layer.parameters())
 
