@@ -250,16 +250,19 @@ def test_a_model_of_ones_own_with_two_inputs(policy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("layer", "cause"),
-    [
-        (lambda: keras_seq.layers.GRU(1, return_sequences=True, go_backwards=True), "in pieces"),
-        (lambda: keras_seq.layers.Elman(1, activation=bessel, return_sequences=True), "BesselI0e"),
-    ],
-)
-def test_a_model_of_ones_own_that_cannot_convert(layer, cause):
-    own_run(keras.Sequential([keras.Input((None, 2)), layer()]), np.ones((8, 10, 2)))
-    with pytest.raises(keras_seq.InputError, match=f"{cause}.*SavedModel"):
+def test_a_backward_layer_cannot_convert():
+    layer = keras_seq.layers.GRU(1, return_sequences=True, go_backwards=True)
+    own_run(keras.Sequential([keras.Input((None, 2)), layer]), np.ones((8, 10, 2)))
+    with pytest.raises(keras_seq.InputError, match=r"in pieces.*SavedModel"):
+        export("run", "litert")
+
+
+@pytest.mark.slow
+def test_an_op_that_litert_lacks_cannot_convert():
+    layer = keras_seq.layers.Elman(1, activation=bessel, return_sequences=True)
+    with pytest.warns(UserWarning, match="runs on the XLA loops.*BesselI0e"):
+        own_run(keras.Sequential([keras.Input((None, 2)), layer]), np.ones((8, 10, 2)))
+    with pytest.raises(keras_seq.InputError, match=r"BesselI0e.*SavedModel"):
         export("run", "litert")
 
 
