@@ -95,17 +95,23 @@ def clustered(lines=600, seed=0):
     return [" ".join([*words, pick.choice(every)]) for words in own]
 
 
+def _summaries(folder):
+    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+
+    files = Path(folder).rglob("*tfevents*")
+    events = (x for path in files for x in EventFileLoader(str(path)).Load())
+    return [x for event in events for x in event.summary.value]
+
+
 def logged(folder, tag):
     """The tensors that TensorBoard holds under `tag`."""
     import tensorflow as tf
-    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 
-    events = (
-        x for path in Path(folder).rglob("*tfevents*") for x in EventFileLoader(str(path)).Load()
-    )
-    return [
-        tf.make_ndarray(x.tensor) for event in events for x in event.summary.value if x.tag == tag
-    ]
+    return [tf.make_ndarray(x.tensor) for x in _summaries(folder) if x.tag == tag]
+
+
+def tags(folder):
+    return {x.tag for x in _summaries(folder)}
 
 
 def scribbles(count, seed=0, text=False):

@@ -1,6 +1,7 @@
 """The base class of every cell."""
 
 import inspect
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -53,8 +54,10 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Remembering the arguments spares every subclass a `get_config` of its own.
         cell = super().__new__(cls, *args, **kwargs)
-        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        names, rest = _positional_names(cls)
         given = dict(zip(names, args, strict=False)) | kwargs
+        if rest and len(args) > len(names):
+            given[rest] = list(args[len(names) :])
         vars(cell)["_arguments"] = SimpleNamespace(**given)
         return cell
 
@@ -227,4 +230,15 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         revive = keras.saving.deserialize_keras_object
-        return cls(**{name: revive(value) for name, value in config.items()})
+        given = {name: revive(value) for name, value in config.items()}
+        names, rest = _positional_names(cls)
+        # By position where that is possible, since a name cannot come before `*args`.
+        leading = [given.pop(name) for name in takewhile(config.__contains__, names)]
+        more = given.pop(rest, []) if rest else []
+        return cls(*leading, *(more if isinstance(more, list) else [more]), **given)
+
+
+def _positional_names(cell: type[Cell]) -> tuple[list[str], str | None]:
+    """The arguments of `__init__` that can be given by position, and the name of its `*args`."""
+    arguments = inspect.getfullargspec(inspect.unwrap(cell.__init__))
+    return arguments.args[1:], arguments.varargs

@@ -28,7 +28,7 @@ def export(
         format: litert writes model.tflite, of built-in ops, and model.json beside it.
         quantise: litert: store the network's matrices in fewer bits.
         out: The folder to write. By default export/1 or export/litert in the run.
-        examples: Data as for evaluate, to compare on. By default the few that the run kept.
+        examples: Data as for evaluate, to compare on. By default made-up inputs.
         encoding: How the files of examples are encoded.
         device: Where the model runs for the comparison. auto takes a GPU if there is one.
     """

@@ -91,7 +91,7 @@ def read_labelled(data: Any, reading: Reading) -> Labelled:
 
 
 def as_text(row: TextRow) -> str:
-    text = "" if _missing(row.text) else row.text
+    text = "" if is_missing(row.text) else row.text
     if not isinstance(text, str | Real) or len(str(text)) > MOST_LINE:
         raise InputError(
             f"{row.place}: the text is a {type(row.text).__name__}. Give a string, of up to "
@@ -105,7 +105,7 @@ def _encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
 
 
@@ -124,7 +124,7 @@ def _labels(row: TextRow, reading: Reading) -> tuple[Label, ...]:
 
 def _label(place: str, value: Any, pattern: str | None) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
-    if _missing(value):
+    if is_missing(value):
         return ""
     if not isinstance(value, str | int | float) or "\0" in str(value):
         raise InputError(f"{place}: {value!r:.60} is no label. Give a string or a number.")

@@ -33,6 +33,8 @@ def count(
     tokenizer: str = "prose",
     memory: float = 1.0,
     encoding: str = "utf-8",
+    group_duplicates: bool = True,
+    normalize_unicode: bool = True,
 ) -> Counts:
     """`count("corpus.txt", window=10).save("counts")`. The options are those of `glove.run`."""
     settings = Counting(
@@ -44,11 +46,25 @@ def count(
         tokenizer=tokenizer,
         memory=memory,
     )
-    return counted(Tokens(read_text(text, encoding), tokenizer, describe(text)), settings)
+    tokens = read_tokens(text, encoding, settings, group_duplicates, normalize_unicode)
+    return counted(tokens, settings)
+
+
+def read_tokens(
+    text: TextSource,
+    encoding: str,
+    settings: Counting,
+    group_duplicates: bool,
+    normalize_unicode: bool,
+) -> Tokens:
+    stanford = settings.tokenizer == "whitespace"  # which promises Stanford's vocabulary
+    distinct = settings.distinct_lines() if group_duplicates and not stanford else None
+    pieces = read_text(text, encoding)
+    return Tokens(pieces, settings.tokenizer, describe(text), normalize_unicode, distinct)
 
 
 def counted(tokens: Tokens, settings: Counting) -> Counts:
-    least = settings.least_count(tokens.count)
+    least = settings.least_count(tokens.distinct_count)
     words, totals, ranks = tokens.ranked(least, settings.max_vocab)
     budget = Budget.of(settings.memory)
     distances = np.arange(1.0, settings.window + 1)
@@ -66,7 +82,7 @@ def counted(tokens: Tokens, settings: Counting) -> Counts:
     if not len(tiles):
         raise NoPairsError(
             f"{tokens.name} has {tokens.count:,} tokens, and no line with two words that each "
-            f"occur at least {least} times. Give more text, or lower min_count."
+            f"occur at least {least} times in distinct lines. Give more text, or lower min_count."
         )
     return Counts(words, totals, tiles, tokens.fingerprint)
 

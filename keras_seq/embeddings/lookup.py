@@ -20,10 +20,12 @@ def find(keys: Tensor, wanted: Tensor) -> Tensor:
 
 
 class Lookup:
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], rows: Sequence[int] | None = None) -> None:
+        """By default a word's row is its place in `words`."""
         keys = fingerprints(tf.constant(words, tf.string)).numpy()
         order = np.argsort(keys, kind="stable").astype(np.int32)
-        self._keys, self._rows = keys[order], np.concatenate([[-1], order], dtype=np.int32)
+        found = order if rows is None else np.take(rows, order)
+        self._keys, self._rows = keys[order], np.concatenate([[-1], found], dtype=np.int32)
 
     def __call__(self, words: Tensor) -> Tensor:
         """Each word's row, or -1."""

@@ -2,14 +2,17 @@
 
 import io
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
 import sentencepiece
 import tensorflow as tf
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from keras_seq._types import Tensor
+from keras_seq.data.duplicates import distinct_texts
 from keras_seq.embeddings import prose
 from keras_seq.errors import InputError
 
@@ -17,11 +20,24 @@ _MOST_SENTENCES = 1_000_000
 _MOST_SENTENCE = 1000  # characters; the trainer would leave out longer ones
 
 
-def train_pieces(texts: Sequence[str], most: int) -> bytes:
+def train_pieces(texts: Sequence[str], most: int, group_duplicates: bool) -> bytes:
     """A unigram model. `most` is a ceiling: a small text gets fewer pieces."""
-    step = len(texts) // _MOST_SENTENCES + 1
-    lines = (x for text in _cleaned(texts[::step]) for x in textwrap.wrap(text, _MOST_SENTENCE))
-    return trained(lines, most, ", or leave tokenizer out", eos_id=-1)
+    texts = distinct_texts(texts) if group_duplicates else texts
+    sample = list(_cleaned(texts[:: len(texts) // _MOST_SENTENCES + 1]))
+    lines = (x for text in sample for x in textwrap.wrap(text, _MOST_SENTENCE))
+    model = trained(lines, most, ", or leave tokenizer out", eos_id=-1)
+    return without_rare_pieces(model, sample) if group_duplicates else model
+
+
+def without_rare_pieces(model: bytes, texts: Sequence[str | bytes]) -> bytes:
+    """A piece that only one of the distinct `texts` needs would give that text's words away."""
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+    counts = Counter(number for text in texts for number in set(processor.encode(text)))
+    proto = ModelProto.FromString(model)
+    for number, piece in reversed(list(enumerate(proto.pieces))):
+        if counts[number] < 2 and piece.type == piece.NORMAL and len(piece.piece) > 1:
+            del proto.pieces[number]
+    return proto.SerializeToString()
 
 
 def trained(lines: Iterable[str | bytes], most: int, remedy: str = "", **settings: Any) -> bytes:

@@ -12,6 +12,7 @@ import numpy as np
 from keras_seq.data import delimited
 from keras_seq.data.lines import file_lines, held_lines
 from keras_seq.data.table import Table, read_delimited
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 
 QuestionFiles: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -39,7 +40,8 @@ class Questions:
 
     def _add(self, path: str | os.PathLike[str], encoding: str) -> None:
         _, body = delimited.declared(file_lines(path, encoding))
-        lines = [(number, line.strip(" ").lower()) for number, line in held_lines(str(path), body)]
+        held = held_lines(str(path), body)
+        lines = [(number, composed(line.strip(" ")).lower()) for number, line in held]
         lines = [(number, line) for number, line in lines if line and line[0] not in "#:"]
         if not lines:
             raise _neither(f"{path}, line 1")

@@ -5,7 +5,6 @@ here, so that an export needs no op besides TensorFlow's own. Where SentencePiec
 unknown characters into one piece, each is a piece here.
 """
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,8 +13,10 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
+from keras_seq.data.duplicates import distinct_texts
+from keras_seq.data.unicode import composed
 from keras_seq.embeddings.lookup import Lookup
-from keras_seq.embeddings.pieces import trained
+from keras_seq.embeddings.pieces import trained, without_rare_pieces
 
 UNKNOWN = 2  # after PAD and END
 _WORD_START = "▁"
@@ -26,15 +27,15 @@ _TEXTS_AT_ONCE = 20_000
 
 def train_unigram(texts: Sequence[str], most: int) -> dict[str, list]:
     """The arguments of `Unigram`: at most `most` pieces, with every character among them."""
-    sample = _spaced(tf.constant(_composed(texts[:: len(texts) // _MOST_SENTENCES + 1])))
+    distinct = distinct_texts(texts[:: len(texts) // _MOST_SENTENCES + 1])
+    sample = list(filter(None, _spaced(tf.constant(_composed(distinct))).numpy()))
     alphabet = _spaced(tf.constant(" ".join(characters(texts))))
-    lines = list(filter(None, sample.numpy()))
     # The trainer sums its coverage in float32, and so drops a character rarer than one in 2²⁵.
-    lines += alphabet.numpy().split() * (sum(map(len, lines)) // 2**24 + 1)
+    lines = sample + alphabet.numpy().split() * (sum(map(len, sample)) // 2**24 + 1)
     special = {"pad_id": 0, "eos_id": 1, "unk_id": UNKNOWN}
     whole = {"character_coverage": 1.0, "max_sentence_length": 1 << 16}
     model = trained(lines, most, "", normalization_rule_name="identity", **special, **whole)
-    found = sentencepiece.SentencePieceProcessor(model_proto=model)
+    found = sentencepiece.SentencePieceProcessor(model_proto=without_rare_pieces(model, sample))
     numbers = list(range(found.get_piece_size()))
     return {"pieces": found.id_to_piece(numbers), "scores": found.get_score(numbers)}
 
@@ -47,8 +48,6 @@ class Unigram:
     def __init__(self, pieces: Sequence[str], scores: Sequence[float]) -> None:
         self.pieces = list(pieces)
         numbers = {piece: number for number, piece in enumerate(pieces) if number > UNKNOWN}
-        # TensorFlow cannot compose accents, so each piece also answers to its decomposed spelling.
-        numbers = {unicodedata.normalize("NFD", x): y for x, y in numbers.items()} | numbers
         self._lookup = Lookup(list(numbers))
         self._numbers = np.array([UNKNOWN, *numbers.values()], np.int32)
         self._scores = np.array(scores, np.float64)
@@ -65,6 +64,7 @@ class Unigram:
         return found
 
     def encode(self, texts: Tensor) -> tf.RaggedTensor:
+        """The texts must be composed (NFC), as the pieces are."""
         words = tf.strings.split(_spaced(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")))
         # With one more, since a loop that never runs leaves nothing to join.
         distinct, places = tf.unique(tf.concat([[""], words.values], 0))
@@ -140,4 +140,4 @@ def _spaced(texts: Tensor) -> Tensor:
 
 
 def _composed(texts: Sequence[str]) -> list[str]:
-    return [unicodedata.normalize("NFC", text) for text in texts]
+    return list(map(composed, texts))

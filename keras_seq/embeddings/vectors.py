@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq._startup import load_keras
+from keras_seq.data.unicode import composed
 from keras_seq.embeddings.questions import QuestionFiles, Questions
 from keras_seq.embeddings.vector_files import read_vectors, write_vectors
 from keras_seq.errors import InputError, check_number
@@ -17,7 +18,7 @@ from keras_seq.errors import InputError, check_number
 class WordVectors:
     """`WordVectors.load("glove.6B.50d.txt").most_similar("frog")`.
 
-    A word is looked up as it is written, and failing that in any letter case.
+    A word is looked up as it is written, and failing that in any Unicode form and letter case.
 
     Attributes:
         words: The vocabulary.
@@ -62,7 +63,7 @@ class WordVectors:
         return iter(self.words)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and (word in self._rows or word.lower() in self._folded_rows)
+        return isinstance(word, str) and (word in self._rows or _folded(word) in self._folded_rows)
 
     def __getitem__(self, word: str) -> np.ndarray:
         return self.vectors[self._row(word)]
@@ -116,8 +117,13 @@ class WordVectors:
     def _folded_rows(self) -> dict[str, int]:
         folded: dict[str, int] = {}
         for row, word in enumerate(self.words):
-            folded.setdefault(word.lower(), row)
+            folded.setdefault(_folded(word), row)
         return folded
+
+    @cached_property
+    def _composed_rows(self) -> dict[str, int]:
+        """Each word as it is written, and in the composed form."""
+        return {composed(word): row for word, row in reversed(self._rows.items())} | self._rows
 
     @cached_property
     def _units(self) -> np.ndarray:
@@ -126,13 +132,19 @@ class WordVectors:
     def _row(self, word: str) -> int:
         if word not in self:
             raise InputError(f"{word!r} has no vector. Test a word first with `word in vectors`.")
-        return self._rows[word] if word in self._rows else self._folded_rows[word.lower()]
+        if word in self._rows:
+            return self._rows[word]
+        return self._composed_rows.get(composed(word), self._folded_rows[_folded(word)])
 
     def _nearest(self, target: np.ndarray, apart: list[int], n: int) -> list[tuple[str, float]]:
         check_number("n", n, least=1, whole=True)
         cosines = self._units @ _unit(target)
         best = np.argsort(-cosines, kind="stable")[: n + len(apart)]
         return [(self.words[row], float(cosines[row])) for row in best if row not in apart][:n]
+
+
+def _folded(word: str) -> str:
+    return composed(word).lower()
 
 
 def _by_row(vocabulary: Any) -> list[Any]:

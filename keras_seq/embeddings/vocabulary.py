@@ -9,6 +9,8 @@ import numpy as np
 
 from keras_seq._startup import load_keras
 from keras_seq.data.scratch import Scratch
+from keras_seq.data.unicode import composed
+from keras_seq.embeddings.frequencies import DistinctLines
 from keras_seq.errors import InputError
 
 MOST_WORDS = 20_000_000  # distinct, before the minimum count applies
@@ -31,9 +33,17 @@ class Tokens:
     """Each token is stored as the number of its word's first appearance, 0 being a line's end."""
 
     def __init__(
-        self, text: Iterable[str], tokenizer: str | Callable[[str], str], name: str
+        self,
+        text: Iterable[str],
+        tokenizer: str | Callable[[str], str],
+        name: str,
+        normalize_unicode: bool = False,
+        distinct: DistinctLines | None = None,
     ) -> None:
-        """A function as `tokenizer` puts spaces between the tokens, and keeps the line ends."""
+        """A function as `tokenizer` puts spaces between the tokens, and keeps the line ends.
+
+        With `distinct`, its counts decide which words are common enough to keep.
+        """
         spaced = TOKENIZERS[tokenizer] if isinstance(tokenizer, str) else tokenizer
         self.name = name
         self.stored = Scratch(np.int32)
@@ -42,6 +52,7 @@ class Tokens:
         totals, digest = np.zeros(0, np.int64), hashlib.sha256()
         for piece in _whole_words(text, name):
             digest.update(piece.encode())
+            piece = composed(piece) if normalize_unicode else piece
             words = filter(None, spaced(piece).replace("\n", " \n ").split(" "))
             found = np.fromiter(map(numbers.__getitem__, words), np.int32)
             self.stored.append(found)
@@ -53,15 +64,20 @@ class Tokens:
             if len(numbers) > len(totals):
                 totals = np.pad(totals, (0, 2 * len(numbers) - len(totals)))
             np.add.at(totals, found, 1)
+            if distinct:
+                distinct.add(found)
         totals[line_end : line_end + 1] = 0
         self._words, self._totals = list(numbers), totals[: len(numbers)]
         self.count = int(totals.sum())
+        self.distinct_count = distinct.total if distinct else self.count
+        self._frequencies = distinct.counts if distinct else self._totals
         self.fingerprint = digest.hexdigest()
 
     def ranked(self, least: int, most: int | None) -> tuple[list[str], np.ndarray, np.ndarray]:
         """The vocabulary in Stanford's order, its words' counts, and each stored number's rank."""
         # Code points sort as their UTF-8 bytes do.
-        kept = sorted(np.flatnonzero(self._totals >= least).tolist(), key=self._words.__getitem__)
+        common = np.flatnonzero(self._frequencies >= least)
+        kept = sorted(common.tolist(), key=self._words.__getitem__)
         order = np.array(kept, int)[np.argsort(-self._totals[kept], kind="stable")][:most]
         ranks = np.full(len(self._words), DROPPED, np.int32)
         ranks[0], ranks[order] = LINE_END, np.arange(len(order))

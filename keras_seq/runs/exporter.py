@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.carry import carrying
 from keras_seq.runs.checking import TOLERANCE, Call, Comparison, Pair
-from keras_seq.runs.examples import KEPT, Example
+from keras_seq.runs.examples import OF_A_RUN, Example
 from keras_seq.runs.folder import RunFolder
 
 Predictor = TypeVar("Predictor")
@@ -33,7 +33,7 @@ class Exporter(ABC, Generic[Predictor]):
         """`data` is a run's validation or training data, as `read` gives it."""
         self.predictor = predictor
         self.model = predictor.keras_model  # type: ignore[attr-defined]
-        self.examples = [] if data is None else self.taken(data, KEPT)
+        self.examples = [] if data is None else self.taken(data, OF_A_RUN)
         self.real = True  # the examples are not made up
         self.resources = tf.Module()  # holds what the endpoints use besides the model
 
@@ -55,7 +55,7 @@ class Exporter(ABC, Generic[Predictor]):
 
     @abstractmethod
     def made_up(self, folder: RunFolder) -> list[Example]:
-        """For a run that has kept none."""
+        """For an export without data."""
 
     def make_up_if_need_be(self, folder: RunFolder) -> None:
         if not self.examples:

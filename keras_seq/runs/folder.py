@@ -17,8 +17,9 @@ import filelock
 from keras_seq import __version__
 from keras_seq.data.storage import check_writable, remove, replacing, writing_to
 from keras_seq.errors import InputError
+from keras_seq.runs.migrations import migrated_options
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_PARENT = Path("saved_models")
 
 
@@ -47,6 +48,7 @@ class Record:
     data: dict[str, str]  # a fingerprint of each part
     status: str = "running"
     metrics: dict[str, float] = field(default_factory=dict)
+    overlap: dict[str, int] = field(default_factory=dict)  # held-out examples that are not new
     training: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=_versions)
     format: int = FORMAT
@@ -83,7 +85,7 @@ class RunFolder:
         try:
             stored = json.loads(self.record.read_bytes())
             if stored["format"] <= FORMAT:
-                return Record(**stored)
+                return Record(**stored | {"options": migrated_options(stored), "format": FORMAT})
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"Cannot read {self.record}: {error}. Restore it from a copy, or open "

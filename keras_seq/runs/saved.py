@@ -42,13 +42,6 @@ def load_model(path: Path) -> keras.Model:
         ) from error
 
 
-def unregistered(model: keras.Model) -> list[str]:
-    """The names of the model's classes that `load_model` would not find."""
-    classes = {type(layer) for layer in model._flatten_layers()}
-    known = set(keras.saving.get_custom_objects().values())
-    return sorted(x.__name__ for x in classes - known if not x.__module__.startswith("keras."))
-
-
 def export(path: Path, exporter: Exporter) -> dict[str, Any] | None:
     """Write the SavedModel once it has answered as its model does, and return how closely."""
     with only_errors_logged():

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +12,7 @@ from keras_seq.data.files import existing
 from keras_seq.data.storage import check_writable
 from keras_seq.data.tfds import is_tfds
 from keras_seq.errors import InputError, check_choice
-from keras_seq.runs.examples import GIVEN, keep, kept
+from keras_seq.runs.examples import GIVEN
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.loading import Device, load
 
@@ -54,7 +53,7 @@ def export(
         format: "savedmodel", or "litert" for `model.tflite` with `model.json` beside it.
         quantise: For LiteRT, store the network's matrices as "int8" or "float16".
         out: The folder to write. By default `export/1` or `export/litert` in the run.
-        examples: Data as for `evaluate`, to compare on. By default the few that the run kept.
+        examples: Data as for `evaluate`, to compare on. By default made-up inputs.
         encoding: How the files of `examples` are encoded.
         device: Where the model runs for the comparison, as for `load`.
 
@@ -98,26 +97,14 @@ def export_with_check(
                 "A SavedModel with SentencePiece needs tensorflow-text, which is not installed. "
                 "Install it with: pip install 'keras-seq[sentencepiece]'"
             )
-    if not exporter.real:
-        warnings.warn(
-            f"{folder.path} has kept no examples, so the export was compared with the model on "
-            "made-up ones. Give examples to compare them on real data.",
-            stacklevel=3,
-        )
     return path, check
 
 
-def export_at_end(
-    exporter: "Exporter | None", folder: RunFolder, *, put_off: bool
-) -> tuple[str, InputError | None]:
+def export_at_end(exporter: "Exporter | None", folder: RunFolder) -> tuple[str, InputError | None]:
     """A line for the run's summary; or a mismatch, which can wait until the run has its scores."""
     from keras_seq.runs import checking, saved
 
     if exporter is None:
-        return "", None
-    if put_off:  # a later export is checked on these
-        if exporter.examples:
-            keep(exporter.examples, folder)
         return "", None
     exporter.make_up_if_need_be(folder)
     line, mismatch = "", None
@@ -126,8 +113,6 @@ def export_at_end(
             line = f"SavedModel: {folder.export}, {verdict(check)}"
     except checking.MismatchError as error:
         mismatch = error
-    if exporter.real and (line or mismatch):
-        keep(exporter.examples, folder)
     return line, mismatch
 
 
@@ -142,7 +127,6 @@ def _exporter(
 ) -> "Exporter":
     exporter = importlib.import_module(f"keras_seq.tasks.{task}.exporting").Exporter(predictor)
     if examples is None:
-        exporter.examples = exporter.examples or kept(folder)
         exporter.make_up_if_need_be(folder)
     else:
         exporter.examples = exporter.taken(exporter.read(examples, encoding), GIVEN)

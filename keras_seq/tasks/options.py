@@ -13,11 +13,15 @@ from keras_seq.errors import InputError, check_choice, check_number
 BUDGETS = ("epochs", "steps", "minutes")
 # Stands in `run.json` for a value that is code or data, and has to be given again on resuming.
 NOT_STORED = "<not stored>"
+_HELD_OUT = ("validation", "test")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    NOT_OF_THE_RUN: ClassVar[tuple[str, ...]] = ("device", "out", "resume", "overwrite", "verbose")
+    NOT_OF_THE_RUN: ClassVar[tuple[str, ...]] = (
+        *("device", "out", "resume", "overwrite"),
+        *("verbose", "log_examples"),
+    )
     # The stored options that a resumed run may set anew. Any other would make it a different run.
     FREE_ON_RESUME: ClassVar[tuple[str, ...]] = (*BUDGETS, "patience", "recompute")
     # Options that list names. Any other list of strings is data, which `run.json` does not hold.
@@ -28,7 +32,7 @@ class RunOptions:
     steps: int | None = None
     """Train for this many updates."""
     minutes: float | None = None
-    """Train for this long, compilation included. The schedule fits itself to the budget."""
+    """Train for this long, not counting compilation. The schedule fits itself to the budget."""
     batch_size: int | None = None
     """Sequences in one update."""
     learning_rate: float | None = None
@@ -45,6 +49,8 @@ class RunOptions:
     """Replace the run in `out`."""
     verbose: bool = True
     """Show a progress bar and a summary."""
+    log_examples: bool = False
+    """Show examples of your data in TensorBoard, which stores them in the run folder."""
 
     def __post_init__(self) -> None:
         for name in ("epochs", "minutes", "learning_rate"):
@@ -53,8 +59,9 @@ class RunOptions:
             self._check(name, least=1, whole=True)
         check_number("seed", self.seed, least=0, below=2**31, whole=True)
         check_choice("device", self.device, ("auto", "cpu", "gpu", "all"))
-        for name in ("resume", "overwrite", "verbose"):
-            check_choice(name, getattr(self, name), (True, False))
+        for field in fields(self):
+            if field.type is bool:
+                check_choice(field.name, getattr(self, field.name), (True, False))
         self._check_path("out")
         if self.resume and self.out is None:
             raise InputError("resume needs out, the folder of the run to go on with.")
@@ -91,7 +98,9 @@ class RunOptions:
             stored = {name: value for name, value in stored.items() if name not in BUDGETS}
         for name, value in stored.items():
             if name in given and name not in cls.FREE_ON_RESUME:
-                if not _agrees(new := wanted[name], value):
+                # Held-out data from memory is compared by its fingerprint.
+                is_data = name in _HELD_OUT and wanted[name] == NOT_STORED
+                if not is_data and not _agrees(new := wanted[name], value):
                     raise InputError(
                         f"The run to resume has {name}={value!r}, not {new!r}. "
                         f"Leave {name} out, or train into another out."
@@ -113,7 +122,9 @@ class RunOptions:
         """The options that define the run, as JSON."""
         names = [field.name for field in fields(self) if field.name not in self.NOT_OF_THE_RUN]
         listed = {name: getattr(self, name) for name in self.LISTS_OF_NAMES}
-        return {name: storable(getattr(self, name)) for name in names} | listed
+        stored = {name: storable(getattr(self, name)) for name in names} | listed
+        examples = [name for name in _HELD_OUT if isinstance(stored.get(name), list | dict)]
+        return stored | dict.fromkeys(examples, NOT_STORED)
 
     @property
     def has_budget(self) -> bool:
@@ -134,6 +145,8 @@ class RandomSplit(RunOptions):
 
     split_seed: int | None = None
     """Fixes which data a fraction holds out, so that runs can differ in `seed`. By default seed."""
+    group_duplicates: bool = True
+    """Keep equal examples on one side of a split."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -155,6 +155,7 @@ class RecurrentOptions(TrainingOptions):
             steps = min(steps, data.steps_per_epoch)
         return Job(
             model=model,
+            data=data,
             learner=partial(RidgeLearner, model, readout, data, validation, self.ridge),
             validation=RidgeLearner.validate if validation else None,
             schedule=Schedule(steps, self.seconds, learning_rate=0.0),

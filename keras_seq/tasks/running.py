@@ -1,10 +1,10 @@
 """What every task does around the loop: claim the folder, train, export, score and report."""
 
+import math
 import sys
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from rich.console import Console
 
 from keras_seq._startup import load_keras
+from keras_seq.data.duplicates import Overlap
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import workers
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, how_to_resume
 from keras_seq.tasks.exporting import export_at_end
-from keras_seq.tasks.options import RunOptions
+from keras_seq.tasks.options import NOT_STORED, RunOptions
 from keras_seq.tasks.result import Result
 from keras_seq.tasks.trials import current_trial
 from keras_seq.training.cluster import read_cluster
@@ -46,6 +47,7 @@ class Plan:
     # Stores what a trained model needs besides its weights, before it is exported and scored.
     finish: Callable[[RunFolder], None] = lambda folder: None
     exporter: "Exporter | None" = None
+    overlaps: Mapping[str, Overlap] = field(default_factory=dict)  # by prefix
 
 
 class Run(Generic[Options]):
@@ -133,7 +135,7 @@ class Run(Generic[Options]):
         self._fingerprints = fingerprints
 
     def execute(self, plan: Plan) -> Result:
-        from keras_seq.runs.saved import unregistered
+        from keras_seq.runs.round_trip import check_round_trip
         from keras_seq.training.board import Board
         from keras_seq.training.loop import Loop
 
@@ -150,17 +152,14 @@ class Run(Generic[Options]):
                 f"{folder.checkpoint} is missing, so the run cannot be resumed. Its best weights "
                 "still open with keras_seq.load. Train into another out."
             )
-        if names := unregistered(plan.job.model):
-            warnings.warn(
-                f"keras_seq.load will not be able to open this run unless {', '.join(names)} is "
-                "decorated with keras.saving.register_keras_serializable.",
-                stacklevel=3,
-            )
+        if not self._owns_model or _has_own_code(options):
+            check_round_trip(job.model, job.data)
         loop = Loop(job, team, folder.checkpoint if self.resuming else None)
         # Only now, so that runs started together get a name each.
         if team.chief and not options.out:
             folder = RunFolder.fresh(self._task)
         record = Record(self._task, options.stored(), self._fingerprints)
+        record.overlap = {prefix: x.repeated for prefix, x in plan.overlaps.items()}
         with folder.locked():
             folder.check_free(reuse=options.resume or options.overwrite)
             if options.resume and folder.stamp() != self._stamp:
@@ -175,31 +174,53 @@ class Run(Generic[Options]):
             watch = f"Watch it: tensorboard --logdir {folder.logs}"
             resumed = [f"Resuming after step {loop.step:,}"] if loop.step else []
             console.out(*plan.notes, device, *resumed, watch, sep="\n")
-            with closing(Board(folder.logs)) as board:
+            with closing(Board(folder.logs, options.log_examples)) as board:
                 board.options(record.options)
                 outcome = loop.run(folder.model, folder.checkpoint, board, verbose)
                 record.status = outcome.ending
                 record.training = {x: y for x, y in vars(outcome).items() if x != "ending"}
                 plan.finish(folder)
-                exported, mismatch = export_at_end(plan.exporter, folder, put_off=not trial.export)
+                exported, mismatch = export_at_end(plan.exporter if trial.export else None, folder)
                 folder.write(record)
                 if outcome.ending == "diverged":
                     raise DivergedError(_diverged(outcome, options, folder))
                 for prefix, evaluate in plan.held_out.items():
                     # Test data is for the finished model alone.
                     if prefix != "test" or outcome.ending != "interrupted":
-                        record.metrics |= {f"{prefix}_{x}": y for x, y in evaluate().items()}
+                        record.metrics |= _metrics(prefix, evaluate())
                 folder.write(record)
                 board.scalars(outcome.steps, {f"metrics/{x}": y for x, y in record.metrics.items()})
                 report = plan.report(board, outcome.steps) if team.chief else ""
+                if overlap := _overlap_report(plan.overlaps):
+                    board.text(outcome.steps, "report/overlap", overlap)
         summary = _summary(outcome, record.metrics, folder, exported)
-        console.out(*filter(None, [report]), summary, sep="\n")
+        console.out(*filter(None, [report, overlap]), summary, sep="\n")
         path = workers.chiefs_path(folder, team)  # also waits until the chief has written it
         if outcome.ending == "interrupted":
             raise KeyboardInterrupt
         if mismatch:
             raise mismatch
         return Result(record.metrics, path, plan.predictor)
+
+
+def _has_own_code(options: RunOptions) -> bool:
+    stored = options.stored()
+    return NOT_STORED in str([stored.get("cell"), stored.get("cell_options")])
+
+
+def _metrics(prefix: str, scores: dict[str, float]) -> dict[str, float]:
+    """A score that nothing could be counted for is left out."""
+    return {f"{prefix}_{name}": x for name, x in scores.items() if math.isfinite(x)}
+
+
+def _overlap_report(overlaps: Mapping[str, Overlap]) -> str:
+    parts = {"val": ("validation", "training"), "test": ("test", "training or validation")}
+    return "\n".join(
+        f"{overlap.repeated:,} of the {overlap.total:,} {parts[prefix][0]} {overlap.unit} are "
+        f"also in the {parts[prefix][1]} data, which makes their score optimistic."
+        for prefix, overlap in overlaps.items()
+        if overlap.repeated
+    )
 
 
 def _summary(

@@ -39,7 +39,6 @@ class TrainingOptions(RunOptions):
         check_number("clip_norm", self.clip_norm, above=0)
         check_choice("optimizer", self.optimizer, ("soap", "adamw"))
         check_choice("precision", self.precision, ("float32", "bfloat16", None))
-        check_choice("recompute", self.recompute, (True, False))
         self._check_truncation()
 
     def _check_truncation(self) -> None:
@@ -83,6 +82,7 @@ class TrainingOptions(RunOptions):
         settings, steps = self.settings(), self.most_steps(data.steps_per_epoch)
         return Job(
             model=model,
+            data=data,
             learner=partial(Stepper, model, loss, data, settings),
             validation=(lambda stepper: stepper.evaluate(validation())) if validation else None,
             schedule=Schedule(steps, self.seconds, settings.learning_rate, self.patience),

@@ -17,7 +17,9 @@ from keras_seq.data.storage import replacing
 class Board:
     """Training and validation are two TensorBoard runs, so that their losses share a chart."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, examples: bool = False) -> None:
+        """With `examples`, reports may show the user's data, which then lies in the run folder."""
+        self.examples = examples
         self._writers = {
             name: tf.summary.create_file_writer(str(folder / name), flush_millis=2000)
             for name in ("train", "validation")

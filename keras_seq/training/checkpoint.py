@@ -23,6 +23,7 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     start_up: float = 0.0
+    uncounted: float = 0.0  # the seconds that the budget leaves out, `start_up` among them
     stepping: float = 0.0  # the seconds after `start_up` that went into the compiled step
     checked_step: int = 0  # the last validation
     checked_share: float = 0.0

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import keras
 import numpy as np
 
+from keras_seq.training.batches import Batches
 from keras_seq.training.settings import Schedule
 from keras_seq.training.team import Team
 
@@ -36,10 +37,12 @@ class Learner(Protocol):
 @dataclass(frozen=True)
 class Job:
     model: keras.Model  # built
-    learner: Callable[[], Learner]  # the loop makes it, since tracing counts against the budget
-    validation: Callable[[Any], float] | None  # from the learner to a loss
+    learner: Callable[[], Learner]  # the loop makes it, and times its tracing
+    # From the learner to a loss, or to None if there is nothing that the model can be scored on.
+    validation: Callable[[Any], float | None] | None
     schedule: Schedule
     unit: str  # what a weight of the loss counts, for the throughput
+    data: Batches | None = None  # of a network
     lags: Callable[[], Mapping[int, float]] = dict  # the gradient's norm by lag, if it is causal
     samples: Callable[[], Mapping[str, str]] = dict  # texts to show as training goes
     pictures: Callable[[], Mapping[str, np.ndarray]] = dict  # to show with them

@@ -61,6 +61,8 @@ class Loop:
         self._saved = self._at.seconds
         self._written: list[np.ndarray] | None = None
         self._interrupted = False
+        self._compiled = self._checked = False  # in this process
+        self._compiling = 0.0  # seconds since the last step
 
     @property
     def step(self) -> int:
@@ -89,7 +91,7 @@ class Loop:
         return Outcome(ending, at.step, at.seconds, best_step, at.start_up, at.stepping)
 
     def _spent(self) -> float:
-        return self._job.schedule.spent(self._at.step, self._at.seconds, self._at.start_up)
+        return self._job.schedule.spent(self._at.step, self._at.seconds - self._at.uncounted)
 
     def _ending(self) -> Ending | None:
         if self._spent() >= 1:
@@ -107,9 +109,12 @@ class Loop:
         at.step += 1
         now = time.perf_counter()
         # All workers go by the chief's clock, and stop if one is interrupted.
-        agreed = self._team.summed([(now - self._began) * self._team.chief, interrupted.is_set()])
-        at.seconds, self._interrupted = float(agreed[0]), bool(agreed[1])
-        at.stepping += now - began if at.start_up else 0
+        times = [now - self._began, self._compiling] if self._team.chief else [0.0, 0.0]
+        seconds, compiling, stop = map(float, self._team.summed([*times, interrupted.is_set()]))
+        at.uncounted += compiling if self._compiled else seconds - at.seconds
+        at.stepping += now - began if self._compiled else 0
+        at.seconds, self._interrupted = seconds, bool(stop)
+        self._compiled, self._compiling = True, 0.0
         at.start_up = at.start_up or at.seconds
         if not math.isfinite((taken.loss or 0.0) + float(np.linalg.norm(taken.norms))):
             return False
@@ -127,6 +132,7 @@ class Loop:
         return True
 
     def _check(self, monitor: Monitor, share: float) -> bool:
+        began = time.perf_counter()
         at, loss = self._at, self._validate()
         weights = self._weights()
         if not math.isfinite(loss or 0.0) or not all(np.isfinite(x).all() for x in weights):
@@ -143,7 +149,11 @@ class Loop:
             self._job.model.set_weights(weights)  # a resumed run goes on from these
         if self._ending() or at.seconds - self._saved >= self._job.save_seconds:
             self._save_checkpoint()
-        monitor.check(at.step, share, loss)
+        monitor.check(at.step, loss)
+        # The first validation is mostly compiling, and so are the samples and the lag curves.
+        began, self._checked = time.perf_counter() if self._checked else began, True
+        monitor.look_if_due(at.step, share)
+        self._compiling = time.perf_counter() - began
         return True
 
     def _keep_if_best(
@@ -158,7 +168,8 @@ class Loop:
         if not self._job.validation:
             return None
         self._learner.publish()
-        return float(self._team.chiefs([self._job.validation(self._learner)])[0])
+        loss = self._job.validation(self._learner)
+        return None if loss is None else float(self._team.chiefs([loss])[0])
 
     def _weights(self) -> list[np.ndarray]:
         self._learner.publish()

@@ -12,7 +12,7 @@ from keras_seq.training.job import Job, Taken
 _REPORT_SECONDS = 1.0
 _CLOSER_LOOKS = 4  # samples and lag curves in a run; each costs as much as several steps
 _CLOSER_LOOK_SECONDS = 10.0  # and a short run takes fewer
-_FIRST_LAG_SECONDS = 60.0  # the first curve takes seconds of compiling, too many for a short budget
+_FIRST_LAG_SECONDS = 60.0  # the first curve takes seconds of compiling, too many for a short run
 
 
 class Monitor:
@@ -55,11 +55,13 @@ class Monitor:
         self._show(share, f"step {step:,}{shown}{self._validation}  {speed:,.0f} {unit}/s")
         self._losses, self._items, self._reported = [], 0.0, time.perf_counter()
 
-    def check(self, step: int, share: float, loss: float | None) -> None:
+    def check(self, step: int, loss: float | None) -> None:
         if loss is not None:
             self._validation = f"  validation {loss:.3f}"
             self._board.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
         self._board.histograms(step, self._weights)
+
+    def look_if_due(self, step: int, share: float) -> None:
         rested = time.perf_counter() - self._looked > _CLOSER_LOOK_SECONDS
         if self._looks < int(share * _CLOSER_LOOKS) < _CLOSER_LOOKS and rested:
             self._looks = int(share * _CLOSER_LOOKS)

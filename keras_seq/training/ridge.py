@@ -76,10 +76,10 @@ class RidgeLearner:
             self._solution = self._equations.solve(self._ridge, held)
             self._readout.assign(self._solution)
 
-    def validate(self) -> float:
+    def validate(self) -> float | None:
         """The published readout's mean squared error."""
         held = self._held_out
-        return held.error(self._solution) if held and held.rows and self._solution else 0.0
+        return held.error(self._solution) if held and held.rows and self._solution else None
 
     @cached_property
     def _held_out(self) -> NormalEquations | None:

@@ -13,18 +13,13 @@ class Schedule:
     patience: int | None = None
     constant: bool = False  # the rate neither warms up nor falls
 
-    def spent(self, step: int, seconds: float, start_up: float) -> float:
-        """The share of the budget that is used up.
-
-        `start_up`, the time until the first step ended, counts against the budget but not towards
-        the schedule, which thus starts from its beginning however long compiling took.
-        """
+    def spent(self, step: int, seconds: float) -> float:
+        """The share of the budget that is used up."""
         shares = [0.0]
         if self.steps is not None:
             shares.append(step / self.steps)
-        if self.seconds is not None and step:
-            left = self.seconds - start_up
-            shares.append((seconds - start_up) / left if left > 0 else 1.0)
+        if self.seconds is not None:
+            shares.append(seconds / self.seconds)
         return min(1.0, max(shares))
 
     def rate(self, step: int, spent: float) -> float:

@@ -118,14 +118,14 @@ class Stepper:
         self._states, *found = self.graph(*self.arguments(batch, advance, rate))
         return found
 
-    def evaluate(self, batches: Iterable[Batch]) -> float:
+    def evaluate(self, batches: Iterable[Batch]) -> float | None:
         """The mean loss, with the state carried from each batch to the next."""
         total = weight = 0.0
         states = each(tf.constant, self._blank)  # the first batch's rows are all fresh
         for batch in batches:
             losses, weights, states = self._forward(each(tf.constant, batch), states)
             total, weight = total + float(losses), weight + float(weights)
-        return total / weight if weight else 0.0
+        return total / weight if weight else None
 
     def _measure(self, batch: Batch, states: list[Tensor] | None) -> Nest:
         with engine.switched(internal=True):

@@ -5,12 +5,13 @@
 Each was interrupted shortly before its end, and lies beside its data, its predictions, and those
 after it was resumed. Make one when a task or a format is new, and never again: a run that no longer
 opens is a fault in the code. Those of `translate` and `speech` are from the commit that added them
-here, and the others from the release 9a3fbf3.
+here, those on decomposed text with copies from 0472559, and the others from the release 9a3fbf3.
 """
 
 import json
 import shutil
 import sys
+import unicodedata
 from contextlib import chdir, suppress
 from functools import cache
 from pathlib import Path
@@ -39,6 +40,8 @@ OPTIONS = {
     "speech": _LEARNING | {"cell": "reservoir", "readout": "gradient", "units": 16},
     "translate": _LEARNING | {"cell": "gru", "steps": 163, "units": 12, "dropout": 0},
 }
+OPTIONS |= {f"{task}-decomposed": OPTIONS[task] for task in ("charlm", "classify")}
+OPTIONS["glove-decomposed"] = OPTIONS["glove"] | {"min_count": 3}
 WAVES = np.float32(np.sin(np.arange(12 * 10 * 2) ** 1.1).reshape(12, 10, 2))
 
 
@@ -58,6 +61,12 @@ def predictions(name, model):
     if name == "handwriting-text":
         texts, chances = zip(*(best for (best,) in model.readings(INKS, 1)), strict=True)
         return {"texts": list(texts), "probabilities": list(chances)}
+    if name.endswith("-decomposed"):
+        texts = [unicodedata.normalize("NFD", x) for x in ("ёж", "Ёжик sees the café", "한글 ski")]
+        if name.startswith("glove"):
+            return {"vectors": model[texts[0]].tolist(), "words": model.words}
+        answers = model.score if name.startswith("charlm") else model.predict_proba
+        return {"answers": answers(texts).tolist()}
     return CASES[name].predict(model)
 
 
@@ -83,6 +92,11 @@ def _write_data(name):
             for ink, label, _ in scribbles(40, text=True)
         )
         Path("data/ink.jsonl").write_text("\n".join(inks), encoding="utf-8")
+    elif name.endswith("-decomposed"):
+        path = Path(CASES[task_of(name)].write("data", 0.2))
+        first, *lines = path.read_text(encoding="utf-8").replace("saw", "한글").splitlines()
+        text = "\n".join([first, *[*lines, f"once {lines[0]}"] * 3, ""])
+        path.write_text(unicodedata.normalize("NFD", text), encoding="utf-8")
     elif name != "custom":
         CASES[name].write("data", 0.5)
 

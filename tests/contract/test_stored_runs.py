@@ -46,7 +46,7 @@ def test_its_options_and_its_data_are_still_recognised(name, monkeypatch):
         stored.run(name, resume=True)
 
 
-@pytest.mark.parametrize("name", usually(["charlm"], stored.OPTIONS))
+@pytest.mark.parametrize("name", usually(["charlm", "classify-decomposed"], stored.OPTIONS))
 def test_it_resumes_as_it_did_then(name, training_only, monkeypatch):
     from keras_seq.training.loop import Loop
 

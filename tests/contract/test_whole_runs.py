@@ -15,7 +15,7 @@ from keras_seq.tasks.running import Run
 from tests.bare import asked
 from tests.cases import CASES, assert_agree, word_pairs
 from tests.contract import surface
-from tests.support import no_closer_looks, train_only
+from tests.support import no_closer_looks, tags, train_only
 
 USUAL = dict.fromkeys(("charlm", "classify", "handwriting"), ("elman", "jordan", "reservoir"))
 USUAL |= {"forecast": ("lstm",), "translate": ("elman",), "speech": ("elman",)}
@@ -33,6 +33,10 @@ LEARNED = {
     "handwriting": lambda x: x["test_accuracy"] > 0.9,
 }
 RECORD = {"format", "task", "status", "options", "data", "metrics", "training", "versions"}
+RECORD |= {"overlap"}
+# What TensorBoard may hold by default. None of these shows an example of the data.
+SUMMARIES = {"loss", "train", "metrics", "weights", "weight_gradient_norm", "options", "_hparams_"}
+SUMMARIES |= {"report", "confusion", "error_by_step", "exposure", "greedy_bleu", "neighbours"}
 PIECES = {"run.json", "model.keras", "checkpoints", "logs", "export"}
 BREAK = 2  # steps
 
@@ -72,9 +76,10 @@ def check_folder(case, cell, result):
     assert {path.name for path in result.path.iterdir()} - {".lock"} == PIECES
     record = json.loads(Path("run/run.json").read_text(encoding="utf-8"))
     assert set(record) == RECORD and record["metrics"] == result.metrics
-    assert (record["format"], record["task"], record["status"]) == (1, case.task, "finished")
+    assert (record["format"], record["task"], record["status"]) == (2, case.task, "finished")
     assert (record["options"].get("cell"), record["options"]["seed"]) == (cell, 5)
     assert not {"out", "verbose", "device"} & set(record["options"]) and "train" in record["data"]
+    assert {"options"} < {tag.partition("/")[0] for tag in tags("run")} <= SUMMARIES
     parts = ["test"] if case.task == "glove" else ["val", "test"]
     assert set(result.metrics) >= {f"{part}_{name}" for part in parts for name in case.metrics}
     assert all(isinstance(x, float) and math.isfinite(x) for x in result.metrics.values())

@@ -1,7 +1,6 @@
 """The comparison of an export with its model can fail, and does not fail by chance."""
 
 import json
-import shutil
 from pathlib import Path
 
 import keras
@@ -10,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import keras_seq
-from keras_seq.runs import checking, examples, saved
+from keras_seq.runs import checking, saved
 from keras_seq.runs.checking import Pair
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.exporting import export
@@ -162,13 +161,8 @@ def test_a_tie_is_not_decided():
     assert checking.decided(chances).tolist() == [False, True]
 
 
-def test_kept_examples_run_no_code_and_stay_out_of_the_export(trained):
-    kept = examples.kept(RunFolder(trained.path))
-    texts = ["".join(map(chr, x["code_points"])) for x in kept]
-    assert len(texts) == 4 and all(" sees " in x or " chases " in x for x in texts)
+def test_a_run_checks_its_export_on_its_data_and_stores_none_of_it(trained):
+    check = json.loads((trained.path / "export/1" / saved.CHECK).read_bytes())
+    assert (check["examples"], check["real"]) == (4, True)
     assert not any(b" sees " in x for x in contents(trained.path / "export").values())
-
-    shutil.copytree(trained.path, "run", ignore=shutil.ignore_patterns("export"))
-    np.savez("run/logs/examples.npz", **{"0/code_points": np.array([print], object)})
-    with pytest.raises(keras_seq.InputError, match="Delete it, or give examples"):
-        export("run")
+    assert {path.name for path in (trained.path / "logs").iterdir()} == {"train", "validation"}

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import sys
-import warnings
 from pathlib import Path
 
 import keras
@@ -63,7 +62,6 @@ def example(number):
 
 @pytest.fixture
 def digits():
-    """A run of the first release, which kept no examples."""
     Path("saved_models/digits").mkdir(parents=True)
     for name in ("run.json", "model.keras"):
         shutil.copy(ROOT / "saved_models/digits" / name, "saved_models/digits")
@@ -74,7 +72,7 @@ def test_the_digits_convert_and_read_any_length(digits, capfd):
     assert main(["export", str(digits), "--format", "litert"]) == 0
     printed, warned = capfd.readouterr()
     assert re.fullmatch(r"Wrote .*litert: \d+ kB, within .* on 4 made-up examples.\n", printed)
-    assert re.fullmatch(r"keras-seq: warning: .* has kept no examples.*\n", warned)
+    assert not warned
     assert about(digits / "export/litert")["classes"] == list("0123456789")
     assert example(0)["digit"] == "7"
 
@@ -102,8 +100,7 @@ def test_quantising_shrinks_the_file(digits, quantise, most):
 
 @pytest.mark.slow
 def test_a_run_without_a_savedmodel_gets_one(digits):
-    with pytest.warns(UserWarning, match="made-up"):
-        assert export(digits) == digits / "export/1"
+    assert export(digits) == digits / "export/1"
     recognise = tf.saved_model.load(digits / "export/1").signatures["serving_default"]
     points = tf.constant([[[0.0, 0, 0], [60, 0, 0], [20, 100, 1]]])
     assert recognise(points=points)["text"] == "7"
@@ -111,15 +108,11 @@ def test_a_run_without_a_savedmodel_gets_one(digits):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", stored.OPTIONS)
-def test_runs_that_kept_no_examples_still_export(name):
+def test_stored_runs_export_on_made_up_inputs(name):
     shutil.copytree(stored.FOLDER / name / "run", "run")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        assert (export("run") / "saved_model.pb").exists()
-        if name not in ("classify", "glove", "translate"):
-            assert not about(export("run", "litert"))["check"]["real"]
-    said = {"made-up" in str(x.message) for x in caught if x.category is UserWarning}
-    assert said == (set() if name == "glove" else {True})
+    assert (export("run") / "saved_model.pb").exists()
+    if stored.task_of(name) not in ("classify", "glove", "translate"):
+        assert not about(export("run", "litert"))["check"]["real"]
 
 
 def test_a_character_model_writes_the_same_and_a_wrong_file_is_refused(trained, monkeypatch):
@@ -242,9 +235,7 @@ def test_a_model_of_ones_own_with_two_inputs(policy):
     outputs = tf.saved_model.load("run/export/1").signatures["step"].structured_outputs
     assert outputs["outputs"].dtype == model.output.dtype
 
-    Path("run/logs/examples.npz").unlink()  # as in an older run
-    with pytest.warns(UserWarning, match="made-up"):
-        inputs = about(export("run", "litert"))["signatures"]["step"]["inputs"]
+    inputs = about(export("run", "litert"))["signatures"]["step"]["inputs"]
     assert inputs["inputs"] == {"type": "float32", "shape": [1, None, 2]}
     assert inputs["inputs_1"] == {"type": "int32", "shape": [1, None]}
 

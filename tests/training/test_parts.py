@@ -64,10 +64,9 @@ def test_the_gradient_of_a_linear_unit_falls_by_its_weight_at_each_lag():
     assert norms == pytest.approx({k: 2 * 0.8**k for k in (1, 2, 3, 4, 6, 8, 12, 16)}, rel=1e-5)
 
 
-def test_the_schedule_fits_the_budget_that_compiling_leaves():
+def test_the_schedule_fits_the_budget():
     settings = Schedule(None, 60.0, 0.01)
-    assert [settings.spent(9, now, start_up=20) for now in (20, 40, 60, 70)] == [0, 0.5, 1, 1]
-    assert settings.spent(0, 99, start_up=0) == 0 and settings.spent(1, 99, start_up=99) == 1
+    assert [settings.spent(9, now) for now in (0, 30, 60, 70)] == [0, 0.5, 1, 1]
     assert settings.rate(0, 0.0) == pytest.approx(0.01 / 30)
     assert settings.rate(500, 0.75) == pytest.approx(0.0025)
 

@@ -19,7 +19,6 @@ _FLOPS_A_CORE, _MOST_CORES = 55e9, 4
 _BFLOAT16_GAIN = 1.3
 _FLOPS_A_GPU = 1e12  # far below its peak: a small batch waits for each step's kernels to start
 _LEAST_BFLOAT16_UNITS = 256  # narrower products gain nothing from it
-_START_UP_SECONDS = 3
 _CHARACTERS_A_MINUTE, _MOST_MINUTES = 500_000, 10  # the budget when none is given
 _MOST_WEIGHTS_A_CHARACTER = 5
 _MOST_EPOCHS = 40  # under `minutes` alone; more passes only learn the text by heart
@@ -104,7 +103,7 @@ def filled(
             options.epochs and options.epochs * characters,
         ]
         if options.minutes:
-            seconds = max(1, 60 * options.minutes - _START_UP_SECONDS)
+            seconds = 60 * options.minutes
             cpu = _FLOPS_A_CORE * min(hardware.cores, _MOST_CORES)
             cpu *= _BFLOAT16_GAIN if hardware.bfloat16 and precision(units) == "bfloat16" else 1
             flops = seconds * (_FLOPS_A_GPU if hardware.gpu else cpu)

@@ -46,7 +46,8 @@ class Exporter(exporter.Exporter[Predictor]):
 
         inputs = tf.TensorSpec((1, None), tf.int32, "code_points")
         step = step_from_zeros(read, inputs, model.initial_states(1))
-        return Lite({"step": step}, compared, {"characters": characters})
+        facts = {"characters": characters, "normalize_unicode": model.normalize_unicode}
+        return Lite({"step": step}, compared, facts)
 
     def compared(self, call: Call) -> Iterator[Pair]:
         texts, characters = self._texts, self.predictor._alphabet.characters
@@ -69,7 +70,7 @@ class Exporter(exporter.Exporter[Predictor]):
         yield _pair("generate", self._of(written, table), table[:_WRITTEN, 1:].max(axis=1))
 
     def read(self, data: Any, encoding: str) -> Corpus:
-        return Corpus.of(data, encoding)
+        return Corpus.of(data, encoding, normalize_unicode=self.model.normalize_unicode)
 
     def taken(self, data: Corpus, count: int) -> list[Example]:
         starts = spread(range(0, len(data), _LENGTH), count)

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.decoding.sampling import Choice, Sampler
+from keras_seq.embeddings.normalization import composed
 from keras_seq.layers.carry import carrying
 from keras_seq.runs.exporter import Endpoint, guarded, packed, unpacked
 from keras_seq.tasks.charlm.alphabet import START, UNKNOWN, Alphabet
@@ -53,7 +54,7 @@ class TextGraphs:
             "temperature and top_k of at least 0, and top_p above 0 and at most 1"
         )
         length, samples = guarded((length, samples), limits, *valid)
-        prime = tf.concat([[START], self._alphabet.encode(prime[None])[0][0]], axis=0)
+        prime = tf.concat([[START], self.encode(prime[None])[0][0]], axis=0)
         # With the clock, because an export holds the global seed and would repeat after each load.
         drawn = tf.random.uniform((), 0, 2**62, tf.int64) + tf.cast(tf.timestamp() * 1e6, tf.int64)
         seed = tf.where(seed < 0, drawn, seed)
@@ -64,7 +65,7 @@ class TextGraphs:
     def score(self, texts: Tensor) -> dict[str, Tensor]:
         """The natural logarithm of each text's probability."""
         start = self.start(tf.size(texts))
-        return {"log_probability": self.read(*self._alphabet.encode(texts), *start)[0]}
+        return {"log_probability": self.read(*self.encode(texts), *start)[0]}
 
     def initial_state(self, batch_size: Tensor = 1) -> dict[str, Tensor]:
         """The state before any text, and the distribution of a first character."""
@@ -74,12 +75,15 @@ class TextGraphs:
         """Read a string of any length on each row, and give the next character's distribution."""
         like = [*self._model.initial_states(1), tf.zeros((1, self._model.readout.units))]
         *states, expected = unpacked(state, like)
-        _, states, expected = self.read(*self._alphabet.encode(texts), states, expected)
+        _, states, expected = self.read(*self.encode(texts), states, expected)
         return self._streamed(states, expected)
 
     def characters(self) -> dict[str, Tensor]:
         """The character of each column of `log_probabilities`. The first is the unknown one."""
         return {"characters": tf.constant(self._alphabet.characters)}
+
+    def encode(self, texts: Tensor) -> tuple[Tensor, Tensor]:
+        return self._alphabet.encode(composed(texts) if self._model.normalize_unicode else texts)
 
     def read(self, tokens: Tensor, lengths: Tensor, states: list[Tensor], expected: Tensor) -> Nest:
         """Read padded rows of tokens on from `states`, where `expected` predicts the first token.

@@ -20,17 +20,24 @@ _SMALL_ALPHABET = 512
 class CharacterModel(keras.Model):
     """Tokens [batch, time] to the logits of the next token, [batch, time, len(characters) + 1].
 
-    Token 0 is any unknown character, and token i is `characters[i - 1]`.
+    Token 0 is any unknown character, and token i is `characters[i - 1]`. With
+    `normalize_unicode` it has learned from composed text (NFC), and must be given such text.
     """
 
     def __init__(
-        self, characters: str, cells: Sequence[Cell], dropout: float = 0.0, **kwargs: Any
+        self,
+        characters: str,
+        cells: Sequence[Cell],
+        dropout: float = 0.0,
+        normalize_unicode: bool = False,
+        **kwargs: Any,
     ) -> None:
         kwargs.setdefault("name", "charlm")
         super().__init__(**kwargs)
         self.supports_masking = True
         self.characters = characters
         self.dropout = dropout
+        self.normalize_unicode = normalize_unicode
         self.recurrent = [
             Recurrent(cell, return_sequences=True, zero_output_for_mask=True, name=f"layer_{index}")
             for index, cell in enumerate(cells, start=1)
@@ -83,7 +90,7 @@ class CharacterModel(keras.Model):
     def get_config(self) -> dict[str, Any]:
         cells = [keras.saving.serialize_keras_object(layer.cell) for layer in self.recurrent]
         own = {"characters": self.characters, "cells": cells, "dropout": self.dropout}
-        return super().get_config() | own
+        return super().get_config() | own | {"normalize_unicode": self.normalize_unicode}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

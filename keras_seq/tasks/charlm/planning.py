@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -60,7 +61,9 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
     held_out = {name: partial(predictor._evaluate, text) for name, text in texts.items() if text}
     notes = _notes(splits, counts, options, model)
     exporter = Exporter(predictor, splits.validation or splits.train)
-    return Plan(options, job, predictor, held_out, notes, exporter=exporter)
+    return Plan(
+        options, job, predictor, held_out, notes, exporter=exporter, overlaps=splits.overlaps
+    )
 
 
 def _fine_tuning(options: Options, init: Path, out: RunFolder) -> tuple[Options, CharacterModel]:
@@ -83,12 +86,12 @@ def _fine_tuning(options: Options, init: Path, out: RunFolder) -> tuple[Options,
 def _model(
     characters: str, counts: dict[str, int], options: Options, earlier: CharacterModel | None
 ) -> CharacterModel:
+    form: dict[str, Any] = {"normalize_unicode": options.normalize_unicode}
     if earlier:
-        model = CharacterModel.from_config(
-            earlier.get_config() | {"characters": characters, "dropout": options.dropout}
-        )
+        changes = {"characters": characters, "dropout": options.dropout}
+        model = CharacterModel.from_config(earlier.get_config() | changes | form)
     else:
-        model = CharacterModel(characters, options.make_cells(), options.dropout or 0.0)
+        model = CharacterModel(characters, options.make_cells(), options.dropout or 0.0, **form)
     model.build((None, None))
     # The readout starts as the characters' frequencies, and an unknown character says nothing.
     seen = np.array([0, *(counts.get(character, 0) for character in characters)]) + 0.5
@@ -109,15 +112,17 @@ def _notes(
     splits: Splits, counts: dict[str, int], options: Options, model: CharacterModel
 ) -> list[str]:
     known = set(model.characters)
-    sizes = ", ".join(f"{name} {len(text):,}" for name, text in vars(splits).items() if text)
+    sizes = ", ".join(f"{name} {len(text):,}" for name, text in splits.texts.items())
     cell = options.cell if isinstance(options.cell, str) else type(model.recurrent[0].cell).__name__
     learned = sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
     notes = [
         f"Characters: {sizes}; {len(known):,} distinct",
         f"Model: {cell}, {options.layers} x {options.units} units, {learned:,} learned weights",
     ]
-    for name, text in vars(splits).items():
-        found = counts if text is splits.train else text.counts() if text else {}
+    if splits.left_out:
+        notes.append(f"Left out as copies of held-out passages: {splits.left_out:,} characters")
+    for name, text in splits.texts.items():
+        found = counts if text is splits.train else text.counts()
         if unknown := sum(count for character, count in found.items() if character not in known):
             notes.append(f"Unknown to the model: {unknown:,} characters of the {name} text")
     return notes

@@ -12,6 +12,7 @@ from keras_seq._tracing import traced
 from keras_seq._types import Nest
 from keras_seq.data.corpus import Corpus
 from keras_seq.data.text import TextSource
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError, check_number
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
@@ -73,7 +74,7 @@ class Predictor:
         count = 1 if samples is None else samples
         check_number("samples", count, least=1, most=min(MOST_SAMPLES, _most(length)), whole=True)
         found = self._generate(
-            _utf8("prime", prime),
+            self._utf8("prime", prime),
             int(length),
             float(temperature),
             int(top_k or 0),
@@ -95,7 +96,7 @@ class Predictor:
         """
         if isinstance(texts, str) or not isinstance(texts, Iterable):
             return float(self.score([texts])[0])
-        encoded = [_utf8("Each text", text) for text in texts]
+        encoded = [self._utf8("Each text", text) for text in texts]
         scores = np.zeros(len(encoded))
         order = sorted(range(len(encoded)), key=lambda index: -len(encoded[index]))
         done = 0
@@ -124,7 +125,7 @@ class Predictor:
         With `dynamic`, also `dynamic_loss` and `dynamic_bpc`, from a copy of the model that learns
         from each piece of the text after it has been scored on it.
         """
-        text = Corpus.of(data, encoding, strip_lines)
+        text = Corpus.of(data, encoding, strip_lines, self.keras_model.normalize_unicode)
         metrics = self._evaluate(text)
         if dynamic:
             loss = dynamic_loss(self.keras_model, self._alphabet, text)
@@ -137,6 +138,13 @@ class Predictor:
 
         loss = -lanes.log_probability(len(text), tokens, self._read, self._start) / len(text)
         return {"loss": loss, "bpc": loss / math.log(2)}
+
+    def _utf8(self, name: str, text: object) -> bytes:
+        if not isinstance(text, str):
+            raise InputError(f"{name} must be a string, not {type(text).__name__}.")
+        # A lone surrogate has no UTF-8, and becomes one replacement character.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return (composed(text) if self.keras_model.normalize_unicode else text).encode()
 
     def _start(self, rows: int) -> list[np.ndarray]:
         states, expected = self._graphs.start(rows)
@@ -153,10 +161,3 @@ def load(folder: RunFolder, record: Record) -> Predictor:
 
 def _most(length: int) -> int:
     return MOST_LENGTH // max(1, length)
-
-
-def _utf8(name: str, text: object) -> bytes:
-    if not isinstance(text, str):
-        raise InputError(f"{name} must be a string, not {type(text).__name__}.")
-    # A lone surrogate has no UTF-8, and becomes one replacement character.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

@@ -5,6 +5,8 @@ from typing import Any
 
 from keras_seq.data import tfds
 from keras_seq.data.corpus import Corpus
+from keras_seq.data.duplicates import Overlap
+from keras_seq.data.passages import repeated_characters, split_off_new
 from keras_seq.data.text import TextSource, describe, python_reference
 from keras_seq.errors import InputError
 from keras_seq.tasks.charlm.options import Options
@@ -19,28 +21,44 @@ class Splits:
     train: Corpus
     validation: Corpus | None
     test: Corpus | None
+    left_out: int  # characters, in later copies of held-out passages
+
+    @property
+    def texts(self) -> dict[str, Corpus]:
+        parts = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: text for name, text in parts.items() if text}
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        return {name: text.fingerprint for name, text in vars(self).items() if text}
+        return {name: text.fingerprint for name, text in self.texts.items()}
+
+    @property
+    def overlaps(self) -> dict[str, Overlap]:
+        seen, found = [self.train], {}
+        for name, text in (("val", self.validation), ("test", self.test)):
+            if text:
+                found[name] = Overlap(repeated_characters(text, *seen), len(text), "characters")
+                seen.append(text)
+        return found
 
 
 def read_splits(data: TextSource | None, options: Options) -> Splits:
     source = python_reference() if data is None else data
-    train = Corpus.of(source, options.encoding, options.strip_lines)
-    size = len(train)
+    reading = options.encoding, options.strip_lines, options.normalize_unicode
+    train = Corpus.of(source, *reading)
+    size, left_out = len(train), 0
+    split_off = split_off_new if options.group_duplicates else Corpus.split_off
     validation = options.validation
     if validation is None:
         validation = tfds.own_split(data, "validation") or min(0.1, _MOST_DEFAULT_VALIDATION / size)
 
     def held_out(wanted: Any) -> Corpus | None:
-        nonlocal train
+        nonlocal train, left_out
         if not is_fraction(wanted):
-            return (
-                None if wanted is None else Corpus.of(wanted, options.encoding, options.strip_lines)
-            )
-        length = min(len(train), size - int(size * (1 - wanted)))
-        train, part = train.split_off(length)
+            return None if wanted is None else Corpus.of(wanted, *reading)
+        before = len(train)
+        train, part = split_off(train, min(before, size - int(size * (1 - wanted))))
+        left_out += before - len(train) - len(part)
         return part or None
 
     test, validation_text = held_out(options.test), held_out(validation)
@@ -51,4 +69,4 @@ def read_splits(data: TextSource | None, options: Options) -> Splits:
             f"{len(train):,} to train on, and the minimum is {LEAST_CHARACTERS}. Give more text, "
             f"or hold less out with validation and test.{listed * isinstance(source, list)}"
         )
-    return Splits(train, validation_text, test)
+    return Splits(train, validation_text, test, left_out)

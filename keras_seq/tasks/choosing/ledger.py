@@ -10,12 +10,11 @@ from typing import Any
 
 from keras_seq.data.storage import check_writable, remove, replacing
 from keras_seq.errors import InputError
-from keras_seq.runs.folder import DEFAULT_PARENT, RunFolder, newer_format
+from keras_seq.runs.folder import DEFAULT_PARENT, FORMAT, RunFolder, newer_format
+from keras_seq.runs.migrations import migrated_options
 from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.request import Request
 from keras_seq.tasks.options import NOT_STORED
-
-FORMAT = 1
 
 
 class Ledger:
@@ -111,7 +110,8 @@ class Ledger:
         try:
             stored = json.loads(self._file.read_bytes())
             if stored["format"] <= FORMAT:
-                found = {x: dict(stored[x]) for x in ("options", "data", "settings")}
+                found = {x: dict(stored[x]) for x in ("data", "settings")}
+                found["options"] = migrated_options(stored)
                 for part in ("outcomes", "baselines"):
                     found[part] = {name: Outcome(**x) for name, x in stored[part].items()}
                 for name in found["outcomes"]:  # overwriting removes the folder of that name

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.embeddings import pieces, prose
+from keras_seq.embeddings import normalization, pieces, prose
 from keras_seq.runs import exporter
 from keras_seq.runs.checking import Call, Pair, decided
 from keras_seq.runs.examples import MADE_UP_TEXTS, Example, texts_of, with_texts
@@ -26,6 +26,8 @@ class Exporter(exporter.Exporter[Predictor]):
         in_graph = self.resources.also = own.in_graph() if own else None
 
         def classify(texts: Tensor) -> dict[str, Tensor]:
+            if self.model.design.normalize_unicode:
+                texts = normalization.composed(texts)
             scores = self.predictor._scores_of((in_graph or prose).tokens(texts))
             logits = scores.blended(tf.convert_to_tensor(self.model.blend)[0])
             names, best = tf.constant(list(map(str, classes.labels))), tf.argmax(logits, axis=1)

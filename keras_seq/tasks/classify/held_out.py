@@ -37,11 +37,13 @@ class Validation:
             logits[rows] = self._predictor._network(self.texts.padded(rows))
         return Scores(logits, 0 * logits if self._margins is None else self._margins)
 
-    def calibrate(self) -> float:
+    def calibrate(self) -> float | None:
         """Set the model's blends. Returns the network's loss at its best temperature.
 
         Its raw loss rises as it grows overconfident, long before its accuracy stops rising.
         """
+        if not self._model.design.several and not self._truth.any():
+            return None  # training had none of these labels
         logits, facts = (
             self.scores().logits,
             (self._truth, self._weights, self._model.design.several),
@@ -65,7 +67,7 @@ class Scoring:
         data, predictor = self._parts[name], self._predictor
         scores = self._validation.scores() if self._validation and name == "val" else None
         metrics, self._reports[name] = predictor._judged(data, scores)
-        return {name: value for name, value in metrics.items() if np.isfinite(value)}
+        return metrics
 
     def report(self, board: Board, step: int) -> str:
         """TensorBoard gets each part's report, and the terminal the last one."""
@@ -74,6 +76,6 @@ class Scoring:
         text = ""
         for name, report in self._reports.items():
             text = f"On the {'validation' if name == 'val' else name} texts:\n{report.text()}"
-            board.text(step, f"report/{name}", report.text(), wrapped=False)
+            board.text(step, f"report/{name}", report.text(board.examples), wrapped=False)
             board.image(step, f"confusion/{name}", pictures.confusion(*report.confusion(60)))
         return text

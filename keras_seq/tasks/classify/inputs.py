@@ -4,11 +4,13 @@ import hashlib
 import os
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from keras_seq.data import tfds
+from keras_seq.data.duplicates import Overlap, draw_held_out, overlaps, text_key
 from keras_seq.data.files import existing
 from keras_seq.data.labelled import Labelled, read_labelled
 from keras_seq.data.text import read_text
@@ -31,6 +33,11 @@ class Inputs:
     unlabelled: int  # characters
     fingerprints: dict[str, str]
 
+    @property
+    def overlaps(self) -> dict[str, Overlap]:
+        keys = {name: list(map(text_key, part.texts)) for name, part in self.parts.items()}
+        return overlaps(keys, "texts")
+
 
 def read_inputs(data: Any, options: Options) -> Inputs:
     train = read_labelled(data, options)
@@ -41,7 +48,9 @@ def read_inputs(data: Any, options: Options) -> Inputs:
     parts = {}
     for name, wanted in (("test", options.test), ("val", validation)):
         if is_fraction(wanted):
-            train, parts[name] = stratified(train, classes, wanted * size, options.seed_of_split)
+            split = partial(stratified, train, classes, wanted * size, options.seed_of_split)
+            held = draw_held_out(split, map(text_key, train.texts), options.group_duplicates)
+            train, parts[name] = (train.part(np.flatnonzero(x)) for x in (~held, held))
         elif wanted is not None:
             parts[name] = read_labelled(wanted, options)
             classes.warn_of_unseen(parts[name])
@@ -64,24 +73,33 @@ def read_inputs(data: Any, options: Options) -> Inputs:
 
 
 def stratified(
-    data: Labelled, classes: Classes, size: float, seed: int
-) -> tuple[Labelled, Labelled]:
-    """The rest, and about `size` texts with each class's share. No class leaves the rest."""
-    truth = classes.truth(data)
-    counts = truth.sum(axis=0)
-    groups = defaultdict(list)
-    for row in np.random.default_rng(seed).permutation(len(data)):
+    data: Labelled, classes: Classes, size: float, seed: int, firsts: np.ndarray
+) -> np.ndarray:
+    """True for about `size` texts with each class's share. No class leaves the rest.
+
+    `firsts` has each text's first copy, which it goes with.
+    """
+    truth, copies = classes.truth(data), np.bincount(firsts, minlength=len(data))
+    for row in np.flatnonzero(copies == 0):
+        truth[firsts[row]] |= truth[row]
+    counts = truth.sum(axis=0, where=copies[:, None] > 0)
+    strata = defaultdict(list)
+    order = np.random.default_rng(seed).permutation(len(data))
+    for row in order[copies[order] > 0]:
         own = np.flatnonzero(truth[row])
-        groups[own[counts[own].argmin()] if len(own) else -1].append(row)  # by its rarest label
+        strata[own[counts[own].argmin()] if len(own) else -1].append(row)  # by its rarest label
     held: list[int] = []
     owed = 0.0
-    for _, rows in sorted(groups.items()):
-        owed += len(rows) * size / len(data)
-        count = min(max(round(owed), 0), len(rows) - 1)
-        held, owed = held + rows[:count], owed - count
+    for _, rows in sorted(strata.items()):
+        owed += copies[rows].sum() * size / len(data)
+        room = round(owed)
+        for row in rows[:-1]:
+            if copies[row] / 2 < room:
+                held.append(row)
+                room, owed = room - copies[row], owed - copies[row]
     if size and not held:
-        held = max(groups.values(), key=len)[1:2]
-    return data.part(np.setdiff1d(np.arange(len(data)), held)), data.part(sorted(held))
+        held = sorted(max(strata.values(), key=len)[1:], key=copies.__getitem__)[:1]
+    return np.isin(firsts, held)
 
 
 def _vectors(source: Any) -> WordVectors:

@@ -36,6 +36,7 @@ class Design(NamedTuple):
     letter_runs: bool  # are among the n-grams
     features: int  # how many n-grams are known
     ridge: bool = False  # the readout is solved for
+    normalize_unicode: bool = False  # it has learned from composed text (NFC)
 
 
 @keras.saving.register_keras_serializable("keras_seq")

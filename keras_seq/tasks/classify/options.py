@@ -25,6 +25,10 @@ class Options(Reading, RecurrentOptions, RandomSplit):
     """A fraction of each class, or more data. By default a tenth, up to 2,000 texts; 0 for none."""
     test: Any = None
     """The same, but scored only once, at the end."""
+    group_duplicates: bool = True
+    """Keep equal texts on one side of a split, and count a word once in each distinct text."""
+    normalize_unicode: bool = True
+    """Compose the text (NFC), so that both ways of encoding an accent or Hangul read alike."""
     vectors: Any = None
     """Word vectors: a file, a glove run or a WordVectors. By default GloVe learns them here."""
     freeze_vectors: bool | None = None
@@ -58,7 +62,6 @@ class Options(Reading, RecurrentOptions, RandomSplit):
         check_number("ngrams", self.ngrams, least=0, most=5, whole=True)
         check_choice("tokenizer", self.tokenizer, ("prose", "sentencepiece"))
         check_choice("pooling", self.pooling, (*POOLINGS, None))
-        check_choice("bidirectional", self.bidirectional, (True, False))
         check_choice("freeze_vectors", self.freeze_vectors, (True, False, None))
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.data.duplicates import distinct_texts
 from keras_seq.embeddings import pieces
 from keras_seq.embeddings.model import joined
 from keras_seq.tasks.classify import calibration, defaults, ngrams
@@ -36,7 +37,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     classes, train, val = inputs.classes, inputs.parts["train"], inputs.parts.get("val")
     options = defaults.for_reading(options)
     sentencepiece = _sentencepiece(train.texts, options)
-    tokeniser = Tokeniser(sentencepiece)
+    tokeniser = Tokeniser(sentencepiece, options.normalize_unicode)
     known = [train, val] if val else [train]
     every = tokeniser([text for part in known for text in part.texts])
     truth = np.concatenate([classes.truth(part) for part in known])
@@ -50,7 +51,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     cells = options.make_cells(), options.make_cells() if options.bidirectional else []
 
     vectors = inputs.vectors or learned_vectors(train.texts, tokeniser, options)
-    table = tables(vectors, texts, defaults.tuned(options, size).spread)
+    table = tables(vectors, tokeniser, texts, defaults.tuned(options, size).spread)
     grams = ngrams.Grams(options.ngrams, texts.lengths.sum() <= _MOST_TOKENS_FOR_LETTERS)
     linear = apart = None
     if options.ngrams:
@@ -67,7 +68,9 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     validation = held_batches = None
     if val:
         held = every.part(np.arange(size, len(truth)))
-        validation = Validation(predictor, held, apart, truth[size:], weights[size:])
+        # Copies of a text are no further evidence for the calibration.
+        share = len(distinct_texts(val.texts)) / len(val) if options.group_duplicates else 1
+        validation = Validation(predictor, held, apart, truth[size:], share * weights[size:])
         held_batches = TextBatches(validation.texts, truth[size:], weights[size:], *drawn)
     job = _job(options, model, data, held_batches)
     if validation:
@@ -76,7 +79,16 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     held_out = {name: partial(scoring.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, options, model, table, texts)
     exporter = Exporter(predictor, (val or train).texts)
-    return Plan(options, job, predictor, held_out, notes, scoring.report, exporter=exporter)
+    return Plan(
+        options,
+        job,
+        predictor,
+        held_out,
+        notes,
+        scoring.report,
+        exporter=exporter,
+        overlaps=inputs.overlaps,
+    )
 
 
 def _job(
@@ -103,7 +115,9 @@ def _sentencepiece(texts: list[str], options: Options) -> str:
             stacklevel=2,
         )
     assert options.vocab_size
-    return base64.b64encode(pieces.train_pieces(texts, options.vocab_size)).decode()
+    normalized = Tokeniser("", options.normalize_unicode).normalized(texts)
+    model = pieces.train_pieces(normalized, options.vocab_size, options.group_duplicates)
+    return base64.b64encode(model).decode()
 
 
 def _design(
@@ -134,6 +148,7 @@ def _design(
         letter_runs=bool(linear and linear.grams.letter_runs),
         features=len(linear.keys) if linear else 0,
         ridge=options.readout == "ridge",
+        normalize_unicode=options.normalize_unicode,
     )
 
 

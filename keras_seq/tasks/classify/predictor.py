@@ -1,6 +1,6 @@
 """A trained text classifier, for use from Python and as a SavedModel."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.data.labelled import Labelled, as_text, read_labelled
+from keras_seq.data.labelled import Labelled, as_text, is_missing, read_labelled
 from keras_seq.data.text_rows import Reading, TextRow
 from keras_seq.errors import InputError, check_choice
 from keras_seq.runs import saved
@@ -51,7 +51,8 @@ class Predictor:
         self.labels = list(design.labels)
         self._classes = Classes(self.labels, design.several, design.optional)
         self._reading = {name: options[name] for name in _OF_THE_TASK}
-        self._tokeniser, self._encoder = Tokeniser(design.sentencepiece), Encoder(keras_model)
+        self._tokeniser = Tokeniser(design.sentencepiece, design.normalize_unicode)
+        self._encoder = Encoder(keras_model)
         numbers = tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)
         self._network = Inference(partial(keras_model.__call__, training=False), [numbers])
         tokens = tf.RaggedTensorSpec([None, None], tf.string)
@@ -67,7 +68,12 @@ class Predictor:
             raise InputError("Give a list of texts, or one column of them. One text is [text].")
         if not isinstance(texts, Iterable):
             raise InputError(f"Give a list of texts, and not {texts!r:.60}.")
-        rows = (TextRow(f"Item {index}", index, text, None) for index, text in enumerate(texts))
+        rows = [TextRow(f"Item {index}", index, text, None) for index, text in enumerate(texts)]
+        if missing := next((row for row in rows if is_missing(row.text)), None):
+            raise InputError(
+                f"{missing.place} is {missing.text}, which is no text and has no label. Leave it "
+                "out, as with dropna()."
+            )
         return self._probabilities(self._scores(list(map(as_text, rows))))
 
     def evaluate(self, data: Any, **reading: Any) -> dict[str, float]:
@@ -106,7 +112,8 @@ class Predictor:
         logits = scores.blended(self.keras_model.blend.numpy()[blend])
         return calibration.probabilities(logits, self._classes.several) if len(logits) else logits
 
-    def _scores(self, texts: list[str]) -> Scores:
+    def _scores(self, texts: Sequence[str]) -> Scores:
+        texts = self._tokeniser.normalized(texts)  # so that equal texts get equal batches
         found = np.empty((2, len(texts), len(self.labels)), np.float32)
         for rows in by_length(np.array(list(map(len, texts))) // _CHARACTERS_A_STEP, STEPS_AT_ONCE):
             found[:, rows] = self._scores_of(self._tokeniser.tokens([texts[x] for x in rows]))

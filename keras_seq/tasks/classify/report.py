@@ -39,6 +39,7 @@ class Report:
     def metrics(self) -> dict[str, float]:
         hits, chosen, true = self._counts()
         present = chosen + true > 0
+        f1 = 2 * hits[present] / (chosen + true)[present]
         truth, chances = self._truth[:, :-1], self.probabilities.astype(float)
         if self.classes.several:
             likelihoods, sure, right = np.where(truth, chances, 1 - chances), chances, truth
@@ -48,8 +49,7 @@ class Report:
         loss = float(abs(np.log(np.maximum(likelihoods, 1e-12)).sum()))
         return {
             "accuracy": self.accuracy,
-            "macro_f1": float((2 * hits[present] / (chosen + true)[present]).sum())
-            / max(1, int(present.sum())),
+            "macro_f1": float(f1.mean()) if present.any() else np.nan,
             "loss": loss / len(likelihoods) if len(likelihoods) else np.nan,
             "calibration_error": float(abs(np.bincount(bins, (sure - right).ravel())).sum())
             / sure.size,
@@ -70,8 +70,9 @@ class Report:
         truth, guess = (x[:, kept].astype(np.float32) for x in (self._truth, self._chosen))
         return (truth.T @ guess).astype(int), names, names
 
-    def text(self) -> str:
-        return "\n\n".join(filter(None, [self._by_class(), self._confusions(), self._mistakes()]))
+    def text(self, examples: bool = True) -> str:
+        mistakes = self._mistakes() if examples else ""
+        return "\n\n".join(filter(None, [self._by_class(), self._confusions(), mistakes]))
 
     @cached_property
     def _names(self) -> list[str]:

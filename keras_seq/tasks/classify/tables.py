@@ -39,13 +39,16 @@ def learned_vectors(texts: Sequence[str], tokeniser: Tokeniser, options: Options
     assert options.dim
     more = () if options.unlabelled is None else read_text(options.unlabelled, options.encoding)
     lines = chain((text.replace("\n", " ") + "\n" for text in texts), more)
-    tokens = Tokens(lines, tokeniser.spaced, "the text")
-    # A word that is seen once is left to its subwords, which thus get practice for unseen words.
-    least = max(2, settings.Counting().least_count(tokens.count))
+    usual = settings.Counting()
+    distinct = usual.distinct_lines(once_a_line=True) if options.group_duplicates else None
+    tokens = Tokens(lines, tokeniser.spaced, "the text", distinct=distinct)
+    # A word of one text is left to its subwords, which thus get practice for unseen words. Nor
+    # does the vocabulary then give that text away.
+    least = max(2, usual.least_count(tokens.distinct_count))
     try:
         counts = counted(tokens, settings.Counting(window=10, min_count=least))
     except NoPairsError:  # such as texts of one word each
-        words = tokens.ranked(1, None)[0] or ["?"]
+        words = tokens.ranked(least if distinct else 1, None)[0] or ["?"]
         return WordVectors(words, summed(first_state(len(words), options.dim, options.seed)[0]))
     cost, side = settings.Cost(settings.default_x_max(len(counts)), 0.75), counts._tiles.side
     state = first_state(len(counts.words), options.dim, options.seed)
@@ -56,10 +59,9 @@ def learned_vectors(texts: Sequence[str], tokeniser: Tokeniser, options: Options
     return WordVectors(counts.words, summed(optimiser.parameters))
 
 
-def tables(vectors: WordVectors, train: Tokenised, spread: float) -> Tables:
+def tables(vectors: WordVectors, tokeniser: Tokeniser, train: Tokenised, spread: float) -> Tables:
     """Centred, and scaled so that the training tokens' numbers have the deviation `spread`."""
-    rows = {word: row for word, row in vectors._folded_rows.items() if "\0" not in word}
-    rows |= {word: row for word, row in vectors._rows.items() if word in rows}
+    rows = _rows_in_lower_case(tokeniser.normalized(vectors.words))
     own = [word.decode() for word in train.words.numpy()]
     counts = np.bincount(train.numbers.values.numpy(), minlength=len(own))
     seen = {own[x]: counts[x] for x in np.argsort(-counts, kind="stable") if own[x] in rows}
@@ -89,6 +91,16 @@ def tables(vectors: WordVectors, train: Tokenised, spread: float) -> Tables:
     table = np.pad(table - has @ subwords / SUBWORDS, [(FIRST_WORD, 0), (0, 0)])
     coverage = sum(seen.values()) / max(1, counts.sum())
     return Tables(words, len(seen), table, keys, subwords, coverage)
+
+
+def _rows_in_lower_case(words: Sequence[str]) -> dict[str, int]:
+    """A word that is written in lower case has its own row, and any other its first spelling's."""
+    rows: dict[str, int] = {}
+    for row, word in enumerate(words):
+        lower = word.lower()
+        if "\0" not in word and (lower not in rows or lower == word != words[rows[lower]]):
+            rows[lower] = row
+    return rows
 
 
 def _subword_keys(words: tf.Tensor) -> np.ndarray:

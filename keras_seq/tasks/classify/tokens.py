@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.data.unicode import composed
 from keras_seq.embeddings import prose
 from keras_seq.embeddings.lookup import Lookup, find
 from keras_seq.embeddings.pieces import Pieces
@@ -48,10 +49,15 @@ class Tokenised:
 
 
 class Tokeniser:
-    def __init__(self, sentencepiece: str) -> None:
+    def __init__(self, sentencepiece: str, normalize_unicode: bool) -> None:
+        self._normalize_unicode = normalize_unicode
         self.pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
 
+    def normalized(self, texts: Sequence[str]) -> Sequence[str]:
+        return list(map(composed, texts)) if self._normalize_unicode else texts
+
     def tokens(self, texts: Sequence[str]) -> tf.RaggedTensor:
+        texts = self.normalized(texts)
         if self.pieces:
             return self.pieces.tokens(texts)
         return prose.tokens(tf.constant(texts, tf.string))

@@ -35,7 +35,8 @@ def _ngrams_alone(inputs: Inputs, options: Options, _: Metrics) -> dict[str, Out
     from keras_seq.tasks.classify.report import Report
     from keras_seq.tasks.classify.tokens import Tokeniser
 
-    began, classes, tokeniser = time.perf_counter(), inputs.classes, Tokeniser("")
+    began, classes = time.perf_counter(), inputs.classes
+    tokeniser = Tokeniser("", options.normalize_unicode)
     texts, truth = tokeniser(inputs.parts["train"].texts), classes.truth(inputs.parts["train"])
     weights = text_weights(truth, classes.weights(truth, options.class_weight))
     letters = texts.lengths.sum() <= planning._MOST_TOKENS_FOR_LETTERS

@@ -11,6 +11,7 @@ from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.tables import markdown
 from keras_seq.tasks.choosing.yardstick import Yardstick, higher_is_better
 from keras_seq.tasks.comparing.entrants import WINDOW
+from keras_seq.tasks.significance import margin
 
 
 @dataclass(frozen=True)
@@ -107,22 +108,29 @@ class Standings:
 
     def _verdict(self) -> str:
         first, *others = [row for row in self.rows if row.scores(self.key)]
-        verdict = f"The best on validation is {'the baseline ' * first.baseline}{first.name}."
+        name = f"the baseline {first.name}" if first.baseline else first.name
         if all(len(row.finished) < 2 for row in self.rows):
+            luck = " One seed cannot show how much of a lead is luck." if others else ""
+            return f"The best score on validation is that of {name}.{luck}"
+        if close := [row.name for row in others if not self._clearly_apart(first, row)]:
             return (
-                f"{verdict} One seed cannot show how much of a lead is luck." if others else verdict
+                f"The best mean on validation is that of {name}, but its lead over "
+                f"{', '.join(close)} is within the noise between seeds."
             )
+        return f"The best on validation is {name}."
 
-        def variance(row: Row) -> float:
-            return float(np.nan_to_num(row.deviation(self.key))) ** 2 / len(row.finished)
-
-        close = [
-            row.name
-            for row in others
-            if abs(row.mean(self.key) - first.mean(self.key))
-            <= 2 * math.sqrt(variance(row) + variance(first))
-        ]
-        return verdict + f" Within two standard errors of it: {', '.join(close)}." * bool(close)
+    def _clearly_apart(self, *rows: Row) -> bool:
+        """By Welch's test. A baseline that is not trained has no noise between seeds."""
+        seeded = [row for row in rows if row.name in self._runs]
+        counts = np.array([len(row.finished) for row in seeded])
+        if (counts < 2).any():
+            return False
+        variances = np.array([row.deviation(self.key) for row in seeded]) ** 2 / counts
+        noise = 0.0
+        if variances.any():
+            freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+            noise = margin(math.sqrt(variances.sum()), max(1, freedom))
+        return abs(rows[0].mean(self.key) - rows[1].mean(self.key)) > noise
 
     def failures(self) -> list[str]:
         causes: dict[str, list[str]] = {}

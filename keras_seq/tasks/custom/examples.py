@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from keras_seq._types import Nest
+from keras_seq.data.duplicates import array_key, draw_held_out, drawn_groups
 from keras_seq.errors import InputError
 from keras_seq.training.batches import Batch, Truncation
 
@@ -87,14 +88,20 @@ class Examples:
                 digest.update(str(values.shape).encode() + values.tobytes())
         return digest.hexdigest()
 
-    def split_off(self, count: float, seed: int) -> tuple["Examples", "Examples"]:
+    @property
+    def keys(self) -> list[bytes]:
+        return [array_key(*inputs) for inputs in zip(*self.columns, strict=True)]
+
+    def split_off(self, count: float, seed: int, grouped: bool) -> tuple["Examples", "Examples"]:
         """All but `count` random sequences, and those. For less than one, the end of each."""
         if count < 1 and self.per_step:
             cuts = self.lengths - np.ceil(self.lengths * count / len(self)).astype(int)
             head, tail = [slice(0, cut) for cut in cuts], [slice(cut, None) for cut in cuts]
             return self._cut(range(len(self)), head), self._cut(range(len(self)), tail)
-        order, held = np.random.default_rng(seed).permutation(len(self)), max(1, round(count))
-        return self._cut(np.sort(order[held:])), self._cut(np.sort(order[:held]))
+        size = max(1, round(count))
+        held = draw_held_out(lambda firsts: drawn_groups(firsts, size, seed), self.keys, grouped)
+        held |= size >= len(self)
+        return self._cut(np.flatnonzero(~held)), self._cut(np.flatnonzero(held))
 
     def _cut(self, rows: Any, spans: Sequence[slice] | None = None) -> "Examples":
         def cut(column: list[np.ndarray]) -> list[np.ndarray]:

@@ -18,6 +18,8 @@ class Options(TrainingOptions):
     """A fraction of the sequences, drawn at random, or more data. 0 for none."""
     test: Any = None
     """The same, but scored only once, at the end."""
+    group_duplicates: bool = True
+    """Keep sequences with equal inputs on one side of a split."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from keras_seq.data.duplicates import overlaps
 from keras_seq.errors import InputError
 from keras_seq.tasks.custom import probing
 from keras_seq.tasks.custom.examples import Examples, Shuffled
@@ -79,7 +80,8 @@ def plan(model: keras.Model, data: Any, run: Run[Options], hardware: Hardware) -
     }
     sizes = ", ".join(f"{name} {len(part):,}" for name, part in parts.items())
     notes = [f"Sequences: {sizes}", f"Model: {model.name}, {model.count_params():,} weights"]
-    return Plan(options, job, predictor, held_out, notes, exporter=exporter)
+    repeated = overlaps({name: part.keys for name, part in parts.items()}, "sequences")
+    return Plan(options, job, predictor, held_out, notes, exporter=exporter, overlaps=repeated)
 
 
 def _split(
@@ -92,7 +94,9 @@ def _split(
         if wanted is not None and not is_fraction(wanted):
             parts[name] = probing.checked(model, objective, wanted, option)
         elif wanted:
-            train, parts[name] = train.split_off(wanted * size, options.seed)
+            train, parts[name] = train.split_off(
+                wanted * size, options.seed, options.group_duplicates
+            )
         if not len(train) or not train.lengths.all():
             raise InputError(
                 f"{option} leaves nothing to train on. Give more data, or set it to 0."

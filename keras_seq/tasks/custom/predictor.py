@@ -60,7 +60,7 @@ class Predictor:
             for name, measure in measures.items():
                 totals[name] += float(measure(batch.targets, outputs).numpy()[kept].sum())
             count += int(kept.sum())
-        return {name: total / max(count, 1) for name, total in totals.items()}
+        return {name: total / count if count else np.nan for name, total in totals.items()}
 
     def _forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         outputs = forward(self.keras_model, batch, None, training=False)[0]

@@ -70,7 +70,7 @@ class HeldOut:
         report = self._reports[part] = self._predictor._judged(self._series, part)
         if part == "val" and np.isfinite(self._coverage):
             report.coverage = self._coverage
-        return {name: value for name, value in report.metrics().items() if np.isfinite(value)}
+        return report.metrics()
 
     def report(self, board: Board, step: int) -> str:
         """TensorBoard gets each part's report, and the terminal the last one."""
@@ -80,10 +80,11 @@ class HeldOut:
         for part, report in self._reports.items():
             text = report.text() + f"\n{_FLATTERS}" * (part == "val")
             board.text(step, f"report/{part}", text, wrapped=False)
-            board.image(
-                step, f"forecast/{part}", pictures.backtested(self._predictor, self._series, part)
-            )
+            if board.examples:
+                picture = pictures.backtested(self._predictor, self._series, part)
+                board.image(step, f"forecast/{part}", picture)
             board.image(step, f"error_by_step/{part}", pictures.errors_by_step(report))
             text = f"On the {'validation' if part == 'val' else part} steps: {text}"
-        board.image(step, "forecast/future", pictures.future(self._predictor, self._series))
+        if board.examples:
+            board.image(step, "forecast/future", pictures.future(self._predictor, self._series))
         return text

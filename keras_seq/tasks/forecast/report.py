@@ -1,5 +1,6 @@
 """How the model and the three baselines did in a backtest, and which of them won."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -10,10 +11,12 @@ from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import BASELINES, MODEL, Trials
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.tasks.forecast.series import Naive, Series, deviation
+from keras_seq.tasks.significance import clear_sign, time_blocks
 
 METHODS = MODEL, *BASELINES
-_TIE = 0.005  # of the error
+_TIE = 0.005  # of the error; a smaller difference is no win, however certain
 _ROUNDING = 1e-16  # of the variance
+_BLOCK_HORIZONS = 2
 _MOST_TARGETS = 12  # with a line of their own
 
 
@@ -40,6 +43,9 @@ class Report:
         # For NRMSE, sums by series and target, with the counts after the methods.
         self._normed = np.zeros((len(series), len(METHODS) + 1, len(design.targets)))
         self._origins = hits = halves = self._mase_count = 0
+        self.variances = np.take(design.deviations, design.targets) ** 2
+        self.variances[self.variances == 0] = 1
+        by_origin = []  # each one's series and step, and each method's sum for mse and for mase
         for some in trials:
             known, (naive, spread) = np.isfinite(some.truth), units(some.series)
             errors = np.abs([np.where(known, some.forecasts[x] - some.truth, 0) for x in METHODS])
@@ -54,13 +60,18 @@ class Report:
             hits += (known & (errors[0] <= half)).sum()
             halves += half[known].sum()
             self._origins += len(some.origins)
+            sums = np.sum([errors**2 / self.variances[:, None], errors / naive], axis=(3, 4))
+            scored = known.any(axis=(1, 2))
+            origins = some.origins[scored]
+            by_origin.append((np.full(len(origins), some.series), origins, sums[..., scored].T))
         if not self.counts.any():
             raise InputError(
                 "No reading follows any origin, so there is nothing to score. Give more data."
             )
         self.coverage, self._width = float(hits / self.counts.sum()), 2 * halves / self.counts.sum()
-        self.variances = np.take(design.deviations, design.targets) ** 2
-        self.variances[self.variances == 0] = 1
+        numbers, origins, self._by_origin = map(np.concatenate, zip(*by_origin, strict=True))
+        # Forecasts from origins less than a horizon apart share their errors.
+        self._blocks = time_blocks(numbers, origins, _BLOCK_HORIZONS * design.horizon)
 
     def _scores(self, method: int) -> dict[str, float]:
         squares, counts = self.squares[method].sum(axis=1), self.counts.sum(axis=1)
@@ -126,18 +137,28 @@ class Report:
         for index, name in enumerate(names[1:], 1):
             if BASELINES[index - 1] == "seasonal_naive" and self._design.season == 1:
                 continue  # it is the last value again
-            for measure in measures:
-                own, other = scores[0][measure], scores[index][measure]
-                if other < own * (1 - _TIE):
-                    lines.append(
-                        f"The {name} beats the model: its {measure} is {1 - other / own:.1%} lower."
-                    )
-                    break
-            else:
-                if scores[index][measures[0]] <= scores[0][measures[0]] * (1 + _TIE):
-                    lines.append(f"The {name} does as well as the model.")
+            own, other = scores[0], scores[index]
+            leads = [self._lead(index, x, own[y], other[y]) for x, y in enumerate(measures)]
+            if -1 in leads:
+                measure = measures[leads.index(-1)]
+                lower = 1 - other[measure] / own[measure]
+                lines.append(f"The {name} beats the model: its {measure} is {lower:.1%} lower.")
+            elif leads[0] == 0:
+                close = math.isclose(own[measures[0]], other[measures[0]], rel_tol=_TIE)
+                lines.append(
+                    f"The {name} does as well as the model."
+                    if close
+                    else f"The difference between the model and the {name} is within the noise."
+                )
         best, name = min(zip((row[measures[0]] for row in scores[1:]), names[1:], strict=True))
         return lines or [
             f"The model beats all three baselines. Its {measures[0]} is "
             f"{1 - scores[0][measures[0]] / best:.1%} lower than that of the {name}."
         ]
+
+    def _lead(self, baseline: int, measure: int, own: float, other: float) -> int:
+        """1 if the model is clearly better, -1 if the baseline is, and else 0."""
+        if not abs(own - other) > _TIE * own:
+            return 0
+        sums = self._by_origin[:, :, measure]
+        return clear_sign(sums[:, baseline] - sums[:, 0], self._blocks)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.embeddings.lookup import Lookup
+from keras_seq.embeddings.normalization import composed
 from keras_seq.errors import InputError
 from keras_seq.runs import exporter
 from keras_seq.runs.checking import Call, Pair
@@ -24,13 +25,13 @@ class Exporter(exporter.Exporter[Predictor]):
         super().__init__(predictor, predictor.words)
 
     def endpoints(self) -> dict[str, Endpoint]:
-        folded_rows = self.predictor._folded_rows
-        as_written, in_any_case = Lookup(self.predictor.words), Lookup(list(folded_rows))
-        other_rows = [*folded_rows.values(), -1]
+        exact, folded = self.predictor._composed_rows, self.predictor._folded_rows
+        as_written, in_any_case = (Lookup(list(x), list(x.values())) for x in (exact, folded))
 
         def embed(words: Tensor) -> dict[str, Tensor]:
-            rows, folded = as_written(words), in_any_case(tf.strings.lower(words, "utf-8"))
-            rows = tf.where(rows >= 0, rows, tf.gather(other_rows, folded % len(other_rows)))
+            rows, normal = as_written(words), composed(words)
+            rows = tf.where(rows >= 0, rows, as_written(normal))
+            rows = tf.where(rows >= 0, rows, in_any_case(tf.strings.lower(normal, "utf-8")))
             vectors = self.model.vectors(tf.maximum(rows, 0))
             return {"vectors": tf.where(rows[:, None] >= 0, vectors, 0.0), "known": rows >= 0}
 

@@ -8,13 +8,12 @@ from typing import Any
 
 from keras_seq.data.files import uncompressed_name
 from keras_seq.data.storage import check_writable
-from keras_seq.data.text import describe, python_reference, read_text
+from keras_seq.data.text import python_reference
 from keras_seq.embeddings.count_files import is_counts, read_counts
-from keras_seq.embeddings.counting import counted
+from keras_seq.embeddings.counting import counted, read_tokens
 from keras_seq.embeddings.counts import Counts, check_replaceable
 from keras_seq.embeddings.questions import Questions
 from keras_seq.embeddings.settings import Counting
-from keras_seq.embeddings.vocabulary import Tokens
 from keras_seq.errors import InputError
 from keras_seq.tasks.glove.options import Options
 
@@ -35,10 +34,12 @@ def read_inputs(data: Any, options: Options) -> Inputs:
         counts = read_counts(data, options.vocabulary, options.memory, options.encoding)
     else:
         text = python_reference() if data is None else data
-        tokens = Tokens(read_text(text, options.encoding), options.tokenizer, describe(text))
+        tokens = read_tokens(
+            text, options.encoding, options, options.group_duplicates, options.normalize_unicode
+        )
         if options.verbose:
             print(f"Counting the pairs of {tokens.count:,} tokens", file=sys.stderr, flush=True)
-        options = options.filled(min_count=options.least_count(tokens.count))
+        options = options.filled(min_count=options.least_count(tokens.distinct_count))
         counts = counted(tokens, options)
     if options.save_counts:
         counts.save(options.save_counts)

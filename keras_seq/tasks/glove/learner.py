@@ -38,7 +38,7 @@ class GloveLearner:
     def cost(self) -> float:
         """The mean over the last epoch, as Stanford's trainer reports it."""
         total, pairs = self._last.sum(axis=0)
-        return float(total / max(1, pairs))
+        return float(total / pairs) if pairs else np.nan
 
     @property
     def states(self) -> list[np.ndarray]:
@@ -53,7 +53,7 @@ class GloveLearner:
         pairs = self._sizes[diagonal]
         self._last[diagonal] = self._optimiser.train(diagonal, rate), pairs
         # Not this diagonal's alone: the one that pairs each word with itself has a far higher cost.
-        return Taken(self.cost, float(pairs), np.zeros(0))
+        return Taken(self.cost if self._last[:, 1].any() else None, float(pairs), np.zeros(0))
 
     def publish(self) -> None:
         self.model.set_weights(list(self._optimiser.parameters))

@@ -22,6 +22,10 @@ class Options(Counting, RunOptions):
         *("memory", "threads", "vocabulary", "validation", "test", "save_counts", "save_vectors"),
     )
 
+    group_duplicates: bool = True
+    """A repeated line counts once towards min_count. Not with the whitespace tokenizer."""
+    normalize_unicode: bool = True
+    """Compose the text (NFC), so that both ways of encoding an accent or Hangul read alike."""
     dim: int = 50
     """The width of a vector."""
     x_max: float | None = None

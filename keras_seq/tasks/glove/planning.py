@@ -1,12 +1,10 @@
 """Builds the model and the optimiser of a `glove` run."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 from keras_seq.embeddings import settings
 from keras_seq.embeddings.model import GloveModel, joined
-from keras_seq.embeddings.questions import Questions
 from keras_seq.errors import InputError
 from keras_seq.tasks.glove.exporting import Exporter
 from keras_seq.tasks.glove.inputs import Inputs
@@ -57,11 +55,8 @@ def plan(inputs: Inputs, hardware: Hardware) -> Plan:
     )
     predictor = Predictor(model)
 
-    def scores(questions: Questions) -> dict[str, float]:
-        return {name: x for name, x in predictor._scores(questions).items() if math.isfinite(x)}
-
     held_out: dict[str, Callable[[], dict[str, float]]] = {"train": lambda: {"loss": learner.cost}}
-    held_out |= {name: partial(scores, questions) for name, questions in inputs.questions.items()}
+    held_out |= {name: partial(predictor._scores, x) for name, x in inputs.questions.items()}
     notes = [
         f"Counts: {len(counts.words):,} words, {len(counts):,} pairs",
         f"Model: {options.dim} dimensions, {options.optimizer} optimiser, "

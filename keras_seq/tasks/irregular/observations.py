@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_seq.data.duplicates import array_key
 from keras_seq.errors import InputError
 
 FEW_SERIES = 10  # fewer are split by time, and say little about a new series
@@ -71,6 +72,15 @@ class Observations:
         for array in (self.bounds, self.times, self.values, self.scored):
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
+
+    @property
+    def keys(self) -> list[tuple[bytes, str]]:
+        """Equal for series with the same rows, whatever their ids."""
+        values = np.nan_to_num(self.values, nan=np.inf)  # NaN has more than one bit pattern
+        return [
+            (array_key(self.times[rows], values[rows]), str(self.labels[rows].tolist()))
+            for rows in map(slice, self.bounds, self.bounds[1:])
+        ]
 
     def numbers_of(self, ids: Iterable[object]) -> list[int]:
         """Each id's series. A table without ids answers to any one."""

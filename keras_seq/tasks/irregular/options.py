@@ -56,7 +56,6 @@ class Options(SeriesReading, TrainingOptions, RandomSplit):
         check_number("jump_weight", self.jump_weight, least=0)
         check_number("observation_noise", self.observation_noise, least=1e-6)
         check_number("solver_step", self.solver_step, least=0.01, most=100)
-        check_choice("from_last_value", self.from_last_value, (True, False))
         for name in ("target", "covariates"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, self.listed(name))

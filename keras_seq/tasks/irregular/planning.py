@@ -22,6 +22,7 @@ from keras_seq.tasks.irregular.options import Options
 from keras_seq.tasks.irregular.predictor import Predictor
 from keras_seq.tasks.irregular.report import Report
 from keras_seq.tasks.irregular.scaling import Scaling
+from keras_seq.tasks.irregular.splits import overlaps_of
 from keras_seq.tasks.running import Plan
 from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
@@ -62,13 +63,23 @@ def plan(parts: Mapping[str, Observations], options: Options, hardware: Hardware
         for name, found in reports.items():
             text = f"On the {_PARTS[name]} data:\n{found.text()}"
             board.text(step, f"report/{name}", found.text(), wrapped=False)
-        for name in reports or parts:
-            board.image(step, f"predictions/{name}", picture(predictor, parts[name]))
+        if board.examples:
+            for name in reports or parts:
+                board.image(step, f"predictions/{name}", picture(predictor, parts[name]))
         return text
 
     scores = {name: partial(metrics, name) for name in parts if name != "train"}
     exporter = Exporter(predictor, parts.get("val", train))
-    return Plan(options, job, predictor, scores, _notes(parts, model), report, exporter=exporter)
+    return Plan(
+        options,
+        job,
+        predictor,
+        scores,
+        _notes(parts, model),
+        report,
+        exporter=exporter,
+        overlaps=overlaps_of(parts),
+    )
 
 
 def network(train: Observations, options: Options) -> IrregularModel:

@@ -1,6 +1,7 @@
 """How well held-out values were predicted, beside the last value carried forward."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import pandas as pd
 from keras_seq.tasks.irregular.graphs import COVERAGE
 from keras_seq.tasks.irregular.observations import Observations
 from keras_seq.tasks.irregular.scaling import Scaling
+from keras_seq.tasks.significance import clear_sign, time_blocks
+
+_MIN_BLOCK = 5  # rows
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Report:
     error: np.ndarray  # squared
     carried_error: np.ndarray  # of the last value, or of the training mean before any
     follows: np.ndarray  # true where there is a last value
+    series: np.ndarray  # [rows]
 
     @classmethod
     def of(
@@ -40,6 +45,7 @@ class Report:
             error=(values - found["mean"]) ** 2,
             carried_error=(values - carried) ** 2,
             follows=part.counted & ~np.isnan(last),
+            series=series,
         )
 
     def metrics(self) -> dict[str, float]:
@@ -64,12 +70,28 @@ class Report:
 
     def text(self) -> str:
         table = self.table().rename(index=lambda name: f"{name!r:.40}")
-        lost = table.index[table["mse"] > table["last value"]]
-        if not self.follows.any():
-            verdict = "No value has an earlier one, so there is no last value to compare with."
-        elif len(lost):
-            verdict = f"The last value carried forward beats the model on {', '.join(lost)}."
-        else:
-            verdict = "The model beats the last value carried forward on every target."
         note = "The errors are mean squares over the values that have an earlier one."
-        return "\n".join([table.to_string(float_format="{:.4g}".format, na_rep="-"), note, verdict])
+        shown = table.to_string(float_format="{:.4g}".format, na_rep="-")
+        return "\n".join([shown, note, *self._verdict(list(table.index))])
+
+    def _verdict(self, names: list[str]) -> list[str]:
+        if not self.follows.any():
+            return ["No value has an earlier one, so there is no last value to compare with."]
+        signs = np.array([self._lead(target) for target in range(len(names))])
+        if (signs > 0).all():
+            return ["The model beats the last value carried forward on every target."]
+        verdicts = {
+            1: "The model beats the last value carried forward on {}.",
+            -1: "The last value carried forward beats the model on {}.",
+            0: "On {}, the difference from the last value carried forward is within the noise.",
+        }
+        return [
+            verdict.format(", ".join(compress(names, signs == sign)))
+            for sign, verdict in verdicts.items()
+            if sign in signs
+        ]
+
+    def _lead(self, target: int) -> int:
+        rows = np.flatnonzero(self.follows[:, target])
+        gains = (self.carried_error - self.error)[rows, target]
+        return clear_sign(gains, time_blocks(self.series[rows], rows, _MIN_BLOCK))

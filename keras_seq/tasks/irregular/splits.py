@@ -1,10 +1,12 @@
 """Reads the tables of an `irregular` run, and holds out whole series or their last rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from keras_seq.data.duplicates import Overlap, first_copies, overlaps
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 from keras_seq.tasks.irregular.options import Options
@@ -22,7 +24,7 @@ def read_parts(data: Any, options: Options) -> dict[str, Observations]:
     usual = min(_VALIDATION, _MOST_VALIDATION_ROWS / len(whole.times))
     wanted = {"test": options.test, "val": options.validation}
     wanted["val"] = usual if options.validation is None else options.validation
-    places, by_time = _places(whole, options.seed_of_split)
+    places, by_time = _places(whole, options)
     parts, end = {}, 1.0
     for name, source in wanted.items():
         option = "validation" if name == "val" else name
@@ -46,11 +48,20 @@ def read_parts(data: Any, options: Options) -> dict[str, Observations]:
     return {"train": train} | dict(reversed(parts.items()))
 
 
-def _places(whole: Observations, seed: int) -> tuple[np.ndarray, bool]:
+def overlaps_of(parts: Mapping[str, Observations]) -> dict[str, Overlap]:
+    """A part that is split off by time has earlier rows only as history, and is left out."""
+    whole = {name: part.keys for name, part in parts.items() if part.scored.all()}
+    return overlaps(whole, "series")
+
+
+def _places(whole: Observations, options: Options) -> tuple[np.ndarray, bool]:
     """A number between 0 and 1 for each row, of which the highest are held out."""
     count, series = len(whole.ids), whole.series
-    if count >= FEW_SERIES:
-        return (np.random.default_rng(seed).permutation(count)[series] + 0.5) / count, False
+    firsts = first_copies(whole.keys) if options.group_duplicates else np.arange(count)
+    distinct, numbers = np.unique(firsts, return_inverse=True)
+    if len(distinct) >= FEW_SERIES:
+        ranks = np.random.default_rng(options.seed_of_split).permutation(len(distinct))
+        return (ranks[numbers][series] + 0.5) / len(distinct), False
     return (np.arange(len(series)) - whole.bounds[series] + 0.5) / whole.lengths[series], True
 
 

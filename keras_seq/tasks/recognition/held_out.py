@@ -13,6 +13,7 @@ from keras_seq.tasks.recognition.inputs import Records, labels_of
 from keras_seq.tasks.recognition.options import PARTS
 from keras_seq.tasks.recognition.predictor import Recognising
 from keras_seq.tasks.recognition.report import Report
+from keras_seq.tasks.significance import standard_error
 from keras_seq.training.board import Board
 
 _ROWS = 64
@@ -33,8 +34,8 @@ class HeldOut:
             self._targets = predictor._targets(self._truths)
             self._people = np.array([str(getattr(x, predictor._kind.person)) for x in parts["val"]])
 
-    def validate(self) -> float:
-        """The mean loss of the records whose labels the model can give."""
+    def validate(self) -> float | None:
+        """The mean loss of the records whose labels the model can give, if there are any."""
         if self._predictor.mode == "symbol":
             self._predictor.keras_model.sharpness.assign(1.0)
         outputs = self._predictor._outputs(self._inputs)
@@ -43,7 +44,7 @@ class HeldOut:
         losses = (self._calibrate if self._predictor.mode == "symbol" else self._ctc)(outputs)
         known = np.isfinite(losses)
         if not known.any():
-            return 0.0
+            return None
         groups = self._people[known], np.flatnonzero(known)
         self.chance = 2 * max(standard_error(losses[known], each) for each in groups)
         return float(losses[known].mean())
@@ -96,13 +97,8 @@ class HeldOut:
         text = ""
         for name, report in self._reports.items():
             text = f"On the {PARTS[name]} {report.item}s:\n{report.text()}"
-            board.text(step, f"report/{name}", report.text(), wrapped=False)
+            board.text(step, f"report/{name}", report.text(board.examples), wrapped=False)
             board.image(step, f"confusion/{name}", pictures.confusions(report))
-            self._predictor._show(report, board, step, name)
+            if board.examples:
+                self._predictor._show(report, board, step, name)
         return text
-
-
-def standard_error(values: np.ndarray, groups: np.ndarray) -> float:
-    """Of the values' mean, where those of one group, such as a writer, go together."""
-    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
-    return float(np.sqrt(sums @ sums * len(sums) / max(1, len(sums) - 1)) / len(values))

@@ -6,11 +6,14 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from keras_seq.data import tfds
+from keras_seq.data.duplicates import Overlap, draw_held_out, overlaps
 from keras_seq.errors import InputError
 from keras_seq.tasks.options import is_fraction
 from keras_seq.tasks.recognition.options import PARTS, Mode, RecognitionOptions
@@ -40,6 +43,7 @@ class Kind:
     reading: type  # the dataclass of the options for reading
     load: Callable[[Any, Any], Found]  # from data and those options
     fingerprint: Callable[[Records], str]
+    key: Callable[[Any], bytes]  # equal for two records that the model cannot tell apart
     least_people: Callable[[float], int]  # from which on that share is held out by whole people
 
     def people(self, records: Records) -> set[str]:
@@ -74,6 +78,11 @@ class Inputs:
     def fingerprints(self) -> dict[str, str]:
         return {name: self.kind.fingerprint(records) for name, records in self.parts.items()}
 
+    @property
+    def overlaps(self) -> dict[str, Overlap]:
+        keys = {name: list(map(self.kind.key, records)) for name, records in self.parts.items()}
+        return overlaps(keys, f"{self.kind.item}s")
+
 
 def divided(
     data: Any,
@@ -102,9 +111,12 @@ def divided(
         validation = tfds.own_split(data, "validation") or min(0.1, _MOST_DEFAULT_VALIDATION / size)
     for name, wanted in (("test", options.test), ("val", validation)):
         if is_fraction(wanted):
-            groups = _groups(train, kind, len(kind.people(train)) >= kind.least_people(wanted))
+            whole = len(kind.people(train)) >= kind.least_people(wanted)
+            people = [getattr(record, kind.person) if whole else None for record in train]
             symbols, seed = mode == "symbol", options.seed_of_split
-            train, parts[name] = _some(train, groups, wanted * size, symbols, seed)
+            draw = partial(_some, train, people, wanted * size, symbols, seed)
+            held = draw_held_out(draw, map(kind.key, train), options.group_duplicates)
+            train, parts[name] = (list(compress(train, side)) for side in (~held, held))
         elif wanted is not None:
             more = kind.labelled(wanted, options)
             parts[name], left_out = more.records, left_out + len(more.left_out)
@@ -131,19 +143,24 @@ def warn_of(messages: Sequence[str], title: str) -> None:
         warnings.warn("\n  ".join(lines), stacklevel=2)
 
 
-def _groups(records: Records, kind: Kind, whole: bool) -> list[list[int]]:
-    """The rows that stay together: each person's if `whole`, or else each by itself."""
+def _groups(people: list[str | None], firsts: np.ndarray) -> list[list[int]]:
+    """The rows that stay together: each person's, and each record's copies, whoever made them."""
     groups = defaultdict(list)
-    for row, record in enumerate(records):
-        person = getattr(record, kind.person)
-        groups[person if whole and person is not None else row].append(row)
+    for row, first in enumerate(firsts.tolist()):
+        groups[first if people[first] is None else people[first]].append(row)
     return [groups[key] for key in sorted(groups, key=str)]
 
 
 def _some(
-    records: Records, groups: list[list[int]], size: float, symbols: bool, seed: int
-) -> tuple[Records, ...]:
-    """The rest, and about `size` records. No group is in both, and no symbol leaves the rest."""
+    records: Records,
+    people: list[str | None],
+    size: float,
+    symbols: bool,
+    seed: int,
+    firsts: np.ndarray,
+) -> np.ndarray:
+    """True for about `size` records. No group is split, and no symbol leaves the rest."""
+    groups = _groups(people, firsts)
     np.random.default_rng(seed).shuffle(groups)
     left = Counter(record.label for record in records)
     held: set[int] = set()
@@ -161,7 +178,7 @@ def _some(
                 continue
             left.subtract(own)
             held.update(rows)
-    return tuple([x for row, x in enumerate(records) if (row in held) == side] for side in (0, 1))
+    return np.isin(np.arange(len(records)), list(held))
 
 
 def _of_people(

@@ -40,7 +40,6 @@ class RecognitionOptions(RecurrentOptions, RandomSplit):
         super().__post_init__()
         check_fractions(self.validation, self.test)
         check_choice("mode", self.mode, ("symbol", "text", None))
-        check_choice("bidirectional", self.bidirectional, (True, False))
         check_number("augment", self.augment, least=0, most=3)
         self._check_path("language_model")
         if not isinstance(self.words, list | tuple):

@@ -54,6 +54,8 @@ def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces, gpu: bo
     model.readout.kernel.assign(0.1 * model.readout.kernel)
     predictor = pieces.predictor(model, decoder, options.stored())
     parts = {name: records for name, records in inputs.parts.items() if name != "train"}
+    for name, part in parts.items():
+        predictor._warn_of_unknown(f"The {PARTS[name]} data", labels_of(part))
     targets, order = predictor._targets(truths), (int(options.batch_size or 0), options.seed)
     if model.design.ridge:
         batches, validation = partial(RidgeBatches, len(labels)), None
@@ -74,7 +76,9 @@ def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces, gpu: bo
     scores = {name: partial(held.metrics, name) for name in parts}
     notes = _notes(inputs, train, options, model) + language.notes(decoder, truths)
     exporter = pieces.exporter(predictor, parts.get("val") or train)
-    return Plan(options, job, predictor, scores, notes, held.report, held.finish, exporter)
+    return Plan(
+        options, job, predictor, scores, notes, held.report, held.finish, exporter, inputs.overlaps
+    )
 
 
 def recurrent_layers(options: RecognitionOptions) -> list[keras.layers.Layer]:

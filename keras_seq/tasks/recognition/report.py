@@ -67,7 +67,7 @@ class Report:
         wrong = [row for row, truth in enumerate(self.truths) if truth != self.readings[row]]
         return sorted(wrong, key=badness, reverse=True)[:most]
 
-    def text(self) -> str:
+    def text(self, examples: bool = True) -> str:
         confused = [(pair, count) for pair, count in self.pairs.most_common() if pair[0] != pair[1]]
         wrong, empty = len(self.worst(len(self.records))), self.readings.count("")
         lines = [f"{wrong:,} of {len(self.records):,} {self.item}s are misread"]
@@ -79,6 +79,8 @@ class Report:
         lines += [
             f"{n:6,}  {_shown(x)} read as {_shown(y)}" for (x, y), n in confused[:_CONFUSIONS]
         ]
+        if not examples:
+            return "\n".join(lines)
         lines += ["", "worst mistakes"]
         for row in self.worst(_MISTAKES):
             pair = f"{_shown(self.truths[row])} read as {_shown(self.readings[row])}"

@@ -5,7 +5,10 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from keras_seq.data.audio import AudioReading, Clip, load_clips
+from keras_seq.data.duplicates import array_key
 from keras_seq.data.source import matches
 from keras_seq.errors import InputError
 from keras_seq.tasks.recognition.inputs import Found, Inputs, Kind, divided
@@ -54,6 +57,12 @@ def _fingerprint(clips: list[Clip]) -> str:
     return digest.hexdigest()
 
 
+def _key(clip: Clip) -> bytes:
+    """The model does not hear a clip's loudness."""
+    samples = clip.samples
+    return array_key(samples / (np.abs(samples).max(initial=0) or 1), np.array(clip.rate))
+
+
 CLIPS = Kind(
     item="clip",
     person="speaker",
@@ -62,5 +71,6 @@ CLIPS = Kind(
     reading=AudioReading,
     load=_load,
     fingerprint=_fingerprint,
+    key=_key,
     least_people=_least_speakers,
 )

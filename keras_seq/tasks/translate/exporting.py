@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.decoding.beam import END
+from keras_seq.embeddings.normalization import composed
 from keras_seq.runs import exporter
 from keras_seq.runs.checking import Call, Pair
 from keras_seq.runs.examples import MADE_UP_TEXTS, Example, texts_of, with_texts
@@ -25,6 +26,7 @@ class Exporter(exporter.Exporter[Translator]):
         translator = self.predictor
 
         def search(texts: Tensor, beam: Tensor, length_penalty: Tensor) -> dict[str, Tensor]:
+            texts = composed(texts)
             rules = [
                 tf.strings.length(texts, "UTF8_CHAR") <= MOST_CHARACTERS,
                 (beam >= 1) & (beam <= MOST_BEAM),

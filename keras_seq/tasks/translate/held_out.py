@@ -49,9 +49,9 @@ class HeldOut:
         return self._scored[part].metrics | self._translator._exposed(self._parts[part])
 
     def report(self, board: Board, step: int) -> str:
-        texts = {part: scored.text() for part, scored in self._scored.items()}
-        for name, text in texts.items():
-            board.text(step, f"report/{name}", text)
-        if "test" in texts:
-            return f"On the test pairs:\n{texts['test']}"
-        return f"On the validation pairs:\n{texts['val']}" if texts else ""
+        for name, scored in self._scored.items():
+            board.text(step, f"report/{name}", scored.text(board.examples))
+        for name, title in (("test", "test"), ("val", "validation")):
+            if name in self._scored:
+                return f"On the {title} pairs:\n{self._scored[name].text()}"
+        return ""

@@ -3,14 +3,17 @@
 import hashlib
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from keras_seq.data.duplicates import Overlap, overlaps, text_key
 from keras_seq.data.pairs import Pair, PairReading, load_pairs, pairs_name
 from keras_seq.data.tfds import own_split
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 from keras_seq.tasks.options import is_fraction
 from keras_seq.tasks.translate.options import MOST_CHARACTERS, Options
@@ -30,6 +33,11 @@ class Inputs:
     def fingerprints(self) -> dict[str, str]:
         return {name: _fingerprint(pairs) for name, pairs in self.parts.items()}
 
+    @property
+    def overlaps(self) -> dict[str, Overlap]:
+        keys = {name: [text_key(x.source) for x in pairs] for name, pairs in self.parts.items()}
+        return overlaps(keys, "sources")
+
 
 def read_inputs(data: Any, options: Options) -> Inputs:
     train, left_out = usable_pairs(data, options)
@@ -39,7 +47,8 @@ def read_inputs(data: Any, options: Options) -> Inputs:
         if (wanted := getattr(options, option)) is None:
             wanted = own_split(data, option) or usual[option]
         if is_fraction(wanted):
-            train, parts[name] = _split(train, round(wanted * size), options.seed_of_split)
+            key = text_key if options.group_duplicates else str.casefold
+            train, parts[name] = _split(train, key, round(wanted * size), options.seed_of_split)
         elif wanted is not None:
             parts[name], more = usable_pairs(wanted, options)
             left_out += more
@@ -56,7 +65,7 @@ def usable_pairs(data: Any, reading: PairReading) -> tuple[list[Pair], Counter[s
         if _is_blank(pair.source) or _is_blank(pair.target):
             empty.append(pair)
         else:
-            fits = max(len(pair.source), len(pair.target)) <= MOST_CHARACTERS
+            fits = max(len(composed(text)) for text in pair[:2]) <= MOST_CHARACTERS
             (kept if fits else long).append(pair)
     if not kept:
         raise InputError(
@@ -80,16 +89,19 @@ def _is_blank(text: str) -> bool:
     return not any(x.isprintable() and not x.isspace() and x not in _INVISIBLE for x in text)
 
 
-def _split(pairs: list[Pair], size: int, seed: int) -> tuple[list[Pair], ...]:
+def _split(
+    pairs: list[Pair], key: Callable[[str], Hashable], size: int, seed: int
+) -> tuple[list[Pair], ...]:
     """The rest, and about `size` pairs. A source with several translations is in one of them."""
-    counts = Counter(pair.source.casefold() for pair in pairs)
+    keys = [key(pair.source) for pair in pairs]
+    counts = Counter(keys)
     sources, held = list(counts), set()
     for index in np.random.default_rng(seed).permutation(len(sources))[:-1]:
         if size <= 0:
             break
         held.add(sources[index])
         size -= counts[sources[index]]
-    return tuple([x for x in pairs if (x.source.casefold() in held) == side] for side in (0, 1))
+    return tuple(list(compress(pairs, ((x in held) == side for x in keys))) for side in (0, 1))
 
 
 def _fingerprint(pairs: list[Pair]) -> str:

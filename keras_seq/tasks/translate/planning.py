@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from keras_seq.data.pairs import Pair
+from keras_seq.data.unicode import composed
 from keras_seq.embeddings.unigram import Unigram, train_unigram
 from keras_seq.errors import InputError
 from keras_seq.layers import Bidirectional, Recurrent
@@ -30,7 +31,7 @@ _SAVE_SECONDS = 30.0
 
 def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | None) -> Plan:
     """`earlier` is the model of the run to resume."""
-    sides = [[pair[side] for pair in inputs.parts["train"]] for side in (0, 1)]
+    sides = [[composed(pair[side]) for pair in inputs.parts["train"]] for side in (0, 1)]
     source, target = _stored_vocabularies(earlier) or (
         train_unigram(texts, options.vocab_size or defaults.vocabulary_size(texts))
         for texts in sides
@@ -49,14 +50,24 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | N
     data = PairBatches(train, int(options.batch_size), options.seed, options.scheduled_sampling)
     loss = partial(piece_losses, model, float(options.label_smoothing))
     job = options.job(model, loss, data, None, unit="pieces", save_seconds=_SAVE_SECONDS)
-    job = replace(job, samples=held.samples, pictures=held.pictures)
+    if options.log_examples:
+        job = replace(job, samples=held.samples, pictures=held.pictures)
     if "val" in inputs.parts:
         job = replace(job, validation=lambda _: held.validate(), scores=held.scores)
     scores = {name: partial(held.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, len(train.sources), options, model)
     pairs = inputs.parts.get("val") or inputs.parts["train"]
     exporter = Exporter(translator, [pair.source for pair in pairs])
-    return Plan(options, job, translator, scores, notes, held.report, exporter=exporter)
+    return Plan(
+        options,
+        job,
+        translator,
+        scores,
+        notes,
+        held.report,
+        exporter=exporter,
+        overlaps=inputs.overlaps,
+    )
 
 
 def network(options: Options, design: Design) -> TranslationModel:

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.data.pairs import Pair, PairReading
+from keras_seq.data.unicode import composed
 from keras_seq.decoding.beam import END, beam_search, wary_of_loops
 from keras_seq.embeddings.unigram import Unigram
 from keras_seq.errors import InputError, check_choice
@@ -156,7 +157,7 @@ def _checked(texts: Iterable[str]) -> list[str]:
     for number, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise InputError(f"Sentence {number:,} is {text!r:.60}. Give strings, '' for none.")
-        if len(text) > MOST_CHARACTERS:
+        if len(composed(text)) > MOST_CHARACTERS:
             raise InputError(
                 f"Sentence {number:,} has {len(text):,} characters, and the limit is "
                 f"{MOST_CHARACTERS:,}. Split it into sentences, one in each line."

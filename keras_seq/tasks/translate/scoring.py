@@ -9,6 +9,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.data.pairs import Pair
+from keras_seq.data.unicode import composed
 from keras_seq.decoding.beam import scheduled_inputs
 from keras_seq.runs.inference import Inference
 from keras_seq.tasks.translate.batches import Numbered
@@ -20,7 +21,7 @@ _SHOWN = 3  # of the worst translations
 class Scored:
     def __init__(self, pairs: Sequence[Pair], translations: Sequence[str]) -> None:
         self._pairs, self._translations = pairs, translations
-        self._references = [pair.target for pair in pairs]
+        self._references = [composed(pair.target) for pair in pairs]
         words = "char" if _is_unspaced(self._references) else "13a"
         self._measures = {
             "bleu": BLEU(tokenize=words, force=True),
@@ -35,14 +36,18 @@ class Scored:
     def metrics(self) -> dict[str, float]:
         return {name: float(self.score(name)) for name in self._measures}
 
-    def text(self) -> str:
+    def text(self, examples: bool = True) -> str:
         lines = [
             f"{name} {value:.2f}  {self._measures[name].get_signature()}"
             for name, value in self.metrics.items()
         ]
-        both = list(zip(self._pairs, self._translations, strict=True))
-        both.sort(key=lambda x: self._measures["chrf"].sentence_score(x[1], [x[0].target]).score)
-        return "\n".join([*lines, "The worst by chrF:", listed(both[:_SHOWN])])
+        if not examples:
+            return "\n".join(lines)
+        both = zip(self._translations, self._references, strict=True)
+        scores = [self._measures["chrf"].sentence_score(x, [y]).score for x, y in both]
+        worst = np.argsort(scores, kind="stable")[:_SHOWN]
+        shown = listed([(self._pairs[row], self._translations[row]) for row in worst])
+        return "\n".join([*lines, "The worst by chrF:", shown])
 
 
 def listed(translated: Sequence[tuple[Pair, str]]) -> str:

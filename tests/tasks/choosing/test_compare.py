@@ -9,7 +9,6 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 import keras_seq
 from keras_seq import DivergedError, InputError
 from keras_seq.cli import main
-from keras_seq.runs.examples import kept
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.choosing.yardstick import yardstick_of
 from keras_seq.tasks.comparing import charts, compare
@@ -194,7 +193,6 @@ def test_real_runs_share_their_split_and_stand_beside_the_ngrams():
     assert row["val_network_accuracy"] == pytest.approx(np.mean(scores))
     assert found.table.loc["n-grams", "test_accuracy"] > 0.9
     assert keras_seq.load(found.best).predict(["a goal"]) == ["=sport"]
-    assert len(kept(RunFolder(found.best))) == 4  # for the check of a later export
     with pytest.raises(InputError, match=r"holds runs.*c/elman-seed4, or the best"):
         keras_seq.export("c")
     with pytest.raises(InputError, match="SavedModel, which is the default format"):

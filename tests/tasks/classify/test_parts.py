@@ -76,7 +76,7 @@ def test_ngram_features_are_those_of_plain_python():
             f" {x} "[y : y + n] for x in words[1:] for n in (3, 4, 5) for y in range(len(x) + 3 - n)
         }
 
-    tokens, own = Tokeniser("")(texts), ngrams.Grams(2, letter_runs=True)
+    tokens, own = Tokeniser("", True)(texts), ngrams.Grams(2, letter_runs=True)
     keys = np.unique(own.of(tokens)[1])
     rows, columns, values = own.features(tokens, keys, np.ones(len(keys), "f"))
     matrix = scipy.sparse.csr_array((values.numpy(), (rows.numpy(), columns.numpy()))).toarray()
@@ -86,7 +86,10 @@ def test_ngram_features_are_those_of_plain_python():
 
 
 def test_a_long_text_keeps_both_ends():
-    assert Tokeniser("")(["a b c d e f g", "c"]).shortened(5).to_list() == [[0, 1, 2, 5, 6], [2]]
+    assert Tokeniser("", True)(["a b c d e f g", "c"]).shortened(5).to_list() == [
+        [0, 1, 2, 5, 6],
+        [2],
+    ]
 
 
 @pytest.mark.parametrize("several", [False, True])
@@ -105,9 +108,9 @@ def test_calibration_recovers_the_blend_that_drew_the_labels(several):
 
 def test_the_split_keeps_each_class_its_share_and_its_last_text():
     data = labelled("a" * 700 + "b" * 280 + "c" * 19 + "d")
-    rest, held = stratified(data, Classes.of(data), 100, seed=0)
+    rows = np.flatnonzero(stratified(data, Classes.of(data), 100, 0, np.arange(len(data))))
+    held = data.part(rows)
     assert [held.labels.count((x,)) for x in "abcd"] == [70, 28, 2, 0]
-    assert sorted(rest.texts + held.texts) == sorted(data.texts)
 
 
 def test_balanced_classes_weigh_alike():

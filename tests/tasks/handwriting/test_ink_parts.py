@@ -9,9 +9,9 @@ from keras_seq.tasks.handwriting import Options, augmenting, frames, inputs
 from keras_seq.tasks.handwriting.defaults import SAMPLING
 from keras_seq.tasks.handwriting.model import Design, Disturbed, InkModel
 from keras_seq.tasks.handwriting.points import Points
-from keras_seq.tasks.recognition.held_out import standard_error
 from keras_seq.tasks.recognition.inputs import mode_of
 from keras_seq.tasks.recognition.report import NOTHING, Report
+from keras_seq.tasks.significance import standard_error
 from tests.support import scribbles
 
 both_modes = pytest.mark.parametrize("mode", SAMPLING)

@@ -1,0 +1,110 @@
+"""Holds out the end of a text, without the passages that the rest of it has too."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_seq.data.corpus import Corpus
+
+# A passage is a run of whole lines. Shorter ones, such as a speaker's name, repeat by chance.
+_MIN_PASSAGE = 64  # characters
+_MIN_SHARE = 0.005  # any long text repeats so little of itself, as in a refrain
+_MIN_DISTINCT = 2000  # characters to train on; a text with fewer is split as it stands
+_PIECE = 1 << 20
+
+
+class _Lines(NamedTuple):
+    keys: np.ndarray
+    sizes: np.ndarray  # in characters
+
+    @classmethod
+    def of(cls, text: Corpus) -> "_Lines":
+        return cls(*map(np.concatenate, zip(*_line_pieces(text), strict=True)))
+
+
+def split_off_new(text: Corpus, length: int) -> tuple[Corpus, Corpus]:
+    """As `text.split_off(length)`, but passages that repeat training lines go to training.
+
+    If that leaves under half of `length`'s share to hold out, the cut moves towards the start.
+    """
+    if not 0 < length < len(text):
+        return text.split_off(length)
+    share, last_cut = length / len(text) / 2, len(text) - length
+    size = length
+    while True:
+        start = _line_start(text, max(0, len(text) - size))
+        head, tail = text.split_off(len(text) - start)
+        lines = _Lines.of(tail)
+        sources = _sources(lines, head)
+        repeated = _in_passages(sources != np.arange(len(sources)), lines.sizes)
+        if size == length and not repeated.any():
+            return text.split_off(length)
+        starts = start + np.cumsum(lines.sizes) - lines.sizes
+        new_after = np.cumsum((lines.sizes * ~repeated)[::-1])[::-1]
+        enough = (starts <= last_cut) & (new_after >= share * (starts + new_after))
+        if enough.any():
+            break
+        size *= 2  # from the text's start on there is enough, so this ends
+    cut = np.flatnonzero(enough)[-1]
+    if starts[cut] < _MIN_DISTINCT:
+        return text.split_off(length)
+    after = np.arange(len(starts)) >= cut
+    # A later copy of a held-out line is in neither part.
+    trained, held = ~after | (repeated & (sources < cut)), after & ~repeated
+    stops = starts + lines.sizes
+    return (
+        text.selected(np.append(0, starts[trained]), np.append(start, stops[trained])),
+        text.selected(starts[held], stops[held]),
+    )
+
+
+def repeated_characters(text: Corpus, *others: Corpus) -> int:
+    """How much of `text` is in passages whose lines are all in the others."""
+    lines = _Lines.of(text)
+    known = np.any([_among(lines.keys, other) for other in others], axis=0)
+    return int(lines.sizes[_in_passages(known, lines.sizes)].sum())
+
+
+def _sources(lines: _Lines, head: Corpus) -> np.ndarray:
+    """The line at which each line first occurs, or -1 for one in `head`."""
+    _, firsts, inverse = np.unique(lines.keys, return_index=True, return_inverse=True)
+    return np.where(_among(lines.keys, head), -1, firsts[inverse])
+
+
+def _among(keys: np.ndarray, text: Corpus) -> np.ndarray:
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    found = np.zeros(len(distinct), bool)
+    for others, _ in _line_pieces(text):
+        places = np.searchsorted(distinct, others).clip(max=len(distinct) - 1)
+        found[places[distinct[places] == others]] = True
+    return found[inverse]
+
+
+def _in_passages(known: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    runs = np.cumsum(~known)
+    found = known & (np.bincount(runs, sizes * known)[runs] >= _MIN_PASSAGE)
+    return found & (sizes[found].sum() >= _MIN_SHARE * sizes.sum())
+
+
+def _line_pieces(text: Corpus) -> Iterator[_Lines]:
+    """A line that is longer than a piece counts as several."""
+    start = 0
+    while start < len(text):
+        piece = _string(text, start, _PIECE)
+        if start + len(piece) < len(text):
+            piece = piece[: piece.rfind("\n") + 1] or piece
+        lines = piece.removesuffix("\n").split("\n")
+        sizes = np.fromiter(map(len, lines), np.int64) + 1
+        sizes[-1] -= not piece.endswith("\n")
+        yield _Lines(np.fromiter(map(hash, lines), np.int64), sizes)
+        start += len(piece)
+
+
+def _line_start(text: Corpus, place: int) -> int:
+    first = max(0, place - _PIECE)
+    return first + _string(text, first, place - first).rfind("\n") + 1
+
+
+def _string(text: Corpus, start: int, length: int) -> str:
+    return text.read(start, length).astype("<i4").tobytes().decode("utf-32-le")

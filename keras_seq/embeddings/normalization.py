@@ -1,0 +1,133 @@
+"""Unicode's NFC in stock TensorFlow ops, so that an export needs no TensorFlow Text.
+
+The steps are those of the standard's section 3.11: decompose, order the marks, and compose.
+"""
+
+import unicodedata
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Nest, Tensor
+from keras_seq.embeddings.lookup import find
+
+_PLANES = 3  # later ones have no mark and no decomposition
+_PAIR = 1 << 21  # above every code point
+_STABLE = r"[\x00-\x{2FF}]*"  # such a text is composed already
+# Hangul composes by arithmetic: the first code point and the count of each kind of letter.
+_SYLLABLE, _LEAD, _VOWEL, _TAIL = 0xAC00, 0x1100, 0x1161, 0x11A7
+_LEADS, _VOWELS, _TAILS = 19, 21, 28
+
+
+class _Table(NamedTuple):
+    keys: np.ndarray  # sorted
+    values: np.ndarray  # with one more in front, for any other key
+
+    @classmethod
+    def of(cls, entries: dict, default: object) -> "_Table":
+        keys = sorted(entries)
+        values = np.array([default, *(entries[key] for key in keys)], np.int32)
+        return cls(np.array(keys, np.int64), values)
+
+    def __call__(self, keys: Tensor) -> Tensor:
+        return tf.gather(self.values, 1 + find(self.keys, tf.cast(keys, tf.int64)))
+
+
+class _Tables(NamedTuple):
+    decompositions: _Table  # padded with -1
+    classes: _Table  # the canonical combining class, which is 0 for a starter
+    compositions: _Table  # by pair
+
+
+def composed(texts: Tensor) -> Tensor:
+    """[rows] strings in NFC. Bytes that are not UTF-8 become U+FFFD."""
+    stable = tf.reduce_all(tf.strings.regex_full_match(texts, _STABLE))
+    return tf.ensure_shape(tf.cond(stable, lambda: texts, lambda: _normalized(texts)), texts.shape)
+
+
+def _normalized(texts: Tensor) -> Tensor:
+    decoded = tf.strings.unicode_decode(texts, "UTF-8")
+    points, rows = _decomposed(decoded.values, decoded.value_rowids())
+    points = _ordered(points, rows)
+    open_length = tf.TensorShape([None])
+    _, points, rows = tf.while_loop(
+        lambda changed, *_: changed,
+        lambda _, points, rows: _composed_once(points, rows),
+        (tf.size(points) > 0, points, rows),
+        shape_invariants=(tf.TensorShape([]), open_length, open_length),
+    )
+    found = tf.RaggedTensor.from_value_rowids(points, rows, decoded.nrows(), validate=False)
+    return tf.strings.unicode_encode(found, "UTF-8")
+
+
+def _decomposed(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Hangul syllables stay whole, since composing would only join them again."""
+    parts = _tables().decompositions(points)
+    first = tf.where(parts[:, 0] < 0, points, parts[:, 0])
+    parts = tf.concat([first[:, None], parts[:, 1:]], axis=1)
+    places = tf.where(parts >= 0)
+    return tf.gather_nd(parts, places), tf.gather(rows, places[:, 0])
+
+
+def _ordered(points: Tensor, rows: Tensor) -> Tensor:
+    """Sort each run of marks by combining class."""
+    classes = _tables().classes(points)
+    runs = tf.cumsum(tf.cast((classes == 0) | _starts_row(rows), tf.int64))
+    return tf.gather(points, tf.argsort(256 * runs + tf.cast(classes, tf.int64), stable=True))
+
+
+def _composed_once(points: Tensor, rows: Tensor) -> Nest:
+    """Join each starter with the first character that it can take. Also whether any could."""
+    classes, places = _tables().classes(points), tf.range(tf.size(points))
+    starts_row = _starts_row(rows)
+    starts_run = (classes == 0) | starts_row
+    runs = tf.cumsum(tf.cast(starts_run, tf.int32)) - 1
+    starters = tf.roll(tf.gather(tf.boolean_mask(places, starts_run), runs), 1, 0)
+    unblocked = (starters == places - 1) | (tf.roll(classes, 1, 0) < classes)
+    joined = _composition(tf.gather(points, starters), points)
+    able = unblocked & ~starts_row & (joined > 0)
+    able &= ~tf.gather(able, starters)  # a starter that is itself taken takes nothing
+    firsts = tf.math.unsorted_segment_min(
+        tf.where(able, places, tf.size(points)), starters, tf.size(points)
+    )
+    taken = places == tf.gather(firsts, starters)
+    points = tf.tensor_scatter_nd_update(points, starters[taken][:, None], joined[taken])
+    return tf.reduce_any(taken), points[~taken], rows[~taken]
+
+
+def _composition(first: Tensor, second: Tensor) -> Tensor:
+    """The character that two make, or 0."""
+    lead, vowel = first - _LEAD, second - _VOWEL
+    syllable, tail = first - _SYLLABLE, second - _TAIL
+    begins = (lead >= 0) & (lead < _LEADS) & (vowel >= 0) & (vowel < _VOWELS)
+    is_open = (syllable >= 0) & (syllable < _LEADS * _VOWELS * _TAILS) & (syllable % _TAILS == 0)
+    found = _tables().compositions(tf.cast(first, tf.int64) * _PAIR + tf.cast(second, tf.int64))
+    found = tf.where(begins, _SYLLABLE + (lead * _VOWELS + vowel) * _TAILS, found)
+    return tf.where(is_open & (tail > 0) & (tail < _TAILS), first + tail, found)
+
+
+def _starts_row(rows: Tensor) -> Tensor:
+    return rows != tf.pad(rows, [[1, 0]], constant_values=-1)[:-1]
+
+
+@cache
+def _tables() -> _Tables:
+    decompositions, classes, compositions = {}, {}, {}
+    for point in range(_PLANES << 16):
+        character = chr(point)
+        if combining := unicodedata.combining(character):
+            classes[point] = combining
+        mapping = unicodedata.decomposition(character)
+        if not mapping or mapping.startswith("<") or 0 <= point - _SYLLABLE < 11_172:
+            continue  # "<" marks a compatibility mapping
+        decompositions[point] = [ord(x) for x in unicodedata.normalize("NFD", character)]
+        if unicodedata.is_normalized("NFC", character):
+            first, second = (int(x, 16) for x in mapping.split())
+            compositions[first * _PAIR + second] = point
+    width = max(map(len, decompositions.values()))
+    padded = {point: x + [-1] * (width - len(x)) for point, x in decompositions.items()}
+    return _Tables(
+        _Table.of(padded, [-1] * width), _Table.of(classes, 0), _Table.of(compositions, 0)
+    )

@@ -1,0 +1,67 @@
+"""Checks before training that a model with the user's own code can be saved and loaded again."""
+
+import re
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_seq.errors import InputError
+from keras_seq.training.batches import Batches
+from keras_seq.training.passes import each, forward
+
+_REMEDY = (
+    "Nothing has been trained. Pass every setting of your own cell or layer to its __init__ as a "
+    "number, a string or a Keras object, or give it get_config and from_config."
+)
+
+
+def check_round_trip(model: keras.Model, data: Batches | None) -> None:
+    """Code that only has to be registered is a warning, since the run can still be opened."""
+    known = set(keras.saving.get_custom_objects().values())
+    classes = {type(layer) for layer in model._flatten_layers()} - known
+    own = {x.__name__: x for x in classes if not x.__module__.startswith("keras.")}
+    needed = sorted(own)
+    try:
+        copy = _saved_and_loaded(model, own)
+    except Exception as error:  # the user's code may raise anything
+        if missing := re.findall(r"Could not locate function '(.*?)'", str(error)):
+            copy, needed = None, [*needed, missing[-1]]
+        elif "safe_mode=False" in str(error):
+            copy, needed = None, [*needed, "a named function in place of each lambda"]
+        else:
+            cause = str(error).strip().rpartition("Exception encountered: ")[2]
+            raise InputError(
+                f"The model cannot be saved and loaded again. {_REMEDY} Keras says: {cause:.400}"
+            ) from error
+    if copy is not None and data is not None and not _answers_alike(model, copy, data):
+        raise InputError(f"The model answers differently once it is saved and loaded. {_REMEDY}")
+    if needed:
+        warnings.warn(
+            f"keras_seq.load will not be able to open this run unless {', '.join(needed)} is "
+            "decorated with keras.saving.register_keras_serializable.",
+            stacklevel=4,
+        )
+
+
+def _saved_and_loaded(model: keras.Model, classes: dict[str, type]) -> keras.Model:
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.keras"))
+        return keras.saving.load_model(path, classes, compile=False, safe_mode=True)
+
+
+def _answers_alike(model: keras.Model, copy: keras.Model, data: Batches) -> bool:
+    batch = each(lambda x: tf.constant(x[:2]), data.batch(0)[0])
+
+    def outputs(network: keras.Model) -> np.ndarray:
+        found = tf.nest.flatten(forward(network, batch, None, training=False)[0])
+        return np.concatenate([np.ravel(tf.cast(x, tf.float32)) for x in found])
+
+    expected = outputs(model)
+    tolerance = 1e-4 * np.abs(np.nan_to_num(expected)).max()
+    if np.allclose(outputs(copy), expected, 0, tolerance, equal_nan=True):
+        return True
+    return not np.allclose(outputs(model), expected, 0, tolerance)  # it draws random numbers
