@@ -2,13 +2,13 @@
 
 import io
 import os
-import re
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from keras_seq.data.audio import id3, mp3, ogg, truncation
 from keras_seq.data.files import existing, only_file, read_pieces, reading, uncompressed_name
 from keras_seq.errors import InputError
 
@@ -18,14 +18,7 @@ MOST_VALUES = 1 << 28  # in all of a clip's channels: 1 GiB of float32
 USUAL_RATE = 16_000
 _MOST_CHANNELS = 64
 _LOUDEST = 1e10  # past 32-bit samples given as floats; the squares of such still fit float32
-_UNKNOWN_BYTES = 0x7FFF_0000  # a WAV written to a pipe claims at least this many
-_UNKNOWN_FRAMES = 1 << 62  # and so does such a FLAC
-# libsndfile reads what there is, and logs this of WAV, AIFF, AU, W64 and RF64.
-_CUT_SHORT = re.compile(
-    r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
-)
-_SPHERE_HEADER = 1024  # bytes
-_SPHERE_COUNT = re.compile(rb"NIST_1A.*?\nsample_count -i (\d+)", re.DOTALL)
+_UNKNOWN_FRAMES = 1 << 62  # a FLAC written to a pipe claims at least this many
 _ENDINGS = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au"}
 _ENDINGS |= {".caf", ".sph", ".w64", ".m4a", ".aac", ".webm", ".wma"}  # the last four are named
 _FORM = "Give a path, an array of samples, or (samples, rate)."
@@ -103,44 +96,91 @@ def check_rate(rate: Any, place: str) -> None:
 
 
 def decoded(stream: IO[bytes], place: str, most_seconds: int = MOST_SECONDS) -> Clip:
-    """The size is checked from the header, before any sample is read."""
+    """The size is checked from the headers, before any sample is read."""
     import soundfile
 
     with reading(place):
         if not isinstance(stream, io.BytesIO | io.BufferedReader) or not stream.seekable():
             # libsndfile seeks, and an error of decompression inside its callbacks would be lost.
-            stream = io.BytesIO(b"".join(read_pieces(place, stream, 4 * MOST_VALUES, "Cut it.")))
-        if not (start := stream.read(_SPHERE_HEADER)):
+            stream = io.BytesIO(_all_bytes(stream, place))
+        if not stream.read(1):
             raise InputError(f"{place} is empty. Record it again, or remove it.")
-        stream.seek(0)
+        truncation.check_chunks(stream, place)
     try:
-        with soundfile.SoundFile(stream) as file:
-            if file.frames >= _UNKNOWN_FRAMES:
-                raise InputError(f"{place} does not state its length. Encode it again, to a file.")
-            check_rate(file.samplerate, place)
-            _check_size(file.frames, file.channels, file.samplerate, place, most_seconds)
-            _check_whole(file, start, place)
-            # GSM and some other codings cannot seek, and are read only by a number of frames.
-            channels = file.read(file.frames, dtype="float32", always_2d=True)
-            return _clip(channels, file.samplerate, place)
+        parts = _parts(stream, place)
+        rate = _check_parts(parts, place, most_seconds)
+        clips = [_clip(_samples(part), rate, place) for part in parts]
     except soundfile.SoundFileError as error:
         cause = getattr(error, "error_string", str(error)).strip(" .")
         raise InputError(
             f"{place} cannot be read as audio ({cause}). Check that it is whole, and save it as "
             "WAV or FLAC."
         ) from error
+    if len(clips) == 1:
+        return clips[0]
+    return Clip(np.concatenate([clip.samples for clip in clips]), rate, place=place)
 
 
-def _check_whole(file: Any, start: bytes, place: str) -> None:
-    cut, stated = _CUT_SHORT.search(file.extra_info), _SPHERE_COUNT.match(start)
-    # A few programs count their header into the length.
-    if cut and int(cut[2]) + 64 < int(cut[1]) < _UNKNOWN_BYTES:
-        share = f"{int(cut[2]):,} of its {int(cut[1]):,} bytes of sound"
-    elif stated and file.frames * file.channels < int(stated[1]):
-        share = f"{file.frames:,} of its {int(stated[1]):,} samples"
-    else:
-        return
-    raise InputError(f"{place} is cut short: it has {share}. Copy it again, or remove it.")
+class _Part(NamedTuple):
+    """What libsndfile can read as one file. Ogg and MP3 files may be several, joined."""
+
+    stream: IO[bytes]
+    frames: int
+    channels: int
+    rate: int
+
+
+def _parts(stream: IO[bytes], place: str) -> list[_Part]:
+    import soundfile
+
+    def part_of(data: bytes, max_frames: int = _UNKNOWN_FRAMES) -> _Part:
+        with soundfile.SoundFile(held := io.BytesIO(data)) as file:
+            return _Part(held, min(file.frames, max_frames), file.channels, file.samplerate)
+
+    id3.skip_tag(stream)
+    magic = stream.read(4)
+    stream.seek(0)
+    if magic == ogg.MAGIC:
+        return [part_of(link) for link in ogg.split_links(_all_bytes(stream, place), place)]
+    if not mp3.is_frame_header(magic):
+        with soundfile.SoundFile(stream) as file:
+            truncation.check_stated_length(file, stream, place)
+            if not file.subtype.startswith("MPEG"):  # which a WAV may hold too
+                return [_Part(stream, file.frames, file.channels, file.samplerate)]
+        stream.seek(0)
+    data = _all_bytes(stream, place)
+    return [part_of(part.padded(), part.samples) for part in mp3.split_parts(data, place)]
+
+
+def _check_parts(parts: list[_Part], place: str, most_seconds: int) -> int:
+    """Returns their rate."""
+    if not parts:
+        raise truncation.cut_short(place, "it has no whole frame")
+    if (frames := sum(part.frames for part in parts)) >= _UNKNOWN_FRAMES:
+        raise InputError(f"{place} does not state its length. Encode it again, to a file.")
+    if len(rates := sorted({part.rate for part in parts})) > 1:
+        raise InputError(
+            f"{place} joins recordings at {rates[0]:,} and {rates[-1]:,} samples a second. Split "
+            "it, or save it as WAV or FLAC."
+        )
+    check_rate(rates[0], place)
+    _check_size(frames, max(part.channels for part in parts), rates[0], place, most_seconds)
+    return rates[0]
+
+
+def _samples(part: _Part) -> np.ndarray:
+    """`[n, channels]`."""
+    import soundfile
+
+    part.stream.seek(0)
+    with soundfile.SoundFile(part.stream) as file:
+        # GSM and some other codings cannot seek, and are read only by a number of frames.
+        channels: np.ndarray = file.read(part.frames, dtype="float32", always_2d=True)
+    return channels
+
+
+def _all_bytes(stream: IO[bytes], place: str) -> bytes:
+    return b"".join(read_pieces(place, stream, 4 * MOST_VALUES, "Cut it."))
 
 
 def _has_rate(sound: Any) -> bool:
