@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from keras_seq import InputError
@@ -113,10 +114,127 @@ def test_symbols_and_the_whole(inks):
         inks(body, level="WORD")
 
 
-def test_a_mapping_is_not_passed_over_in_silence(inks):
-    body = '<context><canvasTransform><mapping type="affine"/></canvasTransform></context>'
-    with pytest.warns(UserWarning, match="line 2: this mapping is not applied"):
-        inks(body + "<trace>1 2</trace>")
+def channels(x="", y="", more=""):
+    return f'<traceFormat><channel name="X" {x}/><channel name="Y" {y}/>{more}</traceFormat>'
+
+
+def source(x, y, name="pen"):
+    """With the resolutions of X and Y, each a value and its units."""
+    properties = "".join(
+        '<channelProperty channel="{}" name="resolution" value="{}" units="{}"/>'.format(axis, *of)
+        for axis, of in (("X", x), ("Y", y))
+    )
+    return f"""<inkSource xml:id="{name}">{channels()}
+        <channelProperties>{properties}</channelProperties></inkSource>"""
+
+
+def transform(*mappings):
+    return f"<canvasTransform>{''.join(mappings)}</canvasTransform>"
+
+
+def affine(rows, binds=""):
+    return f'<mapping type="affine">{binds}<affine>{rows}</affine></mapping>'
+
+
+@pytest.mark.parametrize(
+    ("context", "y"),
+    [
+        (channels('units="mm"', 'units="cm"'), 100),
+        (channels('units="pt"', 'units="in"'), 720),
+        (channels('units="in"', 'units="in"'), 10),
+        (channels('units="in"', ""), 10),
+        (source((1000, "1/cm"), (500, "1/cm")), 20),
+        (source((100, "1/cm"), (127, "1/in")), 20),
+        (source((0.01, "mm"), (0.03, "mm")), 30),
+        (source((4, "1/dev"), (8, "1/dev")), 5),
+        (source((4, ""), (8, "")), 5),
+        (source((1000, "1/cm"), (0, "1/cm")), 10),
+        (source((1000, "1/cm"), (500, "1/cm")) + channels(), 20),
+        (source((1000, "1/cm"), (500, "1/cm"), "inkSrc0"), 20),
+        # Office's resolutions are those of the screen, and not of the values.
+        (source((1000, "1/cm"), (500, "1/cm"), "inkSrc0") + '<timestamp xml:id="ts0"/>', 10),
+    ],
+    ids=lambda value: "" if isinstance(value, str) else value,
+)
+def test_y_comes_in_the_units_of_x(inks, context, y):
+    body = f"""<definitions><context xml:id="c">{context}</context></definitions>
+        <trace contextRef="#c">10 10</trace>"""
+    np.testing.assert_allclose(inks(body)[0][0], [[[10, y]]])
+
+
+def test_traces_of_two_devices_come_in_the_units_of_the_first(inks):
+    fine, coarse = source((100, "1/mm"), (100, "1/mm")), source((10, "1/cm"), (20, "1/cm"), "b")
+    body = f"<context>{fine}</context><trace>1 2</trace><context>{coarse}</context>"
+    np.testing.assert_allclose(inks(body + "<trace>1 2</trace>")[0][0], [[[1, 2]], [[100, 100]]])
+
+
+SWITCH, FORCE = '<channel name="S" type="boolean"/>', '<channel name="F"/>'
+SOMETIMES = f"<intermittentChannels>{SWITCH}</intermittentChannels>"
+OFF_AT_FIRST = SOMETIMES.replace('type="boolean"', 'default="F"')
+
+
+@pytest.mark.parametrize(
+    ("more", "kind", "text", "xs"),
+    [
+        (SWITCH, "", "1 0 F, 2 0 T, 3 0 *, 4 0 F, 5 0 T", [[2, 3], [5]]),
+        (SWITCH, "", "1 0 1, '1 0 0, 1 0 1", [[1], [3]]),
+        (SWITCH, "", "1 0, 2 0", [[1, 2]]),
+        (SOMETIMES, "", "1 0, 2 0 T, 3 0, 4 0 F, 5 0 ?, 6 0 T", [[2, 3], [6]]),
+        (SOMETIMES, "", "1 0, 2 0, 3 0 F, 4 0", [[1, 2]]),
+        (OFF_AT_FIRST, "", "1 0, 2 0 F, 3 0 T", [[3]]),
+        (FORCE + SWITCH, "indeterminate", "1 0 0 T, 2 0 5 T, 3 0 5 F", [[1, 2]]),
+        (FORCE, "indeterminate", "1 0 5, 2 0 '-5, 3 0 0, 4 0 2", [[1], [4]]),
+        (FORCE, "indeterminate", "1 0 0, 2 0 0", [[1, 2]]),  # a mouse
+        (FORCE, "", "1 0 0, 2 0 5, 3 0 0", [[1, 2, 3]]),  # a trace is penDown by default
+    ],
+)
+def test_hovering_is_no_ink(inks, more, kind, text, xs):
+    start = f'<trace type="{kind}">' if kind else "<trace>"
+    strokes = inks(f"{channels(more=more)}{start}{text}</trace>")[0][0]
+    assert strokes == [[[x, 0] for x in stroke] for stroke in xs]
+
+
+def test_views_count_the_hovering_points_and_a_lift_ends_a_continuation(inks):
+    traces = """<trace xml:id="a">1 0 F, 2 0 T, 3 0 T, 4 0 F</trace>
+        <trace priorRef="#a">5 0 T</trace>"""
+    view = f'<traceGroup>{truth("a")}<traceView traceDataRef="#a" from="3"/></traceGroup>'
+    body = channels(more=SWITCH) + traces + view
+    assert inks(body)[0][0] == [[[2, 0], [3, 0]], [[5, 0]]]
+    assert inks(body, level="symbol")[0][0] == [[[3, 0]]]
+
+
+@pytest.mark.parametrize(
+    ("context", "point"),
+    [
+        (transform(affine("0 -1 10, 1 0 0,")), [8, 1]),
+        (transform('<mapping type="unknown"/>', affine("2 0 1, 0 4 0")), [0, 0.5]),
+        (transform('<mapping type="identity"/>'), [1, 2]),
+        (channels(more=FORCE) + transform(affine("2 0 0 0, 0 3 0 0, 0 0 9 0")), [2, 6]),
+        (
+            transform(
+                '<mapping type="product">'
+                + affine("-1 5", '<bind source="Y"/><bind target="Y"/>')
+                + '<mapping type="table"><bind source="F"/><bind target="W"/></mapping></mapping>'
+            ),
+            [1, 3],
+        ),
+        (
+            "<canvas>{}</canvas>".format(channels(y='orientation="-ve"'))
+            + transform(affine("2 0 0, 0 2 0")),
+            [2, -4],
+        ),
+    ],
+    ids=lambda value: "",
+)
+def test_a_canvas_transform_is_applied(inks, context, point):
+    assert inks(f"<context>{context}</context><context/><trace>1 2</trace>")[0][0] == [[point]]
+
+
+def test_a_transform_holds_only_for_its_own_context(inks):
+    body = f"""<definitions><canvasTransform xml:id="t">{affine("2 0 0, 0 2 0")}</canvasTransform>
+        <context xml:id="c" canvasTransformRef="#t"/></definitions>
+        <trace contextRef="#c">1 2</trace><trace>1 2</trace>"""
+    assert inks(body)[0][0] == [[[2, 4]], [[1, 2]]]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +251,13 @@ def test_a_mapping_is_not_passed_over_in_silence(inks):
         ("<trace>1 2, ? 4</trace>", "at point 2"),
         (f"<trace>{'1 2,' * 100_001}</trace>", "limit of 100,000"),
         ('<traceFormat><channel name="X"/></traceFormat>', "lacks X or Y"),
+        (channels('units="em"', 'units="mm"'), "cannot be converted"),
+        (f"<context>{transform(affine('1 0, 0 1 0'))}</context>", "cannot be applied"),
+        (f"<context>{transform(affine('1 1 0, 2 2 0'))}</context>", "cannot be applied"),
+        (
+            "<context>{}</context>".format(transform('<mapping type="mathml"/>')),
+            "cannot be applied",
+        ),
         ('<trace contextRef="other.inkml#c">1 2</trace>', "not followed"),
         ('<context xml:id="c" contextRef="#c"/>', "circle"),
         (f'<traceView xml:id="v" traceDataRef="#v"/>{TRACES}', "circle"),

@@ -31,6 +31,7 @@ def test_counts(shared_data, name, options, inks, labels, writers):
 def test_office_ink_fits_the_box_that_office_drew_round_it(shared_data):
     inks = list(read_ink(shared_data / "ink/formats/inkml-office"))
     assert [len(ink.strokes) for ink in inks] == [1, 13, 7, 116, 6, 1]
+    # The file states unequal resolutions for X and Y. Office does not apply them.
     size = np.ptp(np.concatenate(inks[1].strokes), axis=0)
     np.testing.assert_allclose(size, [14386 - 971, 8814 - 1491], rtol=0.02)
 

@@ -76,6 +76,13 @@ def test_unequal_resolutions_and_large_coordinates(tmp_path):
     assert read(tmp_path, "a.dat", text) == [([[[1_000_000_001, 6]]], None, None)]
 
 
+@pytest.mark.parametrize("segment", ["", '.SEGMENT WORD 0-1 ? "a"\n'])
+def test_an_ink_keeps_its_first_resolution(tmp_path, segment):
+    stroke = ".X_POINTS_PER_MM {} (nominal)\n.Y_POINTS_PER_MM {}\n.PEN_DOWN\n8 -8\n".format
+    text = segment + stroke(10, 20) + stroke(40, 40)
+    assert read(tmp_path, "a.dat", text)[0][0] == [[[8, 4]], [[2, 2]]]
+
+
 def test_only_labels_and_writers_need_to_decode(tmp_path):
     text = '.COMMENT Telecomunicación\r\n.SEGMENT WORD 0 ? "{}"\r\n' + INK
     assert read(tmp_path, "a.dat", text.format("a").encode("latin-1"))[0][1] == "a"

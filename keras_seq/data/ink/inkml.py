@@ -1,6 +1,5 @@
 """Reads InkML (W3C Recommendation, 2011) as one ink, or as one for each labelled trace group."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,7 +22,6 @@ def read_inkml(root: Element, reading: InkReading) -> Iterator[Found]:
             "for its labelled trace groups, or leave it out for the whole ink."
         )
     document = Document(root, reading.y_up)
-    _warn_of_transforms(root)
     writer = _annotation(root, "writer")
     if reading.level is None:
         yield _whole(document, root, writer)
@@ -75,35 +73,35 @@ def _flat(selection: Selection) -> list[Piece]:
 
 
 def _strokes(document: Document, pieces: list[Piece], place: str) -> list[np.ndarray]:
-    """The pen-down pieces, with each continuation joined to the trace that it continues."""
+    """Where the pen touches, with each continuation joined to the trace that it continues."""
     down = [piece for piece in pieces if piece.trace.attributes.get("type") != "penUp"]
     check_size(sum(len(piece.points) for piece in down), place)
     strokes: list[list[np.ndarray]] = []
-    ending_with: dict[Element, list[np.ndarray]] = {}
-    for trace, points in down:
+    ending_with: dict[Element, list[np.ndarray] | None] = {}
+    for trace, points, touching in down:
         stroke = None
         if trace.attributes.get("priorRef"):
             stroke = ending_with.get(document.find(trace, "priorRef", "trace"))
-        if stroke is None:
-            strokes.append(stroke := [])
-        stroke.append(points)
+        for run, touches in _runs(points, touching):
+            if not touches:
+                stroke = None
+            elif stroke is None:
+                strokes.append(stroke := [run])
+            else:
+                stroke.append(run)
         ending_with[trace] = stroke
     return [np.concatenate(parts) for parts in strokes]
+
+
+def _runs(points: np.ndarray, touching: np.ndarray) -> list[tuple[np.ndarray, bool]]:
+    """The points, split wherever the pen lifts or lands, and whether it touches in each run."""
+    if touching.all():
+        return [(points, True)]
+    changes = np.flatnonzero(np.diff(touching)) + 1
+    return list(zip(np.split(points, changes), touching[[0, *changes]], strict=True))
 
 
 def _annotation(element: Element, *kinds: str) -> str | None:
     notes = reversed(element.all("annotation"))
     texts = {note.attributes.get("type", "").lower(): note.text.strip() for note in notes}
     return next((texts[kind] for kind in kinds if texts.get(kind)), None)
-
-
-def _warn_of_transforms(root: Element) -> None:
-    for holder in root.all("definitions", "context"):
-        for mapping in holder.descendants("mapping"):
-            if mapping.attributes.get("type", "unknown") not in ("identity", "unknown"):
-                warnings.warn(
-                    f"{mapping.place}: this mapping is not applied, so the ink is as the device "
-                    "recorded it. Check that it is upright.",
-                    stacklevel=2,
-                )
-                return

@@ -1,23 +1,30 @@
 """What an InkML file's references mean: the format of each trace, and what each view selects."""
 
 import re
+from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from keras_seq.data.ink.inkml_trace import TraceFormat, decode_trace
+from keras_seq.data.ink.contact import measures_pressure
+from keras_seq.data.ink.inkml_context import Context, format_of
+from keras_seq.data.ink.inkml_trace import TraceFormat, decode_channel, decode_trace
+from keras_seq.data.ink.units import Step, ratio
 from keras_seq.data.ink.xml_tree import MOST_DEPTH, Element
 from keras_seq.errors import InputError
 
 TRACE_DATA = ("trace", "traceGroup", "traceView")
 MOST_VISITS = 1_000_000  # views of views can double the work at each level
-_DEFAULTS = ("DefaultContext", "DefaultTraceFormat")
+_DEFAULTS = ("DefaultContext", "DefaultTraceFormat", "DefaultCanvas", "DefaultCanvasTransform")
+_CONTEXT_PARTS = ("context", "inkSource", "traceFormat", "canvas", "canvasTransform")
 _INDEXES = re.compile(r"\d{1,9}(:\d{1,9})*")
 
 
 class Piece(NamedTuple):
     trace: Element
     points: np.ndarray
+    touching: np.ndarray  # for each point
 
 
 Selection: TypeAlias = "Piece | list[Selection]"
@@ -28,14 +35,15 @@ class Document:
         self.order: dict[Element, int] = {}  # of the traces
         self._y_up = y_up
         self._named: dict[str, list[Element]] = {}
-        self._contexts: dict[Element, TraceFormat] = {}
-        self._formats: dict[Element, TraceFormat] = {}
+        self._contexts: dict[Element, Context] = {}  # of traces, and of context elements
+        self._formats: dict[Context, TraceFormat] = {}
         self._pieces: dict[Element, Piece] = {}
         self._visits = 0
-        for element in root.descendants(*TRACE_DATA, "context", "inkSource", "traceFormat"):
+        self._is_office = _is_office(root)
+        for element in root.descendants(*TRACE_DATA, *_CONTEXT_PARTS):
             if "id" in element.attributes:
                 self._named.setdefault(element.attributes["id"], []).append(element)
-        self._assign_formats(root, TraceFormat())
+        self._assign_contexts(root, Context())
 
     def find(self, element: Element, attribute: str, *tags: str) -> Element:
         """Of several with one id, the kind that comes first in `tags`."""
@@ -65,57 +73,122 @@ class Document:
         whole = self.select(self.find(element, "traceDataRef", *TRACE_DATA), depth + 1)
         return _cut(whole, _indexes(element, "from"), _indexes(element, "to"), element)
 
+    @cached_property
+    def _step(self) -> Step | None:
+        """All points are given in the units of X in the first trace that states them."""
+        steps = (self._format(self._contexts[trace]).step for trace in self.order)
+        return next(filter(None, steps), None)
+
     def _piece(self, trace: Element) -> Piece:
         if trace not in self._pieces:
-            form = self._formats.get(trace, TraceFormat())
-            y_sign = form.signs[1] if self._y_up is None else -1 if self._y_up else 1
+            form = self._format(self._contexts.get(trace, Context()))
             points = decode_trace(trace.text, form, trace.place)
-            self._pieces[trace] = Piece(trace, points * (form.signs[0], y_sign))
+            y_sign = form.signs[1] if self._y_up is None else -1 if self._y_up else 1
+            scale = ratio(form.step, self._step, trace.place)
+            with np.errstate(over="ignore", invalid="ignore"):  # make_ink refuses such points
+                if form.affine is not None:
+                    points = points @ form.affine[:, :2].T + form.affine[:, 2]
+                points = points * (form.signs[0] * scale, y_sign * form.y_scale * scale)
+            self._pieces[trace] = Piece(trace, points, self._touching(trace, form, len(points)))
         return self._pieces[trace]
 
-    def _assign_formats(self, parent: Element, current: TraceFormat) -> None:
+    def _touching(self, trace: Element, form: TraceFormat, count: int) -> np.ndarray:
+        """A force of 0 counts only where the trace's type leaves the contact open."""
+        kind = trace.attributes.get("type", "penDown")
+        if kind != "penUp" and form.switch:
+            switch = decode_channel(trace.text, form, form.switch, trace.place)
+            given, initial = switch[~np.isnan(switch)], form.switch.default
+            if len(given):
+                if np.isnan(initial):  # an intermittent channel is given when it changes
+                    initial = not given[0] if form.switch.intermittent else given[0]
+                return np.nan_to_num(switch, nan=initial) > 0
+            if kind == "indeterminate" and not np.isnan(initial):
+                return np.full(count, initial > 0)
+        if kind == "indeterminate" and form.force and self._measures_force:
+            return decode_channel(trace.text, form, form.force, trace.place) != 0
+        return np.full(count, kind != "penUp")
+
+    @cached_property
+    def _measures_force(self) -> bool:
+        forces: list[float] = []
+        for trace in self.order:
+            if (form := self._format(self._contexts[trace])).force:
+                with suppress(InputError):  # it is reported with the inks that use the trace
+                    forces.extend(decode_channel(trace.text, form, form.force, trace.place))
+        return measures_pressure(forces)
+
+    def _format(self, context: Context) -> TraceFormat:
+        if context not in self._formats:
+            self._formats[context] = format_of(context, use_resolution=not self._is_office)
+        return self._formats[context]
+
+    def _assign_contexts(self, parent: Element, current: Context) -> None:
         """A context or a format outside the definitions holds for what follows it."""
         for element in parent.children:
             if element.tag == "definitions":
-                self._assign_formats(element, TraceFormat())
+                self._assign_contexts(element, Context())
             elif element.tag in ("context", "traceFormat", "inkSource") and parent.tag == "ink":
-                current = self._contexts[element] = self._format(element, current)
+                current = self._contexts[element] = self._applied(element, current)
+                self._format(current)  # its faults are reported even if no trace follows
             elif element.tag in ("trace", "traceGroup"):
-                form = self._referred(element, "context", current, 0)
+                context = self._referred(element, current, 0)
+                self._format(context)
                 if element.tag == "trace":
-                    self._formats[element], self.order[element] = form, len(self.order)
-                self._assign_formats(element, form)
+                    self._contexts[element], self.order[element] = context, len(self.order)
+                self._assign_contexts(element, context)
 
-    def _format(self, element: Element, inherited: TraceFormat, depth: int = 0) -> TraceFormat:
+    def _applied(self, element: Element, context: Context, depth: int = 0) -> Context:
+        """`context`, with what this context, ink source or trace format changes."""
         if element.tag == "traceFormat":
-            return _declared(element)
+            return context._replace(trace_format=element)
         if depth > MOST_DEPTH:
             raise InputError(f"{element.place}: contexts refer to each other in a circle. End it.")
-        for tag in ("traceFormat", "inkSource"):
-            if own := element.all(tag):
-                return self._format(own[0], inherited, depth + 1)
-            if f"{tag}Ref" in element.attributes:
-                return self._referred(element, tag, inherited, depth)
-        return self._referred(element, "context", inherited, depth)
+        context = self._referred(element, context, depth)
+        source = self._part(element, "inkSource", None) if element.tag == "context" else element
+        if source:
+            declared = self._part(source, "traceFormat", context.trace_format)
+            context = context._replace(source=source, trace_format=declared)
+        transform = self._part(element, "canvasTransform", context.transform)
+        if element.all("canvas") or (transform and element.attributes.get("canvasRef")):
+            canvas = self._part(element, "canvas", None)
+            declared = self._part(canvas, "traceFormat", None) if canvas else None
+            context = context._replace(canvas_format=declared)
+        declared = self._part(element, "traceFormat", context.trace_format)
+        return context._replace(trace_format=declared, transform=transform)
 
-    def _referred(self, element: Element, tag: str, absent: TraceFormat, depth: int) -> TraceFormat:
+    def _part(self, element: Element, tag: str, absent: Element | None) -> Element | None:
+        """What the element holds or refers to. None is the default."""
+        if own := element.all(tag):
+            return own[0]
         if not (reference := element.attributes.get(f"{tag}Ref")):
             return absent
+        is_default = reference.removeprefix("#") in _DEFAULTS
+        return None if is_default else self.find(element, f"{tag}Ref", tag)
+
+    def _referred(self, element: Element, absent: Context, depth: int) -> Context:
+        if not (reference := element.attributes.get("contextRef")):
+            return absent
         if reference.removeprefix("#") in _DEFAULTS:
-            return TraceFormat()
-        if (found := self.find(element, f"{tag}Ref", tag)) not in self._contexts:
-            self._contexts[found] = self._format(found, TraceFormat(), depth + 1)
+            return Context()
+        if (found := self.find(element, "contextRef", "context")) not in self._contexts:
+            self._contexts[found] = self._applied(found, Context(), depth + 1)
         return self._contexts[found]
 
 
-def _declared(element: Element) -> TraceFormat:
-    regular = element.all("channel")
-    names = [channel.attributes.get("name", "").upper() for channel in regular]
-    if "X" not in names or "Y" not in names:
-        raise InputError(f"{element.place}: this traceFormat lacks X or Y. Declare both channels.")
-    x, y = names.index("X"), names.index("Y")
-    signs = [-1 if channel.attributes.get("orientation") == "-ve" else 1 for channel in regular]
-    return TraceFormat((x, y), (signs[x], signs[y]), len(list(element.descendants("channel"))))
+def _is_office(root: Element) -> bool:
+    """Microsoft Office states the resolution of the screen, and writes both axes in 0.01 mm.
+
+    Not all its files have its namespace, but they all have these ids.
+    """
+    return any(
+        re.fullmatch(r"inkSrc\d+", source.attributes.get("id", ""))
+        and re.fullmatch(r"ts\d+", timestamp.attributes.get("id", ""))
+        for definitions in root.all("definitions")
+        for context in definitions.all("context")
+        for source, timestamp in zip(
+            context.all("inkSource"), context.all("timestamp"), strict=False
+        )
+    )
 
 
 def _indexes(view: Element, attribute: str) -> list[int]:
@@ -138,7 +211,7 @@ def _cut(whole: Selection, start: list[int], stop: list[int], view: Element) -> 
             "and to, which count from 1."
         )
     if isinstance(whole, Piece):
-        return Piece(whole.trace, whole.points[first - 1 : last])
+        return Piece(whole.trace, whole.points[first - 1 : last], whole.touching[first - 1 : last])
     return [
         _cut(whole[x - 1], start[1:] * (x == first), stop[1:] * (x == last), view)
         for x in range(first, last + 1)

@@ -1,12 +1,15 @@
 """Decodes the text of an InkML trace: explicit values, first and second differences, wildcards."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from keras_seq.data.ink.record import check_size
+from keras_seq.data.ink.units import Step
 from keras_seq.errors import InputError
 
 # Values need no space between them where a sign or a prefix parts them: 3-5'2 is three.
@@ -14,15 +17,27 @@ _VALUE = re.compile(
     r"""([!'"]?)\s*(-?\s*(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?#[0-9A-Fa-f]{1,15}|[TF*?])|(\S)"""
 )
 _ORDERS = {"!": 0, "'": 1, '"': 2}
+_BOOLEANS = {"T": "1", "F": "0"}
 _MOST_UNDECLARED = 3  # values of a lone point. More are points without their commas
 _COMMAS = "Put a comma after each point, or declare the channels in a traceFormat."
 
 
-@dataclass(frozen=True)
+class Channel(NamedTuple):
+    column: int
+    intermittent: bool
+    default: float  # NaN if none is declared
+
+
+@dataclass(frozen=True, eq=False)
 class TraceFormat:
     columns: tuple[int, int] = (0, 1)  # of X and Y
-    signs: tuple[int, int] = (1, 1)  # -1 for a channel whose orientation is -ve
     width: int | None = None  # the channels declared, intermittent ones too
+    switch: Channel | None = None  # S, the tip switch
+    force: Channel | None = None  # F
+    affine: np.ndarray | None = None  # [2, 3], to the canvas. The fields below apply after it
+    signs: tuple[int, int] = (1, 1)  # -1 for a channel whose orientation is -ve
+    step: Step | None = None  # of X
+    y_scale: float = 1.0  # turns Y into the units of X
 
 
 def decode_trace(text: str, form: TraceFormat, place: str) -> np.ndarray:
@@ -42,6 +57,19 @@ def decode_trace(text: str, form: TraceFormat, place: str) -> np.ndarray:
             f"{place}: the points of this trace differ in their number of values. {_COMMAS}"
         )
     return np.array([_channel([row[x] for row in rows], place) for x in form.columns]).T
+
+
+def decode_channel(text: str, form: TraceFormat, channel: Channel, place: str) -> np.ndarray:
+    """`[n]` values of S or F, with NaN until the first is given. One holds until the next."""
+    text = text.strip().removesuffix(",")
+    rows = [_values(point, form, place) for point in text.split(",")] if text else []
+    given: dict[int, tuple[str, str, str]] = {}
+    for index, row in enumerate(rows):
+        prefix, value, _ = row[channel.column] if channel.column < len(row) else ("", "?", "")
+        if value != "?" and (given or value != "*"):
+            given[index] = prefix, _BOOLEANS.get(value, value), ""
+    values = np.array([math.nan, *_channel(list(given.values()), place, "S or F")])
+    return values[np.searchsorted(list(given), np.arange(len(rows)), side="right")]
 
 
 def _plain(text: str, count: int, form: TraceFormat) -> np.ndarray | None:
@@ -71,7 +99,7 @@ def _values(point: str, form: TraceFormat, place: str) -> list[tuple[str, str, s
     return values
 
 
-def _channel(values: list[tuple[str, str, str]], place: str) -> list[float]:
+def _channel(values: list[tuple[str, str, str]], place: str, name: str = "X or Y") -> list[float]:
     """A prefix holds for its channel until the next one. * repeats the last value of that order."""
     positions: list[float] = []
     order, last = 0, [0.0, 0.0, 0.0]  # position, velocity, acceleration
@@ -79,7 +107,7 @@ def _channel(values: list[tuple[str, str, str]], place: str) -> list[float]:
         order = _ORDERS.get(prefix, order)
         if text in ("T", "F", "?") or (not positions and (order or text == "*")):
             raise InputError(
-                f"{place}: X or Y is {prefix}{text} at point {len(positions) + 1}. Give numbers, "
+                f"{place}: {name} is {prefix}{text} at point {len(positions) + 1}. Give numbers, "
                 "and start each trace with explicit ones."
             )
         number = last[order] if text == "*" else _number(text)

@@ -22,11 +22,21 @@ class _Component:
     statement: Statement
     channels: list[str] | None
     writer: Statement | None
-    y_scale: float
+    x_resolution: float | None
+    y_resolution: float | None
 
     @cached_property
     def points(self) -> np.ndarray:
-        return syntax.points_of(self.statement, self.channels, self.y_scale)
+        y_scale = _ratio(self.x_resolution, self.y_resolution)
+        return syntax.points_of(self.statement, self.channels, y_scale)
+
+    def in_units_of(self, other: "_Component") -> np.ndarray:
+        scale = _ratio(other.x_resolution, self.x_resolution)
+        return self.points if scale == 1 else self.points * scale
+
+
+def _ratio(wanted: float | None, given: float | None) -> float:
+    return wanted / given if wanted and given else 1.0
 
 
 @dataclass
@@ -77,14 +87,15 @@ def read_unipen(
 
 def _document(statements: list[Statement]) -> _Document:
     document = _Document()
-    channels, writer, y_scale = None, None, 1.0
-    resolutions: dict[str, Statement] = {}
+    channels, writer = None, None
+    resolutions: dict[str, float | None] = {}
     latest: dict[str, _Segment] = {}
     for statement, following in zip(statements, [*statements[1:], None], strict=False):
         keyword, body, components = statement.keyword, statement.body, document.sets[-1]
         if keyword in ("PEN_DOWN", "PEN_UP"):
             if body and not body.isspace():  # empty components are not counted
-                components.append(_Component(statement, channels, writer, y_scale))
+                x, y = resolutions.get("X"), resolutions.get("Y")
+                components.append(_Component(statement, channels, writer, x, y))
         elif keyword == "SEGMENT":
             segment = _Segment(statement, following, components, len(components))
             if segment.level in latest:
@@ -99,8 +110,7 @@ def _document(statements: list[Statement]) -> _Document:
         elif keyword == "WRITER_ID":
             writer = statement
         elif keyword[1:] in syntax.PER_INCH:
-            resolutions[keyword[0]] = statement
-            y_scale = syntax.y_scale(resolutions)
+            resolutions[keyword[0]] = syntax.points_per_inch(statement)
         elif keyword == "HIERARCHY":
             document.hierarchy = body.upper().split()
         elif keyword == "INCLUDE":
@@ -126,7 +136,7 @@ def _overruns(segment: _Segment) -> bool:
 
 def _ink(segment: _Segment, y_up: bool) -> Ink:
     place, components = segment.statement.place, segment.components
-    strokes, size, writer = [], 0, None
+    strokes, size, writer, first = [], 0, None, None
     for span in _spans(segment):
         if reason := _past_the_end(span, components):
             raise InputError(
@@ -137,7 +147,8 @@ def _ink(segment: _Segment, y_up: bool) -> Ink:
             if (component := components[index]).statement.keyword == "PEN_DOWN":
                 start = span.first_point if index == span.first else None
                 last = span.last_point if index == span.last else None
-                strokes.append(component.points[start : None if last is None else last + 1])
+                points = component.in_units_of(first := first or component)
+                strokes.append(points[start : None if last is None else last + 1])
                 check_size(size := size + len(strokes[-1]), place)
                 writer = writer or component.writer
     label = syntax.label_of(segment.label, place)
@@ -154,8 +165,8 @@ def _past_the_end(span: Span, components: list[_Component]) -> str | None:
 
 
 def _unsegmented(components: list[_Component], y_up: bool) -> Ink:
-    strokes = [x.points for x in components if x.statement.keyword == "PEN_DOWN"]
     first = components[0]
+    strokes = [x.in_units_of(first) for x in components if x.statement.keyword == "PEN_DOWN"]
     return make_ink(strokes, None, _writer(first.writer), first.statement.place, y_up)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_seq.data.ink.contact import as_number
 from keras_seq.errors import InputError
 
 PER_INCH = {"_POINTS_PER_INCH": 1.0, "_POINTS_PER_MM": 25.4}
@@ -86,13 +87,10 @@ def spans_of(text: str, place: str) -> Iterator[Span]:
         yield Span(first, start, last, stop)
 
 
-def y_scale(resolutions: dict[str, Statement]) -> float:
-    """What turns y into the units of x. A file that does not know its resolution writes ?."""
-    try:
-        x, y = (float(resolutions[a].body) * PER_INCH[resolutions[a].keyword[1:]] for a in "XY")
-    except (KeyError, ValueError):
-        return 1.0
-    return x / y if x > 0 and y > 0 else 1.0
+def points_per_inch(resolution: Statement) -> float | None:
+    """A file that does not know its resolution writes ?. Some write a remark after it."""
+    number = as_number(next(iter(resolution.body.split()), None), {})
+    return number * PER_INCH[resolution.keyword[1:]] if 0 < number < np.inf else None
 
 
 def points_of(component: Statement, channels: list[str] | None, y_scale: float) -> np.ndarray:
