@@ -12,19 +12,27 @@ WRITER = ("writer", "writer_id", "user", "user_id", "author", "subject", "partic
 ID = ("ink_id", "sample_id", "drawing_id", "ink", "sample", "drawing", "id")
 X, Y = ((axis, f"pos_{axis}", f"{axis}_pos", f"{axis}_coordinate") for axis in "xy")
 STROKE = ("stroke", "stroke_id", "stroke_index", "stroke_number", "trace", "trace_id")
-PEN_DOWN = ("pen_down", "down")
-PEN_UP = ("pen_up", "end_of_stroke", "eos")
-PRESSURE = ("pressure",)
+PEN_DOWN = ("pen_down", "down", "is_down", "tip_switch", "contact", "touching", "on_surface")
+HOVER = ("hover", "hovering", "is_hovering", "in_air")
+STATE = ("pen_state", "pen_status", "pen", "state", "status")  # if it holds words such as down
+END_OF_STROKE = ("end_of_stroke", "eos")
+PEN_UP = ("pen_up", *END_OF_STROKE)
+PRESSURE = ("pressure", "force")
 
-NAMES = {*STROKES, *LABEL, *WRITER, *ID, *X, *Y, *STROKE, *PEN_DOWN, *PEN_UP, *PRESSURE}
+NAMES = {*STROKES, *LABEL, *WRITER, *ID, *X, *Y, *STROKE, *PEN_DOWN, *HOVER, *PEN_UP, *PRESSURE}
 NAMES |= {name.replace("_", "") for name in NAMES}
-_UNIT = re.compile(r"[(\[]\w{1,12}[)\]]$")
+_UNIT = re.compile(r"[(\[](\w{1,12})[)\]]$")
 
 
 def first_of(names: tuple[str, ...], present: Iterable[str]) -> str | None:
     """As `present` spells it: strokeId is stroke_id, and X (mm) is x."""
     spelled = {_bare(name): name for name in reversed(list(present))}
     return next((spelled[x] for x in map(_bare, names) if x in spelled), None)
+
+
+def unit_of(name: str) -> str:
+    """The mm of X (mm)."""
+    return found[1] if (found := _UNIT.search(folded(name))) else ""
 
 
 def _bare(name: str) -> str:

@@ -1,12 +1,15 @@
 """Reads an ink from each JSON object: plain lists of points, or Quick, Draw!'s rows of x and y."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
-from itertools import zip_longest
-from typing import Any
+from functools import lru_cache
+from itertools import groupby, zip_longest
+from typing import Any, NamedTuple
 
 from keras_seq.data.headers import folded
 from keras_seq.data.ink import fields
+from keras_seq.data.ink.contact import DOWN_WORDS, STATES, as_number, measures_pressure
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import Found, Ink, make_ink
 from keras_seq.data.json_tables import parsed_json
@@ -16,6 +19,15 @@ from keras_seq.data.source import MOST_FILE
 from keras_seq.errors import InputError
 
 _OPENS_DOCUMENT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # an array of objects, or indented JSON
+
+
+class _Point(NamedTuple):
+    """One that says whether the pen touches. NaN is not known."""
+
+    x: Any
+    y: Any
+    down: float
+    pressure: float
 
 
 def read_json_inks(file: str, lines: Lines, reading: InkReading) -> Iterator[Found]:
@@ -38,7 +50,7 @@ def ink_of_record(record: Any, place: str, reading: InkReading) -> Ink:
         record = {"strokes": record}
     values = {folded(x): y for x, y in record.items()} if isinstance(record, Mapping) else {}
     if key := fields.first_of(fields.STROKES, values):
-        strokes = _with_plain_points(values[key])
+        strokes = _without_hovering(_with_plain_points(values[key]))
     elif fields.DRAWING in values:
         strokes = _transposed(values[fields.DRAWING], place)
     else:
@@ -65,12 +77,63 @@ def _with_plain_points(value: Any, depth: int = 0) -> Any:
         x, y = named.get("x"), named.get("y")
         if "points" in named and depth < 2:
             return _with_plain_points(named["points"], depth + isinstance(named["points"], dict))
+        marks = [None if key is None else value[key] for key in _contact_keys(tuple(value))]
         if isinstance(x, list) and isinstance(y, list):
-            return list(zip_longest(x, y))
-        return [x, y]
+            count = max(len(x), len(y))
+            # A value that a stroke has once is a setting of its brush.
+            columns = [mark[:count] if isinstance(mark, list) else [] for mark in marks]
+            return [_point(*values) for values in zip_longest(x, y, *columns)]
+        return _point(x, y, *marks)
     if isinstance(value, list) and depth < 2:
         return [_with_plain_points(item, depth + 1) for item in value]
     return value
+
+
+@lru_cache(maxsize=64)
+def _contact_keys(keys: tuple[str, ...]) -> tuple[str | None, ...]:
+    kinds = fields.PEN_DOWN, fields.HOVER, fields.STATE, fields.PRESSURE
+    return tuple(fields.first_of(names, keys) for names in kinds)
+
+
+def _point(x: Any, y: Any, *marks: Any) -> _Point | list[Any]:
+    """`marks` are the values of `_contact_keys`."""
+    if all(mark is None for mark in marks):
+        return [x, y]
+    down, hover, state, pressure = marks
+    said = (
+        as_number(down, DOWN_WORDS),
+        1 - as_number(hover),
+        STATES.get(str(state).lower(), math.nan),
+    )
+    known = next((value for value in said if not math.isnan(value)), math.nan)
+    return _Point(x, y, known, as_number(pressure))
+
+
+def _without_hovering(ink: Any) -> Any:
+    """A point in the air ends its stroke. What is no list of strokes is left to `make_ink`."""
+    if not isinstance(ink, list):
+        return ink
+    strokes = [ink] if any(isinstance(item, _Point) for item in ink) else ink
+    if not all(isinstance(stroke, list) for stroke in strokes):
+        return ink
+    pressures = [x.pressure for stroke in strokes for x in stroke if isinstance(x, _Point)]
+    if not pressures:
+        return ink
+    by_pressure = measures_pressure(pressures)
+
+    def touches(point: Any) -> bool:
+        if not isinstance(point, _Point):
+            return True
+        if not math.isnan(point.down):
+            return point.down > 0
+        return point.pressure != 0 or not by_pressure
+
+    return [
+        [[point.x, point.y] if isinstance(point, _Point) else point for point in run]
+        for stroke in strokes
+        for touching, run in groupby(stroke, touches)
+        if touching
+    ]
 
 
 def _transposed(drawing: Any, place: str) -> list[Any]:

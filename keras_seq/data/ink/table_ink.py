@@ -6,12 +6,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice
+from statistics import median
 
 from keras_seq.data.headers import folded
 from keras_seq.data.ink import fields
+from keras_seq.data.ink.contact import DOWN_WORDS, FLAGS, STATES, as_number, measures_pressure
 from keras_seq.data.ink.json_ink import ink_of_record
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import MOST_POINTS, Found, Ink, check_size, make_ink
+from keras_seq.data.ink.summary_rows import Columns, without_summaries
+from keras_seq.data.ink.units import Step, ratio
 from keras_seq.data.json_tables import parsed_json
 from keras_seq.data.lines import Lines
 from keras_seq.data.records import attempt
@@ -20,9 +24,9 @@ from keras_seq.errors import InputError
 
 Key = tuple[str, ...]  # an ink's id, label and writer
 
-_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d+,\d+")  # 1,234 may be thousands
 _MOST_DOTS = 10  # in a row. More are rows that were meant as something else
+_MAX_USUAL_LIFTS = 3  # rows with pen_up in a row: the end of a stroke and two dots, as in ä
 
 
 def read_table_inks(file: str, lines: Lines, likely: str, reading: InkReading) -> list[Found]:
@@ -39,6 +43,16 @@ def read_table_inks(file: str, lines: Lines, likely: str, reading: InkReading) -
 def _column(table: Table, names: tuple[str, ...]) -> int | None:
     name = fields.first_of(names, table.columns)
     return None if name is None else table.find(name)
+
+
+def _state_column(table: Table) -> int | None:
+    """A column of words such as down and hover. Its name alone does not say what 1 means."""
+    for name in fields.STATE:
+        if (column := _column(table, (name,))) is not None:
+            words = {row[column].strip().lower() for row in table.sample} - {""}
+            if words and words <= STATES.keys():
+                return column
+    return None
 
 
 def _ink_of_row(table: Table, row: Row, column: int, reading: InkReading) -> Ink:
@@ -62,13 +76,19 @@ class _Points:
         label = self._chosen("label_column", fields.LABEL)
         self._keys = self._id, label, _column(table, fields.WRITER)
         self._stroke, self._up = _column(table, fields.STROKE), _column(table, fields.PEN_UP)
-        self._down = _column(table, fields.PEN_DOWN)
-        if self._stroke is self._up is self._down is None:
-            self._down = _column(table, fields.PRESSURE)  # the last resort, as a mouse reports none
+        self._down, self._hover = _column(table, fields.PEN_DOWN), _column(table, fields.HOVER)
+        self._pressure = _column(table, fields.PRESSURE)
+        if self._down is None:
+            self._down = _state_column(table)
+        if self._stroke is self._up is self._down is self._hover is None:
+            self._down = self._pressure  # nothing else ends a stroke, so every row needs one
+        self._lifts: list[tuple[int, int]] = []  # runs of rows with pen_up: length, last line
+        x_step, y_step = (Step(1.0, fields.unit_of(table.columns[axis])) for axis in (x, y))
+        self._y_scale = ratio(y_step, x_step, table.name)
         numbers = [x for x in (x, y, self._down) if x is not None]
         cells = [row[column].strip() for row in table.sample for column in numbers]
         self._commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
-        if self._stroke is self._up is self._down is None:
+        if self._stroke is self._up is self._down is self._hover is None:
             warnings.warn(
                 f"{table.name} has no column stroke, pen_down, pen_up or pressure, so each ink is "
                 "read as one stroke. Add one, or rename the column that says so.",
@@ -104,7 +124,19 @@ class _Points:
                 f"{self._table.name}: the column {self._table.columns[self._id or 0]!r} changes on "
                 f"every row, so each ink would be a dot. {self._table.choice('id_column')}"
             )
+        self._check_lifts()
         return list(found.values())
+
+    def _check_lifts(self) -> None:
+        """Some tablets set pen_up for as long as the pen is in the air."""
+        if not self._lifts or _column(self._table, fields.END_OF_STROKE) == self._up:
+            return
+        if median(length for length, _ in self._lifts) > _MAX_USUAL_LIFTS:
+            raise InputError(
+                f"{self._table.name}, line {max(self._lifts)[1]}: pen_up is mostly set for several "
+                "rows at a time, and each would be a dot. If they are the pen in the air, name the "
+                "column hover. If they are dots, name it end_of_stroke."
+            )
 
     def _chosen(self, option: str, names: tuple[str, ...]) -> int | None:
         wanted = getattr(self._reading, option)
@@ -113,7 +145,9 @@ class _Points:
     def _keyed(self) -> Iterator[tuple[Key, Row]]:
         """An ink's id, label and writer may be on its first row alone."""
         last: Key = ("", "", "")
-        for row in self._table.rows:
+        pen = next((x for x in (self._down, self._hover) if x is not None), None)
+        columns = Columns(*self._axes, *self._keys, self._stroke, pen)
+        for row in without_summaries(self._table, columns):
             key = tuple("" if x is None else row[1][x].strip() for x in self._keys)
             if any("\n" in cell for cell in key):
                 raise InputError(
@@ -128,7 +162,7 @@ class _Points:
         check_size(len(rows), place)
         strokes: list[list[list[float]]] = [[]]
         stroke, lifts, ended = "", 0, set()
-        for row in rows:
+        for row, touches in zip(rows, self._touching(rows), strict=True):
             if self._stroke is not None and row[1][self._stroke].strip() not in ("", stroke):
                 ended.add(stroke)
                 stroke = row[1][self._stroke].strip()
@@ -138,19 +172,36 @@ class _Points:
                         f"and no column tells inks apart. {self._table.choice('id_column')}"
                     )
                 strokes.append([])
-            if self._down is not None and self._number(row, self._down, _FLAGS) <= 0:
+            if not touches:
                 strokes.append([])
+                lifts = 0
                 continue
-            strokes[-1].append([self._number(row, axis, {}) for axis in self._axes])
-            lifted = self._up is not None and self._number(row, self._up, _FLAGS | {"": 0.0})
+            x, y = (self._number(row, axis, {}) for axis in self._axes)
+            strokes[-1].append([x, y * self._y_scale])
+            lifted = self._up is not None and self._number(row, self._up, FLAGS | {"": 0.0})
             if lifted:
                 strokes.append([])
+                if lifts:
+                    self._lifts.pop()
+                self._lifts.append((lifts + 1, row[0]))
             if (lifts := lifts + 1 if lifted else 0) > _MOST_DOTS:
                 raise InputError(
                     f"{self._table.name}, line {row[0]}: the pen lifts after each of these rows. "
-                    "If they are the pen in the air, mark them with 0 in a column pen_down instead."
+                    "If they are the pen in the air, name the column hover."
                 )
         return make_ink(strokes, key[1], key[2], place, self._reading.y_up)
+
+    def _touching(self, rows: list[Row]) -> list[bool]:
+        """A column that says so comes before the pressure."""
+        if self._down is not None:
+            return [self._number(row, self._down, DOWN_WORDS) > 0 for row in rows]
+        if self._hover is not None:
+            return [not self._number(row, self._hover, FLAGS | {"": 0.0}) for row in rows]
+        if self._pressure is not None:
+            pressures = [as_number(cells[self._pressure]) for _, cells in rows]
+            if measures_pressure(pressures):
+                return [pressure != 0 for pressure in pressures]
+        return [True] * len(rows)
 
     def _number(self, row: Row, column: int, words: dict[str, float]) -> float:
         cell = row[1][column].strip().lower()
