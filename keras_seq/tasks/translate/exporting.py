@@ -14,6 +14,7 @@ from keras_seq.runs.checking import Call, Pair
 from keras_seq.runs.examples import MADE_UP_TEXTS, Example, texts_of, with_texts
 from keras_seq.runs.exporter import Endpoint, guarded
 from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.translate import sentences
 from keras_seq.tasks.translate.batches import padded
 from keras_seq.tasks.translate.options import MOST_BEAM, MOST_CHARACTERS, MOST_LENGTH_PENALTY
 from keras_seq.tasks.translate.predictor import SEARCH, Translator
@@ -36,11 +37,12 @@ class Exporter(exporter.Exporter[Translator]):
                 f"Give sentences of at most {MOST_CHARACTERS:,} characters, a beam from 1 to "
                 f"{MOST_BEAM} and a length_penalty from 0 to {MOST_LENGTH_PENALTY}."
             )
-            pieces = translator._source.encode(guarded(texts, rule, *rules))
+            split = translator._sentences(guarded(texts, rule, *rules))
+            pieces = translator._source.encode(split.values)
             source = tf.pad(pieces.to_tensor(), [[0, 0], [0, 1]])
             source += END * tf.one_hot(pieces.row_lengths(), tf.shape(source)[1], dtype=tf.int32)
             translations, _, scores = translator._translated(source, beam, length_penalty)
-            return {"translation": translations, "score": scores}
+            return _by_text(split, translations, scores)
 
         def translate(texts: Tensor) -> dict[str, Tensor]:
             return search(texts, *map(tf.constant, translator._settings(None, None)))
@@ -50,11 +52,13 @@ class Exporter(exporter.Exporter[Translator]):
 
     def compared(self, call: Call) -> Iterator[Pair]:
         translator, texts = self.predictor, texts_of(self.examples)
-        source = padded(translator._source.numbered(texts))
+        split = translator._sentences(composed(tf.constant(texts)))
+        source = padded(translator._source.numbered([x.decode() for x in split.values.numpy()]))
         searches = {"translate": translator._settings(None, None), "search": (1, 0.0)}
         for name, (beam, penalty) in searches.items():
             found = call(name, texts=texts, beam=beam, length_penalty=penalty)
-            written, _, scores = (x.numpy() for x in translator._translated(source, beam, penalty))
+            translations, _, scores = translator._translated(source, beam, penalty)
+            written, scores = (x.numpy() for x in _by_text(split, translations, scores).values())
             expected = np.array([text.decode() for text in written], object)
             # Two searches can part at a tie, though hardly on most sentences.
             same = found["translation"] == expected
@@ -71,3 +75,10 @@ class Exporter(exporter.Exporter[Translator]):
 
     def made_up(self, folder: RunFolder) -> list[Example]:
         return self.taken(MADE_UP_TEXTS, len(MADE_UP_TEXTS))
+
+
+def _by_text(split: tf.RaggedTensor, translations: Tensor, scores: Tensor) -> dict[str, Tensor]:
+    return {
+        "translation": sentences.joined(split.with_values(translations)),
+        "score": tf.reduce_sum(split.with_values(scores), axis=1),
+    }

@@ -21,6 +21,7 @@ class Design(NamedTuple):
     width: int
     dropout: float
     stretch: float  # target pieces for each source piece, in the training pairs
+    by_sentence: bool = False  # those were single sentences, so longer texts are split
 
 
 @keras.saving.register_keras_serializable("keras_seq")

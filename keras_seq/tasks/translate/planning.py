@@ -16,7 +16,7 @@ from keras_seq.errors import InputError
 from keras_seq.layers import Bidirectional, Recurrent
 from keras_seq.runs import saved
 from keras_seq.tasks.running import Plan
-from keras_seq.tasks.translate import defaults
+from keras_seq.tasks.translate import defaults, sentences
 from keras_seq.tasks.translate.batches import Numbered, PairBatches, piece_losses
 from keras_seq.tasks.translate.exporting import Exporter
 from keras_seq.tasks.translate.held_out import HeldOut
@@ -43,7 +43,8 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | N
     stretch = sum(map(len, train.targets)) / sum(map(len, train.sources))
 
     keras.utils.set_random_seed(int(options.seed))
-    design = Design(source, target, int(options.units), float(options.dropout), stretch)
+    width, dropout = int(options.units), float(options.dropout)
+    design = Design(source, target, width, dropout, stretch, sentences.are_single(sides[0]))
     model = network(options, design)
     translator = Translator(model, options.stored())
     held = HeldOut(translator, inputs.parts)

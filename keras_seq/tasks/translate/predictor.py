@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg
 import tensorflow as tf
 
 from keras_seq._types import Tensor
@@ -17,6 +18,7 @@ from keras_seq.errors import InputError, check_choice
 from keras_seq.runs import saved
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.runs.inference import Inference
+from keras_seq.tasks.translate import sentences
 from keras_seq.tasks.translate.batches import Numbered, padded
 from keras_seq.tasks.translate.inputs import usable_pairs
 from keras_seq.tasks.translate.model import TranslationModel
@@ -64,21 +66,39 @@ class Translator:
     def predict(
         self, texts: Iterable[str], beam: int | None = None, length_penalty: float | None = None
     ) -> list[str]:
-        """Each sentence's translation. An empty one stays empty."""
+        """Each text's translation. An empty one stays empty."""
         search = self._settings(beam, length_penalty)
-        sources = self._source.numbered(_checked(texts))
+        split = self._sentences(tf.constant(_checked(texts), tf.string))
+        sources = self._source.numbered([x.decode() for x in split.values.numpy()])
         found = np.full(len(sources), b"", object)
         lengths = np.array([len(source) for source in sources])
         for rows in by_length(lengths, _PIECES_AT_ONCE // search[0]):
             found[rows] = self._translated(padded([sources[x] for x in rows]), *search)[0].numpy()
-        return [text.decode() for text in found]
+        whole = sentences.joined(split.with_values(tf.constant(found, tf.string)))
+        return [text.decode() for text in whole.numpy()]
 
     def attention(
         self, text: str, beam: int | None = None, length_penalty: float | None = None
     ) -> Alignment:
         """A translation, and the source pieces that the decoder attended to for each of its own."""
-        source = padded(self._source.numbered(_checked([text])))
-        texts, tokens, _ = self._translated(source, *self._settings(beam, length_penalty))
+        split, search = self._sentences(tf.constant(_checked([text]))), (beam, length_penalty)
+        parts = [self._aligned(x.decode(), *self._settings(*search)) for x in split.values.numpy()]
+        whole = sentences.joined(split.with_values(tf.constant([x.translation for x in parts])))
+        return Alignment(
+            whole.numpy()[0].decode(),
+            [piece for part in parts for piece in part.source],
+            [piece for part in parts for piece in part.target],
+            scipy.linalg.block_diag(*(part.weights for part in parts)),
+        )
+
+    def _sentences(self, texts: Tensor) -> tf.RaggedTensor:
+        if self.keras_model.design.by_sentence:
+            return sentences.split(texts)
+        return tf.RaggedTensor.from_row_lengths(texts, tf.ones_like(texts, tf.int64))
+
+    def _aligned(self, sentence: str, beam: int, length_penalty: float) -> Alignment:
+        source = padded(self._source.numbered([sentence]))
+        texts, tokens, _ = self._translated(source, beam, length_penalty)
         target = [*(x for x in tokens.numpy()[0] if x > END), END]
         weights = self._attended(source, np.array([[END, *target[:-1]]], np.int32))
         return Alignment(
@@ -162,7 +182,7 @@ def _checked(texts: Iterable[str]) -> list[str]:
                 f"Sentence {number:,} has {len(text):,} characters, and the limit is "
                 f"{MOST_CHARACTERS:,}. Split it into sentences, one in each line."
             )
-    return [text.encode(errors="replace").decode() for text in texts]
+    return [composed(text.encode(errors="replace").decode()) for text in texts]
 
 
 def load(folder: RunFolder, record: Record) -> Translator:

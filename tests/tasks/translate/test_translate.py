@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sacrebleu
+import tensorflow as tf
 
 import keras_seq
 from keras_seq import InputError
 from keras_seq.tasks import translate
+from keras_seq.tasks.translate import sentences
 from tests.bare import without_us
 from tests.support import logged, reversed_pairs
 
@@ -26,7 +28,7 @@ def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("translate")
     data, test = (aligned(folder / x, reversed_pairs(y, y)) for x, y in (("a", 900), ("b", 40)))
     options = SMALL | {"steps": 300, "dropout": 0, "learning_rate": 0.02}
-    return translate.run(data, test=test, out=folder / "run", **options)
+    return translate.run(data, test=test, out=folder / "run", log_examples=True, **options)
 
 
 def test_it_learns_to_reorder_and_scores_as_sacrebleu_does(result):
@@ -135,3 +137,37 @@ def test_bad_input_writes_nothing(data, options, message):
     with pytest.raises(InputError, match=message):
         translate.run(data, out="run", **options)
     assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Ein Hund läuft.", "Er bellt!", "Warum?", "„Darum.“", "Gut"],
+        ["Dr. J. Smith came on 3. May, e.g. To win 2.5 points. and left."],
+        ["猫が走る。", "犬も走る！」", "はい"],
+        [""],
+    ],
+)
+def test_where_sentences_end(parts):
+    text = ("" if "猫" in parts[0] else " \n").join(parts)
+    found = sentences.split(tf.constant([text]))
+    assert [x.decode() for x in found.values.numpy()] == parts
+
+
+def test_each_sentence_of_a_text_is_translated_everywhere(result):
+    parts = ["rot ёж grün!", "Hund und rot"]
+    text, expected = " ".join(parts), " ".join(result.model.predict(parts))
+    assert expected.endswith("Red and dog") and result.model.predict([text, ""]) == [expected, ""]
+    exported = tf.saved_model.load(result.path / "export/1")
+    assert exported.translate([text, ""])["translation"].numpy().tolist() == [
+        expected.encode(),
+        b"",
+    ]
+    found = result.model.attention(text)
+    assert found.translation == expected and found.target.count("</s>") == 2
+    np.testing.assert_allclose(found.weights.sum(axis=1), 1, atol=1e-5)
+
+
+def test_a_model_of_paragraphs_reads_them_whole():
+    assert sentences.are_single(["A dog runs."] * 99 + ["A dog runs. It barks."])
+    assert not sentences.are_single(["A dog runs.", "A dog runs. It barks."])

@@ -1,0 +1,34 @@
+"""Cuts a text into sentences, since a model that learned from single ones would drop the rest."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+
+# Before a full stop stands a word that is unlikely to be an initial, an ordinal or a title.
+_WORD = r"(?:^|[\s\p{Pd}\p{Ps}\p{Pi}\"'])(?:\p{Ll}[\pL\pM]+|[\pL\pM]{4,})"
+_CLOSING = r"[\p{Pe}\p{Pf}\p{Pi}\"']*"
+_SPACED = rf"((?:{_WORD}\.|[!?।]){_CLOSING}) +([\p{{Pi}}\p{{Ps}}\"'¿¡]*[\p{{Lu}}\p{{Lo}}])"
+_UNSPACED = r"([\x{3002}\x{FF01}\x{FF1F}]+\p{Pe}*) *([\pL\pN\p{Ps}])"
+_MAX_SHARE = 0.05  # of training texts with several sentences, which is too few to learn that from
+_SAMPLE = 10_000
+
+
+def split(texts: Tensor) -> tf.RaggedTensor:
+    """[texts] strings to [texts, sentences]. An empty text is one empty sentence."""
+    marked = tf.strings.regex_replace(texts, r"[\p{Z}\p{Cc}]+", " ")
+    for pattern in (_SPACED, _SPACED, _UNSPACED):  # twice, since matches may overlap
+        marked = tf.strings.regex_replace(marked, pattern, "\\1\n\\2")
+    return tf.strings.split(marked, "\n")
+
+
+def joined(sentences: tf.RaggedTensor) -> Tensor:
+    texts = tf.strings.reduce_join(sentences, axis=1, separator="\n")
+    texts = tf.strings.regex_replace(texts, r"([\x{3002}\x{FF01}\x{FF1F}])\n", r"\1")
+    return tf.strings.strip(tf.strings.regex_replace(texts, "\n+", " "))
+
+
+def are_single(texts: Sequence[str]) -> bool:
+    counts = split(tf.constant(texts[:: len(texts) // _SAMPLE + 1])).row_lengths().numpy()
+    return bool((counts > 1).mean() < _MAX_SHARE)
