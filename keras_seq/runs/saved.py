@@ -4,8 +4,9 @@ import json
 import logging
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ def write(
     signatures = {}
     for name, (function, inputs) in endpoints.items():
         # Not traced yet, since saving would trace it again.
-        method = signatures[name] = traced(function, inputs)
+        method = signatures[name] = traced(_in_float32(function), inputs)
         setattr(module, name, method)
         if not inputs:
             signatures[f"{name}_rows"] = _with_rows(method)
@@ -82,6 +83,19 @@ def write(
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with plain_loop():  # stock ops without XLA, so that any TensorFlow runtime runs it
         tf.saved_model.save(module, str(path), signatures, options)
+
+
+def _in_float32(function: Callable[..., dict[str, Tensor]]) -> Callable[..., dict[str, Tensor]]:
+    """TensorFlow Serving's REST API cannot write a 16-bit float."""
+
+    @wraps(function, updated=())  # for the names and defaults of its arguments
+    def widened(*given: Any, **named: Any) -> dict[str, Tensor]:
+        return {
+            name: tf.cast(x, tf.float32) if x.dtype in (tf.bfloat16, tf.float16) else x
+            for name, x in function(*given, **named).items()
+        }
+
+    return widened
 
 
 def _with_rows(method: Any) -> Any:
