@@ -73,6 +73,17 @@ def guarded(inputs: Nest, rule: str, *holds: Tensor) -> Nest:
         return tf.nest.map_structure(tf.identity, inputs)
 
 
+def lite_guarded(values: Tensor, *holds: Tensor) -> Tensor:
+    """`guarded` for a batch of one in LiteRT, which has no assertion but checks an index."""
+    sound = tf.reduce_all([tf.reduce_all(x) for x in holds])
+    return tf.gather(values, tf.where(sound, [0], [1]))
+
+
+def finite_or_missing(values: Tensor) -> Tensor:
+    """LiteRT has no `is_inf`."""
+    return tf.math.is_finite(values) | tf.math.is_nan(values)
+
+
 def zero_state(size: int) -> Endpoint:
     def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
         return {"state": tf.zeros((batch_size, size), tf.float64)}

@@ -39,6 +39,13 @@ def runner(folder, name):
     return Interpreter(Path(folder, "model.tflite")).get_signature_runner(name)
 
 
+def assert_refused(call, **inputs):
+    if state := call.get_input_details().get("state"):
+        inputs.setdefault("state", np.zeros(state["shape"]))
+    with pytest.raises(RuntimeError, match="gather index out of bounds"):
+        call(**{name: np.float32(values) for name, values in inputs.items()})
+
+
 def converted(task, data, out="run", **options):
     with pytest.MonkeyPatch.context() as patch:
         train_only(patch)
@@ -85,6 +92,8 @@ def test_the_digits_convert_and_read_any_length(digits, capfd):
         np.testing.assert_allclose(found, chances, atol=1e-3)
     with pytest.raises(RuntimeError):
         recognise(points=np.ones((1, 5, 4), np.float32))
+    for bad in ([np.inf, 0, 1], [0, np.nan, 1], [0, 0, 2]):
+        assert_refused(recognise, points=[[[5, 5, 0], bad]])
 
 
 @pytest.mark.parametrize(
@@ -138,11 +147,13 @@ def test_quantising_that_ruins_the_model_is_refused(trained, monkeypatch):
 @pytest.mark.parametrize("mode", ["text", pytest.param("symbol", marks=pytest.mark.slow)])
 def test_speech_streams(mode):
     data = whistles(12, text=mode == "text")
-    model, _ = converted("speech", data, "saved_models/live", mode=mode, cell="elman", steps=2)
+    model, folder = converted("speech", data, "saved_models/live", mode=mode, cell="elman", steps=2)
     found = example(2)
     (expected,) = model._outputs([np.float32(found["samples"])])
     np.testing.assert_allclose(found["whole"][0], np.exp(expected), atol=1e-3)
     assert [found["heard"]] == model.predict([np.float32(found["samples"])])
+    for name in ("recognise", "step"):
+        assert_refused(runner(folder, name), waveform=[[0.1] * 900 + [np.nan]])
 
 
 @pytest.mark.slow
@@ -155,13 +166,20 @@ def test_a_forecaster_fills_its_gaps():
     state = np.zeros(step.get_input_details()["state"]["shape"], np.float32)
     with pytest.raises(RuntimeError):  # one column for two, which could be broadcast
         step(readings=np.ones((1, 3, 1), np.float32), state=state)
+    assert_refused(step, readings=[[[0, 21.5], [1, -np.inf]]])
 
 
 @pytest.mark.slow
 def test_an_irregular_series_goes_by_its_gaps():
-    model, _ = converted("irregular", CASES["irregular"].write("data"), "saved_models/visits")
+    model, folder = converted("irregular", CASES["irregular"].write("data"), "saved_models/visits")
     seen = {"day": [0.5, 1.25], "pulse": [71, 68], "glycémie": [5.1, np.nan]}
     np.testing.assert_allclose(example(4)["expected"], model.predict(seen, [4.5]).mean[0], 1e-4)
+    step = runner(folder, "step")
+    assert_refused(step, elapsed=[1], values=[[np.inf, 5]])
+    assert_refused(step, elapsed=[np.nan], values=[[70, 5]])
+    first = np.zeros(step.get_input_details()["state"]["shape"], np.float32)
+    before_origin = step(elapsed=np.float32([-1]), values=np.float32([[70, 5]]), state=first)
+    assert_refused(step, elapsed=[-1], values=[[70, 5]], state=before_origin["state"])
 
 
 @pytest.mark.slow
@@ -233,7 +251,7 @@ def test_a_model_of_ones_own_with_two_inputs(policy):
     draw = np.random.default_rng(0)
     own_run(model, {"token": draw.integers(5, size=(8, 10)), "level": draw.normal(size=(8, 10, 2))})
     outputs = tf.saved_model.load("run/export/1").signatures["step"].structured_outputs
-    assert outputs["outputs"].dtype == model.output.dtype
+    assert outputs["outputs"].dtype == tf.float32
 
     inputs = about(export("run", "litert"))["signatures"]["step"]["inputs"]
     assert inputs["inputs"] == {"type": "float32", "shape": [1, None, 2]}

@@ -9,11 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq._tracing import traced
 from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop
 from keras_seq.layers.carry import carrying
-from keras_seq.runs import exporter, saved
+from keras_seq.runs import exporter, padding, saved
 from keras_seq.runs.checking import Call, Pair
 from keras_seq.runs.examples import Example, spread
 from keras_seq.runs.exporter import Endpoint, Lite, packed, pieces, step_from_zeros, unpacked
@@ -45,12 +46,24 @@ class Exporter(exporter.Exporter[Predictor]):
             with carrying(unpacked(state, like)) as carry:
                 return self._run(inputs) | {"state": packed(carry.after)}
 
-        endpoints: dict[str, Endpoint] = {"serve": (serve, [self._specs(None)])}
+        def serve_padded(inputs: Nest, lengths: Tensor) -> dict[str, Tensor]:
+            return padding.by_length(traced_serve, inputs, lengths)
+
+        def step_padded(inputs: Nest, lengths: Tensor, state: Tensor) -> dict[str, Tensor]:
+            return padding.by_length(traced_step, inputs, lengths, state)
+
+        specs = self._specs(None)
+        traced_serve = traced(serve, [specs])  # once for both signatures
+        endpoints: dict[str, Endpoint] = {"serve": (traced_serve, [specs])}
+        if not probing.fixed_length(self.model):
+            endpoints["serve_padded"] = serve_padded, [specs, padding.LENGTHS]
         if self.streams:
             like = self._first_states()
             state = tf.TensorSpec((None, sum(x.shape[-1] for x in like)))
             endpoints["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32)]
-            endpoints["step"] = step, [self._specs(None), state]
+            traced_step = traced(step, [specs, state])
+            endpoints["step"] = traced_step, [specs, state]
+            endpoints["step_padded"] = step_padded, [specs, padding.LENGTHS, state]
         return endpoints
 
     def lite(self) -> Lite:
@@ -65,8 +78,7 @@ class Exporter(exporter.Exporter[Predictor]):
             return (self._streamed(call, example, None) for example in self.examples)
 
         def run(flat: list[Tensor]) -> dict[str, Tensor]:
-            outputs = self._run(tf.nest.pack_sequence_as(specs, flat))["outputs"]
-            return {"outputs": tf.cast(outputs, tf.float32) if outputs.dtype.size == 2 else outputs}
+            return self._run(tf.nest.pack_sequence_as(specs, flat))
 
         specs = self._specs(1)
         inputs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in _named(specs).items()]
@@ -77,6 +89,8 @@ class Exporter(exporter.Exporter[Predictor]):
             yield self._pair("serve", call("serve", **_named(_batch(example)))["outputs"], example)
             if self.streams:
                 yield self._streamed(call, example, call("initial_state", batch_size=1)["state"])
+        if not probing.fixed_length(self.model):
+            yield from self._compared_with_lengths(call)
 
     def read(self, data: Any, encoding: str) -> Examples:
         examples = Examples.of(data, "examples")
@@ -143,17 +157,45 @@ class Exporter(exporter.Exporter[Predictor]):
             self.model(each(lambda x: tf.constant(x[:, [time]]), _batch(example)), training=False)
         return all(map(np.array_equal, carry.before, carry.after))
 
-    def _streamed(self, call: Call, example: Example, state: Any) -> Pair:
-        inputs, outputs = _named(_batch(example)), []
-        length = inputs["inputs"].shape[1]
+    def _pieces(self, example: Example) -> list[padding.Arrays]:
+        inputs = _sequences_of(example)
+        length = len(inputs["inputs"])
         # A masked step repeats the output before it, which a new piece does not have.
         cuts = [x.start for x in pieces(length)[1:] if not self._masks(example, x.start)]
-        for piece in map(slice, [0, *cuts], [*cuts, length]):
-            found = call("step", state=state, **{x: y[:, piece] for x, y in inputs.items()})
+        parts = map(slice, [0, *cuts], [*cuts, length])
+        return [{name: values[part] for name, values in inputs.items()} for part in parts]
+
+    def _streamed(self, call: Call, example: Example, state: Any) -> Pair:
+        outputs = []
+        for piece in self._pieces(example):
+            found = call("step", state=state, **{x: y[None] for x, y in piece.items()})
             state = found["state"]
             outputs.append(found["outputs"])
-        joined = np.concatenate(outputs, axis=1) if outputs[0].ndim == 3 else outputs[-1]
-        return self._pair("step", joined, example)
+        return self._pair("step", _joined(outputs), example)
+
+    def _compared_with_lengths(self, call: Call) -> Iterator[Pair]:
+        rows = list(map(_sequences_of, self.examples))
+        found = call("serve_padded", **padding.padded_request(rows))["outputs"]
+        for outputs, row, example in zip(found, rows, self.examples, strict=True):
+            yield self._pair("serve_padded", _unpadded(outputs[None], row), example)
+        if self.streams:
+            streams = list(map(self._pieces, self.examples))
+            together = padding.stepped_together(call, streams)
+            for answers, stream, example in zip(together, streams, self.examples, strict=True):
+                outputs = list(map(_unpadded, (x["outputs"] for x in answers), stream))
+                yield self._pair("step_padded", _joined(outputs), example)
+
+
+def _unpadded(outputs: np.ndarray, inputs: padding.Arrays) -> np.ndarray:
+    return outputs[:, : len(inputs["inputs"])] if outputs.ndim == 3 else outputs
+
+
+def _joined(outputs: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(outputs, axis=1) if outputs[0].ndim == 3 else outputs[-1]
+
+
+def _sequences_of(example: Example) -> padding.Arrays:
+    return {name: values[0] for name, values in _named(_batch(example)).items()}
 
 
 def _example(inputs: Nest) -> Example:

@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.runs import exporter
+from keras_seq.runs import exporter, padding
 from keras_seq.runs.checking import FROM_FLOAT64_TOLERANCE, Call, Pair
 from keras_seq.runs.examples import Example, spread
-from keras_seq.runs.exporter import Endpoint, Lite
+from keras_seq.runs.exporter import Endpoint, Lite, finite_or_missing, lite_guarded
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.irregular.graphs import COVERAGE, Graphs
 from keras_seq.tasks.irregular.observations import Observations
@@ -33,6 +33,9 @@ class Exporter(exporter.Exporter[Predictor]):
         graphs.scaling = raw._replace(origin=0.0, categories=codes)
 
         def step(elapsed: Tensor, values: Tensor, state: Tensor) -> dict[str, Tensor]:
+            in_order = (state[:, 0] == 0) | (elapsed >= 0)
+            rules = finite_or_missing(values), tf.math.is_finite(elapsed), in_order
+            values = lite_guarded(values, *rules)
             given = values[:, :numbers], values[:, numbers:]
             mean, log_variance, after = graphs.advance(state, elapsed, *given)
             after *= np.arange(graphs.state_size) != 1  # its time, from which the next row counts
@@ -74,6 +77,11 @@ class Exporter(exporter.Exporter[Predictor]):
                 now = {name: values[:, row] for name, values in given.items()}
                 steps.append(call("step", state=steps[-1]["state"], **now))
             yield from self._pairs("step", _joined(steps[1:]), example)
+        given = padding.padded_request([{x: y[x] for x in _INPUTS} for y in self.examples])
+        found = call("predict_padded", at=given["times"], **given)
+        for row, example in enumerate(self.examples):
+            own = {name: values[row, : len(example["times"])] for name, values in found.items()}
+            yield from self._pairs("predict_padded", own, example)
 
     def read(self, data: Any, encoding: str) -> Observations:
         return self.predictor._read(data, {"encoding": encoding})

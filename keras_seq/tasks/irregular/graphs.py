@@ -6,12 +6,17 @@ import tensorflow as tf
 
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
+from keras_seq.runs import padding
 from keras_seq.runs.exporter import Endpoint, guarded, zero_state
 from keras_seq.runs.inference import Inference
 from keras_seq.tasks.irregular.model import IrregularModel
 from keras_seq.tasks.irregular.scaling import Scaling
 
 COVERAGE = 0.9
+_PADDED = (
+    "A series ends as if TensorFlow Serving had padded it. Call predict_padded, with the number "
+    "of rows in each series as lengths."
+)
 
 
 class Graphs:
@@ -75,8 +80,11 @@ class Graphs:
     def endpoints(self) -> dict[str, Endpoint]:
         given = 3 if self.scaling.categories else 2
         asked = tf.TensorSpec([None, None], tf.float64, "at")
+        times, values, *labels = self._specs(None, None)[:given]
+        with_lengths = [asked, times, values, padding.LENGTHS, *labels]
         return {
-            "predict": (self.predict, [asked, *self._specs(None, None)[:given]]),
+            "predict": (self.predict, [asked, times, values, *labels]),
+            "predict_padded": (self.predict_padded, with_lengths),
             "initial_state": zero_state(self.state_size),
             "step": (self.step, [self._state_spec, *self._specs(None)[:given]]),
             "columns": (self.columns, []),
@@ -87,6 +95,22 @@ class Graphs:
     ) -> dict[str, Tensor]:
         """At each time in `at`, from the strictly earlier rows, which may come in any order."""
         labels, measured = _measured(values, labels)
+        padded = padding.ends_as_padded(times, values, labels)[:, None] & measured[:, -1:]
+        return self._predicted(guarded(at, _PADDED, ~padded), times, values, labels)
+
+    def predict_padded(
+        self, at: Tensor, times: Tensor, values: Tensor, lengths: Tensor, labels: Tensor = None
+    ) -> dict[str, Tensor]:
+        """As `predict`, from the first `lengths` rows of each series."""
+        labels, _ = _measured(values, labels)
+        lengths = padding.checked_lengths(lengths, [times, values, labels], least=0)
+        values = padding.filled(values, lengths, math.nan)
+        return self._predicted(at, times, values, padding.filled(labels, lengths, ""))
+
+    def _predicted(
+        self, at: Tensor, times: Tensor, values: Tensor, labels: Tensor
+    ) -> dict[str, Tensor]:
+        _, measured = _measured(values, labels)
         finite = tf.math.is_finite(at), tf.math.is_finite(times) | ~measured
         at = _checked(at, finite, values, "Times must be finite, and values finite or NaN.")
         # Empty rows go last. One is added, so that there is a row even with no observations.

@@ -40,6 +40,7 @@ def test_sequences_of_any_lengths_are_padded_without_a_trace():
     assert loaded.evaluate(pairs) == pytest.approx(expected, rel=1e-4)
     assert set(tf.saved_model.load(result.path / "export/1").signatures) == {
         "serve",
+        "serve_padded",
         "serving_default",
     }
 
