@@ -16,10 +16,10 @@ LINES = [*prose(300).splitlines(), "<unk> and </s> are text", "한국어 문장"
 @pytest.fixture(scope="module")
 def both():
     """Ours, and SentencePiece's own encoder for the same pieces."""
-    models, train = [], unigram.trained
+    models, prune = [], unigram.without_rare_pieces
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            unigram, "trained", lambda *x, **y: models.append(train(*x, **y)) or models[0]
+            unigram, "without_rare_pieces", lambda *x: models.append(prune(*x)) or models[0]
         )
         ours = Unigram(**train_unigram(LINES, 90))
     return ours, sentencepiece.SentencePieceProcessor(model_proto=models[0])
@@ -39,7 +39,7 @@ def test_random_texts_are_cut_as_sentencepiece_cuts_them_and_come_back(both):
 def test_spellings_that_look_the_same_are_cut_the_same(both):
     text = "Ёжик sees the café 한국어"
     odd = [unicodedata.normalize("NFD", text), f"\ufeff {text}\r\n".replace(" ", "\xa0\t")]
-    plain, *others = both[0].encode(tf.constant([text, *odd])).to_list()
+    plain, *others = (row.tolist() for row in both[0].numbered([text, *odd]))
     assert others == [plain, plain]
 
 

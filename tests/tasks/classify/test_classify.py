@@ -39,7 +39,8 @@ def result(tmp_path_factory):
     test = [*topics(99, seed=1), ("<b>new</b>", "unheard of")]
     with pytest.warns(UserWarning, match="1 of 100 texts have a label that was unseen"):
         out = tmp_path_factory.mktemp("classify") / "run"
-        return run(pairs, cell="elman", test=test, unlabelled=["more, more"], out=out, **SMALL)
+        options = SMALL | {"cell": "elman", "unlabelled": ["more, more"], "log_examples": True}
+        return run(pairs, test=test, out=out, **options)
 
 
 def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):

@@ -36,6 +36,7 @@ def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forecast")
     shops().to_csv(folder / "sales.csv", sep=";", decimal=",", date_format="%d.%m.%Y", index=False)
     options = QUICK | {"units": 16, "steps": 150, "learning_rate": 0.02, "horizon": 2, "test": 0.2}
+    options["log_examples"] = True
     return forecast.run(folder / "sales.csv", id_column="shop", out=folder / "run", **options)
 
 

@@ -52,6 +52,7 @@ def exported_texts(run, inks):
 def test_a_run_on_symbols(capsys):
     write("ink.jsonl", [*scribbles(200), ([], "o", "w0"), (scribbles(1)[0][0], None, "w0")])
     flags = "--cell", "jordan", "--units", "16", "--layers", "1", "--steps", "60", "--test", "0.2"
+    flags += ("--log-examples",)
     assert (
         main(["handwriting", "ink.jsonl", *flags, "--learning-rate", "0.02", "--out", "run"]) == 0
     )
@@ -99,7 +100,7 @@ def test_a_run_on_words():
     options = SMALL | {"mode": "text", "steps": 200, "validation_writers": ["w1"], "out": "run"}
     options |= {"cell": "gru", "bidirectional": False, "words": labels, "language_model": "labels"}
     with pytest.warns(UserWarning, match="item 300: 'oooo' needs 7 frames"):
-        result = keras_seq.tasks.handwriting.run(data, **options)
+        result = keras_seq.tasks.handwriting.run(data, log_examples=True, **options)
     assert result.metrics["val_greedy_cer"] < 0.05
     assert logged(result.path, "alignments/val")
     model = keras_seq.load(result.path)

@@ -44,7 +44,7 @@ ONE = HELD[HELD["id"] == 3]
 def result(tmp_path_factory):
     out = tmp_path_factory.mktemp("irregular") / "run"
     options = SMALL | {"covariates": ["age", "ward"], "steps": 200, "test": HELD}
-    return keras_seq.tasks.irregular.run(visits(1000, 0), out=out, **options)
+    return keras_seq.tasks.irregular.run(visits(1000, 0), out=out, log_examples=True, **options)
 
 
 def test_it_learns_and_its_scores_are_those_of_its_predictions(result):

@@ -107,12 +107,12 @@ def test_a_skewed_targets_moments_interval_and_density_agree():
     assert metrics["coverage"] == np.mean(abs(law.cdf(part.values) - 0.5) < 0.45)
 
 
-def test_the_report_says_when_the_last_value_wins():
+def test_the_report_names_no_winner_on_a_few_values():
     part = first("time,a,b\n0,1,0\n1,2,9\n2,,0\n3,4,9\n")
     scaling = Scaling.fitted(part)
     report = Report.of(part, scaling, np.full((4, 2), [5, 0.0]), np.zeros((4, 2)))
     assert report.table()["last value"].tolist() == [2.5, 81]
-    assert report.text().endswith("The last value carried forward beats the model on 'a'.")
+    assert report.text().endswith("from the last value carried forward is within the noise.")
 
 
 def test_a_constant_is_predicted_as_itself():

@@ -51,6 +51,7 @@ def test_a_run_on_commands(capsys):
     shutil.copy(next(Path("clips/u").iterdir()), "clips/d/wrong.flac")
     Path("clips/d/broken.wav").write_bytes(b"RIFF")
     flags = "--units 16 --layers 1 --steps 60 --batch-size 16 --learning-rate 0.02 --validation 0"
+    flags += " --log-examples"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("keras_seq.runs.saved.export", lambda *_: None)  # the other test's part
         assert (
@@ -103,7 +104,9 @@ def test_a_one_way_run_on_texts():
     data = [*whistles(200, text=True), ((np.zeros(600), 8000), "uu", "s0")]
     options = SMALL | {"mode": "text", "steps": 250, "bidirectional": False, "words": labels}
     with pytest.warns(UserWarning, match="item 200: 'uu' needs 3 frames"):
-        result = keras_seq.tasks.speech.run(data, **options | {"units": 32, "augment": 0.3})
+        result = keras_seq.tasks.speech.run(
+            data, log_examples=True, **options | {"units": 32, "augment": 0.3}
+        )
     assert result.metrics["val_greedy_cer"] < 0.1 and logged(result.path, "alignments/val")
     model = keras_seq.load(result.path)
     assert model.predict(sounds) == labels
