@@ -144,12 +144,7 @@ class Report:
                 lower = 1 - other[measure] / own[measure]
                 lines.append(f"The {name} beats the model: its {measure} is {lower:.1%} lower.")
             elif leads[0] == 0:
-                close = math.isclose(own[measures[0]], other[measures[0]], rel_tol=_TIE)
-                lines.append(
-                    f"The {name} does as well as the model."
-                    if close
-                    else f"The difference between the model and the {name} is within the noise."
-                )
+                lines.append(_undecided(name, measures[0], own[measures[0]], other[measures[0]]))
         best, name = min(zip((row[measures[0]] for row in scores[1:]), names[1:], strict=True))
         return lines or [
             f"The model beats all three baselines. Its {measures[0]} is "
@@ -162,3 +157,14 @@ class Report:
             return 0
         sums = self._by_origin[:, :, measure]
         return clear_sign(sums[:, baseline] - sums[:, 0], self._blocks)
+
+
+def _undecided(baseline: str, measure: str, own: float, other: float) -> str:
+    if math.isclose(own, other, rel_tol=_TIE):
+        return f"The {baseline} does as well as the model."
+    lower, higher = ("model", baseline) if own < other else (baseline, "model")
+    share = 1 - min(own, other) / max(own, other)
+    return (
+        f"The {measure} of the {lower} is {share:.1%} lower than that of the {higher}, which on "
+        "this much data is within the noise."
+    )

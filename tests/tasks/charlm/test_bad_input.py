@@ -81,7 +81,7 @@ def test_a_folder_that_cannot_be_loaded_says_why(trained):
     with pytest.raises(InputError, match="Cannot open"):
         keras_seq.load("run")
     stored = json.loads(Path("run/run.json").read_text())
-    for change, words in ({"format": 2}, "format 2"), ({"task": "os"}, "unknown task"):
+    for change, words in ({"format": 3}, "format 3"), ({"task": "os"}, "unknown task"):
         Path("run/run.json").write_text(json.dumps(stored | change))
         with pytest.raises(InputError, match=words):
             keras_seq.load("run")

@@ -40,7 +40,7 @@ def test_a_run_learns_and_leaves_a_whole_folder(trained):
     assert 0.1 < trained.metrics["val_loss"] < 0.25
     assert trained.metrics["test_bpc"] == pytest.approx(trained.metrics["test_loss"] / math.log(2))
     stored = record(trained.path)
-    assert (stored["format"], stored["task"], stored["status"]) == (1, "charlm", "finished")
+    assert (stored["format"], stored["task"], stored["status"]) == (2, "charlm", "finished")
     assert stored["metrics"] == trained.metrics and stored["options"]["units"] == 48
     assert set(stored["data"]) == {"train", "validation", "test"} and stored["versions"]["keras"]
     names = {path.name for path in trained.path.iterdir()} - {".lock"}

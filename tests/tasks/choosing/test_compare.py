@@ -48,7 +48,7 @@ def test_cells_are_ranked_on_validation_with_their_spread(pretend, capsys):
     printed = capsys.readouterr().out
     assert printed == Path("c/table.md").read_text(encoding="utf-8")
     assert "2.100 ± 0.100" in printed
-    assert "The best on validation is lstm. Within two standard errors of it: gru." in printed
+    assert "that of lstm, but its lead over gru is within the noise" in printed
     assert "The best run is lstm-seed0." in printed
     assert Path("c/plot.png").read_bytes().startswith(b"\x89PNG")
     for cell in BPC:  # one tag in a TensorBoard run for each, and so one chart
@@ -114,7 +114,7 @@ def test_an_interrupted_comparison_goes_on_and_can_grow(pretend, no_charts):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"outcomes": 3}, "Cannot read"),
         ({"outcomes": {"../kept": {"status": "failed"}}}, "not the name of a run"),
     ],
