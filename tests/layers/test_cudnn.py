@@ -7,6 +7,10 @@ from unittest import mock
 import keras
 import numpy as np
 import pytest
+
+if keras.backend.backend() != "tensorflow":
+    pytest.skip("needs Keras's TensorFlow backend", allow_module_level=True)
+
 import tensorflow as tf
 
 from keras_seq import cells, layers
