@@ -28,33 +28,58 @@ def writing_to(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. If that fails, what was at `path` stays as it was."""
+    """Yield a path to write to. If that fails, what was at `path` stays as it was.
+
+    A folder takes two renames. A kill between them leaves the earlier one under another name,
+    where `stored_at` finds it, and from where the next call puts it back.
+    """
     partial = path.with_name(f".partial-{path.name}")
-    old = path.with_name(f".old-{path.name}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        remove(partial)
-        with writing_to(path):
-            yield partial
-        if partial.is_file():
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
-        elif path.exists():  # a folder cannot be renamed over another
-            remove(old)
-            path.rename(old)
-        partial.replace(path)
-        remove(old)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _clean_up(path, partial)
+            with writing_to(path):
+                yield partial
+            if partial.is_file():
+                with partial.open("rb+") as written:
+                    os.fsync(written.fileno())
+            elif os.path.lexists(path):  # a folder cannot be renamed over another
+                path.rename(_old_copy(path))
+            partial.replace(path)
+        finally:
+            with suppress(OSError):  # it would hide the first error, or a write that succeeded
+                _clean_up(path, partial)
     except OSError as error:
         raise _cannot_write(path, error.strerror or str(error)) from error
-    finally:
-        with suppress(OSError):  # it would hide the first error
-            remove(partial)
+
+
+def stored_at(path: Path) -> Path:
+    """`path`, or its earlier copy if `replacing` was cut short between its two renames."""
+    old = _old_copy(path)
+    return old if os.path.lexists(old) and not os.path.lexists(path) else path
+
+
+def _old_copy(path: Path) -> Path:
+    return path.parent / f".old-{path.name}"
+
+
+def _clean_up(path: Path, partial: Path) -> None:
+    """Leave only `path`. Nothing is deleted while a copy has yet to be put back there."""
+    old = _old_copy(path)
+    if stored_at(path) == old:
+        old.rename(path)
+    _delete(partial)
+    if os.path.lexists(old):
+        old.rename(partial)  # so that a half-deleted copy is never taken for a whole one
+        _delete(partial)
 
 
 def _cannot_write(path: Path, cause: str) -> InputError:
+    kept = stored_at(path)
+    moved = f", and is now in {kept}: rename that to {path.name}" if kept != path else ""
     return InputError(
-        f"Cannot write {path}: {cause}. What was stored before is whole. Make room on the disk "
-        "or choose a folder that you may write to."
+        f"Cannot write {path}: {cause}. What was stored before is whole{moved}. Make room on the "
+        "disk or choose a folder that you may write to."
     )
 
 
@@ -85,6 +110,12 @@ def check_writable(option: str, path: Path, folder: bool) -> None:
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a folder, and any earlier copy that would otherwise take its place."""
+    _delete(_old_copy(path))
+    _delete(path)
+
+
+def _delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     elif os.path.lexists(path):
