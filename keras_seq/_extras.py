@@ -1,9 +1,25 @@
-"""Imports a library that only an extra installs."""
+"""Imports a library that only an extra installs, and says how to install one that is missing."""
 
-from importlib import import_module
+import re
+import shutil
+import sys
+import tomllib
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
+from packaging.requirements import Requirement
+
 from keras_seq.errors import InputError
+
+_NAME = "keras-seq"
+_PROJECT_FILE = Path(__file__).parents[1] / "pyproject.toml"
+# What to do on a platform that the extra's marker leaves out.
+_ALTERNATIVES = {
+    "gpu": "For an NVIDIA GPU, use Linux on x86-64, which on Windows means WSL 2.",
+    "sentencepiece": "Use tokenizer='prose', or export the run on Linux or macOS, or in WSL 2.",
+}
 
 
 def optional(module: str, extra: str, purpose: str) -> ModuleType:
@@ -14,6 +30,41 @@ def optional(module: str, extra: str, purpose: str) -> ModuleType:
         if error.name != module.partition(".")[0]:
             raise
         raise InputError(
-            f"{purpose} needs {error.name}, which is not installed. "
-            f"Install it with: pip install 'keras-seq[{extra}]'"
+            f"{purpose} needs {error.name}, which is not installed. {install_advice(extra)}"
         ) from error
+
+
+def install_advice(extra: str) -> str:
+    """The end of a message: the command that installs the extra's library, or what to do instead.
+
+    The command names the library itself, since keras-seq is on no package index.
+    """
+    (library,) = _requirements(extra)
+    marker, library.marker = library.marker, None
+    name = library.name + "".join(f"[{x}]" for x in library.extras)
+    if marker and not marker.evaluate({"extra": extra}):
+        return f"There is no {name} for this platform. {_ALTERNATIVES[extra]}"
+    # Double quotes are the only ones that every shell knows.
+    return f'To install {name}, run: {_installer()} "{library}"'
+
+
+def _requirements(extra: str) -> list[Requirement]:
+    """In a clone they come from its own file, since its metadata may be old or absent."""
+    if _PROJECT_FILE.is_file():
+        project = tomllib.loads(_PROJECT_FILE.read_text(encoding="utf-8")).get("project", {})
+        if project.get("name") == _NAME:
+            return [Requirement(x) for x in project["optional-dependencies"][extra]]
+    listed = [Requirement(x) for x in metadata.requires(_NAME) or ()]
+    return [x for x in listed if f'extra == "{extra}"' in str(x.marker)]
+
+
+def _installer() -> str:
+    """For this interpreter's environment, which need not be that of the `pip` on the PATH."""
+    python = sys.executable or "python"
+    if not re.fullmatch(r"[\w./:\\-]+", python):
+        python = f'"{python}"'
+    if find_spec("pip"):
+        return f"{python} -m pip install"
+    if shutil.which("uv"):
+        return f"uv pip install --python {python}"
+    return f"pip --python {python} install"

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from keras_seq._extras import optional
+from keras_seq._extras import install_advice, optional
 from keras_seq.data.files import existing
 from keras_seq.data.storage import check_writable
 from keras_seq.data.tfds import is_tfds
@@ -95,7 +95,7 @@ def export_with_check(
         elif not (check := saved.export(path.resolve(), exporter) or {}):
             raise InputError(
                 "A SavedModel with SentencePiece needs tensorflow-text, which is not installed. "
-                "Install it with: pip install 'keras-seq[sentencepiece]'"
+                + install_advice("sentencepiece")
             )
     return path, check
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_seq._extras import install_advice
 from keras_seq._gpu import grow_memory
 from keras_seq.errors import InputError
 from keras_seq.layers import engine
@@ -71,8 +72,8 @@ def _takes_gpu(device: str) -> bool:
     if device == "gpu" and not visible:
         raise InputError(
             "device='gpu' was asked for, and TensorFlow sees no GPU. Leave device out to use the "
-            "CPU. For an NVIDIA GPU, install keras-seq with its gpu extra, and check nvidia-smi "
-            "and CUDA_VISIBLE_DEVICES."
+            "CPU. Otherwise check nvidia-smi and CUDA_VISIBLE_DEVICES, and that TensorFlow has its "
+            f"CUDA libraries. {install_advice('gpu')}"
         )
     grow_memory()  # with device='cpu' too, since TensorFlow's first op sets up every visible GPU
     return visible and device != "cpu"

@@ -303,7 +303,7 @@ def test_bad_requests_change_nothing(task, options, message):
 
 def test_the_extra_is_named(digits, monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    with pytest.raises(keras_seq.InputError, match=r"pip install 'keras-seq\[litert\]'"):
+    with pytest.raises(keras_seq.InputError, match=r'install .*"ai-edge-litert>='):
         export(digits, "litert")
 
 

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq._extras import install_advice
 from keras_seq._types import Tensor
 from keras_seq.data.duplicates import distinct_texts
 from keras_seq.embeddings import pieces
@@ -111,7 +112,7 @@ def _sentencepiece(texts: list[str], options: Options) -> str:
     if not pieces.exportable():
         warnings.warn(
             "A SavedModel with SentencePiece needs tensorflow-text, so this run will write none. "
-            "To get one, run pip install 'keras-seq[sentencepiece]' and then keras-seq export.",
+            f"keras-seq export can write it later. {install_advice('sentencepiece')}",
             stacklevel=2,
         )
     assert options.vocab_size

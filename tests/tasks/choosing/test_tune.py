@@ -171,7 +171,7 @@ def test_what_cannot_work_is_refused_before_any_trial(pretend, task, options, wo
 
 def test_a_missing_optuna_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    with pytest.raises(InputError, match=r"keras-seq\[tune\]"):
+    with pytest.raises(InputError, match=r'install .*"optuna>='):
         tune("charlm", BOOK, minutes=1)
 
 
