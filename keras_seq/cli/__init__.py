@@ -1,6 +1,5 @@
 """The `keras-seq` command."""
 
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from keras_seq.cli.evaluate import evaluate
 from keras_seq.cli.export import export
 from keras_seq.cli.flags import task_command
 from keras_seq.cli.generate import generate
+from keras_seq.cli.output import command_output
 from keras_seq.cli.predict import predict
 from keras_seq.cli.recipe import recipe
 from keras_seq.cli.serve import serve
@@ -28,8 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     else:
         program, about, commands = "keras-seq", "Recurrent models of sequences.", _commands()
     try:
-        _check_mix_up(program, arguments)
-        with warnings.catch_warnings():
+        with command_output(), warnings.catch_warnings():
+            _check_mix_up(program, arguments)
             warnings.showwarning = _one_line
             tyro.extras.subcommand_cli_from_dict(
                 commands, prog=program, description=about, args=arguments
@@ -39,8 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # as into `head`. Python would fail again on flushing at its exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as into `head`
         return 141
     return 0
 

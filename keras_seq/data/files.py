@@ -110,6 +110,8 @@ def reading(name: str) -> Iterator[None]:
     """Report a failure to read `name` as the user's to mend."""
     try:
         yield
+    except BrokenPipeError:  # only writing gives it, so it is the caller's output that was closed
+        raise
     except _UNREADABLE as error:
         raise InputError(
             f"Cannot read {name}: {error}. Check that the file is whole, that you may read it, "
