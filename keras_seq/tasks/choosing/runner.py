@@ -53,11 +53,11 @@ class Runner:
             [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!a}; {_SERVE}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # so that it hears of a Ctrl-C once, from here
+            **_own_process_group(),
         )
         assert helper.stdin and helper.stdout
         try:
-            with suppress(BrokenPipeError):
+            with suppress(OSError):  # a closed pipe, which on Windows is no BrokenPipeError
                 pickle.dump(order, helper.stdin)
                 helper.stdin.flush()
             for news in map(json.loads, helper.stdout):
@@ -71,8 +71,9 @@ class Runner:
             self._dismiss()
             return Outcome("out of time")
         except KeyboardInterrupt:
-            helper.send_signal(signal.SIGINT)
-            helper.communicate()  # while it saves a checkpoint
+            with suppress(OSError):  # Windows cannot send it without a console
+                _interrupt(helper)
+                helper.communicate()  # while it saves a checkpoint
             raise
         ending = f"Its process ended with the status {helper.wait()}, perhaps for lack of memory."
         self._dismiss()
@@ -81,8 +82,28 @@ class Runner:
     def _dismiss(self) -> None:
         if helper := self._helper:
             self._helper = None
-            with suppress(BrokenPipeError), helper:
+            with suppress(OSError), helper:
                 helper.kill()
+
+
+def _own_process_group() -> dict[str, Any]:
+    """So that a helper hears of a Ctrl-C once, from `_interrupt`."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
+
+
+def _interrupt(helper: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":  # where Ctrl-Break is the only one that a single group can be sent
+        helper.send_signal(signal.CTRL_BREAK_EVENT)
+    else:
+        helper.send_signal(signal.SIGINT)
+
+
+def _listen_for_interrupt() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform == "win32":  # as a SIGINT, which training puts off until its step has ended
+        signal.signal(signal.SIGBREAK, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def _order(attempt: Attempt, metric: str) -> bytes | None:
@@ -111,7 +132,7 @@ _SERVE = f"from {__name__} import serve; serve()"
 
 def serve() -> None:
     """A helper's whole life: orders on its standard input, and news on its standard output."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    _listen_for_interrupt()
     warnings.simplefilter("ignore")  # the first runs have given them
     news = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -126,7 +147,7 @@ def _carry_out(order: bytes, news: IO[str]) -> None:
     def tell(message: Any) -> None:
         try:
             print(json.dumps(message), file=news, flush=True)
-        except BrokenPipeError:  # the caller was killed, and a resume needs the run's folder
+        except OSError:  # the caller was killed, and a resume needs the run's folder
             os._exit(1)
 
     def on_step(spent: float) -> None:

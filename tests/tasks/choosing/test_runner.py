@@ -1,8 +1,11 @@
+import errno
 import os
 import signal
+import subprocess
 import sys
 import types
 import weakref
+from unittest import mock
 
 import pytest
 
@@ -12,6 +15,7 @@ from keras_seq.tasks.choosing import runner
 from keras_seq.tasks.choosing.attempt import Attempt, OutOfTime
 from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.releasing import released
+from keras_seq.training.progress import deferred_interrupt
 from tests.cases import word_pairs
 from tests.support import clustered
 
@@ -58,6 +62,53 @@ def test_a_helper_that_dies_or_overruns_costs_one_run(second_process):
     late = second_process.outcome(vectors("b", 10**9, on_step=give_up), "spearman")
     assert late.status == "out of time" and second_process._helper is None
     assert second_process.outcome(vectors("c"), "spearman").finished
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """Its names, and a helper whose `send_signal` takes what `subprocess` takes there."""
+
+    def send_signal(number):
+        if number not in (signal.SIGTERM, signal.CTRL_BREAK_EVENT):
+            raise ValueError(f"Unsupported signal: {number}")
+
+    platform = types.SimpleNamespace(platform="win32", executable="python.exe", path=[])
+    monkeypatch.setattr(runner, "sys", platform)
+    monkeypatch.setattr(signal, "CTRL_BREAK_EVENT", 1, raising=False)
+    monkeypatch.setattr(signal, "SIGBREAK", signal.SIGTERM, raising=False)
+    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 512, raising=False)
+    helper = mock.MagicMock(stdout=[b"0.5"], **{"send_signal.side_effect": send_signal})
+    monkeypatch.setattr(subprocess, "Popen", mock.Mock(return_value=helper))
+    monkeypatch.setattr(runner, "_order", lambda *_: b"order")
+    return helper
+
+
+@pytest.mark.parametrize("console", [True, False])
+def test_ctrl_c_on_windows_reaches_the_helper_as_ctrl_break(second_process, windows, console):
+    if not console:
+        windows.send_signal.side_effect = OSError(errno.EBADF, "The handle is invalid")
+    attempt = Attempt("charlm", None, {}, on_step=mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        second_process.outcome(attempt, "bpc")
+    assert subprocess.Popen.call_args.kwargs["creationflags"] == subprocess.CREATE_NEW_PROCESS_GROUP
+    windows.send_signal.assert_called_once_with(signal.CTRL_BREAK_EVENT)
+    assert windows.communicate.called == console
+
+
+def test_a_helper_on_windows_ends_its_step_on_ctrl_break(windows):
+    previous = signal.getsignal(signal.SIGBREAK)
+    try:
+        runner._listen_for_interrupt()
+        with deferred_interrupt() as interrupted:
+            signal.getsignal(signal.SIGBREAK)(signal.SIGBREAK, None)
+        assert interrupted.is_set()
+    finally:
+        signal.signal(signal.SIGBREAK, previous)
+
+
+def test_a_dead_helper_on_windows_costs_one_run(second_process, windows):
+    windows.stdin.flush.side_effect = OSError(errno.EINVAL, "Invalid argument")
+    assert second_process.outcome(Attempt("charlm", None, {}), "bpc").status == "failed"
 
 
 @pytest.mark.parametrize("pickles", [False, pytest.param(True, marks=pytest.mark.slow)])
