@@ -1,5 +1,6 @@
 import io
 import json
+from dataclasses import fields
 from functools import partial, wraps
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from keras_seq.tasks.recipes import run_variants, variants_of
 from keras_seq.tasks.result import Result
 from tests.data.audio_support import encoded
 from tests.serving.support import Listener, Translator
-from tests.support import ROOT, prose, python
+from tests.support import ROOT, TINY, prose, python
 
 
 def test_importing_help_and_early_errors_load_no_tensorflow():
@@ -87,6 +88,67 @@ def calls(monkeypatch):
 def test_flags_become_options(calls, line, data, options):
     assert main(["charlm", *line.split()]) == 0
     assert calls == [(data, options)]
+
+
+@pytest.mark.parametrize("task", keras_seq.tasks.__all__)
+@pytest.mark.parametrize("command", ["run", "compare", "tune"])
+def test_a_flag_typed_at_its_default_is_passed_on_and_no_other(calls, monkeypatch, command, task):
+    def choose(_, data, **options):
+        calls.append((data, options))
+
+    monkeypatch.setattr("keras_seq.tasks.comparing.compare", choose)
+    monkeypatch.setattr("keras_seq.tasks.tuning.tune", choose)
+    defaults = {x.name: x.default for x in fields(getattr(keras_seq.tasks, task).Options)}
+    if command == "compare":
+        defaults = {x: y for x, y in defaults.items() if x not in ("cell", "init")}
+    defaults |= {x: False for x in ("feedback", "freeze_vectors") if x in defaults}
+    typed = []
+    for name, value in defaults.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            typed.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            typed += [f"--{flag}", str(value)]
+    start = [task, "a"] if command == "run" else [command, task, "a"]
+    assert main(start) == main([*start, *typed]) == 0
+    assert calls == [("a", {}), ("a", defaults)]
+
+
+def test_the_help_shows_the_defaults(capsys):
+    for command, default in [("glove", 50), ("classify", True), ("predict", "utf-8")]:
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        assert f"(default: {default})" in " ".join(capsys.readouterr().out.replace("│", "").split())
+
+
+def test_a_resume_takes_or_refuses_a_flag_typed_at_its_default(training_only, capsys):
+    Path("a.txt").write_text(prose(100), encoding="utf-8")
+    keras_seq.tasks.charlm.run("a.txt", out="run", patience=2, recompute=True, seed=3, **TINY)
+    resume = ["charlm", "a.txt", "--out", "run", "--resume"]
+    assert main([*resume, "--seed", "0"]) == 2 and "seed=3, not 0" in capsys.readouterr().err
+    assert main([*resume, "--steps", "4", "--patience", "6", "--no-recompute"]) == 0
+    options = RunFolder("run").read().options
+    assert (options["patience"], options["recompute"], options["seed"]) == (6, False, 3)
+
+
+def test_a_flag_typed_at_its_default_overrides_a_recipe(calls):
+    Path("a.toml").write_text("task = 'charlm'\nout = 'a'\noverwrite = true")
+    assert main(["recipe", "a.toml"]) == 0
+    assert main(["recipe", "a.toml", "--no-overwrite", "--out", "None"]) == 0
+    assert [options for _, options in calls] == [
+        {"out": "a", "overwrite": True},
+        {"out": None, "overwrite": False},
+    ]
+
+
+def test_a_flag_typed_at_its_default_reaches_the_predictor(monkeypatch):
+    model, asked = stand_in(monkeypatch, "translate", Translator()), []
+    model.evaluate = lambda data, **given: asked.append(given) or {}
+    assert main(["evaluate", "run", "a", "--target-column", "None", "--no-dynamic"]) == 0
+    assert asked == [{"encoding": "utf-8", "target_column": None}]
+    pipe(monkeypatch, b"a b")
+    assert main(["predict", "run", "--beam", "None"]) == 0 and model.search == {"beam": None}
+    assert main(["predict", "run", "--y-up", "False"]) == 2
 
 
 def test_flags_that_take_one_value_or_several(calls):

@@ -4,11 +4,12 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import tyro
 
 from keras_seq.cli.runs import FLAGS, SharedFlags, model_of, own_flags
+from keras_seq.cli.typed_flags import typed_fields
 from keras_seq.errors import InputError
 
 
@@ -36,15 +37,13 @@ class Flags(SharedFlags):
     """translate: the column of translations. By default as in the run."""
 
 
-_NO_FLAGS = Flags()
-
-
 def evaluate(
     run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
     data: Annotated[str, tyro.conf.arg(metavar="DATA")],
     targets: Annotated[str | None, tyro.conf.arg(metavar="[TARGETS]")] = None,
     /,
-    flags: Annotated[Flags, tyro.conf.arg(name="")] = _NO_FLAGS,
+    *,
+    flags: Annotated[dict[str, Any], typed_fields(Flags)],
 ) -> None:
     """Print a run's metrics on more data, as JSON.
 
@@ -57,7 +56,7 @@ def evaluate(
     if targets is not None and task != "translate":
         raise InputError(f"Two files are for a translate run, and {run} is not. Give one.")
     source = data if targets is None else [data, targets]
-    model = model_of(run, flags.device, *FLAGS)
+    model = model_of(run, flags.get("device", Flags.device), *FLAGS)
     if given.pop("report", False):
         print(model.report(source, **given))
         return

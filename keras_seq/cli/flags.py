@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import field, fields, make_dataclass
+from dataclasses import fields
 from inspect import signature
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import tyro
 
+from keras_seq.cli.typed_flags import flag, typed_flags
 from keras_seq.errors import InputError
 from keras_seq.tasks.option_help import option_help
 
@@ -83,7 +84,7 @@ def task_command(
     without: Collection[str] = (),
 ) -> Callable[..., None]:
     """A command that calls `run` in place of the task's has the fields of `own` as flags too."""
-    helps, columns = option_help(task.Options) | (option_help(own) if own else {}), []
+    helps, flags = option_help(task.Options) | (option_help(own) if own else {}), {}
     options = {x.name: x for x in (fields(own) if own else ())}
     options |= {x.name: x for x in fields(task.Options) if x.name not in (*options, *without)}
     for option in options.values():
@@ -94,25 +95,19 @@ def task_command(
             first = get_args(kind)[0]
             listed = get_origin(first) is Literal
             metavar = "|".join(get_args(first)) if listed else first.__name__.upper()
-        shown = "" if option.default is None else f"(default: {option.default})"
-        described = tyro.conf.arg(
-            help=helps[option.name], metavar=metavar or None, help_behavior_hint=shown
-        )
-        default = bool(option.default) if kind is bool else option.default
-        columns.append((option.name, Annotated[kind, described], field(default=default)))
-    flags = make_dataclass("Options", columns)
+        flags[option.name] = flag(option, kind, helps[option.name], metavar)
 
-    def command(data: Any = None, /, options: Any = None) -> None:
-        # Only what was typed is passed on, so that a resumed run keeps its own options.
-        given = {x: y for x, y in vars(options).items() if y != getattr(flags, x)}
+    def command(data: Any = None, /, *, given: dict[str, Any]) -> None:
         for one_or_more in ("truncation", "label_column"):
             if isinstance(given.get(one_or_more), list) and len(given[one_or_more]) == 1:
                 given[one_or_more] = given[one_or_more][0]
-        if "cell_options" in given:
+        if given.get("cell_options") is not None:
             given["cell_options"] = dict(map(_assignment, given["cell_options"]))
         if name == "translate":
             data = _pairs("DATA", data)
-            given |= {x: _pairs(f"--{x}", given[x]) for x in ("validation", "test") if x in given}
+            for part in ("validation", "test"):
+                if given.get(part) is not None:
+                    given[part] = _pairs(f"--{part}", given[part])
         (run or task.run)(data, **given)
 
     optional = signature(task.run).parameters["data"].default is None
@@ -124,25 +119,25 @@ def task_command(
     hint = "" if optional else "(required)"
     described = tyro.conf.arg(help=where, metavar=metavar, help_behavior_hint=hint)
     command.__annotations__["data"] = Annotated[kind, described]
-    command.__annotations__["options"] = Annotated[flags, tyro.conf.arg(name="")]
-    command.__defaults__ = (None, flags()) if optional else (flags(),)
+    command.__annotations__["given"] = Annotated[dict[str, Any], typed_flags(flags)]
+    command.__defaults__ = (None,) if optional else None
     command.__doc__ = (own or task.Options).__doc__
     return command
 
 
-def _pairs(flag: str, words: list[str]) -> float | str | list[str]:
+def _pairs(name: str, words: list[str]) -> float | str | list[str]:
     """A fraction, one path or two."""
-    if flag == "DATA" and not words:
+    if name == "DATA" and not words:
         raise InputError(
             "DATA is missing. Put it first, since a flag such as --validation takes the paths "
             "after it: keras-seq translate train.de train.en --validation val.de val.en"
         )
     if len(words) not in (1, 2):
         raise InputError(
-            f"{flag} has {len(words)} values. Give one table, or two aligned files: the sources, "
+            f"{name} has {len(words)} values. Give one table, or two aligned files: the sources, "
             "and then the targets."
         )
-    if len(words) == 1 and flag != "DATA":
+    if len(words) == 1 and name != "DATA":
         with suppress(ValueError):
             return float(words[0])
     return words[0] if len(words) == 1 else words

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import tyro
 
 from keras_seq.cli.runs import SharedFlags, model_of, own_flags
+from keras_seq.cli.typed_flags import typed_fields
 from keras_seq.data.files import existing, only_file
 from keras_seq.errors import InputError
 
@@ -31,15 +32,13 @@ class Flags(SharedFlags):
     """irregular: the times to predict."""
 
 
-_NO_FLAGS = Flags()
-
-
 def predict(
     run: Path,
     file: str = "-",
     more: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[MORE ...]")] = (),
     /,
-    flags: Annotated[Flags, tyro.conf.arg(name="")] = _NO_FLAGS,
+    *,
+    flags: Annotated[dict[str, Any], typed_fields(Flags)],
 ) -> None:
     """Print a run's labels, readings or forecasts for a file as CSV, or its translations as lines.
 
@@ -52,10 +51,10 @@ def predict(
     if more and task != "speech":
         raise InputError(f"Several files are for a speech run, and {run} is not. Give one.")
     with _source(task, file, more) as source:  # first, since a wrong name needs no model
-        model = model_of(run, flags.device, *_TASKS)
+        model = model_of(run, flags.get("device", Flags.device), *_TASKS)
         # Only once the model is loaded, which keeps TensorFlow's start quiet.
         writer = import_module(f"keras_seq.tasks.{task}.predictions")
-        writer.write_predictions(model, source, given, sys.stdout.buffer, flags.json)
+        writer.write_predictions(model, source, given, sys.stdout.buffer, flags.get("json", False))
 
 
 @contextmanager

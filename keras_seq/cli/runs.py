@@ -1,7 +1,8 @@
 """What the commands that use a run share: its model, and which flags its task takes."""
 
 import os
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from keras_seq.tasks.loading import Device
 
 _SERIES = "time_column", "id_column", "day_first", "time_format", "decimal", "header", "report"
 _CLIPS = "name_pattern", "files", "path_column", "speaker_column"
+_SWITCHES = "report", "strip_lines", "dynamic"
 FLAGS = {
     "charlm": ("strip_lines", "dynamic"),
     "classify": ("text_column", "label_column", "format", "header", "report"),
@@ -60,18 +62,20 @@ class SharedFlags:
     """translate: higher favours longer translations. By default the run's."""
 
 
-def own_flags(run: Path, flags: SharedFlags) -> tuple[str, dict[str, Any]]:
-    """The run's task, and the encoding and its flags that were given. Another's is an error."""
-    task, given = RunFolder(run).read().task, {"encoding": flags.encoding}
-    for flag in fields(flags):
-        owners = [other for other, names in FLAGS.items() if flag.name in names]
-        if owners and (value := getattr(flags, flag.name)) is not flag.default:
-            if task not in owners:
-                raise InputError(
-                    f"--{flag.name.replace('_', '-')} is for a {' or '.join(owners)} run, and "
-                    f"{run} is not. Leave it out."
-                )
-            given[flag.name] = value
+def own_flags(run: Path, typed: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The run's task, and the encoding and its flags that were typed. Another's is an error."""
+    task = RunFolder(run).read().task
+    given = {"encoding": typed.get("encoding", SharedFlags.encoding)}
+    for name, value in typed.items():
+        owners = [other for other, names in FLAGS.items() if name in names]
+        switched_off = value is None or (value is False and name in _SWITCHES)
+        if task in owners:
+            given[name] = value
+        elif owners and not switched_off:
+            raise InputError(
+                f"--{name.replace('_', '-')} is for a {' or '.join(owners)} run, and {run} is "
+                "not. Leave it out."
+            )
     return task, given
 
 

@@ -94,6 +94,7 @@ class Search:
             self._request.say(f"{ledger.greeting()}Watch it: tensorboard --logdir {ledger.path}")
             if not self._results().begun:  # the defaults never got their chance
                 ledger.outcomes.clear()
+            self._check_same_space()
             try:
                 with self._runner, progress_bar(self._request.verbose) as show:
                     while (settings := self._next()) is not None:
@@ -113,6 +114,15 @@ class Search:
         )
         self._request.say(f"Train the best with: keras-seq recipe {recipe}")
         return options, recipe, results.table(), ledger.path
+
+    def _check_same_space(self) -> None:
+        """The ledger lets a resume add an option at its default, which here would fix it."""
+        searched = {name for x in self._ledger.outcomes.values() for name in x.settings}
+        if name := min(searched & self._fixed.keys(), default=None):
+            raise InputError(
+                f"The search to resume varies {name}, so it cannot keep it at "
+                f"{self._fixed[name]!r}. Leave {name} out, or choose another out."
+            )
 
     def _results(self) -> Results:
         return Results(list(self._ledger.outcomes.values()), self._metric)

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from keras_seq import DivergedError, InputError
 from keras_seq.cli import main
 from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.choosing.attempt import Attempt
+from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.request import Request
 from keras_seq.tasks.recipes import read_recipe, run_recipe
 from keras_seq.tasks.tuning import tune
@@ -60,6 +62,24 @@ def test_a_resume_says_what_it_found_and_what_is_spent(pretend, capsys):
         assert found in said and "minutes and 2 trials" in said
     for command in ("export", "recipe"):
         assert main([command, "t"]) == 2 and "t/best.toml" in capsys.readouterr().err
+
+
+def test_a_flag_typed_at_its_default_is_not_searched(monkeypatch, capsys):
+    runs = []
+
+    def outcome(attempt, metric):
+        runs.append(attempt.options)
+        attempt.used = {"dim": 50, "window": 15, "alpha": 0.75}
+        return Outcome("finished", "", {f"val_{metric}": 0.5})
+
+    monkeypatch.setattr(Attempt, "outcome", outcome)
+    data, pairs = CASES["glove"].write("data"), word_pairs(".")
+    line = ["tune", "glove", data, "--validation", pairs, "--steps", "1", "--out", "t"]
+    assert main([*line, "--trials", "3", "--dim", "50"]) == 0
+    assert [x["dim"] for x in runs] == [50, 50, 50] and runs[1]["alpha"] != runs[2]["alpha"]
+    resume = [*line, "--resume", "--trials", "4"]
+    assert main([*resume, "--window", "15"]) == 2 and "varies window" in capsys.readouterr().err
+    assert main([*resume, "--dim", "50", "--seed", "0"]) == 0 and len(runs) == 4
 
 
 def test_failed_trials_do_not_end_it(pretend):
