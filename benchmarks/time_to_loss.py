@@ -20,22 +20,26 @@ from keras_seq.data.text import read_text
 GOAL, GROWTH = 1.47, 1.5
 
 
-def ours(checkout: Path, precision: str, seconds: float) -> float:
+def ours(checkout: Path, precision: str, seconds: float) -> tuple[float, float]:
+    """The seconds taken, which include the compilation that a budget leaves out, and the loss."""
     options = "--minutes", seconds / 60, "--validation", 0.1, "--precision", precision
-    return run("charlm", SHAKESPEARE, *options, checkout=checkout).record["metrics"]["val_loss"]
+    record = run("charlm", SHAKESPEARE, *options, checkout=checkout).record
+    return record["training"]["seconds"], record["metrics"]["val_loss"]
 
 
-def pytorch(seconds: float) -> float:
-    return torch_charlm.train("".join(read_text(SHAKESPEARE)), seconds)[0]
+def pytorch(seconds: float) -> tuple[float, float]:
+    return seconds, torch_charlm.train("".join(read_text(SHAKESPEARE)), seconds)[0]
 
 
-def least_budget(loss_after: Callable[[float], float], seconds: float) -> tuple[float, str]:
+def least_budget(
+    trial: Callable[[float], tuple[float, float]], seconds: float
+) -> tuple[float, str]:
     """Interpolated between the two budgets on either side of the goal, and those two runs."""
-    tried = [(seconds, loss_after(seconds))]
+    tried = [trial(seconds)]
     short = tried[0][1] > GOAL
     while (tried[-1][1] > GOAL) == short:
         seconds *= GROWTH if short else 1 / GROWTH
-        tried.append((seconds, loss_after(seconds)))
+        tried.append(trial(seconds))
         print(tried, file=sys.stderr)
     budgets, losses = zip(*sorted(tried[-2:], reverse=True), strict=True)
     runs = ", ".join(f"{loss:.3f} in {budget:.0f} s" for budget, loss in sorted(tried[-2:]))

@@ -33,7 +33,11 @@ class Request:
             name: value
             for name, value in given.items()
             if name not in _OF_THE_WHOLE
-            and (value is not None or getattr(self.module.Options, name) is not None)
+            and (
+                value is not None
+                or name == "patience"
+                or getattr(self.module.Options, name) is not None
+            )
         }
 
     def checked(self, **changes: Any) -> Any:

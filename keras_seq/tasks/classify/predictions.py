@@ -35,12 +35,16 @@ def _predicted(model: Predictor, rows: Iterable[TextRow], as_json: bool) -> Iter
         for row, label, chances in zip(some, model._labels_of(found), found, strict=True):
             labels = label if isinstance(label, list) else [label]
             own = [round(float(chances[columns[x]]), 4) for x in labels]
-            if not as_json:
+            if not row.text.strip():
+                yield [row.number, None, None, row.text]
+            elif not as_json:
                 yield [row.number, *("|".join(map(str, x)) for x in (labels, own)), row.text]
             else:
                 yield [row.number, label, own if labels is label else own[0], row.text]
     if empty:
-        warnings.warn(f"Rows labelled without a text: {empty:,}, first at {first}.", stacklevel=2)
+        warnings.warn(
+            f"Rows without a text get no label: {empty:,}, first at {first}.", stacklevel=2
+        )
 
 
 def _in_parts(rows: Iterable[TextRow]) -> Iterator[list[TextRow]]:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import IO, Any
 
 from keras_seq.data.pairs import PairReading, read_sources
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 from keras_seq.tasks.translate.options import MOST_CHARACTERS
 from keras_seq.tasks.translate.predictor import Translator
@@ -29,7 +30,7 @@ def write_predictions(
     rows = read_sources(name, source, reading, PairReading(**model._reading))
     while some := list(islice(rows, 1 if typed else _LINES)):
         for row in some:
-            if len(row.text) > MOST_CHARACTERS:
+            if len(composed(row.text)) > MOST_CHARACTERS:
                 raise InputError(
                     f"{row.place}: this text is past the limit of {MOST_CHARACTERS:,} characters. "
                     "Put each sentence on a line of its own."

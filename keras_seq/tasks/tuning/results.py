@@ -76,7 +76,10 @@ class Results:
             return f"Only the defaults were scored, with {score}. {more}."
         if not self.best:
             return f"The defaults are the best of {count} trials, with {score}."
-        return f"The best of {count} trials has {score}, and the defaults: {self._score(0)}."
+        return (
+            f"The best of {count} trials has {score}, and the defaults: {self._score(0)}. Each ran "
+            "once, so a small lead may be luck: confirm it on test data."
+        )
 
     def why_none_finished(self) -> str:
         first = self.outcomes[0]

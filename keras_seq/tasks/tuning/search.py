@@ -29,7 +29,7 @@ from keras_seq.training.progress import progress_bar
 
 _PRODUCTS = "best.toml", "trials.csv"
 _TRIALS_IN_THE_BUDGET = 10
-_LEAST_TRIAL_MINUTES = 0.25  # much of a shorter one goes on compiling
+_LEAST_TRIAL_MINUTES = 0.25  # a shorter one would take longer to compile than to train
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,9 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     np.testing.assert_allclose(chances, [model.predict_proba([x])[0] for x in ODD], atol=1e-5)
     with pytest.raises(keras_seq.InputError, match=r"\[text\]"):
         model.predict("one text")
+    for missing in (None, np.nan, np.float32("nan")):
+        with pytest.raises(keras_seq.InputError, match=f"Item 1 is {missing}.*dropna"):
+            model.predict(["ski", missing])
 
     (report,) = logged(result.path / "logs", "report/test")
     assert all(line.startswith(b"    ") for line in report.item().split(b"\n"))
@@ -83,10 +86,11 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     assert main(["predict", str(result.path)]) == 0
     printed = capsys.readouterr()
-    assert "without a text: 1, first at standard input, line 4" in printed.err
+    assert "without a text get no label: 1, first at standard input, line 4" in printed.err
     rows = list(csv.DictReader(io.StringIO(printed.out)))
     assert len(rows) == 2502 and [x["line"] for x in rows[:3]] == ["2", "4", "5"]
     assert (rows[0]["label"], rows[-1]["label"]) == ("Food", "'=sport")
+    assert rows[1]["label"] == rows[1]["probability"] == ""
     Path("more.txt").write_text("food bread\n-1 awful\n-1 goal\n")
     assert main(["evaluate", str(result.path), "more.txt"]) == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(2 / 3)
