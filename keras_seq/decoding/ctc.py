@@ -35,8 +35,13 @@ class Hypothesis(NamedTuple):
 
 def greedy(frames: np.ndarray, characters: Sequence[str]) -> str:
     """The text of the likeliest path through [time, 1 + characters]."""
+    return "".join(characters[x - 1] for x in frames[onsets(frames)].argmax(axis=1))
+
+
+def onsets(frames: np.ndarray) -> np.ndarray:
+    """The frame at which each character of the greedy text begins."""
     path = frames.argmax(axis=1)
-    return "".join(characters[x - 1] for x in path[(path != 0) & (np.diff(path, prepend=0) != 0)])
+    return np.flatnonzero((path != 0) & (np.diff(path, prepend=0) != 0))
 
 
 def beam_search(

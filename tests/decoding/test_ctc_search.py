@@ -73,7 +73,7 @@ def test_tuning_trusts_a_word_list_as_far_as_it_helps():
     decoder = Decoder("acot", words=["cat"])
     assert decoder.search([frames])[0][0].text == "cat"
     for truth in ("cat", "cot"):
-        tuned = decoder.tuned([frames] * 5, [truth] * 5)
+        tuned = decoder.tuned([frames] * 5, [truth] * 5, seen=[])
         again = Decoder("acot", **json.loads(tuned.settings()))
         assert again.search([frames])[0][0].text == truth
 

@@ -83,7 +83,7 @@ class HeldOut:
         predictor = self._predictor
         if predictor._decoder.knows_language and "val" in self._parts:
             outputs = predictor._outputs(self._inputs)
-            predictor._decoder = predictor._decoder.tuned(outputs, self._truths)
+            predictor._decoder = predictor._decoder.tuned(outputs, self._truths, self._seen)
         language.store(predictor._decoder, folder)
 
     def metrics(self, name: str) -> dict[str, float]:

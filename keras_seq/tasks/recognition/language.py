@@ -40,7 +40,8 @@ def given(options: Any, characters: Sequence[str], labels: list[str]) -> Decoder
                 f"{FROM_LABELS!r} to learn one from the training labels."
             )
         model = saved.load_model(folder.model)
-    return Decoder(characters, model, words)
+    frequencies = _frequencies(labels, characters) if model is not None else []
+    return Decoder(characters, model, words, frequencies=frequencies)
 
 
 def notes(decoder: Decoder, labels: list[str]) -> list[str]:
@@ -89,6 +90,11 @@ def _words(source: Any, encoding: str) -> list[str]:
     if not words:
         raise InputError(f"{name} has no words. Write one on each line, or leave words out.")
     return sorted(words)
+
+
+def _frequencies(labels: list[str], characters: Sequence[str]) -> list[float]:
+    counts = Counter("".join(label + "\n" for label in labels))
+    return [counts[x] / counts.total() for x in ("\n", *characters)]
 
 
 def _learned(labels: list[str], seed: int) -> Any:
