@@ -7,7 +7,7 @@ from pathlib import Path
 LAYERS = "layer_speed", "other_cells", "masked_epoch", "step_memory", "worker_estimate"
 RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells", "long_runs"
 WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
-INK = "handwriting_runs", "handwriting_epoch", "handwriting_tablets"
+INK = "handwriting_runs", "handwriting_unseen", "handwriting_epoch", "handwriting_tablets"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
 OTHERS = "delayed_recall", "litert_digits"
