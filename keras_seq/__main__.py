@@ -15,6 +15,7 @@ def main() -> int:
     """`cli.main`, with settings that start and end sooner but last for the whole process."""
     backend = os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     skip_in_keras(*(name for name in _OPTIONAL if name != backend))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors
     # NumPy and SciPy each have a pool of BLAS threads. By default an idle pool spins for 2²⁸
     # cycles, on the cores that the other one needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

@@ -1,20 +1,18 @@
-"""Keeps `import keras_seq` instant, and loads Keras and its backend without their chatter."""
+"""Keeps `import keras_seq` instant, and loads Keras and its backend for the tasks."""
 
 import gc
 import importlib
-import os
 import platform
-import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import IO, Any
+from contextlib import contextmanager
+from typing import Any
 
 import wrapt
 
-# Lines that TensorFlow's C++ code prints whatever its log level is.
-_CHATTER = re.compile(rb"[IWE]\d{4} \d\d:\d\d:|WARNING: All log messages before absl")
+from keras_seq._process import environment_defaults, python_generators_kept
+from keras_seq._tensorflow_log import without_chatter
+
 # The modules that define what a `.keras` file may name. They can be loaded from the first line of
 # `cells` or `layers`, so they take each name from its own file, and not from those two packages.
 _SERIALISABLE = (
@@ -59,20 +57,31 @@ def register_with_keras() -> None:
 
 
 def load_keras() -> None:
-    """Import Keras quietly, unless the user has set a lower `TF_CPP_MIN_LOG_LEVEL`."""
+    """Import Keras as suits the tasks, unless the program has loaded it already.
+
+    TensorFlow reads these settings once, as it loads, and they then hold for all its work. So what
+    a user's own model is made of (`cells`, `layers`, `losses`) imports Keras without this.
+    """
     if "keras" in sys.modules:
         return
-    quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    settings = {"TF_CPP_MIN_LOG_LEVEL": "1"}  # warnings and errors
     if platform.machine() == "x86_64":
         # TensorFlow leaves oneDNN off without AVX-512, where its products are also much faster.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with _without_chatter() if quiet else nullcontext(), _without_collecting():
+        settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
+    with (
+        environment_defaults(settings),
+        python_generators_kept(),  # some of the modules draw from them as they load
+        without_chatter(),
+        _without_collecting(),
+    ):
         try:
             for name in _skipped:
                 sys.modules.setdefault(name, None)  # type: ignore[arg-type]
             importlib.import_module("keras")
         finally:
             _stop_skipping()
+        if tensorflow := sys.modules.get("tensorflow"):
+            tensorflow.config.list_physical_devices()  # logs the lack of a GPU as an error
 
 
 def skip_in_keras(*modules: str) -> None:
@@ -99,26 +108,3 @@ def _without_collecting() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-@contextmanager
-def stderr_into(file: IO[bytes]) -> Iterator[None]:
-    """By its descriptor, which is what C++ code writes to."""
-    original = os.dup(2)
-    os.dup2(file.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
-
-
-@contextmanager
-def _without_chatter() -> Iterator[None]:
-    with tempfile.TemporaryFile() as captured:
-        try:
-            with stderr_into(captured):
-                yield
-        finally:
-            captured.seek(0)
-            os.write(2, b"".join(line for line in captured if not _CHATTER.match(line)))

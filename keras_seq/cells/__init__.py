@@ -1,8 +1,6 @@
 """One step of one recurrence a file. `keras_seq.layers.Recurrent` runs any of them over time."""
 
-from keras_seq._startup import load_keras
-
-load_keras()
+import keras  # noqa: F401, first, since loading it imports the modules below
 
 from keras_seq.cells.base import Cell
 from keras_seq.cells.elman import ElmanCell

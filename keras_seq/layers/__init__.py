@@ -1,8 +1,6 @@
 """Keras layers that run a cell over time."""
 
-from keras_seq._startup import load_keras
-
-load_keras()
+import keras  # noqa: F401, first, since loading it imports the modules below
 
 from keras_seq.layers.bidirectional import Bidirectional
 from keras_seq.layers.echo_state.network import EchoStateNetwork

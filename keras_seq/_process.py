@@ -1,0 +1,78 @@
+"""Changes to the whole process that last only as long as a call into this package."""
+
+import functools
+import logging
+import os
+import random
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+Scope = Callable[[], AbstractContextManager[None]]
+
+
+def shared(scope: Scope) -> Scope:
+    """Let uses of `scope` overlap, as in threads: the first enters it, and the last leaves it.
+
+    Otherwise the second would take the first one's change for the original, and restore that.
+    """
+    # Reentrant, since the garbage collector may close a generator that is inside.
+    lock, entered, users = threading.RLock(), ExitStack(), 0
+
+    @functools.wraps(scope)
+    @contextmanager
+    def use() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                entered.enter_context(scope())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    entered.close()
+
+    return use
+
+
+@contextmanager
+def environment_defaults(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Set those of these variables that are not set."""
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+@shared
+@contextmanager
+def root_logger_kept() -> Iterator[None]:
+    """absl configures a root logger that has no handler, after which `basicConfig` does nothing."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)  # as Python does without a handler
+    if not logging.root.handlers:
+        logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
+@shared
+@contextmanager
+def python_generators_kept() -> Iterator[None]:
+    """Put the global generators of `random` and NumPy back as they were."""
+    import numpy as np
+
+    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
