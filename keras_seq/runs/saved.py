@@ -14,6 +14,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq._compat import fresh_keras_names
+from keras_seq._process import root_logger_kept
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.data.storage import check_whole, replacing
@@ -21,6 +23,7 @@ from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop
 from keras_seq.runs.checking import Call, MismatchError, check
 from keras_seq.runs.exporter import Endpoint, Exporter
+from keras_seq.training.generators import forked_generators
 
 CHECK = "assets.extra/check.json"  # the format sets that folder aside for such files
 _REMEDY = "If the model has a layer of your own, see that it does the same in a graph."
@@ -29,7 +32,8 @@ _REMEDY = "If the model has a layer of your own, see that it does the same in a 
 def load_model(path: Path) -> keras.Model:
     try:
         check_whole(path)
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
+        with forked_generators(), fresh_keras_names():  # each new layer takes a seed and a name
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         if missing := re.findall(r"Could not locate \w+ '(.*?)'", str(error)):
             raise InputError(
@@ -150,7 +154,8 @@ def only_errors_logged() -> Iterator[None]:
     for logger in loggers:
         logger.setLevel(logging.ERROR)
     try:
-        yield
+        with root_logger_kept():
+            yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

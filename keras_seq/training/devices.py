@@ -9,11 +9,14 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_seq._compat import fresh_keras_names
 from keras_seq._extras import install_advice
 from keras_seq._gpu import grow_memory
+from keras_seq._tensorflow_log import skip_onednn_notice
 from keras_seq.errors import InputError
 from keras_seq.layers import engine
 from keras_seq.training.cluster import Cluster
+from keras_seq.training.generators import forked_generators
 from keras_seq.training.progress import fatal_interrupt
 from keras_seq.training.team import Team
 
@@ -49,6 +52,10 @@ def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tup
         scopes.enter_context(_explained(cluster))
         if not tf.distribute.has_strategy():
             scopes.enter_context(_placement(device, gpu, cluster, owns_model))
+        skip_onednn_notice()
+        if owns_model:  # a user's own model draws from the user's generators, as under `fit`
+            scopes.enter_context(forked_generators())
+            scopes.enter_context(fresh_keras_names())
         strategy = tf.distribute.get_strategy()
         team = Team(strategy, cluster)
         cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _bfloat16_is_faster()])
@@ -63,6 +70,7 @@ def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tup
 def loading_on(device: str) -> Iterator[None]:
     """Place a trained model that is built inside."""
     gpu = _takes_gpu(device)
+    skip_onednn_notice()
     with engine.switched(gpu=gpu), tf.device("CPU:0") if device == "cpu" else nullcontext():
         yield
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import tensorflow as tf
 
-from keras_seq._compat import should_record_backprop, tracing_for_xla
+from keras_seq._compat import custom_gradient, should_record_backprop, tracing_for_xla
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine import Mode, cudnn
 from keras_seq.layers.engine.cudnn_pass import CudnnPass
@@ -42,7 +42,7 @@ def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor,
     sources = tf.nest.flatten([weights, floating(operands.series), operands.carry])
     keep = should_record_backprop(sources)
 
-    @tf.custom_gradient
+    @custom_gradient
     def apply(*sources: Tensor) -> Nest:
         results, kept = chosen.forward(constants, keep)
 

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -22,6 +21,7 @@ from keras_seq.tasks.charlm.splits import Splits
 from keras_seq.tasks.running import Plan, Run
 from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
+from keras_seq.training.generators import seed_generators
 
 _ARCHITECTURE = ("cell", "units", "layers", "feedback", "cell_options")
 _SAMPLE_STEPS = 96  # long enough for a gradient to go back 64 steps
@@ -39,7 +39,7 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
     options, expected = defaults.filled(options, len(splits.train), len(characters), hardware)
     assert options.batch_size and options.truncation
 
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     model = _model(characters, counts, options, earlier)
     alphabet, predictor = Alphabet(characters), Predictor(model)
     rows, truncation = int(options.batch_size), Truncation.of(options.truncation)

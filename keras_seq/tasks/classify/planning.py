@@ -5,7 +5,6 @@ import warnings
 from dataclasses import replace
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -27,6 +26,7 @@ from keras_seq.tasks.classify.tables import Tables, learned_vectors, tables
 from keras_seq.tasks.classify.tokens import Tokenised, Tokeniser
 from keras_seq.tasks.running import Plan
 from keras_seq.training.devices import Hardware
+from keras_seq.training.generators import seed_generators
 from keras_seq.training.job import Job
 from keras_seq.training.ridge import one_pass
 
@@ -48,7 +48,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     texts = every.part(np.arange(size))
     options = defaults.filled(options, texts.lengths, hardware)
     assert options.batch_size
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     cells = options.make_cells(), options.make_cells() if options.bidirectional else []
 
     vectors = inputs.vectors or learned_vectors(train.texts, tokeniser, options)

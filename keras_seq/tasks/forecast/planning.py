@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -21,6 +20,7 @@ from keras_seq.tasks.forecast.steps import Steps, Targets, with_short_copies
 from keras_seq.tasks.running import Plan
 from keras_seq.training.batches import Loss, Truncation
 from keras_seq.training.devices import Hardware
+from keras_seq.training.generators import seed_generators
 from keras_seq.training.ridge import one_pass
 
 _WASHOUT, _WARM_UP = 50, 128  # steps
@@ -34,7 +34,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     series, places = inputs.series, inputs.schema.places
     rows = [len(one.parts["train"]) for one in series] * (1 if options.joint else len(places))
     options = defaults.filled(options, rows, hardware)
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     cells = options.make_cells()
     fit = ridge_window.fitted(series, windows, inputs.horizon, places)
     options = replace(options, window=len(fit.widening))

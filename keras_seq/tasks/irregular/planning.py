@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -26,6 +25,7 @@ from keras_seq.tasks.irregular.splits import overlaps_of
 from keras_seq.tasks.running import Plan
 from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
+from keras_seq.training.generators import seed_generators
 
 _PARTS = {"train": "train", "val": "validation", "test": "test"}
 _PIECE = 64  # rows
@@ -36,7 +36,7 @@ def plan(parts: Mapping[str, Observations], options: Options, hardware: Hardware
     train = parts["train"]
     options = _filled(options, train, hardware)
     assert options.truncation and options.batch_size
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     model = network(train, options)
     predictor = Predictor(model, options.stored())
     cutting = predictor._graphs, int(options.truncation), int(options.batch_size)

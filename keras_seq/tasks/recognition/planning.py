@@ -23,6 +23,7 @@ from keras_seq.tasks.recognition.model import RecognitionModel
 from keras_seq.tasks.recognition.options import PARTS, RecognitionOptions
 from keras_seq.tasks.recognition.predictor import Recognising
 from keras_seq.tasks.running import Plan
+from keras_seq.training.generators import seed_generators
 from keras_seq.training.ridge import one_pass
 
 _SAVE_SECONDS = 30.0
@@ -49,7 +50,7 @@ def planned(inputs: Inputs, options: RecognitionOptions, pieces: Pieces, gpu: bo
     options = defaults.filled(options, pieces.size(options, examples.frames), len(train), gpu)
     decoder = language.given(options, labels, truths)
 
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     model = pieces.network(options, labels)
     model.readout.kernel.assign(0.1 * model.readout.kernel)
     predictor = pieces.predictor(model, decoder, options.stored())

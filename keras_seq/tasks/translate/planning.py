@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import keras
 import numpy as np
 
 from keras_seq.data.pairs import Pair
@@ -25,6 +24,7 @@ from keras_seq.tasks.translate.model import Design, TranslationModel
 from keras_seq.tasks.translate.options import Options
 from keras_seq.tasks.translate.predictor import Translator
 from keras_seq.training.devices import Hardware
+from keras_seq.training.generators import seed_generators
 
 _SAVE_SECONDS = 30.0
 
@@ -42,7 +42,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | N
     assert options.units and options.batch_size and options.dropout is not None
     stretch = sum(map(len, train.targets)) / sum(map(len, train.sources))
 
-    keras.utils.set_random_seed(int(options.seed))
+    seed_generators(options.seed)
     width, dropout = int(options.units), float(options.dropout)
     design = Design(source, target, width, dropout, stretch, sentences.are_single(sides[0]))
     model = network(options, design)
