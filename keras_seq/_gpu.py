@@ -1,6 +1,9 @@
 """TensorFlow's settings for GPUs, which hold for the whole process."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from keras_seq._process import shared
 
 
 def grow_memory() -> None:
@@ -12,9 +15,31 @@ def grow_memory() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def disable_tf32() -> None:
-    """Multiply float32 in full. By default a GPU rounds the operands to ten bits."""
+def rounds_to_tf32() -> bool:
+    """Whether there is a GPU that may round the operands of float32 products to ten bits."""
     import tensorflow as tf
 
-    if tf.config.get_visible_devices("GPU"):
-        tf.config.experimental.enable_tensor_float_32_execution(False)
+    enabled = tf.config.experimental.tensor_float_32_execution_enabled()
+    return enabled and bool(tf.config.get_visible_devices("GPU"))
+
+
+@shared
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """Multiply float32 in full, in all that runs or is compiled inside."""
+    import tensorflow as tf
+
+    enabled = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(enabled)
+
+
+def unrounded_dtype(dtype: str) -> str:
+    """The dtype in which a product is at least as exact as `dtype`, whatever the GPU's settings."""
+    import keras
+
+    on_tensorflow = keras.backend.backend() == "tensorflow"
+    return "float64" if dtype == "float32" and on_tensorflow and rounds_to_tf32() else dtype

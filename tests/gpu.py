@@ -30,14 +30,13 @@ def pretend_gpu(monkeypatch):
 
 def pretend_tf32(monkeypatch):
     """`tf.matmul` rounds float32 operands to ten bits, as on a GPU, unless that is turned off."""
-    matmul, enabled = tf.matmul, [True]
+    matmul, enabled = tf.matmul, tf.config.experimental.tensor_float_32_execution_enabled
 
     def rounded(values):
         values = tf.convert_to_tensor(values)
-        if values.dtype != tf.float32 or not enabled[-1]:
+        if values.dtype != tf.float32 or not enabled():
             return values
         bits = tf.bitwise.bitwise_and(tf.bitcast(values, tf.int32) + 0x1000, -0x2000)
         return tf.bitcast(bits, tf.float32)
 
     monkeypatch.setattr(tf, "matmul", lambda a, b, *x, **y: matmul(rounded(a), rounded(b), *x, **y))
-    monkeypatch.setattr(tf.config.experimental, "enable_tensor_float_32_execution", enabled.append)

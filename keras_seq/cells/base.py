@@ -100,6 +100,10 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         names = {name for base in bases for name in inspect.signature(base.__init__).parameters}
         return sorted(names - {"self", "args", "kwargs"} | {"dtype", "name", "trainable"})
 
+    @property
+    def _product_dtype(self) -> str:
+        return self.compute_dtype
+
     # What a subclass may override.
 
     @property
@@ -131,7 +135,7 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         active = binding.active.get()
         if active and active.product and id(weight) in active.positions:
             return active.product(values, active.positions[id(weight)])
-        low = self.compute_dtype
+        low = self._product_dtype
         product = ops.matmul(ops.cast(values, low), ops.cast(weight, low))
         return ops.cast(product, self.variable_dtype)
 

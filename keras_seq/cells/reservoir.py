@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
+from keras_seq._gpu import unrounded_dtype
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell, States
 from keras_seq.errors import InputError, check_number
@@ -63,6 +64,10 @@ class ReservoirCell(Cell):
         self.sparsity = sparsity
         self.input_scale = input_scale
         self.bias_scale = bias_scale
+
+    @property
+    def _product_dtype(self) -> str:
+        return unrounded_dtype(self.compute_dtype)  # a ridge readout magnifies the rounding
 
     def add_weight(self, *args: Any, **kwargs: Any) -> keras.Variable:
         return super().add_weight(*args, **(kwargs | {"trainable": False}))

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 from scipy.linalg import lapack
 
-from keras_seq._gpu import disable_tf32
+from keras_seq._gpu import unrounded_dtype
 from keras_seq._types import Shape, Tensor
 from keras_seq.errors import InputError, check_number
 from keras_seq.layers.arrays import is_several, paired, validation_pair
@@ -23,7 +23,7 @@ class RidgeReadout(keras.layers.Layer):
 
     The sums and the solution are float64 whatever the layer's dtype. A mixed precision policy
     does not apply by default, since a solved kernel has large entries that cancel. For the same
-    reason, making one turns off a GPU's TF32 for the whole process.
+    reason, the product is float64 where a GPU would round it to TF32.
 
     Attributes:
         ridge: The λ of the present weights, or None before a fit.
@@ -33,8 +33,6 @@ class RidgeReadout(keras.layers.Layer):
         check_number("units", units, least=1, whole=True)
         kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
         super().__init__(**kwargs)
-        if keras.backend.backend() == "tensorflow":
-            disable_tf32()  # the kernel also magnifies the rounding of the layers below it
         self.units = int(units)
         self.supports_masking = True
         self.ridge: float | None = None
@@ -45,7 +43,9 @@ class RidgeReadout(keras.layers.Layer):
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
     def call(self, features: Tensor) -> Tensor:
-        return ops.matmul(features, self.kernel) + self.bias
+        wide = unrounded_dtype(self.compute_dtype)
+        product = ops.matmul(ops.cast(features, wide), ops.cast(self.kernel, wide))
+        return ops.cast(product, self.compute_dtype) + self.bias
 
     def fit(
         self,

@@ -138,7 +138,9 @@ class Run(Generic[Options]):
         from keras_seq.runs.round_trip import check_round_trip
         from keras_seq.training.board import Board
         from keras_seq.training.loop import Loop
+        from keras_seq.training.model_device import precision_of
 
+        self._scopes.enter_context(precision_of(plan.job.model))
         trial = current_trial()
         plan = trial.revise(plan)
         options, team = plan.options, self._team

@@ -3,13 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import keras
 import tensorflow as tf
 
-from keras_seq.layers import engine
+from keras_seq._gpu import without_tf32
+from keras_seq.cells import ReservoirCell
+from keras_seq.layers import RidgeReadout, engine
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -19,8 +21,19 @@ def device_of(model: keras.Model) -> Iterator[None]:
     """Run what is called inside on the device that holds the model's weights."""
     device = model.weights[0].value.device
     gpu = tf.DeviceSpec.from_string(device).device_type == "GPU"
-    with tf.device(device), engine.switched(gpu=gpu):
+    with tf.device(device), engine.switched(gpu=gpu), precision_of(model):
         yield
+
+
+def precision_of(model: keras.Model) -> AbstractContextManager[None]:
+    """Turn a GPU's TF32 off inside, if the model has a reservoir or a ridge readout.
+
+    Those would otherwise multiply in float64, which is slow on many GPUs, and which LiteRT lacks.
+    """
+    if not tf.config.get_visible_devices("GPU"):
+        return nullcontext()
+    exact = any(isinstance(x, ReservoirCell | RidgeReadout) for x in model._flatten_layers())
+    return without_tf32() if exact else nullcontext()
 
 
 def on_model_device(predictor: Kind) -> Kind:

@@ -25,6 +25,7 @@ from keras_seq.tasks.handwriting.defaults import SAMPLING
 from keras_seq.tasks.speech import frames
 from keras_seq.training import devices, memory
 from keras_seq.training.cluster import read_cluster
+from tests import zoo
 from tests.cases import CASES, SOUNDS, assert_agree
 from tests.contract import stored
 from tests.cudnn_stand_in import cudnn_stand_in
@@ -36,9 +37,7 @@ GLOVE = stored.FOLDER / "glove/run"
 
 @pytest.fixture(autouse=True)
 def growing(monkeypatch):
-    yield pretend_gpu(monkeypatch)
-    monkeypatch.undo()
-    tf.config.experimental.enable_tensor_float_32_execution(True)
+    return pretend_gpu(monkeypatch)
 
 
 def test_load_takes_gpu_memory_as_needed_and_heeds_device(growing, monkeypatch):
@@ -108,9 +107,39 @@ def test_an_echo_state_network_is_not_rounded(monkeypatch):
             return np.std((network(x[None, :80, None])[0, :, 0] - y[:80])[50:]) / np.std(y)
 
     with monkeypatch.context() as patch:
-        patch.setattr("keras_seq.layers.ridge_readout.disable_tf32", lambda: None)
+        patch.setattr("keras_seq._gpu.rounds_to_tf32", lambda: False)
         rounded = error()
     assert error() < 0.5 * rounded
+    assert tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+def test_a_reservoirs_xla_loops_and_a_readout_are_not_rounded(monkeypatch):
+    reservoir = layers.Recurrent(cells.ReservoirCell(8, seed=0), return_sequences=True)
+    x, readout = tf.constant(zoo.inputs(2, 5)), layers.RidgeReadout(1)
+    with engine.switched(gpu=False):
+        readout.fit(reservoir(x).numpy(), x[..., :1].numpy())
+
+    def outputs_and_gradient():
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            outputs = readout(reservoir(x))
+        return outputs, tape.gradient(outputs, x)
+
+    with engine.switched(gpu=False):
+        expected = outputs_and_gradient()
+    pretend_tf32(monkeypatch)
+    for found, wanted in zip(outputs_and_gradient(), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2e-5)
+
+
+def test_tf32_is_off_only_while_a_reservoirs_run_or_predictor_works(monkeypatch, training_only):
+    enabled = tf.config.experimental.tensor_float_32_execution_enabled
+    seen, run = set(), engine.run
+    monkeypatch.setattr(engine, "run", lambda *x: seen.add(enabled()) or run(*x))
+    case = CASES["classify"]
+    result = case.run(case.write("."), cell="reservoir", device="cpu")
+    case.predict(keras_seq.load(result.path, device="cpu"))
+    assert seen == {False} and enabled()
 
 
 def test_the_frames_of_sound_and_ink_are_not_rounded(monkeypatch):

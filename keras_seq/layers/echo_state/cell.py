@@ -31,6 +31,10 @@ class EchoStateCell(Cell):
     def state_size(self) -> list[int]:
         return [*(reservoir.units for reservoir in self.reservoirs), self.units]
 
+    @property
+    def _product_dtype(self) -> str:
+        return self.reservoirs[0]._product_dtype
+
     def build(self, input_shape: Shape) -> None:
         widths = [input_shape[-1] or 0, *self.state_size[:-1]]
         for reservoir, width in zip(self.reservoirs, widths, strict=False):

@@ -35,7 +35,8 @@ class Block:
         self.recurrence = recurrence
         self.learned = learned
         self._output = tf.as_dtype(recurrence.cell.compute_dtype)
-        self._low = tf.bfloat16 if recurrence.form.bfloat16 else self._output
+        low = "bfloat16" if recurrence.form.bfloat16 else recurrence.cell._product_dtype
+        self._low = tf.as_dtype(low)
         self._high = tf.as_dtype(recurrence.cell.variable_dtype)
         self._anatomy = inspect(recurrence, specs)
         self._taps = self._anatomy.taps
