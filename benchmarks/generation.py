@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-import keras_seq.layers  # first, so that TensorFlow loads quietly
+import task_settings  # noqa: F401
 
 # isort: split
 import torch
 from timing import interleaved, machine, print_table
 
+import keras_seq.layers
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.predictor import Predictor
 

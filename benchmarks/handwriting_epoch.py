@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
+import task_settings  # noqa: F401
 
 # isort: split
 import numpy as np

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
+import task_settings  # noqa: F401
 
 # isort: split
 import keras

@@ -1,6 +1,6 @@
 """The training steps of the tasks that train a network on tokens, ink or sound, on random data."""
 
-import keras_seq.layers  # noqa: F401, first so that TensorFlow loads quietly
+import task_settings  # noqa: F401
 
 # isort: split
 from functools import partial

@@ -4,7 +4,9 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 
+from keras_seq._process import shared
 from keras_seq.data.lines import MOST_LINE, Lines, peeked
 from keras_seq.errors import InputError
 
@@ -45,7 +47,21 @@ def layout(sample: list[tuple[int, str]], likely: str) -> tuple[str, int]:
 
 def records(name: str, lines: Lines, separator: str) -> Records:
     """Quotes are as in RFC 4180, except in a TSV line where they cannot be: those are text."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+    with _long_cells_allowed():
+        yield from _records(name, lines, separator)
+
+
+@shared
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    limit = csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _records(name: str, lines: Lines, separator: str) -> Records:
     source = iter(lines)
     again: deque[tuple[int, str]] = deque()
     used: list[tuple[int, str]] = []

@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from keras_seq._gpu import grow_memory
+from keras_seq._process import root_logger_kept
 from keras_seq._startup import load_keras
 from keras_seq.errors import InputError
 
@@ -110,7 +111,8 @@ def _records(builder: Any, data: str) -> Iterator[dict[str, Any]]:
 
     name, _, split = data.partition("@")
     try:
-        records = builder.as_dataset(split=split or "train", shuffle_files=False)
+        with root_logger_kept():
+            records = builder.as_dataset(split=split or "train", shuffle_files=False)
     except (AssertionError, KeyError, ValueError) as error:
         raise InputError(
             f"Cannot read the split {split or 'train'!r} of {name}, which has "
@@ -131,9 +133,10 @@ def _builder(data: str) -> Any:
     import tensorflow_datasets as tfds
 
     try:
-        builder = tfds.builder(data.removeprefix(_PREFIX))
-        if not builder.is_prepared():
-            builder.download_and_prepare()
+        with root_logger_kept():
+            builder = tfds.builder(data.removeprefix(_PREFIX))
+            if not builder.is_prepared():
+                builder.download_and_prepare()
     except Exception as error:  # each set's own download code raises what it likes
         raise InputError(
             f"Cannot get {data}: {str(error).partition(chr(10))[0]} Check the name and the "

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq._startup import load_keras
 from keras_seq.data.unicode import composed
 from keras_seq.embeddings.questions import QuestionFiles, Questions
 from keras_seq.embeddings.vector_files import read_vectors, write_vectors
@@ -97,7 +96,6 @@ class WordVectors:
                 its row.
             **options: For the layer, such as `trainable` and `mask_zero`.
         """
-        load_keras()
         import keras
 
         table = self.vectors

@@ -1,8 +1,6 @@
 """Losses on TensorFlow tensors, each with one value a sequence."""
 
-from keras_seq._startup import load_keras
-
-load_keras()
+import keras  # noqa: F401, first, since loading it imports the modules below
 
 from keras_seq.losses.ctc import ctc_loss
 from keras_seq.losses.gaussian import jump_kl_loss, jump_likelihood_loss, prediction_loss

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import tensorflow as tf
 
+from keras_seq._compat import custom_gradient
 from keras_seq._tracing import traced
 from keras_seq._types import Tensor
 from keras_seq.layers.placement import on_gpu
@@ -36,7 +37,7 @@ def ctc_loss(labels: Tensor, logits: Tensor, frames: Tensor = None) -> Tensor:
     rows, time = tf.unstack(tf.shape(logits)[:2])
     frames = tf.fill([rows], time) if frames is None else tf.cast(frames, tf.int32)
 
-    @tf.custom_gradient
+    @custom_gradient
     def losses(logits: Tensor) -> tuple[Tensor, object]:
         padded = _padded(labels, _TOKENS), _padded(tf.stop_gradient(logits), _FRAMES)
         found, slopes = _compiled(*padded, tf.minimum(frames, time), on_gpu())

@@ -18,7 +18,7 @@ from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.lite.tools import flatbuffer_utils
 
 from keras_seq._extras import optional
-from keras_seq._startup import stderr_into
+from keras_seq._tensorflow_log import stderr_into
 from keras_seq.data.storage import replacing
 from keras_seq.errors import InputError
 from keras_seq.layers import plain_loop

@@ -3,6 +3,10 @@
 from typing import TYPE_CHECKING
 
 from keras_seq import _startup
+from keras_seq._process import python_generators_kept
+
+with python_generators_kept():
+    import rich.style  # noqa: F401, which draws from `random` as it loads
 
 if TYPE_CHECKING:
     from keras_seq.tasks import (

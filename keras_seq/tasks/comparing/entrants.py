@@ -64,12 +64,15 @@ def options_of(
         }
         found[WINDOW] = shared | {"cell": yardstick.window}
     load_keras()
+    from keras_seq.training.generators import forked_generators
+
     for name, given in found.items():
         try:
             options = request.module.Options.of(given)
             if options.readout == "ridge" or options.ridge is not None:
                 options.with_readout(0, {})
-            options.filled(units=8).make_cells()
+            with forked_generators():
+                options.filled(units=8).make_cells()
         except InputError as error:
             remark = " Every cell gets the same cell_options." * ("cell_options" in given)
             raise InputError(f"With the cell {name}: {error}{remark}") from error
