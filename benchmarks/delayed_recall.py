@@ -11,7 +11,6 @@ from timing import machine, print_table
 
 import keras_seq
 from keras_seq._startup import load_keras
-from keras_seq.tasks.choosing.releasing import released
 from keras_seq.tasks.trials import Trial, trying
 
 SYMBOLS, DELAYS, SEEDS = 4, (10, 20, 40), (0, 1, 2)
@@ -129,8 +128,7 @@ def main() -> None:
         for delay in DELAYS:
             found = []
             for seed in SEEDS:
-                with released():
-                    found.append(trained(contender, delay, seed))
+                found.append(trained(contender, delay, seed))
             accuracy[name, delay], curves[name, delay] = zip(*found, strict=True)
         scores = (", ".join(f"{100 * x:.0f}" for x in accuracy[name, delay]) for delay in DELAYS)
         left = np.median([[x[DELAYS[-1]] for x in both] for both in curves[name, DELAYS[-1]]], 0)

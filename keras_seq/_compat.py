@@ -17,6 +17,9 @@ from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_dynamic_update_slice
 # Holds the seed of `tf.random`, which the public names cannot read.
 from tensorflow.python.eager import context
 
+# Lets a tape record while a `ForwardAccumulator` is working out a tangent.
+from tensorflow.python.eager.forwardprop_util import push_forwardprop_state
+
 # Tells whether a tape is watching, so that inference keeps no activations.
 from tensorflow.python.eager.record import should_record_backprop
 
@@ -35,6 +38,7 @@ __all__ = [
     "forked_tensorflow_generator",
     "fresh_keras_names",
     "op_callbacks",
+    "push_forwardprop_state",
     "reset_keras_generator",
     "seed_tensorflow",
     "should_record_backprop",

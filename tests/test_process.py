@@ -309,3 +309,16 @@ def test_no_task_or_command_reaches_tensorflow_without_the_tasks_settings():
             check(main, ["evaluate", run, data])
             check(main, ["generate", run] if task == "charlm" else ["serve", run, "--port", "0"])
     """)
+
+
+def test_the_callers_dtype_policy_does_not_reach_a_task(training_only):
+    case = CASES["irregular"]
+    data, original = case.write("data"), keras.config.dtype_policy()
+    expected = case.predict(case.run(data, steps=1).model)
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        result = case.run(data, steps=1)
+        assert case.predict(result.model) == case.predict(keras_seq.load(result.path)) == expected
+        assert keras.config.dtype_policy().name == "mixed_bfloat16"
+    finally:
+        keras.config.set_dtype_policy(original)

@@ -9,8 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq._compat import fresh_keras_names
 from keras_seq.errors import InputError
 from keras_seq.training.batches import Batches
+from keras_seq.training.generators import forked_generators
 from keras_seq.training.passes import each, forward
 
 _REMEDY = (
@@ -48,7 +50,7 @@ def check_round_trip(model: keras.Model, data: Batches | None) -> None:
 
 
 def _saved_and_loaded(model: keras.Model, classes: dict[str, type]) -> keras.Model:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, forked_generators(), fresh_keras_names():
         model.save(path := Path(folder, "model.keras"))
         return keras.saving.load_model(path, classes, compile=False, safe_mode=True)
 

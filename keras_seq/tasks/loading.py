@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from contextlib import nullcontext
 from typing import Any, Literal, TypeAlias, get_args
 
 from keras_seq import tasks
@@ -25,8 +26,8 @@ def load(path: str | os.PathLike[str], *, device: Device = "auto") -> Any:
     if record.task not in _TASKS:
         raise InputError(f"{path} is a run of the unknown task {record.task!r}. Upgrade keras_seq.")
     load_keras()
-    from keras_seq.training.devices import loading_on
+    from keras_seq.training.devices import float32_policy, loading_on
 
-    with loading_on(device):
+    with loading_on(device), nullcontext() if record.task == "custom" else float32_policy():
         module = importlib.import_module(f"keras_seq.tasks.{record.task}.predictor")
         return module.load(folder, record)

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from keras_seq._compat import fresh_keras_names
@@ -56,6 +57,7 @@ def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tup
         if owns_model:  # a user's own model draws from the user's generators, as under `fit`
             scopes.enter_context(forked_generators())
             scopes.enter_context(fresh_keras_names())
+            scopes.enter_context(float32_policy())
         strategy = tf.distribute.get_strategy()
         team = Team(strategy, cluster)
         cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _bfloat16_is_faster()])
@@ -73,6 +75,17 @@ def loading_on(device: str) -> Iterator[None]:
     skip_onednn_notice()
     with engine.switched(gpu=gpu), tf.device("CPU:0") if device == "cpu" else nullcontext():
         yield
+
+
+@contextmanager
+def float32_policy() -> Iterator[None]:
+    """A task's model follows its `precision`, and not the policy of the caller's own models."""
+    original = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(original)
 
 
 def _takes_gpu(device: str) -> bool:

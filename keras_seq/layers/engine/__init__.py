@@ -40,7 +40,7 @@ def switched(**changes: bool) -> Iterator[None]:
 def plain_loop() -> AbstractContextManager[None]:
     """Run layers that are called or traced inside as ordinary loops of stock ops.
 
-    Slower, but it has second derivatives.
+    Slower, but any converter can read it.
     """
     return switched(plain=True)
 

@@ -1,17 +1,20 @@
 """Chooses how a call runs on TensorFlow, and gives it the chosen pass's gradient."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Protocol
 
 import tensorflow as tf
 
 from keras_seq._compat import custom_gradient, should_record_backprop, tracing_for_xla
 from keras_seq._types import Nest, Tensor
+from keras_seq.errors import InputError
 from keras_seq.layers.engine import Mode, cudnn
 from keras_seq.layers.engine.cudnn_pass import CudnnPass
 from keras_seq.layers.engine.native.conversion import UnsupportedError
 from keras_seq.layers.engine.native_pass import NativePass
 from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating
+from keras_seq.layers.engine.second_order import differentiable
 from keras_seq.layers.engine.substitution import SubstitutedPass
 from keras_seq.layers.engine.xla import XlaPass
 
@@ -46,19 +49,33 @@ def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor,
     def apply(*sources: Tensor) -> Nest:
         results, kept = chosen.forward(constants, keep)
 
-        def gradients(*d_results: Tensor) -> list[Tensor]:
+        def backward(d_results: Sequence[Tensor]) -> list[Tensor]:
             # No tape was watching when `keep` is off: `tf.gradients`, or a tape outside a function.
             needed = kept if keep else chosen.forward(constants, True)[1]
-            d_results = each(tf.stop_gradient, each(tf.convert_to_tensor, d_results))
+            d_results = each(tf.stop_gradient, d_results)
             found = chosen.backward(constants, needed, list(d_results))
             return [
                 tf.ensure_shape(gradient, source.shape)
                 for gradient, source in zip(tf.nest.flatten(found), sources, strict=True)
             ]
 
+        def gradients(*d_results: Tensor) -> list[Tensor]:
+            # Only forward mode asks before the pass has returned. In a graph it would get zeros.
+            if not returned and not tf.executing_eagerly():
+                raise InputError(
+                    "Forward mode does not work on a recurrent layer inside tf.function. Run the "
+                    "ForwardAccumulator eagerly, or use a GradientTape."
+                )
+            d_results = each(tf.convert_to_tensor, d_results)
+            if mode.internal:
+                return backward(d_results)
+            return differentiable(backward, recurrence, constants, learned, sources, d_results)
+
         return results, gradients
 
+    returned = False
     results = apply(*sources)
+    returned = True
     for result in results:
         result.set_shape((batch, length, None) if len(result.shape) == 3 else (batch, None))
     return (results[0], results[1:]) if recurrence.form.emits else (None, results)

@@ -9,6 +9,8 @@ from keras_seq.data.corpus import Corpus
 from keras_seq.layers.carry import carrying
 from keras_seq.tasks.charlm.alphabet import START, Alphabet
 from keras_seq.tasks.charlm.model import CharacterModel
+from keras_seq.training.devices import float32_policy
+from keras_seq.training.generators import forked_generators
 
 PIECE = 64  # characters that are scored before each update
 RATE = 2e-3  # of each weight's root mean square
@@ -18,8 +20,9 @@ MEMORY = 0.999  # of the gradients' mean square
 
 def dynamic_loss(trained: CharacterModel, alphabet: Alphabet, text: Corpus) -> float:
     """Nats a character. No character is learned from before it is scored, and `trained` stays."""
-    model = CharacterModel.from_config(trained.get_config())
-    model.build((None, None))
+    with forked_generators(), float32_policy():
+        model = CharacterModel.from_config(trained.get_config())
+        model.build((None, None))
     model.set_weights(trained.get_weights())
     weights = [weight.value for weight in model.trainable_weights]
     origins = [tf.Variable(weight) for weight in weights]

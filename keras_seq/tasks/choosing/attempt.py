@@ -1,5 +1,6 @@
 """Runs a task as one of many: quietly, without an export, and with a failure as a result."""
 
+import gc
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +12,6 @@ from keras_seq import tasks
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.choosing.outcome import Outcome, latency
-from keras_seq.tasks.choosing.releasing import released
 from keras_seq.tasks.running import Plan
 from keras_seq.tasks.trials import Trial, trying
 from keras_seq.training.settings import Schedule
@@ -48,17 +48,16 @@ class Attempt:
         self.fingerprints: dict[str, str] = {}
 
     def outcome(self, metric: str) -> Outcome:
-        with released():
-            try:
-                found = self._measured()
-            except OutOfTime:
-                return Outcome("out of time")
-            except DivergedError:
-                return Outcome("diverged", "The loss was not finite. Lower learning_rate.")
-            except InputError as error:
-                return Outcome("failed", str(error))
-            except Exception as error:  # a user's cell may raise anything
-                return Outcome("failed", f"{type(error).__name__}: {error!s:.500}")
+        try:
+            found = self._measured()
+        except OutOfTime:
+            return Outcome("out of time")
+        except DivergedError:
+            return Outcome("diverged", "The loss was not finite. Lower learning_rate.")
+        except InputError as error:
+            return Outcome("failed", str(error))
+        except Exception as error:  # a user's cell may raise anything
+            return Outcome("failed", f"{type(error).__name__}: {error!s:.500}")
         if not math.isfinite(found.metrics.get(f"val_{metric}", math.nan)):
             return Outcome("failed", f"The validation data gives no {metric}. Set another metric.")
         return found
@@ -72,7 +71,7 @@ class Attempt:
                 raise _Planned
             return plan
 
-        with released(), TemporaryDirectory() as out:
+        with TemporaryDirectory() as out:
             try:
                 self._run(Trial(export=False, revise=stop), out=out)
             except _Planned:
@@ -82,6 +81,7 @@ class Attempt:
     def _measured(self) -> Outcome:
         objective: list[Any] = []
         trial = Trial(False, self._revised, lambda *seen: objective.append(seen))
+        gc.collect()  # the last run's graphs and weights are in cycles
         result = self._run(trial)
         record, model = RunFolder(result.path).read(), result.model.keras_model
         self.fingerprints = record.data

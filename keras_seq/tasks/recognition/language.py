@@ -14,7 +14,8 @@ import numpy as np
 
 from keras_seq import tasks
 from keras_seq.data.lines import file_lines
-from keras_seq.data.storage import remove, replacing
+from keras_seq.data.storage import remove, replacing, stored_at
+from keras_seq.data.unicode import composed
 from keras_seq.decoding.language import Decoder
 from keras_seq.errors import InputError
 from keras_seq.runs import saved
@@ -65,9 +66,9 @@ def store(decoder: Decoder, folder: RunFolder) -> None:
 
 
 def stored(folder: RunFolder, characters: Sequence[str]) -> Decoder:
-    if not folder.language.exists():
+    if not (place := stored_at(folder.language)).exists():
         return Decoder(characters)
-    path, model = folder.language / "search.json", folder.language / "model.keras"
+    path, model = place / "search.json", place / "model.keras"
     network = saved.load_model(model) if model.exists() else None
     try:
         return Decoder(characters, network, **json.loads(path.read_bytes()))
@@ -84,7 +85,7 @@ def _words(source: Any, encoding: str) -> list[str]:
     lines = (line for _, line in file_lines(source, encoding)) if is_path else map(str, source)
     name, words = str(source) if is_path else "The list of words", set()
     for line in lines:
-        words.update(_BETWEEN_WORDS.sub(" ", line).split())
+        words.update(_BETWEEN_WORDS.sub(" ", composed(line)).split())
         if len(words) > MOST_WORDS:
             raise InputError(f"{name} is past the limit of {MOST_WORDS:,} words. Give fewer.")
     if not words:

@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -31,6 +30,5 @@ def pretend(monkeypatch):
 
     monkeypatch.setattr(Attempt, "_measured", measured)
     monkeypatch.setattr(Attempt, "planned", lambda attempt: DEFAULTS)
-    monkeypatch.setattr("keras_seq.tasks.choosing.attempt.released", nullcontext)
     monkeypatch.setattr("keras_seq.tasks.choosing.runner.RUNS_A_PROCESS", 10**6)
     return stand_in

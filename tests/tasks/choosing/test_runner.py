@@ -4,17 +4,14 @@ import signal
 import subprocess
 import sys
 import types
-import weakref
 from unittest import mock
 
 import pytest
 
-import keras_seq
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.choosing import runner
 from keras_seq.tasks.choosing.attempt import Attempt, OutOfTime
 from keras_seq.tasks.choosing.outcome import Outcome
-from keras_seq.tasks.choosing.releasing import released
 from keras_seq.training.progress import deferred_interrupt
 from tests.cases import word_pairs
 from tests.support import clustered
@@ -119,12 +116,3 @@ def test_a_cell_that_only_this_process_has_stays_here(second_process, monkeypatc
     monkeypatch.setattr(Attempt, "outcome", lambda *_: Outcome("finished", "here"))
     attempt = Attempt("charlm", None, {"cell": script.cell if pickles else lambda units: None})
     assert second_process.outcome(attempt, "bpc").message == "here"
-
-
-def test_a_traced_gradient_does_not_keep_its_weights(tf):
-    with released():
-        layer = keras_seq.layers.Elman(2)
-        tf.function(layer).get_concrete_function(tf.TensorSpec([1, 3, 1]))
-        kernel = weakref.ref(layer.cell.kernel)
-        del layer
-    assert kernel() is None
