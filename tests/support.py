@@ -35,7 +35,7 @@ def prose(lines=1500, seed=0):
 def environment(**variables):
     """That of a user's own shell: nothing has quietened TensorFlow yet, and the libraries that
     only the tests need, which Keras would spend seconds importing, are absent."""
-    ours = "TF_CPP_MIN_LOG_LEVEL", *QUICK_COMPILING
+    ours = "TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS", *QUICK_COMPILING
     inherited = {x: y for x, y in os.environ.items() if x not in ours}
     return inherited | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests/absent'}"} | variables
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from keras_seq.data.corpus import Corpus
 
-# A passage is a run of whole lines. Shorter ones, such as a speaker's name, repeat by chance.
-_MIN_PASSAGE = 64  # characters
+# A passage is a line, or a run of lines. Shorter ones, such as a speaker's name, repeat by chance.
+_MIN_LINE, _MIN_PASSAGE = 20, 64  # characters
 _MIN_SHARE = 0.005  # any long text repeats so little of itself, as in a refrain
 _MIN_DISTINCT = 2000  # characters to train on; a text with fewer is split as it stands
 _PIECE = 1 << 20
@@ -37,7 +37,8 @@ def split_off_new(text: Corpus, length: int) -> tuple[Corpus, Corpus]:
         head, tail = text.split_off(len(text) - start)
         lines = _Lines.of(tail)
         sources = _sources(lines, head)
-        repeated = _in_passages(sources != np.arange(len(sources)), lines.sizes)
+        is_first = sources == np.arange(len(sources))
+        repeated = _in_passages(~is_first, lines.sizes)
         if size == length and not repeated.any():
             return text.split_off(length)
         starts = start + np.cumsum(lines.sizes) - lines.sizes
@@ -47,9 +48,9 @@ def split_off_new(text: Corpus, length: int) -> tuple[Corpus, Corpus]:
             break
         size *= 2  # from the text's start on there is enough, so this ends
     cut = np.flatnonzero(enough)[-1]
-    if starts[cut] < _MIN_DISTINCT:
-        return text.split_off(length)
     after = np.arange(len(starts)) >= cut
+    if start + lines.sizes[~after & is_first].sum() < _MIN_DISTINCT:
+        return text.split_off(length)
     # A later copy of a held-out line is in neither part.
     trained, held = ~after | (repeated & (sources < cut)), after & ~repeated
     stops = starts + lines.sizes
@@ -83,7 +84,8 @@ def _among(keys: np.ndarray, text: Corpus) -> np.ndarray:
 
 def _in_passages(known: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     runs = np.cumsum(~known)
-    found = known & (np.bincount(runs, sizes * known)[runs] >= _MIN_PASSAGE)
+    in_run = np.bincount(runs, sizes * known)[runs] >= _MIN_PASSAGE
+    found = known & (in_run | (sizes > _MIN_LINE))  # a size includes the line end
     return found & (sizes[found].sum() >= _MIN_SHARE * sizes.sum())
 
 

@@ -21,7 +21,7 @@ from keras_seq.tasks.irregular.splits import overlaps_of, read_parts
 from keras_seq.tasks.speech import inputs as speech
 from keras_seq.tasks.translate import inputs as translate
 from tests.cases import CASES
-from tests.support import logged, scribbles, whistles
+from tests.support import logged, prose, scribbles, whistles
 
 SHARES = {"validation": 0.1, "test": 0.2}
 
@@ -114,7 +114,7 @@ def lines_of(text):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_repeated_passages_are_not_held_out(shuffled):
-    distinct = [f"{line} {line}" for line in random_lines(300)]
+    distinct = random_lines(300)
     lines = random.Random(0).sample(distinct * 3, 900) if shuffled else distinct * 3
     found = read_splits(["\n".join(lines) + "\n"], tasks.charlm.Options(**SHARES))
     train, val, test = (set(lines_of(text)) for text in found.texts.values())
@@ -130,9 +130,9 @@ def test_a_text_without_copies_is_cut_at_its_end():
 
 
 def test_a_text_with_too_little_to_spare_is_cut_at_its_end_and_counted():
-    text = Corpus.of(["one line\n" * 500])
-    train, held = split_off_new(text, 450)
-    assert (train, held) == text.split_off(450) and repeated_characters(held, train) == 450
+    text = Corpus.of([prose()])  # 45 distinct lines
+    train, held = split_off_new(text, 3000)
+    assert (train, held) == text.split_off(3000) and repeated_characters(held, train) > 2950
 
 
 @pytest.mark.parametrize("seed", range(20))

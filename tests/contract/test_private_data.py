@@ -40,7 +40,9 @@ def test_no_file_of_a_run_has_a_word_of_one_text(task, pairs, capsys):
     if task == "classify":  # so that there are mistakes to report
         answers = random.Random(0).sample(answers, len(answers))
     data = list(zip(with_cards(texts), answers * 3, strict=True))
-    CASES[task].run(data, test=data[:9], out="run", verbose=True)
+    CASES[task].run(
+        data, test=[(text, answers[-1]) for text, _ in data[:9]], out="run", verbose=True
+    )
     assert not cards_in("run")
     printed = capsys.readouterr().err
     assert ("most confident mistakes" if task == "classify" else "The worst by chrF") in printed

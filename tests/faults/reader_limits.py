@@ -265,7 +265,7 @@ CASES |= {
         "a.jsonl", lambda: json.dumps(dict.fromkeys(range(10_001), "a")), read.pairs, "of 10,000"
     ),
     "distinct characters": Case(
-        "a.txt", lambda: "".join(map(chr, range(0x10000, 0x20001))), Corpus.of, "65,536"
+        "a.txt", lambda: "".join(map(chr, range(0x30000, 0x40001))), Corpus.of, "65,536"
     ),
     "characters without a blank": Case("a.txt", lambda: "a" * (11 * _MIB), _tokens, "10,000,000"),
     "gaps": Case("a.csv", lambda: "t,y\n1,1\n2,1\n3,1\n1e12,1\n", read.series, "past the limit"),

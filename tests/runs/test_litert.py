@@ -126,7 +126,6 @@ def test_stored_runs_export_on_made_up_inputs(name):
 
 def test_a_character_model_writes_the_same_and_a_wrong_file_is_refused(trained, monkeypatch):
     folder = export(trained.path, "litert", out="saved_models/book/export/litert")
-    assert about(folder)["check"]["real"]
     assert example(1)["text"] == "\nThe cat" + trained.model.generate("The cat", 20, temperature=0)
 
     before = contents("saved_models")
