@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from keras_seq.tasks.result import Result
     from keras_seq.tasks.tuning import tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "DivergedError",
     "InputError",

@@ -21,16 +21,21 @@ class Overlap(NamedTuple):
 
 
 def text_key(text: str) -> bytes:
-    """Equal for texts that differ only in case, Unicode form, blanks or the style of quotes."""
+    """Ignores case, Unicode form, blanks, the style of quotes and the punctuation at the end."""
     folded = _LINE_BREAK_TAG.sub("", unicodedata.normalize("NFKC", text).casefold())
     plain = "".join(folded.translate(_PLAIN_QUOTES).split())
     if not plain.isprintable():
         plain = "".join(filter(str.isprintable, plain))
+    plain = plain.rstrip(".!?\u3002") or plain
     return hashlib.blake2b(plain.encode(), digest_size=16).digest()
 
 
+def distinct_rows(texts: Sequence[str]) -> np.ndarray:
+    return np.unique(first_copies(map(text_key, texts)))
+
+
 def distinct_texts(texts: Sequence[str]) -> list[str]:
-    return [texts[row] for row in np.unique(first_copies(map(text_key, texts)))]
+    return [texts[row] for row in distinct_rows(texts)]
 
 
 def array_key(*arrays: np.ndarray) -> bytes:

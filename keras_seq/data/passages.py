@@ -9,6 +9,7 @@ from keras_seq.data.corpus import Corpus
 
 # A passage is a line, or a run of lines. Shorter ones, such as a speaker's name, repeat by chance.
 _MIN_LINE, _MIN_PASSAGE = 20, 64  # characters
+_MAX_ITEM = 32  # characters; in a list of such short lines, as of names, each is a passage
 _MIN_SHARE = 0.005  # any long text repeats so little of itself, as in a refrain
 _MIN_DISTINCT = 2000  # characters to train on; a text with fewer is split as it stands
 _PIECE = 1 << 20
@@ -85,7 +86,8 @@ def _among(keys: np.ndarray, text: Corpus) -> np.ndarray:
 def _in_passages(known: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     runs = np.cumsum(~known)
     in_run = np.bincount(runs, sizes * known)[runs] >= _MIN_PASSAGE
-    found = known & (in_run | (sizes > _MIN_LINE))  # a size includes the line end
+    is_list = np.quantile(sizes, 0.9) <= _MAX_ITEM
+    found = known & (in_run | (sizes > (1 if is_list else _MIN_LINE)))  # a size counts the line end
     return found & (sizes[found].sum() >= _MIN_SHARE * sizes.sum())
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_seq.embeddings.frequencies import MAX_COUNTED, DistinctLines
+from keras_seq.embeddings.frequencies import LARGE_TEXT, SMALL_TEXT, DistinctLines
 from keras_seq.embeddings.vocabulary import TOKENIZERS
 from keras_seq.errors import check_choice, check_number
 
@@ -40,10 +40,10 @@ class Counting:
         check_number("memory", self.memory, least=0.001)
 
     def least_count(self, tokens: int) -> int:
-        return self.min_count or (1 if tokens < 20_000 else 2 if tokens < MAX_COUNTED else 5)
+        return self.min_count or (1 if tokens < SMALL_TEXT else 2 if tokens < LARGE_TEXT else 5)
 
     def distinct_lines(self, once_a_line: bool = False) -> DistinctLines:
-        return DistinctLines(self.least_count(MAX_COUNTED), once_a_line)
+        return DistinctLines(self.least_count(LARGE_TEXT), once_a_line)
 
 
 @dataclass(frozen=True)

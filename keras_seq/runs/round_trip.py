@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,19 +28,22 @@ def check_round_trip(model: keras.Model, data: Batches | None) -> None:
     known = set(keras.saving.get_custom_objects().values())
     classes = {type(layer) for layer in model._flatten_layers()} - known
     own = {x.__name__: x for x in classes if not x.__module__.startswith("keras.")}
-    needed = sorted(own)
+    needed, copy = sorted(own), None
     try:
         copy = _saved_and_loaded(model, own)
     except Exception as error:  # the user's code may raise anything
-        if missing := re.findall(r"Could not locate function '(.*?)'", str(error)):
-            copy, needed = None, [*needed, missing[-1]]
-        elif "safe_mode=False" in str(error):
-            copy, needed = None, [*needed, "a named function in place of each lambda"]
-        else:
+        if "safe_mode=False" in str(error):
+            raise InputError(
+                "The model holds a lambda, which could be saved but never loaded, since loading "
+                "runs no stored code. Nothing has been trained. Write it as a named function, "
+                "decorated with keras.saving.register_keras_serializable."
+            ) from error
+        if not (missing := re.findall(r"Could not locate function '(.*?)'", str(error))):
             cause = str(error).strip().rpartition("Exception encountered: ")[2]
             raise InputError(
                 f"The model cannot be saved and loaded again. {_REMEDY} Keras says: {cause:.400}"
             ) from error
+        needed.append(missing[-1])
     if copy is not None and data is not None and not _answers_alike(model, copy, data):
         raise InputError(f"The model answers differently once it is saved and loaded. {_REMEDY}")
     if needed:
@@ -62,8 +67,23 @@ def _answers_alike(model: keras.Model, copy: keras.Model, data: Batches) -> bool
         found = tf.nest.flatten(forward(network, batch, None, training=False)[0])
         return np.concatenate([np.ravel(tf.cast(x, tf.float32)) for x in found])
 
-    expected = outputs(model)
-    tolerance = 1e-4 * np.abs(np.nan_to_num(expected)).max()
-    if np.allclose(outputs(copy), expected, 0, tolerance, equal_nan=True):
-        return True
-    return not np.allclose(outputs(model), expected, 0, tolerance)  # it draws random numbers
+    with _without_zeros(model), _without_zeros(copy):
+        expected = outputs(model)
+        tolerance = 1e-4 * np.abs(np.nan_to_num(expected)).max()
+        if np.allclose(outputs(copy), expected, 0, tolerance, equal_nan=True):
+            return True
+        return not np.allclose(outputs(model), expected, 0, tolerance)  # it draws random numbers
+
+
+@contextmanager
+def _without_zeros(model: keras.Model) -> Iterator[None]:
+    """A weight that starts as zeros would hide the layers before it."""
+    random = np.random.default_rng(0)
+    zeros = [x for x in model.weights if "float" in x.dtype and not x.numpy().any()]
+    try:
+        for weight in zeros:
+            weight.assign(random.normal(0, 0.1, weight.shape))
+        yield
+    finally:
+        for weight in zeros:
+            weight.assign(np.zeros(weight.shape))

@@ -154,7 +154,7 @@ class Run(Generic[Options]):
                 f"{folder.checkpoint} is missing, so the run cannot be resumed. Its best weights "
                 "still open with keras_seq.load. Train into another out."
             )
-        if not self._owns_model or _has_own_code(options):
+        if not self.resuming and (not self._owns_model or _has_own_code(options)):
             check_round_trip(job.model, job.data)
         loop = Loop(job, team, folder.checkpoint if self.resuming else None)
         # Only now, so that runs started together get a name each.

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import scipy.special
 
+MIN_LEAD = 0.005  # of the error; a smaller difference is no win, however certain
 _CONFIDENCE = 0.95  # two-sided
 _MIN_GROUPS = 10  # with fewer series than this, each is cut into blocks of time
 

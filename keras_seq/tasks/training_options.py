@@ -1,5 +1,6 @@
 """The options of a task that trains a network by gradient descent."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,19 @@ from keras_seq.training.settings import Schedule, Settings
 if TYPE_CHECKING:
     from keras_seq.training.batches import Batch, Batches, Loss
     from keras_seq.training.job import Job
+
+
+def can_validate(unknown: int, total: int, unit: str) -> bool:
+    """The loss of what a model cannot give only rises as it learns, so the first weights win."""
+    if unknown <= total / 2:
+        return True
+    warnings.warn(
+        f"{unknown:,} of the {total:,} {unit} to validate on are not in the training data, so "
+        "validation cannot choose the weights, and the last are kept. Give data like the training "
+        "data.",
+        stacklevel=2,
+    )
+    return False
 
 
 @dataclass(frozen=True, kw_only=True)

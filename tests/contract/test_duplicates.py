@@ -33,7 +33,7 @@ def random_lines(count, seed=0):
 
 
 def spellings(text):
-    return text, f" {text.upper()}  ", unicodedata.normalize("NFD", text).replace(" ", "<br />")
+    return text, f" {text.upper()}!  ", unicodedata.normalize("NFD", text).replace(" ", "<br />")
 
 
 def assert_apart(parts, total):
@@ -124,6 +124,14 @@ def test_repeated_passages_are_not_held_out(shuffled):
     assert [x.repeated for x in found.overlaps.values()] == [0, 0]
 
 
+def test_a_list_of_short_lines_holds_out_new_ones():
+    names = [line[:11] for line in random_lines(400)]
+    lines = random.Random(0).sample(names * 10, 4000)
+    found = read_splits(["\n".join(lines) + "\n"], tasks.charlm.Options())
+    train, val = (set(lines_of(text)) for text in found.texts.values())
+    assert not train & val and train | val == set(names) and len(val) >= 20
+
+
 def test_a_text_without_copies_is_cut_at_its_end():
     text = Corpus.of(["".join(f"ROMEO:\n{line}\n\n" for line in random_lines(300))])
     assert split_off_new(text, 1000) == text.split_off(1000)
@@ -144,7 +152,7 @@ def test_groups_are_whole_and_leave_something(seed):
 
 
 def test_different_texts_have_different_keys():
-    assert len(set(map(text_key, ["cafe", "café", "cafe!", "1.5", "15", "猫", "犬"]))) == 7
+    assert len(set(map(text_key, ["cafe", "café", "cafe:)", "1.5", "15", "猫", "犬"]))) == 7
 
 
 def test_the_overlap_of_a_given_split_is_in_the_report(training_only, capsys):

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import keras_seq
 from keras_seq.embeddings import count
 from keras_seq.embeddings.frequencies import DistinctLines
 from keras_seq.embeddings.pieces import Pieces, train_pieces
+from keras_seq.embeddings.subwords import some_runs
+from keras_seq.tasks.classify.ngrams import Grams
+from keras_seq.tasks.classify.tokens import Tokeniser
 from tests.cases import CASES
 from tests.support import clustered, contents, reversed_pairs, topics
 
@@ -60,6 +64,31 @@ def test_texts_of_one_word_do_not_become_the_vocabulary(training_only):
     assert not cards_in("run")
 
 
+def test_unlabelled_copies_of_the_texts_do_not_count_again(training_only):
+    texts, labels = zip(*topics(90), strict=True)
+    texts = [text.replace(" ", "\n") for text in with_cards(texts)]
+    Path("more.txt").write_text("\n".join(texts[:20]), encoding="utf-8")
+    data = list(zip(texts[:20], labels, strict=False))
+    CASES["classify"].run(data, unlabelled=[Path("more.txt"), *texts], validation=0, out="run")
+    assert not cards_in("run")
+
+
+def test_no_hash_is_stored_of_a_number_or_a_phrase_of_one_text(training_only):
+    data = [(f"pay {card} to zebra{'s' * row}", row % 2) for row, card in enumerate(CARDS)] * 3
+    model = CASES["classify"].run(data, validation=0).model.keras_model
+    tokens = Tokeniser("", True)([f"{CARDS[0]} to zebra", "pay"])
+    rows, keys = Grams(3, letter_runs=False).of(tokens)
+    stored = np.isin(keys, model.ngram_keys.numpy())
+    assert stored[rows == 1].all()
+    assert stored[rows == 0].tolist() == [False, True, True] + [False] * 6  # single words first
+    assert not np.isin(some_runs(tf.constant(CARDS), 6), model.subword_keys.numpy()).any()
+
+
+def test_a_word_of_one_line_is_left_out_of_a_text_that_is_not_small():
+    lines = [*clustered(2500), f"{CARDS[0]} cat {CARDS[0]}"]
+    assert CARDS[0] not in count(lines).words and "cat" in count([" ".join(lines)]).words
+
+
 def test_sentencepiece_makes_no_piece_of_one_text():
     texts = with_cards([text for text, _ in topics(90)])
     pieces = Pieces(train_pieces(texts, 500, group_duplicates=True))
@@ -77,7 +106,7 @@ def test_repeating_a_line_does_not_put_its_words_into_the_vocabulary():
 
 @pytest.mark.parametrize("once_a_line", [False, True])
 def test_counts_over_distinct_lines_are_exact_up_to_what_is_enough(once_a_line, monkeypatch):
-    monkeypatch.setattr("keras_seq.embeddings.frequencies.MAX_COUNTED", 50)
+    monkeypatch.setattr("keras_seq.embeddings.frequencies.LARGE_TEXT", 50)
     draw = np.random.default_rng(0)
     lines = [tuple(draw.zipf(1.5, draw.integers(4)).clip(max=300)) for _ in range(600)] * 2
     distinct = DistinctLines(4, once_a_line)

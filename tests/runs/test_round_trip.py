@@ -9,6 +9,7 @@ import pytest
 import keras_seq
 from keras_seq.cells import ElmanCell
 from keras_seq.tasks import charlm
+from tests.cases import CASES
 from tests.support import TINY, prose
 
 pytestmark = pytest.mark.usefixtures("training_only")
@@ -67,13 +68,37 @@ def test_a_cell_that_does_not_come_back_is_refused_before_training(cell, words):
     assert not Path("run").exists()
 
 
+def test_a_readout_that_starts_as_zeros_hides_nothing():
+    case = CASES["forecast"]
+    with pytest.raises(keras_seq.InputError, match="answers differently"):
+        case.run(case.write("data"), cell=Forgetful, cell_options={"gain": 2})
+
+
 def halved(values):
     return values / 2
 
 
-@pytest.mark.parametrize(("function", "name"), [(halved, "halved"), (lambda x: x / 2, "lambda")])
-def test_a_function_that_load_will_not_run_is_named_before_training(function, name):
+def train_with(function):
     layers = [keras.Input((None, 1)), keras.layers.Lambda(function), keras.layers.Dense(1)]
-    data = np.random.default_rng(0).normal(size=(2, 8, 3, 1))
-    with pytest.warns(UserWarning, match=f"not be able to open this run.*{name}"):
-        keras_seq.train(keras.Sequential(layers), tuple(data), loss="mse", steps=1, verbose=False)
+    data = tuple(np.random.default_rng(0).normal(size=(2, 8, 3, 1)))
+    return keras_seq.train(keras.Sequential(layers), data, loss="mse", steps=1, verbose=False)
+
+
+def test_a_lambda_is_refused_before_training():
+    with pytest.raises(keras_seq.InputError, match=r"holds a lambda.*named function"):
+        train_with(lambda x: x / 2)
+    assert not list(Path().iterdir())
+
+
+def test_code_may_be_registered_after_training():
+    class Late(ElmanCell):
+        pass
+
+    with pytest.warns(UserWarning, match="unless halved is decorated"):
+        own = train_with(halved)
+    with pytest.warns(UserWarning, match="unless Late is decorated"):
+        text = charlm.run([prose(20)], cell=Late, **TINY)
+    registered(halved), registered(Late)
+    ones = np.ones((1, 3, 1))
+    np.testing.assert_equal(keras_seq.load(own.path).predict(ones), own.model.predict(ones))
+    assert keras_seq.load(text.path).score("The") == text.model.score("The")

@@ -39,6 +39,12 @@ def irregular_verdict(gains):
     return Report(names, error, error, error, carried, carried > 0, series).text()
 
 
+def test_a_tiny_lead_is_no_win_however_certain():
+    carried = np.ones((300, 1))
+    report = Report(["a"], carried, carried, 0.997 * carried, carried, carried > 0, np.arange(300))
+    assert "beats" not in report.text()
+
+
 def test_irregular_names_wins_losses_and_ties():
     assert "beats the last value carried forward on every target" in irregular_verdict([0.3, 0.4])
     assert irregular_verdict([0.3, 0.9, 3]).splitlines()[-3:] == [

@@ -10,7 +10,7 @@ import pytest
 from keras_seq.tasks import charlm
 from keras_seq.training.stepper import Stepper
 from tests.cases import CASES
-from tests.support import TINY, prose, scribbles, topics, whistles
+from tests.support import TINY, prose, reversed_pairs, scribbles, topics, whistles
 
 pytestmark = pytest.mark.usefixtures("training_only")
 
@@ -56,3 +56,13 @@ def test_a_validation_with_nothing_to_score_keeps_the_last_weights(task, data, o
     assert training(result.path)["best_step"] == 45
     assert result.metrics["val_accuracy"] == 0 and "val_loss" not in result.metrics
     assert np.isfinite(list(result.metrics.values())).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "data", "validation"),
+    [("charlm", [prose(99)], ["אבג" * 50]), ("translate", reversed_pairs(40), [("rot", "אבג דה")])],
+)
+def test_a_validation_in_unknown_characters_keeps_the_last_weights(task, data, validation):
+    with pytest.warns(UserWarning, match="validation cannot choose the weights"):
+        result = CASES[task].run(data, validation=validation, steps=45, patience=1)
+    assert training(result.path)["best_step"] == 45

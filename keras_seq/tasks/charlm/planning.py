@@ -19,6 +19,7 @@ from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.charlm.predictor import Predictor
 from keras_seq.tasks.charlm.splits import Splits
 from keras_seq.tasks.running import Plan, Run
+from keras_seq.tasks.training_options import can_validate
 from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
 from keras_seq.training.generators import seed_generators
@@ -51,7 +52,7 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
         model=model,
         loss=tf.nn.sparse_softmax_cross_entropy_with_logits,
         data=data,
-        validation=partial(sample, splits.validation) if splits.validation else None,
+        validation=partial(sample, splits.validation) if _validates(splits, characters) else None,
         unit="characters",
         lag_batch=next(sample(splits.validation or splits.train)),
         samples=lambda: {"sample": predictor.generate(length=400, seed=0)},
@@ -64,6 +65,14 @@ def plan(splits: Splits, run: Run[Options], hardware: Hardware) -> Plan:
     return Plan(
         options, job, predictor, held_out, notes, exporter=exporter, overlaps=splits.overlaps
     )
+
+
+def _validates(splits: Splits, characters: str) -> bool:
+    if not splits.validation:
+        return False
+    known = set(characters)
+    unknown = sum(count for x, count in splits.validation.counts().items() if x not in known)
+    return can_validate(unknown, len(splits.validation), "characters")
 
 
 def _fine_tuning(options: Options, init: Path, out: RunFolder) -> tuple[Options, CharacterModel]:

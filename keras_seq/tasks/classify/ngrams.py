@@ -14,6 +14,7 @@ from keras_seq.tasks.classify.tokens import Tokenised
 _LETTER_RUNS = (3, 4, 5)
 _LETTER_STRENGTH = 0.3  # a word has a dozen runs of letters, which would drown it
 _MOST_WEIGHTS, _LEAST_FEATURES = 8_000_000, 20_000
+_FEW_TEXTS = 1000
 _TOKENS_AT_ONCE = 1 << 18
 
 
@@ -60,15 +61,24 @@ class Linear(NamedTuple):
         return tf.sparse.sparse_dense_matmul(matrix, self.kernel) + self.bias
 
 
-def fitted(grams: Grams, texts: Tokenised, truth: np.ndarray, weights: np.ndarray) -> Linear:
-    from keras_seq.embeddings.tiles import stretches
+def fitted(
+    grams: Grams,
+    texts: Tokenised,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    distinct: np.ndarray | None = None,
+) -> Linear:
+    """With the rows of the `distinct` texts, only those are counted, and n-grams need two."""
     from keras_seq.tasks.classify import svm
 
-    parts = [texts.part(np.arange(*x)) for x in stretches(texts.lengths + 1, _TOKENS_AT_ONCE)]
-    keys, counts = _document_counts(grams, parts)
+    counted = texts if distinct is None else texts.part(distinct)
+    keys, counts = _document_counts(grams, _parts(counted))
+    if distinct is not None:
+        shared = _shared(keys, counts, counted)
+        keys, counts = keys[shared], counts[shared]
     most = max(_LEAST_FEATURES, _MOST_WEIGHTS // truth.shape[1])
     kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, _worth_keeping(counts))])
-    keys, rarity = keys[kept], np.log((1 + len(truth)) / (1 + counts[kept])) + 1
+    keys, rarity = keys[kept], np.log((1 + len(counted.lengths)) / (1 + counts[kept])) + 1
     strengths = (rarity * np.where(keys < 0, _LETTER_STRENGTH, 1)).astype(np.float32)
 
     def block(part: Tokenised) -> scipy.sparse.csr_array:
@@ -76,8 +86,20 @@ def fitted(grams: Grams, texts: Tokenised, truth: np.ndarray, weights: np.ndarra
         places = np.int32(rows), np.int32(columns)
         return scipy.sparse.csr_array((values.numpy(), places), (len(part.lengths), len(keys)))
 
-    matrix = scipy.sparse.vstack(list(map(block, parts)), "csr")
+    matrix = scipy.sparse.vstack(list(map(block, _parts(texts))), "csr")
     return Linear(grams, keys, strengths, *svm.one_against_the_rest(matrix, truth, weights))
+
+
+def _parts(texts: Tokenised) -> list[Tokenised]:
+    from keras_seq.embeddings.tiles import stretches
+
+    return [texts.part(np.arange(*x)) for x in stretches(texts.lengths + 1, _TOKENS_AT_ONCE)]
+
+
+def _shared(keys: np.ndarray, counts: np.ndarray, texts: Tokenised) -> np.ndarray:
+    """A text could be pieced together from its own n-grams. A few texts need their words."""
+    words = fingerprints(texts.storable_words()) if len(texts.lengths) < _FEW_TEXTS else []
+    return (counts > 1) | (keys == 0) | np.isin(keys, words)
 
 
 def _document_counts(grams: Grams, parts: list[Tokenised]) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_seq._extras import install_advice
 from keras_seq._types import Tensor
-from keras_seq.data.duplicates import distinct_texts
+from keras_seq.data.duplicates import distinct_rows
 from keras_seq.embeddings import pieces
 from keras_seq.embeddings.model import joined
 from keras_seq.tasks.classify import calibration, defaults, ngrams
@@ -52,13 +52,18 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     cells = options.make_cells(), options.make_cells() if options.bidirectional else []
 
     vectors = inputs.vectors or learned_vectors(train.texts, tokeniser, options)
-    table = tables(vectors, tokeniser, texts, defaults.tuned(options, size).spread)
+    distinct = own = None  # rows of all the known texts, and of the training texts
+    if options.group_duplicates:
+        distinct = distinct_rows([text for part in known for text in part.texts])
+        own = distinct[distinct < size]
+    stored = texts.words if own is None else texts.part(own).storable_words()
+    table = tables(vectors, tokeniser, texts, stored, defaults.tuned(options, size).spread)
     grams = ngrams.Grams(options.ngrams, texts.lengths.sum() <= _MOST_TOKENS_FOR_LETTERS)
     linear = apart = None
     if options.ngrams:
-        linear = apart = ngrams.fitted(grams, texts, truth[:size], weights[:size])
+        linear = apart = ngrams.fitted(grams, texts, truth[:size], weights[:size], own)
         if val and inputs.carved:  # those texts are training data too, once they have been scored
-            linear = ngrams.fitted(grams, every, truth, weights)
+            linear = ngrams.fitted(grams, every, truth, weights, distinct)
     design = _design(inputs, options, table, linear, sentencepiece)
     model = _model(design, cells, table, linear)
     predictor = Predictor(model, options.stored())
@@ -70,7 +75,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     if val:
         held = every.part(np.arange(size, len(truth)))
         # Copies of a text are no further evidence for the calibration.
-        share = len(distinct_texts(val.texts)) / len(val) if options.group_duplicates else 1
+        share = len(distinct_rows(val.texts)) / len(val) if options.group_duplicates else 1
         validation = Validation(predictor, held, apart, truth[size:], share * weights[size:])
         held_batches = TextBatches(validation.texts, truth[size:], weights[size:], *drawn)
     job = _job(options, model, data, held_batches)

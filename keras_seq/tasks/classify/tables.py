@@ -1,13 +1,15 @@
 """The vectors of a classifier's words and subwords, from given vectors or from GloVe."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
+from keras_seq.data.duplicates import text_key
 from keras_seq.data.text import read_text
 from keras_seq.embeddings import settings
 from keras_seq.embeddings.counting import NoPairsError, counted
@@ -37,7 +39,7 @@ class Tables:
 
 def learned_vectors(texts: Sequence[str], tokeniser: Tokeniser, options: Options) -> WordVectors:
     assert options.dim
-    more = () if options.unlabelled is None else read_text(options.unlabelled, options.encoding)
+    more = () if options.unlabelled is None else _unlabelled(texts, options)
     lines = chain((text.replace("\n", " ") + "\n" for text in texts), more)
     usual = settings.Counting()
     distinct = usual.distinct_lines(once_a_line=True) if options.group_duplicates else None
@@ -59,7 +61,26 @@ def learned_vectors(texts: Sequence[str], tokeniser: Tokeniser, options: Options
     return WordVectors(counts.words, summed(optimiser.parameters))
 
 
-def tables(vectors: WordVectors, tokeniser: Tokeniser, train: Tokenised, spread: float) -> Tables:
+def _unlabelled(labelled: Sequence[str], options: Options) -> Iterator[str]:
+    """With a text a line, and none that is a labelled one, so that no text counts twice."""
+    source: Any = options.unlabelled
+    if not options.group_duplicates:
+        yield from read_text(source, options.encoding)
+        return
+    if isinstance(source, list | tuple) and len(source) > 1:
+        source = [" ".join(x.splitlines()) if isinstance(x, str) else x for x in source]
+    known = {text_key(line) for text in labelled for line in {text, *text.splitlines()}}
+    for piece in read_text(source, options.encoding):
+        yield "\n".join("" if text_key(x) in known else x for x in piece.split("\n"))
+
+
+def tables(
+    vectors: WordVectors,
+    tokeniser: Tokeniser,
+    train: Tokenised,
+    subwords_of: tf.Tensor,
+    spread: float,
+) -> Tables:
     """Centred, and scaled so that the training tokens' numbers have the deviation `spread`."""
     rows = _rows_in_lower_case(tokeniser.normalized(vectors.words))
     own = [word.decode() for word in train.words.numpy()]
@@ -76,7 +97,7 @@ def tables(vectors: WordVectors, tokeniser: Tokeniser, train: Tokenised, spread:
     deviation = np.sqrt(np.average((table[: len(shares)] ** 2).mean(axis=1), 0, shares))
     table *= spread / (deviation or 1)
 
-    keys = _subword_keys(train.words)
+    keys = _subword_keys(subwords_of)
     found = subword_rows(keys, tf.constant(words, tf.string)).numpy()
     owners = np.repeat(np.arange(len(words)), SUBWORDS)
     has = scipy.sparse.csr_array(

@@ -38,6 +38,13 @@ class Tokenised:
         found = Tokenised.of(tf.gather(self.numbers, rows))
         return Tokenised(tf.gather(self.words, found.words), found.numbers)
 
+    def storable_words(self) -> Tensor:
+        """All but the numbers and codes that only one text has, whose hashes could be inverted."""
+        size = tf.size(self.words, tf.int64)
+        pairs = self.numbers.value_rowids() * size + tf.cast(self.numbers.values, tf.int64)
+        texts = np.bincount(tf.unique(pairs).y % tf.maximum(size, 1), minlength=int(size))
+        return self.words[(texts > 1) | ~tf.strings.regex_full_match(self.words, r".*\pN.*")]
+
     def shortened(self, most: int) -> tf.RaggedTensor:
         """`numbers`, without the middle of each text that has more than `most`."""
         lengths = self.numbers.row_lengths()

@@ -5,6 +5,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
+from keras_seq.data.duplicates import distinct_rows
 from keras_seq.tasks.choosing.knobs import OneOf
 from keras_seq.tasks.choosing.outcome import Outcome
 from keras_seq.tasks.choosing.yardstick import Metrics, Yardstick
@@ -41,7 +42,8 @@ def _ngrams_alone(inputs: Inputs, options: Options, _: Metrics) -> dict[str, Out
     weights = text_weights(truth, classes.weights(truth, options.class_weight))
     letters = texts.lengths.sum() <= planning._MOST_TOKENS_FOR_LETTERS
     grams = ngrams.Grams(options.ngrams or Options.ngrams, letters)
-    linear = ngrams.fitted(grams, texts, truth[:, :-1], weights / weights.mean())
+    distinct = distinct_rows(inputs.parts["train"].texts) if options.group_duplicates else None
+    linear = ngrams.fitted(grams, texts, truth[:, :-1], weights / weights.mean(), distinct)
     found = Outcome("finished", seconds=time.perf_counter() - began)
     found.parameters = (len(linear.keys) + 1) * len(classes.labels)
     for name in inputs.parts.keys() - {"train"}:

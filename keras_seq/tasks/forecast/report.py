@@ -11,10 +11,9 @@ from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import BASELINES, MODEL, Trials
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.tasks.forecast.series import Naive, Series, deviation
-from keras_seq.tasks.significance import clear_sign, time_blocks
+from keras_seq.tasks.significance import MIN_LEAD, clear_sign, time_blocks
 
 METHODS = MODEL, *BASELINES
-_TIE = 0.005  # of the error; a smaller difference is no win, however certain
 _ROUNDING = 1e-16  # of the variance
 _BLOCK_HORIZONS = 2
 _MOST_TARGETS = 12  # with a line of their own
@@ -153,18 +152,17 @@ class Report:
 
     def _lead(self, baseline: int, measure: int, own: float, other: float) -> int:
         """1 if the model is clearly better, -1 if the baseline is, and else 0."""
-        if not abs(own - other) > _TIE * own:
+        if not abs(own - other) > MIN_LEAD * own:
             return 0
         sums = self._by_origin[:, :, measure]
         return clear_sign(sums[:, baseline] - sums[:, 0], self._blocks)
 
 
 def _undecided(baseline: str, measure: str, own: float, other: float) -> str:
-    if math.isclose(own, other, rel_tol=_TIE):
+    if math.isclose(own, other, rel_tol=MIN_LEAD):
         return f"The {baseline} does as well as the model."
-    lower, higher = ("model", baseline) if own < other else (baseline, "model")
-    share = 1 - min(own, other) / max(own, other)
+    ratio = own / other if other else math.inf
     return (
-        f"The {measure} of the {lower} is {share:.1%} lower than that of the {higher}, which on "
-        "this much data is within the noise."
+        f"The model's {measure} is {ratio:.3g} times that of the {baseline}. These forecasts are "
+        "too few or too uneven to rule out chance."
     )

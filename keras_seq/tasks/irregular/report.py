@@ -9,7 +9,7 @@ import pandas as pd
 from keras_seq.tasks.irregular.graphs import COVERAGE
 from keras_seq.tasks.irregular.observations import Observations
 from keras_seq.tasks.irregular.scaling import Scaling
-from keras_seq.tasks.significance import clear_sign, time_blocks
+from keras_seq.tasks.significance import MIN_LEAD, clear_sign, time_blocks
 
 _MIN_BLOCK = 5  # rows
 
@@ -94,4 +94,6 @@ class Report:
     def _lead(self, target: int) -> int:
         rows = np.flatnonzero(self.follows[:, target])
         gains = (self.carried_error - self.error)[rows, target]
+        if abs(gains.sum()) <= MIN_LEAD * self.carried_error[rows, target].sum():
+            return 0
         return clear_sign(gains, time_blocks(self.series[rows], rows, _MIN_BLOCK))

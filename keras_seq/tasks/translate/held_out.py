@@ -3,6 +3,8 @@
 import numpy as np
 
 from keras_seq.data.pairs import Pair
+from keras_seq.embeddings.unigram import UNKNOWN
+from keras_seq.tasks.training_options import can_validate
 from keras_seq.tasks.translate.predictor import Translator
 from keras_seq.tasks.translate.scoring import Scored, listed
 from keras_seq.training.board import Board
@@ -19,6 +21,10 @@ class HeldOut:
         self._watched = [watched[row] for row in order]
         self._numbered = translator._numbered(self._watched)
         self._scored: dict[str, Scored] = {}
+
+    def can_validate(self) -> bool:
+        pieces = np.concatenate(self._numbered.targets)
+        return can_validate(int((pieces == UNKNOWN).sum()), len(pieces), "target pieces")
 
     def validate(self) -> float:
         return self._translator._exposure.measured(self._numbered, False)["teacher_forced_loss"]

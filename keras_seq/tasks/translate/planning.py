@@ -53,7 +53,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware, earlier: Path | N
     job = options.job(model, loss, data, None, unit="pieces", save_seconds=_SAVE_SECONDS)
     if options.log_examples:
         job = replace(job, samples=held.samples, pictures=held.pictures)
-    if "val" in inputs.parts:
+    if "val" in inputs.parts and held.can_validate():
         job = replace(job, validation=lambda _: held.validate(), scores=held.scores)
     scores = {name: partial(held.metrics, name) for name in inputs.parts if name != "train"}
     notes = _notes(inputs, len(train.sources), options, model)

@@ -156,7 +156,7 @@ def test_the_backtest_scores_what_predict_gives_at_each_origin(kind, request):
     }
     found = predictor.evaluate(series, last=9, stride=2)
     assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-5)
-    words = "of the ridge window (6) is"
+    words = "times that of the ridge window (6). These forecasts are too few"
     assert words in predictor.report(series) and "beats" not in predictor.report(series)
     longer = [walks(25, seed) for seed in range(40)]
     assert "The ridge window (6) beats the model" in predictor.report(longer)
