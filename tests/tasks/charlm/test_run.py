@@ -130,7 +130,8 @@ def test_a_large_alphabet_trains():
 def test_a_kilobyte_trains_with_the_smallest_budget():
     Path("small.txt").write_text(prose()[:1000], encoding="utf-8")
     result = charlm.run("small.txt", minutes=1e-6, out="run", verbose=False)
-    assert record("run")["training"]["steps"] == 1 and Path("run/export/1/saved_model.pb").exists()
+    assert record("run")["training"]["steps"] == 2  # the first compiles, and is not counted
+    assert Path("run/export/1/saved_model.pb").exists()
     assert result.metrics["val_loss"] < math.log(len(result.model.characters))
 
 
@@ -249,6 +250,7 @@ def test_with_no_arguments_the_command_trains_quietly_to_under_2_5_bits():
     assert done.returncode == 0 and record(run)["metrics"]["val_bpc"] < 2.5
     ours = (
         "Characters:",
+        "Left out as copies",
         "Unknown",
         "Model:",
         "Device: CPU",
