@@ -14,7 +14,7 @@ class DistinctLines:
 
     def __init__(self, enough: int, once_a_line: bool) -> None:
         self.total = 0
-        self._enough, self._once_a_line = enough, once_a_line
+        self._enough, self._once_a_line = max(2, enough), once_a_line
         # A longer line counts as several, since a whole corpus may be one line.
         self._max_line = 10_000 if once_a_line else 1000
         self._counts = np.zeros((2, 1), np.int64)  # each word's occurrences, and its lines
@@ -42,11 +42,11 @@ class DistinctLines:
         np.add.at(self._counts[0], tokens[counted], 1)
         places = np.arange(len(tokens)) - np.repeat(starts, sizes)
         lines, words = np.cumsum(places % self._max_line == 0), self._counts.shape[1]
-        rare = counted & (self._counts[1, tokens] < max(2, self._enough))
+        rare = counted & (self._counts[1, tokens] < self._enough)
         np.add.at(self._counts[1], np.unique(lines[rare] * words + tokens[rare]) % words, 1)
 
     def _new_lines(self, tokens: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        new = np.logical_or.reduceat(self._counts[1, tokens] < max(2, self._enough), starts)
+        new = np.logical_or.reduceat(self._counts[1, tokens] < self._enough, starts)
         new |= self.total < LARGE_TEXT
         for line in np.flatnonzero(new):
             key = hash(tokens[starts[line] : starts[line] + sizes[line]].tobytes())

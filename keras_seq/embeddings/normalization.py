@@ -19,6 +19,7 @@ _STABLE = r"[\x00-\x{2FF}]*"  # such a text is composed already
 # Hangul composes by arithmetic: the first code point and the count of each kind of letter.
 _SYLLABLE, _LEAD, _VOWEL, _TAIL = 0xAC00, 0x1100, 0x1161, 0x11A7
 _LEADS, _VOWELS, _TAILS = 19, 21, 28
+_SYLLABLES = _LEADS * _VOWELS * _TAILS
 
 
 class _Table(NamedTuple):
@@ -102,7 +103,7 @@ def _composition(first: Tensor, second: Tensor) -> Tensor:
     lead, vowel = first - _LEAD, second - _VOWEL
     syllable, tail = first - _SYLLABLE, second - _TAIL
     begins = (lead >= 0) & (lead < _LEADS) & (vowel >= 0) & (vowel < _VOWELS)
-    is_open = (syllable >= 0) & (syllable < _LEADS * _VOWELS * _TAILS) & (syllable % _TAILS == 0)
+    is_open = (syllable >= 0) & (syllable < _SYLLABLES) & (syllable % _TAILS == 0)
     found = _tables().compositions(tf.cast(first, tf.int64) * _PAIR + tf.cast(second, tf.int64))
     found = tf.where(begins, _SYLLABLE + (lead * _VOWELS + vowel) * _TAILS, found)
     return tf.where(is_open & (tail > 0) & (tail < _TAILS), first + tail, found)
@@ -120,7 +121,7 @@ def _tables() -> _Tables:
         if combining := unicodedata.combining(character):
             classes[point] = combining
         mapping = unicodedata.decomposition(character)
-        if not mapping or mapping.startswith("<") or 0 <= point - _SYLLABLE < 11_172:
+        if not mapping or mapping.startswith("<") or 0 <= point - _SYLLABLE < _SYLLABLES:
             continue  # "<" marks a compatibility mapping
         decompositions[point] = [ord(x) for x in unicodedata.normalize("NFD", character)]
         if unicodedata.is_normalized("NFC", character):

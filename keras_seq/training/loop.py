@@ -151,7 +151,9 @@ class Loop:
             self._save_checkpoint()
         monitor.check(at.step, loss)
         # The first validation is mostly compiling, and so are the samples and the lag curves.
-        began, self._checked = time.perf_counter() if self._checked else began, True
+        if self._checked:
+            began = time.perf_counter()
+        self._checked = True
         monitor.look_if_due(at.step, share)
         self._compiling = time.perf_counter() - began
         return True

@@ -3,11 +3,11 @@
 import functools
 import posixpath
 import re
-import unicodedata
 import warnings
 from typing import NamedTuple
 
 from keras_seq.data.files import names_splits, uncompressed_name
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 
 _USUAL = "{label}_{speaker}_*"
@@ -36,7 +36,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def by_pattern(path: str, pattern: str) -> Named:
-    name = uncompressed_name(unicodedata.normalize("NFC", path))
+    name = uncompressed_name(composed(path))
     for form in (name.with_suffix(""), name):
         if match := compiled(pattern).search(str(form)):
             return Named(**match.groupdict())

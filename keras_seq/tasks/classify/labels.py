@@ -1,7 +1,6 @@
 """The classes of a classifier, and labels as numbers."""
 
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from keras_seq.data.labelled import Label, Labelled
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 
 MOST_CLASSES = 5000
@@ -18,7 +18,7 @@ MOST_CLASSES = 5000
 
 def _key(label: Label) -> str:
     """So that "Spam" is "spam", a file's "1" is memory's 1, and so is pandas's "1.0"."""
-    folded = unicodedata.normalize("NFC", str(label).casefold())
+    folded = composed(str(label).casefold())
     return re.sub(r"^(-?\d+)\.0$", r"\1", folded)
 
 

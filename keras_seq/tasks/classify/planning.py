@@ -40,7 +40,8 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     sentencepiece = _sentencepiece(train.texts, options)
     tokeniser = Tokeniser(sentencepiece, options.normalize_unicode)
     known = [train, val] if val else [train]
-    every = tokeniser([text for part in known for text in part.texts])
+    known_texts = [text for part in known for text in part.texts]
+    every = tokeniser(known_texts)
     truth = np.concatenate([classes.truth(part) for part in known])
     size = len(train)
     weights = text_weights(truth, classes.weights(truth[:size], options.class_weight))
@@ -54,7 +55,7 @@ def plan(inputs: Inputs, options: Options, hardware: Hardware) -> Plan:
     vectors = inputs.vectors or learned_vectors(train.texts, tokeniser, options)
     distinct = own = None  # rows of all the known texts, and of the training texts
     if options.group_duplicates:
-        distinct = distinct_rows([text for part in known for text in part.texts])
+        distinct = distinct_rows(known_texts)
         own = distinct[distinct < size]
     stored = texts.words if own is None else texts.part(own).storable_words()
     table = tables(vectors, tokeniser, texts, stored, defaults.tuned(options, size).spread)

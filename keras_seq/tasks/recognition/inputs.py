@@ -1,7 +1,6 @@
 """Settles the mode of a run, and holds out its writers or speakers."""
 
 import math
-import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +13,7 @@ import numpy as np
 
 from keras_seq.data import tfds
 from keras_seq.data.duplicates import Overlap, draw_held_out, overlaps
+from keras_seq.data.unicode import composed
 from keras_seq.errors import InputError
 from keras_seq.tasks.options import is_fraction
 from keras_seq.tasks.recognition.options import PARTS, Mode, RecognitionOptions
@@ -54,7 +54,7 @@ class Kind:
         name, found, left_out = self.load(data, reading)
         records = []
         for record in found:
-            if label := " ".join(unicodedata.normalize("NFC", record.label or "").split()):
+            if label := " ".join(composed(record.label or "").split()):
                 records.append(record if label == record.label else replace(record, label=label))
             else:
                 left_out.append(f"{record.place} has no label.")

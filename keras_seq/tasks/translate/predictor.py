@@ -81,8 +81,9 @@ class Translator:
         self, text: str, beam: int | None = None, length_penalty: float | None = None
     ) -> Alignment:
         """A translation, and the source pieces that the decoder attended to for each of its own."""
-        split, search = self._sentences(tf.constant(_checked([text]))), (beam, length_penalty)
-        parts = [self._aligned(x.decode(), *self._settings(*search)) for x in split.values.numpy()]
+        split = self._sentences(tf.constant(_checked([text])))
+        search = self._settings(beam, length_penalty)
+        parts = [self._aligned(x.decode(), *search) for x in split.values.numpy()]
         whole = sentences.joined(split.with_values(tf.constant([x.translation for x in parts])))
         return Alignment(
             whole.numpy()[0].decode(),
@@ -173,16 +174,17 @@ class Translator:
 def _checked(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str | bytes | os.PathLike | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"Give a list of sentences, and not {texts!r:.60}. One is [text].")
-    texts = list(texts)
+    checked = []
     for number, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise InputError(f"Sentence {number:,} is {text!r:.60}. Give strings, '' for none.")
-        if len(composed(text)) > MOST_CHARACTERS:
+        checked.append(composed(text.encode(errors="replace").decode()))
+        if len(checked[-1]) > MOST_CHARACTERS:
             raise InputError(
                 f"Sentence {number:,} has {len(text):,} characters, and the limit is "
                 f"{MOST_CHARACTERS:,}. Split it into sentences, one in each line."
             )
-    return [composed(text.encode(errors="replace").decode()) for text in texts]
+    return checked
 
 
 def load(folder: RunFolder, record: Record) -> Translator:
