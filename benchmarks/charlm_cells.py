@@ -8,7 +8,7 @@ import torch_charlm
 from runs import RECIPES, SHAKESPEARE, run
 from timing import machine, print_table
 
-from keras_seq.data.text import read_text
+from keras_seq.data.text.reading import read_text
 
 HEADER = ["Cell", "Units", "Learned weights", "Steps", "Nats a character", "Bits", "Outside steps"]
 

@@ -18,15 +18,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from timing import print_table
 
-from keras_seq.data.labelled import Labelled
+from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.tasks import classify
-from keras_seq.tasks.classify.inputs import read_inputs
-from keras_seq.tasks.recipes import read_recipe
+from keras_seq.tasks.base.recipes import read_recipe
+from keras_seq.tasks.classify.data import read_splits
 
 TOKEN = r"\w+|[^\w\s]"
 
 
-def tfidf(train: Labelled, test: Labelled, costs: list[float]) -> list[float]:
+def tfidf(train: LabelledTexts, test: LabelledTexts, costs: list[float]) -> list[float]:
     words = TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True)
     matrices = words.fit_transform(train.texts), words.transform(test.texts)
     known, held = zip(matrices, (np.ravel(train.labels), np.ravel(test.labels)), strict=True)
@@ -34,8 +34,10 @@ def tfidf(train: Labelled, test: Labelled, costs: list[float]) -> list[float]:
     return [model.fit(*known).score(*held) for model in models]
 
 
-def fast(train: Labelled, test: Labelled, settings: list[tuple[int, float]]) -> list[float]:
-    def lines(data: Labelled, path: Path) -> str:
+def fast(
+    train: LabelledTexts, test: LabelledTexts, settings: list[tuple[int, float]]
+) -> list[float]:
+    def lines(data: LabelledTexts, path: Path) -> str:
         with path.open("w", encoding="utf-8") as file:
             for row in np.random.default_rng(0).permutation(len(data)):
                 tokens = re.findall(TOKEN, data.texts[row].lower())
@@ -58,12 +60,12 @@ PEERS: dict[str, tuple[Callable[..., list[float]], list]] = {
 rows = []
 for recipe in sorted(RECIPES.glob("classify_*_default.toml")):
     options = read_recipe(recipe)[1]
-    inputs = read_inputs(options.pop("data"), classify.Options(**options))
-    train, val, test = (inputs.parts[name] for name in ("train", "val", "test"))
-    both = Labelled("", train.texts + val.texts, train.labels + val.labels)
+    splits = read_splits(options.pop("data"), classify.Options(**options))
+    train, val, test = (splits.parts[name] for name in ("train", "val", "test"))
+    both = LabelledTexts("", train.texts + val.texts, train.labels + val.labels)
     rows.append([recipe.stem])
     for peer, grid in PEERS.values():
         began, best = time.perf_counter(), grid[np.argmax(peer(train, val, grid))]
-        (accuracy,) = peer(both if inputs.carved else train, test, [best])
+        (accuracy,) = peer(both if splits.val_from_train else train, test, [best])
         rows[-1] += [f"{100 * accuracy:.1f}", f"{time.perf_counter() - began:.0f}"]
 print_table(["Recipe", *(name for peer in PEERS for name in (peer, "Seconds"))], rows)

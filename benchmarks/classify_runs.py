@@ -10,7 +10,7 @@ import numpy as np
 from runs import RECIPES
 from timing import print_table
 
-from keras_seq.tasks.recipes import run_recipe
+from keras_seq.tasks.base.recipes import run_recipe
 
 COLUMNS = ["Accuracy", "By seed", "Network alone", "Calibration error", "Seconds"]
 

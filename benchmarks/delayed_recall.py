@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from timing import machine, print_table
 
 import keras_seq
 from keras_seq._startup import load_keras
-from keras_seq.tasks.trials import Trial, trying
+from keras_seq.tasks.custom.task import Custom
 
 SYMBOLS, DELAYS, SEEDS = 4, (10, 20, 40), (0, 1, 2)
 UNITS, ROWS, BATCHES, SPAN = 32, 32, 500, 16
@@ -58,26 +57,30 @@ def trained(contender: Contender, delay: int, seed: int) -> tuple[float, list[di
     """The accuracy on new sequences, and the gradient by lag before and after training."""
     import keras
 
-    from keras_seq.tasks.custom.examples import Examples, Shuffled
-    from keras_seq.training.reach import gradient_left
+    from keras_seq.tasks.base.sequences import Sequences, ShuffledBatches
+    from keras_seq.training.effective_memory import measure_gradient_decay
 
     keras.utils.set_random_seed(seed)
     cell = getattr(keras_seq.cells, contender.cell)(UNITS, **contender.arguments or {})
     layers = keras_seq.layers.Recurrent(cell, return_sequences=True), keras.layers.Dense(SYMBOLS)
     model = keras.Sequential([keras.Input((None, SYMBOLS + 1)), *layers])
     inputs, targets = sequences(1000, delay, seed + 1000)
-    few = Examples.of((inputs[:ROWS], targets[:ROWS]), "data").labelled(True, "data")
+    few = Sequences.from_data((inputs[:ROWS], targets[:ROWS]), per_timestep=True)
 
     def curve() -> dict[int, float]:
         return (
-            gradient_left(model, loss, Shuffled(few, ROWS, None, 0)) if delay == DELAYS[-1] else {}
+            measure_gradient_decay(model, loss, ShuffledBatches(few, ROWS, 0))
+            if delay == DELAYS[-1]
+            else {}
         )
 
     before, fresh = curve(), sequences(BATCHES * ROWS, delay, seed)  # none comes twice
-    bare = Trial(False, lambda plan: replace(plan, job=replace(plan.job, lags=dict)))
     own = {"truncation": contender.truncation, "seed": seed, "validation": 0, "verbose": False}
-    with tempfile.TemporaryDirectory() as out, trying(bare):
-        keras_seq.train(model, fresh, loss=loss, out=out, **OPTIONS, **own)
+    with (
+        tempfile.TemporaryDirectory() as out,
+        Custom().start(loss=loss, out=out, **OPTIONS, **own) as run,
+    ):
+        run.train(run.plan(run.read((model, fresh))), previews=False)
     with keras_seq.layers.plain_loop():
         answers = np.argmax(model(inputs)[:, -1], axis=1)
     return float(np.mean(answers == targets[:, -1].argmax(axis=1))), [before, curve()]

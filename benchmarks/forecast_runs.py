@@ -9,7 +9,7 @@ from pathlib import Path
 from runs import RECIPES
 from timing import machine, print_table
 
-from keras_seq.tasks.recipes import read_recipe, run_recipe
+from keras_seq.tasks.base.recipes import read_recipe, run_recipe
 
 METHODS = {
     "": "Model",

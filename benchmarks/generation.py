@@ -10,7 +10,7 @@ from timing import interleaved, machine, print_table
 
 import keras_seq.layers
 from keras_seq.tasks.charlm.model import CharacterModel
-from keras_seq.tasks.charlm.predictor import Predictor
+from keras_seq.tasks.charlm.predictor import LanguageModel
 
 UNITS, EMBEDDING, LENGTH = 256, 64, 2000
 CHARACTERS = "\n" + "".join(map(chr, range(32, 96)))
@@ -19,7 +19,7 @@ CHARACTERS = "\n" + "".join(map(chr, range(32, 96)))
 def ours() -> Callable[[], str]:
     model = CharacterModel(CHARACTERS, [keras_seq.cells.LSTMCell(UNITS)])
     model.build((None, None))
-    predictor = Predictor(model)
+    predictor = LanguageModel(model)
     return lambda: predictor.generate(length=LENGTH)
 
 

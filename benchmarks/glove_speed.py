@@ -14,7 +14,7 @@ from timing import print_table
 
 from keras_seq.embeddings import WordVectors, count
 from keras_seq.embeddings.count_files import read_counts
-from keras_seq.embeddings.native import cores
+from keras_seq.embeddings.native import count_cores
 
 SETTINGS = "--tokenizer whitespace --dim 50 --window 15 --min-count 5 --x-max 10 --epochs 15"
 QUESTIONS = "questions-words.txt", "EN-MEN-TR-3k.txt", "wordsim353.tsv", "simlex999.txt"
@@ -23,7 +23,7 @@ STANFORD = (  # each program with its flags, its input and its output
     ("cooccur -memory 4 -vocab-file vocab.txt -window-size 15", "text", "counted.bin"),
     ("shuffle -memory 4", "counted.bin", "shuffled.bin"),
     (
-        f"glove -threads {cores()} -input-file shuffled.bin -vocab-file vocab.txt -x-max 10 "
+        f"glove -threads {count_cores()} -input-file shuffled.bin -vocab-file vocab.txt -x-max 10 "
         "-iter 15 -vector-size 50 -binary 0 -save-file vectors",
         "text",
         "log",
@@ -46,7 +46,7 @@ def compare_counts(folder: Path) -> None:
     ours = count(folder / "text", tokenizer="whitespace", min_count=5)
     assert ours.words == theirs.words and len(ours) == len(theirs)
     error = 0.0
-    for x, y in zip(ours._tiles.blocks(), theirs._tiles.blocks(), strict=True):
+    for x, y in zip(ours.tiles.blocks(), theirs.tiles.blocks(), strict=True):
         assert np.array_equal(x[["word", "context"]], y[["word", "context"]])
         error = max(error, abs(x["count"] / y["count"] - 1).max())
     print(f"The same {len(ours.words):,} words and {len(ours):,} pairs, within {error:.0e}\n")

@@ -19,12 +19,11 @@ from timing import machine, print_table
 from torch import nn
 from torch.nn.utils import rnn
 
+from keras_seq.tasks.base.recipes import read_recipe
 from keras_seq.tasks.handwriting import Options
-from keras_seq.tasks.handwriting.inputs import read_inputs
-from keras_seq.tasks.handwriting.planning import plan
-from keras_seq.tasks.recipes import read_recipe
+from keras_seq.tasks.handwriting.plan import InkPlanner
 from keras_seq.training.cluster import read_cluster
-from keras_seq.training.devices import training_on
+from keras_seq.training.devices import training_scope
 
 TURN, RATE = 20, 0.002  # batches that one contender takes before the next
 
@@ -57,28 +56,30 @@ def torch_step(options: Options, model: object, packed: bool) -> Callable[..., N
     return step
 
 
-def main(most: int | None) -> None:
-    arguments = read_recipe(RECIPES / "handwriting_unipen_words.toml")[1]
+def main(max_batches: int | None) -> None:
+    task, arguments = read_recipe(RECIPES / "handwriting_unipen_words.toml")
     data, options = arguments.pop("data"), replace(Options(**arguments), language_model=None)
-    with training_on("cpu", read_cluster(), True) as (hardware, team):
-        inputs = read_inputs(data, options)
-        planned, default = (
-            plan(inputs, replace(options, optimizer=name), hardware) for name in ("adamw", "soap")
+    with training_scope("cpu", read_cluster(), True) as (hardware, workers):
+        splits = task.read(data, options)
+        plan, default = (
+            InkPlanner(splits, replace(options, optimizer=name)).make_plan(hardware)
+            for name in ("adamw", "soap")
         )
-        stepper, model = planned.job.learner(), planned.job.model
-        steppers = stepper, default.job.learner()
-        peers = [torch_step(planned.options, model, packed) for packed in (True, False)]
+        train_step, model = plan.job.learner(), plan.job.model
+        train_steps = train_step, default.job.learner()
+        peers = [torch_step(plan.options, model, packed) for packed in (True, False)]
 
         def turn(steps: range) -> list[float]:
             ready = []
-            for batch, _ in map(stepper._data.batch, steps):
-                frames, counts = (x.numpy() for x in model._frames(batch.inputs))
+            for batch, _ in map(plan.job.data.batch, steps):
+                frames, mask = (x.numpy() for x in model.compute_frames(batch.inputs))
+                counts = mask.sum(axis=1)
                 ready.append([*map(torch.tensor, (frames.swapaxes(0, 1), counts, batch.targets))])
             marks = []
-            for ours in steppers:
+            for ours in train_steps:
                 marks.append(time.perf_counter())
                 for step in steps:
-                    ours.take(step, RATE, team)
+                    ours.run_step(step, RATE, workers)
             for peer in peers:
                 marks.append(time.perf_counter())
                 for batch in ready:
@@ -86,7 +87,7 @@ def main(most: int | None) -> None:
             return list(np.diff([*marks, time.perf_counter()]))
 
         turn(range(TURN))
-        steps = range(stepper.steps_per_epoch)[:most]
+        steps = range(train_step.steps_per_epoch)[:max_batches]
         seconds = np.sum([turn(steps[x : x + TURN]) for x in steps[::TURN]], axis=0)
     names = "keras_seq, AdamW", "keras_seq, SOAP", "PyTorch, packed", "PyTorch, padded"
     rows = [[x, f"{y:.1f}", f"{y / seconds[0]:.2f}"] for x, y in zip(names, seconds, strict=True)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from runs import RECIPES
 from timing import machine, print_table
 
-from keras_seq.tasks.recipes import run_recipe
+from keras_seq.tasks.base.recipes import run_recipe
 
 RATES = {
     "cer": "Error",

@@ -16,7 +16,7 @@ from timing import machine, print_table
 
 import keras_seq
 from keras_seq.data.ink import Ink
-from keras_seq.tasks.recipes import read_recipe
+from keras_seq.tasks.base.recipes import read_recipe
 
 OPTIONS = {"mode": "text", "units": 96, "steps": 3000, "seed": 0, "language_model": "labels"}
 
@@ -50,7 +50,7 @@ def main(out: Path) -> None:
     result = keras_seq.tasks.handwriting.run(
         train, validation=validation, out=out, resume=resume, **OPTIONS
     )
-    report = result.model._judged(test)
+    report = result.model.make_report(test)
     texts = np.array([report.truths, report.greedy, report.readings])
     seen = np.isin(texts[0], [ink.label for ink in train])
     groups = {"All": seen | ~seen, "Seen": seen, "Unseen": ~seen}

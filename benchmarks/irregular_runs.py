@@ -10,7 +10,7 @@ from runs import RECIPES
 from scipy.stats import norm
 from timing import machine, print_table
 
-from keras_seq.tasks.recipes import run_recipe
+from keras_seq.tasks.base.recipes import run_recipe
 
 
 def scores(values: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> list[str]:

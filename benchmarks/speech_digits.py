@@ -12,7 +12,7 @@ from timing import machine, print_table
 
 import keras_seq
 from keras_seq.data import read_clips
-from keras_seq.tasks.recipes import read_recipe, run_recipe
+from keras_seq.tasks.base.recipes import read_recipe, run_recipe
 
 RECIPE, RATE = RECIPES / "speech_digits.toml", 8000
 RANDOM = np.random.default_rng(0)

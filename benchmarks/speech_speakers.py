@@ -9,9 +9,9 @@ from runs import RECIPES
 from timing import machine, print_table
 
 from keras_seq.data import read_clips
-from keras_seq.data.source import matches
+from keras_seq.data.io.source import matches_pattern
 from keras_seq.tasks import speech
-from keras_seq.tasks.recipes import read_recipe
+from keras_seq.tasks.base.recipes import read_recipe
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -26,7 +26,9 @@ if __name__ == "__main__":
             out = (given.keep or Path(temporary)) / speaker
             result = speech.run(clips, **options | {"test_speakers": [speaker], "out": out})
             # The defaults were chosen without these clips, and with the speaker's others.
-            fresh = [x for x in clips if x.speaker == speaker and matches(x.place, "*_[0-4].wav")]
+            fresh = [
+                x for x in clips if x.speaker == speaker and matches_pattern(x.place, "*_[0-4].wav")
+            ]
             scores[speaker] = (
                 result.metrics["test_accuracy"],
                 result.model.evaluate(fresh)["accuracy"],

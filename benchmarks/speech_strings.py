@@ -16,7 +16,7 @@ from timing import machine, print_table
 
 from keras_seq.data import read_clips
 from keras_seq.data.audio import Clip
-from keras_seq.tasks.recipes import read_recipe, run_recipe
+from keras_seq.tasks.base.recipes import read_recipe, run_recipe
 
 RECIPE = RECIPES / "speech_digit_strings.toml"
 # By the recipe's option: the takes of each digit that it draws on, its number of strings, and their

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.layers import engine
-from keras_seq.tasks.recurrent_options import CELLS
+from keras_seq.tasks.base.cell_options import CELLS
 
 EARLIER_STEPS = 3  # so that the optimiser has a history and a basis of its own
 
@@ -20,16 +20,16 @@ EARLIER_STEPS = 3  # so that the optimiser has a history and a basis of its own
 def export(
     folder: Path, task: str, cell: str, units: int, rows: int, steps: int, precision: str
 ) -> None:
-    data, make_stepper = TASKS[task]
+    data, make_step = TASKS[task]
     text = data(rows, steps)
-    with engine.switched(gpu=True, xla=True):
-        stepper = make_stepper(text, cell, units, precision)
-    model = stepper.model
+    with engine.override_mode(gpu=True, xla=True):
+        train_step = make_step(text, cell, units, precision)
+    model = train_step.model
     for step in range(EARLIER_STEPS):
-        stepper.train(*text.batch(step), RATE)
-    stepper.refresh()
+        train_step.train(*text.batch(step), RATE)
+    train_step.refresh()
 
-    nest = stepper.arguments(*text.batch(EARLIER_STEPS), RATE)
+    nest = train_step.arguments(*text.batch(EARLIER_STEPS), RATE)
     fixed = text.shaping(nest[0][0])
     given = [x for x in tf.nest.flatten(nest) if x is not None and x is not fixed]
 
@@ -43,14 +43,14 @@ def export(
 
         arguments = tf.nest.map_structure(argument, nest)
         before = [tf.identity(weight) for weight in model.trainable_variables]
-        states, loss, _, norms = stepper.graph(*arguments)
+        states, loss, _, norms = train_step.graph(*arguments)
         changes = [new - old for new, old in zip(model.trainable_variables, before, strict=True)]
         return [loss, norms, *states[0], *changes]
 
     compiled = tf.function(whole_step, jit_compile=True, autograph=False)
     program = compiled.experimental_get_compiler_ir(*given)(stage="stablehlo")
     # The program takes the arguments, and then the variables that the step captured.
-    values = {id(variable.value.handle): variable.numpy() for variable in stepper.variables}
+    values = {id(variable.value.handle): variable.numpy() for variable in train_step.variables}
     captured = compiled.get_concrete_function(*given).captured_inputs
     inputs = [*given, *(values[id(x)] for x in captured if x.dtype == tf.resource)]
 

@@ -16,21 +16,21 @@ from keras_seq.tasks import classify, handwriting, speech, translate
 from keras_seq.tasks.charlm import defaults
 from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
-from keras_seq.tasks.classify.defaults import TUNED
+from keras_seq.tasks.classify.defaults import PRESETS
 from keras_seq.tasks.classify.model import SUBWORDS, Design, TextClassifier
-from keras_seq.tasks.handwriting import planning as ink_planning
-from keras_seq.tasks.handwriting.model import Disturbed
+from keras_seq.tasks.handwriting import plan as ink_planning
+from keras_seq.tasks.handwriting.model import Augmented
 from keras_seq.tasks.recognition.batches import AugmentedBatches
-from keras_seq.tasks.recognition.defaults import TUNED as RECOGNISERS
-from keras_seq.tasks.recognition.planning import LOSSES
-from keras_seq.tasks.speech import planning as sound_planning
-from keras_seq.tasks.speech.examples import SoundExamples
+from keras_seq.tasks.recognition.defaults import PRESETS as RECOGNISERS
+from keras_seq.tasks.recognition.plan import LOSSES
+from keras_seq.tasks.speech import plan as sound_planning
+from keras_seq.tasks.speech.augmentation import SoundAugmenter
 from keras_seq.tasks.speech.frames import Framing
-from keras_seq.tasks.translate import planning as pair_planning
-from keras_seq.tasks.translate.batches import Numbered, piece_losses
+from keras_seq.tasks.translate import plan as pair_planning
+from keras_seq.tasks.translate.batches import EncodedPairs, compute_piece_losses
 from keras_seq.tasks.translate.model import Design as PairDesign
 from keras_seq.training.batches import Batch
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.train_step import TrainStep
 
 CHARACTERS = "".join(map(chr, range(32, 96)))
 RATE = 0.003
@@ -52,13 +52,13 @@ class RandomText:
         """The tensor, if any, whose values decide a shape. XLA needs it as a constant."""
 
 
-def stepper_for(text: RandomText, cell: str, units: int, precision: str) -> Stepper:
+def make_charlm_step(text: RandomText, cell: str, units: int, precision: str) -> TrainStep:
     keras.utils.set_random_seed(0)
     options = Options(
         cell=cell,
         units=units,
         layers=1,
-        cell_options=defaults.TUNED[cell].cell_options(units),
+        cell_options=defaults.PRESETS[cell].options_for(units),
         steps=1,
         learning_rate=RATE,
         weight_decay=0.1,
@@ -68,7 +68,7 @@ def stepper_for(text: RandomText, cell: str, units: int, precision: str) -> Step
     model = CharacterModel(CHARACTERS, options.make_cells())
     model.build((None, None))
     loss = tf.nn.sparse_softmax_cross_entropy_with_logits
-    return Stepper(model, loss, text, options.settings())
+    return TrainStep(model, loss, text, options.settings())
 
 
 class RandomLabelled(RandomText):
@@ -87,9 +87,9 @@ class RandomLabelled(RandomText):
         return Batch(tokens, truth, np.ones(self.rows, np.float32), np.ones(self.rows, bool)), 0
 
 
-def classifier_stepper(data: RandomLabelled, cell: str, units: int, precision: str) -> Stepper:
+def make_classify_step(data: RandomLabelled, cell: str, units: int, precision: str) -> TrainStep:
     keras.utils.set_random_seed(0)
-    tuned = TUNED[cell]
+    tuned = PRESETS[cell]
     options = classify.Options(
         cell=cell,
         units=units,
@@ -102,16 +102,16 @@ def classifier_stepper(data: RandomLabelled, cell: str, units: int, precision: s
         "labels": list(range(data.classes)),
         "vocabulary": "\0" * data.words,
         "dim": 64,
-        "tuned_words": 0 if tuned.frozen else data.words,
+        "tuned_words": 0 if tuned.freeze_vectors else data.words,
         "subwords": data.words,
         "pooling": tuned.pooling,
-        "pace": tuned.pace,
+        "pace": 1.0,
     }
     model = TextClassifier(design, options.make_cells(), options.make_cells())
     model.build((None, None, None))
     for table in (model.word_table, model.subword_table):
-        table.assign(np.random.normal(0, tuned.spread, table.shape))
-    return Stepper(model, tf.nn.softmax_cross_entropy_with_logits, data, options.settings())
+        table.assign(np.random.normal(0, tuned.vector_scale, table.shape))
+    return TrainStep(model, tf.nn.softmax_cross_entropy_with_logits, data, options.settings())
 
 
 class RandomInk(RandomText):
@@ -128,7 +128,7 @@ class RandomInk(RandomText):
         errors = np.eye(3, dtype="f")[[0] * self.rows]
         targets = random.integers(1, len(CHARACTERS), (self.rows, self.steps // 4), np.int32)
         targets = targets if self.mode == "text" else targets[:, 0]
-        inputs = Disturbed(gaps, np.stack([x, y, pen], axis=-1, dtype="f"), errors)
+        inputs = Augmented(gaps, np.stack([x, y, pen], axis=-1, dtype="f"), errors)
         return Batch(inputs, targets, np.ones(self.rows, "f"), np.ones(self.rows, bool)), 0
 
 
@@ -143,10 +143,10 @@ def _shared_options(cell: str, units: int, precision: str) -> dict[str, object]:
     return own | tuned | {"learning_rate": RATE}
 
 
-def recogniser_stepper(data: RandomInk, *chosen: Any) -> Stepper:
+def make_handwriting_step(data: RandomInk, *chosen: Any) -> TrainStep:
     options = handwriting.Options(mode=data.mode, **_shared_options(*chosen))
-    model = ink_planning.network(options, list(CHARACTERS))
-    return Stepper(model, LOSSES[data.mode], data, options.settings())
+    model = ink_planning.build_model(options, list(CHARACTERS))
+    return TrainStep(model, LOSSES[data.mode], data, options.settings())
 
 
 class RandomSpeech(RandomText):
@@ -155,10 +155,12 @@ class RandomSpeech(RandomText):
     fixed_length, mode, rate = False, "text", 8000
 
     def __init__(self, rows: int, steps: int) -> None:
-        random, longest = np.random.default_rng(0), steps * Framing(self.rate).step
+        random, longest = np.random.default_rng(0), steps * Framing(self.rate).stride
         lengths = random.integers(3 * longest // 4, longest, rows)
         sounds = (random.standard_normal(n) * np.sin(np.arange(n) / 300) for n in lengths)
-        examples = SoundExamples(self.rate, False, [Clip(x.astype("f"), self.rate) for x in sounds])
+        examples = SoundAugmenter(
+            self.rate, False, [Clip(x.astype("f"), self.rate) for x in sounds]
+        )
         targets = random.integers(1, len(CHARACTERS), (rows, steps // 4), np.int32)
         targets = targets if self.mode == "text" else targets[:, 0]
         self.batch = AugmentedBatches(examples, targets, 1.0, rows, 0).batch
@@ -171,10 +173,10 @@ class RandomCommands(RandomSpeech):
     mode = "symbol"
 
 
-def listener_stepper(data: RandomSpeech, *chosen: Any) -> Stepper:
+def make_speech_step(data: RandomSpeech, *chosen: Any) -> TrainStep:
     options = speech.Options(mode=data.mode, model_rate=data.rate, **_shared_options(*chosen))
-    model = sound_planning.network(options, list(CHARACTERS), data.rate)
-    return Stepper(model, LOSSES[data.mode], data, options.settings())
+    model = sound_planning.build_model(options, list(CHARACTERS), data.rate)
+    return TrainStep(model, LOSSES[data.mode], data, options.settings())
 
 
 class RandomPairs(RandomText):
@@ -185,27 +187,29 @@ class RandomPairs(RandomText):
     def batch(self, step: int) -> tuple[Batch, int]:
         random = np.random.default_rng(step)
         sides = random.integers(self.steps // 2, self.steps, (2, self.rows))
-        pairs = Numbered(*([random.integers(3, self.pieces, n) for n in side] for side in sides))
+        pairs = EncodedPairs(
+            *([random.integers(3, self.pieces, n) for n in side] for side in sides)
+        )
         return pairs.batch(), 0
 
     def shaping(self, batch: Batch) -> Tensor:
         return batch.targets
 
 
-def translator_stepper(data: RandomPairs, cell: str, units: int, precision: str) -> Stepper:
+def make_translate_step(data: RandomPairs, cell: str, units: int, precision: str) -> TrainStep:
     options = translate.Options(layers=1, **_shared_options(cell, units, precision))
     vocabulary = {"pieces": [""] * data.pieces}
-    model = pair_planning.network(options, PairDesign(vocabulary, vocabulary, units, 0.0, 1.0))
-    loss = partial(piece_losses, model, options.label_smoothing)
-    return Stepper(model, loss, data, options.settings())
+    model = pair_planning.build_model(options, PairDesign(vocabulary, vocabulary, units, 0.0, 1.0))
+    loss = partial(compute_piece_losses, model, options.label_smoothing)
+    return TrainStep(model, loss, data, options.settings())
 
 
 TASKS = {
-    "charlm": (RandomText, stepper_for),
-    "classify": (RandomLabelled, classifier_stepper),
-    "words": (RandomInk, recogniser_stepper),
-    "symbols": (RandomSymbols, recogniser_stepper),
-    "speech": (RandomSpeech, listener_stepper),
-    "commands": (RandomCommands, listener_stepper),
-    "translate": (RandomPairs, translator_stepper),
+    "charlm": (RandomText, make_charlm_step),
+    "classify": (RandomLabelled, make_classify_step),
+    "words": (RandomInk, make_handwriting_step),
+    "symbols": (RandomSymbols, make_handwriting_step),
+    "speech": (RandomSpeech, make_speech_step),
+    "commands": (RandomCommands, make_speech_step),
+    "translate": (RandomPairs, make_translate_step),
 }

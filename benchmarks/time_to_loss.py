@@ -15,14 +15,19 @@ import torch_charlm
 from runs import CHECKOUT, SHAKESPEARE, baseline, run
 from timing import machine, print_table
 
-from keras_seq.data.text import read_text
+from keras_seq.data.text.reading import read_text
 
 GOAL, GROWTH = 1.47, 1.5
+# With the peer's model and optimiser, any gain is the engine's alone.
+AS_PYTORCH = (
+    *("--optimizer", "adamw", "--units", torch_charlm.UNITS, "--dropout", torch_charlm.DROPOUT),
+    *("--learning-rate", torch_charlm.RATE, "--weight-decay", torch_charlm.WEIGHT_DECAY),
+)
 
 
-def ours(checkout: Path, precision: str, seconds: float) -> tuple[float, float]:
+def ours(checkout: Path, flags: tuple, seconds: float) -> tuple[float, float]:
     """The seconds taken, which include the compilation that a budget leaves out, and the loss."""
-    options = "--minutes", seconds / 60, "--validation", 0.1, "--precision", precision
+    options = "--minutes", seconds / 60, "--validation", 0.1, *flags
     record = run("charlm", SHAKESPEARE, *options, checkout=checkout).record
     return record["training"]["seconds"], record["metrics"]["val_loss"]
 
@@ -47,15 +52,18 @@ def least_budget(
 
 
 def main() -> None:
-    precisions = ["float32", "bfloat16"] if "avx512_bf16" in machine() else ["float32"]
-    checkouts = {"keras_seq": (CHECKOUT, 40), "Baseline": (baseline(), 60)}  # and a first budget
-    found = {
-        f"{name}, {precision}": least_budget(partial(ours, checkout, precision), seconds)
-        for name, (checkout, seconds) in checkouts.items()
-        for precision in precisions * bool(checkout)
+    float32 = "--precision", "float32"
+    trials = {  # each with a first budget
+        "keras_seq, with PyTorch's settings": (partial(ours, CHECKOUT, float32 + AS_PYTORCH), 120),
+        "keras_seq": (partial(ours, CHECKOUT, float32), 45),
+        "PyTorch": (pytorch, 130),
     }
-    found["PyTorch, float32"] = least_budget(pytorch, 160)
-    peer = found["PyTorch, float32"][0]
+    if "avx512_bf16" in machine():
+        trials["keras_seq, bfloat16"] = partial(ours, CHECKOUT, ("--precision", "bfloat16")), 40
+    if earlier := baseline():
+        trials["Baseline"] = partial(ours, earlier, float32), 60
+    found = {name: least_budget(*trial) for name, trial in trials.items()}
+    peer = found["PyTorch"][0]
     rows = [[name, runs, f"{x:.0f}", f"{x / peer:.0%}"] for name, (x, runs) in found.items()]
     print_table(["LSTM", "Nearest runs", f"Seconds to {GOAL}", "Of PyTorch's"], rows)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from runs import RECIPES
 from timing import machine, print_table
 
-from keras_seq.tasks.recipes import run_recipe, variants_of
+from keras_seq.tasks.base.recipes import list_variants, run_recipe
 
 SCORES = "bleu_lowercase", "bleu", "chrf", "teacher_forced_loss", "free_running_loss"
 
@@ -29,6 +29,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     every = sorted(RECIPES.glob("translate_*.toml"))
     parser.add_argument("recipes", nargs="*", type=Path, default=every)
-    rows = [row(x, y) for x in parser.parse_args().recipes for y in variants_of(x) or [None]]
+    rows = [row(x, y) for x in parser.parse_args().recipes for y in list_variants(x) or [None]]
     print(machine())
     print_table(["Run", "Scored on", "Steps", "Minutes", *SCORES], rows)

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from steps import RATE, RandomText, stepper_for
+from steps import RATE, RandomText, make_charlm_step
 from timing import interleaved, machine, print_table
 
 WORKERS, STEPS = 8, 64
@@ -23,10 +23,10 @@ def main(rounds: int = 3) -> None:
         contenders = {}
         for name, own_rows in ("whole", batch), ("share", batch // WORKERS):
             text = RandomText(own_rows, STEPS)
-            stepper = stepper_for(text, "lstm", units, "float32")
-            contenders[name] = partial(stepper.train, *text.batch(0), RATE)
+            train_step = make_charlm_step(text, "lstm", units, "float32")
+            contenders[name] = partial(train_step.train, *text.batch(0), RATE)
         whole, share = interleaved(contenders, rounds).values()
-        size = sum(4 * math.prod(weight.shape) for weight in stepper.model.trainable_weights)
+        size = sum(4 * math.prod(weight.shape) for weight in train_step.model.trainable_weights)
         gains = [whole / (share + exchange_seconds(size, link)) for link in LINKS]
         spare = whole - share - exchange_seconds(0, 1)
         even = 2 * (WORKERS - 1) * 8 * size / WORKERS / spare if spare > 0 else math.inf

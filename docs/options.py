@@ -3,47 +3,34 @@
 from dataclasses import fields
 from pathlib import Path
 
-from keras_seq.tasks import (
-    charlm,
-    classify,
-    custom,
-    forecast,
-    glove,
-    handwriting,
-    irregular,
-    speech,
-    translate,
-)
-from keras_seq.tasks.option_help import option_help
-from keras_seq.tasks.options import RunOptions
-from keras_seq.tasks.recurrent_options import RecurrentOptions
-from keras_seq.tasks.training_options import TrainingOptions
+from keras_seq import tasks
+from keras_seq.tasks.base.cell_options import CellOptions
+from keras_seq.tasks.base.option_help import option_help
+from keras_seq.tasks.base.options import RunOptions
+from keras_seq.tasks.base.training_options import TrainingOptions
+from keras_seq.tasks.custom import Options as TrainOptions
 
 INTRODUCTION = """# Options
 
-`python docs/options.py` writes this page from the code. On the command line `batch_size` is
-`--batch-size`. Where the default is None, the task chooses, and `run.json`
-records what it chose.
+A task takes the shared options in the first three tables, and its own. Where its table repeats a
+shared option, that description holds.
+
+On the command line, `batch_size` is `--batch-size`. Where the default is None, the task chooses a
+value, and `run.json` records it. `python docs/options.py` writes this page from the code.
 """
+SHARED = {
+    "Every run": RunOptions,
+    "Every run but `glove`": TrainingOptions,
+    "Every task but `glove` and `irregular`": CellOptions,
+}
 
 
 def page() -> str:
-    sections = (  # each with the class that it adds to
-        ("Every run", RunOptions, object),
-        ("Every run but `glove`", TrainingOptions, RunOptions),
-        ("Every task but `glove` and `irregular`", RecurrentOptions, TrainingOptions),
-        ("`charlm`", charlm.Options, RecurrentOptions),
-        ("`classify`", classify.Options, RecurrentOptions),
-        ("`forecast`", forecast.Options, RecurrentOptions),
-        ("`glove`", glove.Options, RunOptions),
-        ("`handwriting`", handwriting.Options, RecurrentOptions),
-        ("`irregular`", irregular.Options, TrainingOptions),
-        ("`speech`", speech.Options, RecurrentOptions),
-        ("`translate`", translate.Options, RecurrentOptions),
-        ("`keras_seq.train`", custom.Options, TrainingOptions),
-    )
+    built_in = [name for name in tasks.names() if name in tasks.BUILT_IN]
+    sections = SHARED | {f"`{name}`": tasks.get(name).options for name in built_in}
     lines = [INTRODUCTION]
-    for title, options, base in sections:
+    for title, options in (sections | {"`keras_seq.train`": TrainOptions}).items():
+        base = next((x for x in options.__mro__[1:] if x in SHARED.values()), object)
         lines += [f"## {title}\n", "| Option | Default | Meaning |", "|---|---|---|"]
         helps, shared = option_help(options), option_help(base)
         for field in fields(options):

@@ -1,72 +1,131 @@
-"""The private names of TensorFlow and Keras that we need. tests/test_compat.py checks each."""
+"""Every private name of TensorFlow and Keras that the package uses, each with the reason.
+
+tests/test_compat.py checks that each still works, and that no other module uses one. TensorFlow is
+imported only on demand, because the cells and layers must load on JAX without it.
+"""
 
 import copy
+import importlib
 import random
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-import tensorflow as tf
+import keras
 
-# Holds the generator of `keras.random` and the counters of names. The public names only reset them.
+# Holds the generator of `keras.random` and the counters of names. The public API only resets them.
 from keras.src.backend.common import global_state
 
-# Writes in place inside an XLA loop, where a `TensorArray` is stacked on one axis only.
-from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_dynamic_update_slice
+# `keras.layers.RNN` keeps dropout masks fixed over time only for cells of this class.
+from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell as DropoutRNNCell
 
-# Holds the seed of `tf.random`, which the public names cannot read.
-from tensorflow.python.eager import context
-
-# Lets a tape record while a `ForwardAccumulator` is working out a tangent.
-from tensorflow.python.eager.forwardprop_util import push_forwardprop_state
-
-# Tells whether a tape is watching, so that inference keeps no activations.
-from tensorflow.python.eager.record import should_record_backprop
-
-# Lets the XLA loops replace an activation with its saved value while a step is traced.
-from tensorflow.python.framework import op_callbacks
-
-# Keeps each traced custom gradient for good, with its graph and all that the graph refers to.
-from tensorflow.python.framework.ops import _gradient_registry
-
-from keras_seq._process import shared
+from keras_seq._process import reference_counted
 from keras_seq._types import Nest, Tensor
 
-__all__ = [
-    "custom_gradient",
-    "forked_keras_generator",
-    "forked_tensorflow_generator",
-    "fresh_keras_names",
-    "op_callbacks",
-    "push_forwardprop_state",
-    "reset_keras_generator",
-    "seed_tensorflow",
-    "should_record_backprop",
-    "tracing_for_xla",
-    "xla_dynamic_update_slice",
-]
-
+# Names to import from this module, and the modules of TensorFlow that define them.
+_TENSORFLOW_NAMES = {
+    # Writes in place inside an XLA loop. A `TensorArray` can be stacked on its first axis only.
+    "xla_dynamic_update_slice": "tensorflow.compiler.tf2xla.ops.gen_xla_ops",
+    # Stops XLA from moving computations across a point, which no public op does.
+    "optimization_barrier": "tensorflow.compiler.tf2xla.python.xla",
+    # What the public converter raises for an op that LiteRT lacks.
+    "ConverterError": "tensorflow.lite.python.convert_phase",
+    # Lets a tape record while a `ForwardAccumulator` is computing a tangent.
+    "push_forwardprop_state": "tensorflow.python.eager.forwardprop_util",
+    # Ask whether any tape is watching, and pause all tapes. The public API needs the tape itself.
+    "should_record_backprop": "tensorflow.python.eager.record",
+    "stop_recording": "tensorflow.python.eager.record",
+    # Finds the graph of a loop's body or of a branch, of which an op holds only the name.
+    "get_func_graph": "tensorflow.python.ops.control_flow_util_v2",
+}
+_TENSORFLOW_MODULES = {
+    # The classes of a LiteRT file's flatbuffer, and its reader and writer, to edit such a file.
+    "litert_schema": "tensorflow.lite.python.schema_py_generated",
+    "flatbuffer_utils": "tensorflow.lite.tools.flatbuffer_utils",
+    # Lets the XLA loops replace an activation with its saved value while a step is traced.
+    "op_callbacks": "tensorflow.python.framework.op_callbacks",
+}
 _KERAS_GENERATOR = "global_seed_generator"
+
+
+def __getattr__(name: str) -> Any:
+    if name in _TENSORFLOW_NAMES:
+        return getattr(importlib.import_module(_TENSORFLOW_NAMES[name]), name)
+    if name in _TENSORFLOW_MODULES:
+        return importlib.import_module(_TENSORFLOW_MODULES[name])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def get_mask(x: Nest) -> Tensor | None:
+    """The mask that Keras attached to `x`. The public API shows it only to the next layer."""
+    return getattr(x, "_keras_mask", None)
+
+
+def set_mask(x: Tensor, mask: Tensor | None) -> None:
+    """Attach a mask to `x` in place. `Model.call` accepts a mask only if it has that argument."""
+    x._keras_mask = mask
+
+
+def all_layers(model: keras.Layer) -> list[keras.Layer]:
+    """The model and its layers at any depth. `Model.layers` lists only the first level."""
+    return list(model._flatten_layers())
+
+
+def replace_value(variable: keras.Variable, value: Tensor) -> None:
+    """Back a Keras variable with another `tf.Variable`, the only way to move it to a device."""
+    variable._value = value
+
+
+def get_variable_index(optimizer: keras.optimizers.Optimizer, variable: Tensor) -> int:
+    """The variable's position in an optimizer's slots, for use in `update_step`."""
+    return int(optimizer._get_variable_index(variable))
+
+
+def disable_retracing_warning(function: Any) -> None:
+    """Stop a `tf.function` from warning that it is traced often.
+
+    TensorFlow counts the traces of all instances of a method together, so it would warn as soon
+    as a process has five layers or five runs.
+    """
+    function._omit_frequent_tracing_warning = True
+
+
+def disable_multiply_fusion(converter: Any) -> None:
+    """Stop the converter from folding a factor into a kernel, which changes the kernel's values."""
+    converter._experimental_disable_fuse_mul_and_fc = True
+
+
+def has_custom_gradient(op: Any) -> bool:
+    """Whether the op's gradient is overridden, which only a private attribute tells."""
+    return "_gradient_op_type" in op.node_def.attr
 
 
 def tracing_for_xla() -> bool:
     """Whether this is inside a function with `jit_compile=True`."""
+    import tensorflow as tf
+
     return tf.inside_function() and tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def custom_gradient(function: Callable[..., Nest]) -> Callable[..., Nest]:
     """`tf.custom_gradient`, but a traced gradient is freed with the graphs that it is in."""
+    import tensorflow as tf
 
     def call(*arguments: Tensor) -> Nest:
         results = tf.custom_gradient(function)(*arguments)
         if not tf.executing_eagerly():
-            _hand_gradient_to_graphs(tf.nest.flatten(results)[0].op)
+            _tie_gradient_to_graphs(tf.nest.flatten(results)[0].op)
         return results
 
     return call
 
 
-def _hand_gradient_to_graphs(op: tf.Operation) -> None:
+def _tie_gradient_to_graphs(op: Any) -> None:
+    """Make the graphs own the op's gradient function, and the registry refer to it weakly."""
+    # It would keep each traced custom gradient, and so its whole graph, until the process ends.
+    from tensorflow.python.framework.ops import _gradient_registry
+
     name, registry = op.get_attr("_gradient_op_type").decode(), _gradient_registry._registry
     gradient, graph = registry[name]["type"], op.graph
     registry[name]["type"] = weakref.proxy(gradient)
@@ -79,15 +138,23 @@ def _hand_gradient_to_graphs(op: tf.Operation) -> None:
         graph = graph.outer_graph
 
 
+def _get_eager_context_state() -> dict[str, Any]:
+    """It holds the seed of `tf.random`, which the public API cannot read."""
+    from tensorflow.python.eager import context
+
+    return vars(context.context())
+
+
 def seed_tensorflow(seed: int) -> None:
-    """`tf.random.set_seed`, which would also restart the random ops of the caller's functions."""
-    vars(context.context()).update(_seed=seed, _rng=random.Random(seed))
+    """Like `tf.random.set_seed`, without restarting the random ops in the caller's functions."""
+    _get_eager_context_state().update(_seed=seed, _rng=random.Random(seed))
 
 
-@shared
+@reference_counted
 @contextmanager
 def forked_tensorflow_generator() -> Iterator[None]:
-    state = vars(context.context())
+    """Use a copy of `tf.random`'s global state inside, and restore the original afterwards."""
+    state = _get_eager_context_state()
     original = {name: state.get(name) for name in ("_seed", "_rng")}
     state.update(copy.deepcopy(original))
     try:
@@ -97,25 +164,27 @@ def forked_tensorflow_generator() -> Iterator[None]:
 
 
 def reset_keras_generator() -> None:
-    """Keras seeds the next one from Python's generator."""
+    """Drop the global generator of `keras.random`. Keras seeds the next from Python's `random`."""
     global_state.set_global_attribute(_KERAS_GENERATOR, None)
 
 
 def forked_keras_generator() -> AbstractContextManager[None]:
-    return _keras_state_unset(_KERAS_GENERATOR)
+    """Use a new generator for `keras.random` inside, and restore the original afterwards."""
+    return _unset_keras_state(_KERAS_GENERATOR)
 
 
 def fresh_keras_names() -> AbstractContextManager[None]:
     """Number unnamed layers and variables from zero inside, and go on as before afterwards.
 
-    TensorFlow keeps a kernel for good for each variable name that it has not met before.
+    TensorFlow caches a kernel for each new variable name and never frees it, so names that keep
+    counting up leak memory.
     """
-    return _keras_state_unset("object_name_uids")
+    return _unset_keras_state("object_name_uids")
 
 
 @contextmanager
-def _keras_state_unset(name: str) -> Iterator[None]:
-    """In this thread, since each has its own."""
+def _unset_keras_state(name: str) -> Iterator[None]:
+    """Clear one of Keras's global attributes inside. They are local to a thread."""
     original = global_state.get_global_attribute(name)
     global_state.set_global_attribute(name, None)
     try:

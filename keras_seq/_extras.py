@@ -1,4 +1,4 @@
-"""Imports a library that only an extra installs, and says how to install one that is missing."""
+"""Imports optional libraries, and says how to install one that is missing."""
 
 import re
 import shutil
@@ -15,15 +15,12 @@ from keras_seq.errors import InputError
 
 _NAME = "keras-seq"
 _PROJECT_FILE = Path(__file__).parents[1] / "pyproject.toml"
-# What to do on a platform that the extra's marker leaves out.
-_ALTERNATIVES = {
-    "gpu": "For an NVIDIA GPU, use Linux on x86-64, which on Windows means WSL 2.",
-    "sentencepiece": "Use tokenizer='prose', or export the run on Linux or macOS, or in WSL 2.",
-}
+# The extra "gpu" is the only one that leaves a platform out.
+_WITHOUT_CUDA = "For an NVIDIA GPU, use Linux on x86-64, which on Windows means WSL 2."
 
 
-def optional(module: str, extra: str, purpose: str) -> ModuleType:
-    """`module`, or an `InputError` that says how to install it for `purpose`."""
+def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import `module`, or raise an `InputError` that says how to install it for `purpose`."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
@@ -39,17 +36,17 @@ def install_advice(extra: str) -> str:
 
     The command names the library itself, since keras-seq is on no package index.
     """
-    (library,) = _requirements(extra)
+    (library,) = _read_requirements(extra)
     marker, library.marker = library.marker, None
     name = library.name + "".join(f"[{x}]" for x in library.extras)
     if marker and not marker.evaluate({"extra": extra}):
-        return f"There is no {name} for this platform. {_ALTERNATIVES[extra]}"
+        return f"There is no {name} for this platform. {_WITHOUT_CUDA}"
     # Double quotes are the only ones that every shell knows.
-    return f'To install {name}, run: {_installer()} "{library}"'
+    return f'To install {name}, run: {_find_install_command()} "{library}"'
 
 
-def _requirements(extra: str) -> list[Requirement]:
-    """In a clone they come from its own file, since its metadata may be old or absent."""
+def _read_requirements(extra: str) -> list[Requirement]:
+    """Read the extra from pyproject.toml in a clone, whose metadata may be stale or absent."""
     if _PROJECT_FILE.is_file():
         project = tomllib.loads(_PROJECT_FILE.read_text(encoding="utf-8")).get("project", {})
         if project.get("name") == _NAME:
@@ -58,8 +55,8 @@ def _requirements(extra: str) -> list[Requirement]:
     return [x for x in listed if f'extra == "{extra}"' in str(x.marker)]
 
 
-def _installer() -> str:
-    """For this interpreter's environment, which need not be that of the `pip` on the PATH."""
+def _find_install_command() -> str:
+    """The command for this interpreter. The `pip` on the PATH may belong to another."""
     python = sys.executable or "python"
     if not re.fullmatch(r"[\w./:\\-]+", python):
         python = f'"{python}"'

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from keras_seq._process import shared
+from keras_seq._process import reference_counted
 
 
 def grow_memory() -> None:
-    """Take GPU memory as it is needed, and not nearly all at once. Call it before the first op."""
+    """Allocate GPU memory as needed, not nearly all at once. Call this before the first op."""
     import tensorflow as tf
 
     for gpu in tf.config.get_visible_devices("GPU"):
@@ -23,10 +23,10 @@ def rounds_to_tf32() -> bool:
     return enabled and bool(tf.config.get_visible_devices("GPU"))
 
 
-@shared
+@reference_counted
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """Multiply float32 in full, in all that runs or is compiled inside."""
+    """Use full float32 products in everything that runs or is compiled inside."""
     import tensorflow as tf
 
     enabled = tf.config.experimental.tensor_float_32_execution_enabled()
@@ -37,8 +37,8 @@ def without_tf32() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(enabled)
 
 
-def unrounded_dtype(dtype: str) -> str:
-    """The dtype in which a product is at least as exact as `dtype`, whatever the GPU's settings."""
+def exact_matmul_dtype(dtype: str) -> str:
+    """A dtype whose products are at least as exact as `dtype`'s, even on a GPU with TF32."""
     import keras
 
     on_tensorflow = keras.backend.backend() == "tensorflow"

@@ -11,10 +11,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 Scope = Callable[[], AbstractContextManager[None]]
 
 
-def shared(scope: Scope) -> Scope:
-    """Let uses of `scope` overlap, as in threads: the first enters it, and the last leaves it.
+def reference_counted(scope: Scope) -> Scope:
+    """Reference-count a context manager, so that uses of it can overlap, as in threads.
 
-    Otherwise the second would take the first one's change for the original, and restore that.
+    The first user enters it and the last one leaves it. Otherwise a second user would mistake the
+    first one's change for the original state, and restore that.
     """
     # Reentrant, since the garbage collector may close a generator that is inside.
     lock, entered, users = threading.RLock(), ExitStack(), 0
@@ -40,7 +41,7 @@ def shared(scope: Scope) -> Scope:
 
 @contextmanager
 def environment_defaults(defaults: Mapping[str, str]) -> Iterator[None]:
-    """Set those of these variables that are not set."""
+    """Set those of these environment variables that are unset, and unset them afterwards."""
     added = {name: value for name, value in defaults.items() if name not in os.environ}
     os.environ.update(added)
     try:
@@ -50,10 +51,10 @@ def environment_defaults(defaults: Mapping[str, str]) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-@shared
+@reference_counted
 @contextmanager
-def root_logger_kept() -> Iterator[None]:
-    """absl configures a root logger that has no handler, after which `basicConfig` does nothing."""
+def preserve_root_logger() -> Iterator[None]:
+    """Stop absl from configuring the root logger, which would disable `logging.basicConfig`."""
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)  # as Python does without a handler
     if not logging.root.handlers:
@@ -64,10 +65,10 @@ def root_logger_kept() -> Iterator[None]:
         logging.root.removeHandler(handler)
 
 
-@shared
+@reference_counted
 @contextmanager
-def python_generators_kept() -> Iterator[None]:
-    """Put the global generators of `random` and NumPy back as they were."""
+def preserve_random_state() -> Iterator[None]:
+    """Restore the global generators of `random` and NumPy afterwards."""
     import numpy as np
 
     python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)

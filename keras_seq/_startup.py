@@ -6,40 +6,30 @@ import platform
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import wrapt
 
-from keras_seq._process import environment_defaults, python_generators_kept
-from keras_seq._tensorflow_log import without_chatter
+from keras_seq._process import environment_defaults, preserve_random_state
+from keras_seq._tensorflow_log import filter_tensorflow_log
 
-# The modules that define what a `.keras` file may name. They can be loaded from the first line of
-# `cells` or `layers`, so they take each name from its own file, and not from those two packages.
-_SERIALISABLE = (
-    "keras_seq.cells",
-    "keras_seq.layers",
-    "keras_seq.embeddings.model",
-    "keras_seq.tasks.charlm.model",
-    "keras_seq.tasks.classify.model",
-    "keras_seq.tasks.forecast.model",
-    "keras_seq.tasks.handwriting.model",
-    "keras_seq.tasks.irregular.model",
-    "keras_seq.tasks.speech.model",
-    "keras_seq.tasks.translate.model",
-)
+# These and each task's `model.py` define what a `.keras` file may name. They can be loaded from the
+# first line of `cells` or `layers`, so they take each name from its own file, not from the package.
+_SERIALISABLE = ("keras_seq.cells", "keras_seq.layers", "keras_seq.embeddings.model")
 _skipped: list[str] = []  # see `skip_in_keras`
 
 
 def lazy(
     package: str, submodules: Sequence[str], names: Mapping[str, str]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. `names` maps a name to the submodule that has it."""
+    """A package's `__getattr__` and `__dir__`. `names` maps a name to the module that has it."""
 
     def find(name: str) -> Any:
         if name in submodules:
             return importlib.import_module(f"{package}.{name}")
         if name in names:
-            return getattr(importlib.import_module(f"{package}.{names[name]}"), name)
+            return getattr(importlib.import_module(names[name], package), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return find, lambda: sorted({*vars(sys.modules[package]), *submodules, *names})
@@ -52,6 +42,8 @@ def register_with_keras() -> None:
         _stop_skipping()  # these modules may need what Keras does not
         for module in _SERIALISABLE:
             importlib.import_module(module)
+        for model in sorted(Path(__file__).parent.glob("tasks/*/model.py")):
+            importlib.import_module(f"keras_seq.tasks.{model.parent.name}.model")
 
     wrapt.register_post_import_hook(register, "keras")
 
@@ -70,8 +62,8 @@ def load_keras() -> None:
         settings["TF_ENABLE_ONEDNN_OPTS"] = "1"
     with (
         environment_defaults(settings),
-        python_generators_kept(),  # some of the modules draw from them as they load
-        without_chatter(),
+        preserve_random_state(),  # some of the modules draw from them as they load
+        filter_tensorflow_log(),
         _without_collecting(),
     ):
         try:

@@ -1,4 +1,4 @@
-"""Removes the lines of TensorFlow's C++ log that report no fault, and lets all others through."""
+"""Filters the harmless lines out of TensorFlow's C++ log."""
 
 import functools
 import os
@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from keras_seq._process import shared
+from keras_seq._process import reference_counted
 
-# These come whatever the log level is, or at the level of errors.
-_CHATTER = re.compile(
+# The log level cannot hide these: they ignore it, or are logged as errors.
+_HARMLESS_LINES = re.compile(
     rb"""^(
         WARNING:\ All\ log\ messages\ before\ absl
       | I\d{4}\ \d\d:\d\d:
@@ -25,8 +25,8 @@ _CHATTER = re.compile(
 
 
 @contextmanager
-def stderr_into(file: IO[bytes]) -> Iterator[None]:
-    """By its descriptor, which is what C++ code writes to."""
+def redirect_stderr_fd(file: IO[bytes]) -> Iterator[None]:
+    """Redirect file descriptor 2, which C++ code writes to directly, into `file`."""
     original = os.dup(2)
     os.dup2(file.fileno(), 2)
     try:
@@ -36,31 +36,34 @@ def stderr_into(file: IO[bytes]) -> Iterator[None]:
         os.close(original)
 
 
-@shared
+@reference_counted
 @contextmanager
-def without_chatter() -> Iterator[None]:
-    """The rest is written at the end. `TF_CPP_MIN_LOG_LEVEL=0` asks for everything."""
+def filter_tensorflow_log() -> Iterator[None]:
+    """Capture stderr, and write it at the end without the harmless lines.
+
+    `TF_CPP_MIN_LOG_LEVEL=0` turns the filter off.
+    """
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         yield
         return
     with tempfile.TemporaryFile() as captured:
         try:
-            with stderr_into(captured):
+            with redirect_stderr_fd(captured):
                 yield
         finally:
             captured.seek(0)
-            os.write(2, _CHATTER.sub(b"", captured.read()))
+            os.write(2, _HARMLESS_LINES.sub(b"", captured.read()))
 
 
 @functools.cache
 def skip_onednn_notice() -> None:
-    """The first time that oneDNN leaves an op to Eigen, it logs that as an error. So cause it here.
+    """Trigger and hide the error that oneDNN logs the first time it leaves an op to Eigen.
 
     This runs an op, so the devices must have been set up.
     """
     import tensorflow as tf
 
-    from keras_seq._tracing import traced
+    from keras_seq._tracing import tf_function
 
-    with without_chatter(), tf.init_scope(), tf.device("CPU:0"):
-        traced(lambda values: tf.transpose(values))(tf.constant([[0, 0], [0, 0]]))
+    with filter_tensorflow_log(), tf.init_scope(), tf.device("CPU:0"):
+        tf_function(lambda values: tf.transpose(values))(tf.constant([[0, 0], [0, 0]]))

@@ -5,10 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_seq._compat import disable_retracing_warning
 
-def traced(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
+
+def tf_function(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
+    """`tf.function` without AutoGraph, and without the warning about frequent retracing."""
     graph = tf.function(function, signature, autograph=False, **options)
-    # TensorFlow counts the traces of all instances of a method together, and would warn of
-    # retracing as soon as a process has five layers or five runs.
-    graph._omit_frequent_tracing_warning = True
+    disable_retracing_warning(graph)
     return graph

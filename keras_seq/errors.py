@@ -23,9 +23,9 @@ def check_number(
     name: str,
     value: object,
     *,
-    least: float | None = None,
+    at_least: float | None = None,
     above: float | None = None,
-    most: float | None = None,
+    at_most: float | None = None,
     below: float | None = None,
     whole: bool = False,
 ) -> None:
@@ -34,13 +34,13 @@ def check_number(
         isinstance(value, Integral if whole else Real)
         and not isinstance(value, bool)
         and math.isfinite(number := float(value))
-        and (least is None or number >= least)
+        and (at_least is None or number >= at_least)
         and (above is None or number > above)
-        and (most is None or number <= most)
+        and (at_most is None or number <= at_most)
         and (below is None or number < below)
     ):
         return
-    bounds = {"at least": least, "above": above, "at most": most, "below": below}
+    bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
     wanted = " and ".join(
         f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None
     )

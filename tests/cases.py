@@ -7,7 +7,10 @@
 Importing this loads no TensorFlow.
 """
 
+import importlib
 import json
+import random
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +19,9 @@ import numpy as np
 import soundfile
 
 import keras_seq
-from tests.support import clustered, prose, reversed_pairs, scribbles, topics, whistles
+from tests.support import ROOT, clustered, prose, reversed_pairs, scribbles, topics, whistles
 
+EXAMPLE = ROOT / "examples/text_score"
 CELLS = "elman", "jordan", "reservoir", "lstm", "gru"
 
 
@@ -85,6 +89,13 @@ def speech(folder, size=1, seed=0):
     return _written(folder, "clips.csv", rows)
 
 
+def text_score(folder, size=1, seed=0):
+    """Each word's number is the count of its letters é."""
+    draw = random.Random(seed)
+    words = ("".join(draw.choices("ébcd", k=draw.randint(3, 7))) for _ in range(round(200 * size)))
+    return _written(folder, "words.tsv", (f"{word}\t{word.count('é')}" for word in words))
+
+
 def word_pairs(folder):
     """What `glove` is scored on."""
     return _written(folder, "rated.txt", ["cat ёж 9", "red pink 8", "cat two 1", "fox grey 2"])
@@ -140,8 +151,23 @@ class Case:
     def task(self):
         return self.write.__name__
 
+    @property
+    def instance(self):
+        return keras_seq.tasks.get(self.task)
+
     def run(self, data, **options):
-        return getattr(keras_seq.tasks, self.task).run(data, **self.options | options)
+        module = getattr(keras_seq.tasks, self.task, None)  # as users call a built-in task
+        return (module or self.instance).run(data, **self.options | options)
+
+    def start(self, **options):
+        return self.instance.start(**self.options | options)
+
+    def train(self, data, **options):
+        """Only the stages up to training, which take half the time of a whole run."""
+        with self.start(**options) as run:
+            plan = run.plan(run.read(data))
+            run.train(plan, previews=False)
+        return keras_seq.Result({}, run.folder.path, plan.evaluator.predictor)
 
     def predict(self, model):
         """A dict of nested lists, of strings or of numbers, for fixed inputs."""
@@ -246,3 +272,15 @@ _CASES = (
     ),
 )
 CASES = {case.task: case for case in _CASES}
+
+sys.path.append(str(EXAMPLE))
+keras_seq.tasks.register(importlib.import_module("text_score").TextScore)
+_EXAMPLE_CASE = Case(
+    text_score,
+    _NETWORK,
+    CELLS,
+    {"r2", "mae"},
+    lambda model: {"scores": model.predict(TEXTS)},
+    {"serving_default": {"texts": TEXTS}},
+)
+EVERY_CASE = CASES | {"text_score": _EXAMPLE_CASE}

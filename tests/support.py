@@ -59,12 +59,12 @@ def usually(some, every):
 
 def train_only(monkeypatch):
     """Runs skip their export, samples and lag curves, which are half of a tiny run's time."""
-    monkeypatch.setattr("keras_seq.runs.saved.export", lambda *_, **__: None)
-    no_closer_looks(monkeypatch)
+    monkeypatch.setattr("keras_seq.tasks.base.run.Run.export", lambda *_: "")
+    no_previews(monkeypatch)
 
 
-def no_closer_looks(monkeypatch):
-    monkeypatch.setattr("keras_seq.training.monitor.Monitor.look_closer", lambda *_, **__: None)
+def no_previews(monkeypatch):
+    monkeypatch.setattr("keras_seq.training.monitor.Monitor.log_previews", lambda *_, **__: None)
 
 
 def contents(folder):

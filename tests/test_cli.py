@@ -1,7 +1,6 @@
 import io
 import json
 from dataclasses import fields
-from functools import partial, wraps
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,10 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.tasks.recipes import run_variants, variants_of
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.base.recipes import list_variants, run_variants
+from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.task import Task
+from tests.cases import CASES
 from tests.data.audio_support import encoded
 from tests.serving.support import Listener, Translator
 from tests.support import ROOT, TINY, prose, python
@@ -26,7 +27,7 @@ def test_importing_help_and_early_errors_load_no_tensorflow():
         for arguments in ["--help"], ["charlm", "--help"]:
             with contextlib.suppress(SystemExit):
                 main(arguments)
-        for task in keras_seq.tasks.__all__:
+        for task in keras_seq.tasks.names():
             assert main([task, "absent.txt"]) == 2
         assert not {"keras", "tensorflow"} & set(sys.modules)
     """)
@@ -60,13 +61,11 @@ def test_either_package_can_be_the_first_to_load_keras(package, variables):
 def calls(monkeypatch):
     made = []
 
-    def run(data, **options):
+    def run(task, data, **options):
         made.append((data, options))
         return Result({"val_calls": len(made)}, Path(), None)
 
-    for name in keras_seq.tasks.__all__:
-        task = getattr(keras_seq.tasks, name)
-        monkeypatch.setattr(task, "run", wraps(task.run)(partial(run)))
+    monkeypatch.setattr(Task, "run", run)
     return made
 
 
@@ -90,15 +89,19 @@ def test_flags_become_options(calls, line, data, options):
     assert calls == [(data, options)]
 
 
-@pytest.mark.parametrize("task", keras_seq.tasks.__all__)
+@pytest.mark.parametrize("task", CASES)
 @pytest.mark.parametrize("command", ["run", "compare", "tune"])
 def test_a_flag_typed_at_its_default_is_passed_on_and_no_other(calls, monkeypatch, command, task):
     def choose(_, data, **options):
         calls.append((data, options))
 
-    monkeypatch.setattr("keras_seq.tasks.comparing.compare", choose)
-    monkeypatch.setattr("keras_seq.tasks.tuning.tune", choose)
+    monkeypatch.setattr("keras_seq.model_selection.comparison.compare", choose)
+    monkeypatch.setattr("keras_seq.model_selection.tuning.tune", choose)
     defaults = {x.name: x.default for x in fields(getattr(keras_seq.tasks, task).Options)}
+    if (command, task) == ("compare", "glove"):  # it has no cell
+        with pytest.raises(SystemExit, match="2"):
+            main([command, task, "a"])
+        return
     if command == "compare":
         defaults = {x: y for x, y in defaults.items() if x not in ("cell", "init")}
     defaults |= {x: False for x in ("feedback", "freeze_vectors") if x in defaults}
@@ -141,13 +144,25 @@ def test_a_flag_typed_at_its_default_overrides_a_recipe(calls):
     ]
 
 
+def test_a_recipe_takes_the_flags_of_its_task(calls, capsys):
+    Path("a.toml").write_text("task = 'forecast'\ndata = 'a.csv'\nhorizon = 3\nunits = 8")
+    flags = ["--horizon", "5", "--cell-options", "decay=0.5", "--target", "x"]
+    assert main(["recipe", "a.toml", *flags]) == main(["recipe", "--steps", "2", "a.toml"]) == 0
+    assert [options for _, options in calls] == [
+        {"horizon": 5, "units": 8, "cell_options": {"decay": 0.5}, "target": ["x"]},
+        {"horizon": 3, "units": 8, "steps": 2},
+    ]
+    with pytest.raises(SystemExit, match="2"):
+        main(["recipe", "a.toml", "--beam", "2"])
+
+
 def test_a_flag_typed_at_its_default_reaches_the_predictor(monkeypatch):
     model, asked = stand_in(monkeypatch, "translate", Translator()), []
     model.evaluate = lambda data, **given: asked.append(given) or {}
     assert main(["evaluate", "run", "a", "--target-column", "None", "--no-dynamic"]) == 0
     assert asked == [{"encoding": "utf-8", "target_column": None}]
     pipe(monkeypatch, b"a b")
-    assert main(["predict", "run", "--beam", "None"]) == 0 and model.search == {"beam": None}
+    assert main(["predict", "run", "--beam", "None"]) == 0 and model.search["beam"] is None
     assert main(["predict", "run", "--y-up", "False"]) == 2
 
 
@@ -195,11 +210,11 @@ def test_every_recipe_has_valid_options(calls, recipe, monkeypatch):
     monkeypatch.setenv("KERAS_SEQ_DATA", "/sets")
     assert main(["recipe", str(recipe), "--out", "here"]) == 0
     task = getattr(keras_seq.tasks, recipe.stem.partition("_")[0])
-    outs = [Path("here", name) for name in variants_of(recipe)] or [Path("here")]
+    outs = [Path("here", name) for name in list_variants(recipe)] or [Path("here")]
     for (data, options), out in zip(calls, outs, strict=True):
         for path in data if isinstance(data, list) else [data]:
             assert path.startswith("/sets/") or not Path(path).is_absolute()
-        assert Path(task.Options.of(options).out) == out
+        assert Path(task.Options.from_dict(options).out) == out
         assert "$" not in str([data, options])
 
 
@@ -222,7 +237,7 @@ def test_variants_run_into_folders_of_their_own_and_are_compared(calls, capsys, 
     assert calls[0][1] == {"units": 8, "out": str(Path("here/forced")), "resume": True}
     assert calls[1] == (["/sets/a.de", "a.en"], own | {"resume": True})
     table = [line.replace(" ", "") for line in capsys.readouterr().out.splitlines()]
-    assert table[::2] == ["|metric|forced|sampled|", "|val_calls|1|2|"]
+    assert table[::2] == ["|metric|forced|sampled|", "|val_calls|1.000|2.000|"]
     assert main(["recipe", "a.toml", "--variants", "sampled"]) == 0
     assert len(calls) == 3 and Path(calls[2][1]["out"]).match("saved_models/translate-*/sampled")
 

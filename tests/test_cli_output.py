@@ -12,7 +12,7 @@ import pytest
 
 import keras_seq
 from keras_seq.cli import main
-from keras_seq.data.files import only_file
+from keras_seq.data.io.files import open_single_file
 from keras_seq.runs.folder import Record, RunFolder
 from tests.contract import stored
 from tests.support import environment
@@ -91,7 +91,7 @@ def test_predict_does_not_blame_its_input_for_its_output(monkeypatch, capsys, ta
 
 def test_a_closed_pipe_is_no_fault_of_a_file_that_is_open():
     Path("a.txt").touch()
-    with pytest.raises(BrokenPipeError), only_file("a.txt"):
+    with pytest.raises(BrokenPipeError), open_single_file("a.txt"):
         raise BrokenPipeError
 
 

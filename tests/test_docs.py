@@ -18,13 +18,26 @@ from tests.support import (
     ROOT,
     TINY,
     clustered,
-    no_closer_looks,
+    no_previews,
     prose,
     scribbles,
     topics,
     train_only,
     usually,
 )
+
+SMALL = {"units": 8, "steps": 3}
+ELMAN = SMALL | {"cell": "elman", "layers": 1}  # the quickest cell to compile
+SMALL_RUNS = {
+    "charlm": TINY,
+    "glove": {"epochs": 2},
+    "classify": ELMAN | {"bidirectional": False},
+    "handwriting": ELMAN | {"bidirectional": False},
+    "speech": ELMAN,
+    "forecast": ELMAN,
+    "irregular": SMALL,
+    "translate": ELMAN,
+}
 
 
 def examples(name):
@@ -38,123 +51,202 @@ def run_page(name):
     assert blocks
     names = {"__name__": "page"}
     with pytest.MonkeyPatch.context() as patch:  # no page reads its logs, and some read no export
-        (no_closer_looks if "saved_model.load" in "".join(blocks) else train_only)(patch)
+        (no_previews if "saved_model.load" in "".join(blocks) else train_only)(patch)
         exec("\n".join(blocks), names)
     return names
 
 
-QUICK_PAGES = ["docs/layers.md", "docs/ink.md", "docs/reservoirs.md"]
+def shown_outputs(name):
+    """Each Python block of a page, with the output that follows it, or an empty string."""
+    text = (ROOT / name).read_text(encoding="utf-8")
+    return re.findall(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [*SMALL_RUNS, "ink", "audio", "series"])
+def test_a_page_opens_with_an_example_and_shows_what_its_examples_print(page):
+    blocks = shown_outputs(f"docs/{page}.md")
+    opening = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    assert blocks[0][0] in opening and blocks[0][1]
+    assert [code for code, output in blocks if ("print(" in code) != bool(output)] == []
+
+
+QUICK_PAGES = ["docs/layers.md", "docs/reservoirs.md"]
 
 
 @pytest.mark.parametrize("name", usually(QUICK_PAGES, [*QUICK_PAGES, "docs/train.md"]))
 def test_pages_that_check_their_own_results(name):
+    assert re.search(r"^assert ", "".join(examples(name)), re.M)
     run_page(name)
 
 
-def shrink(monkeypatch, task, options):
-    monkeypatch.setattr(task, "run", lambda x, run=task.run, **own: run(x, **own | options))
+@pytest.mark.parametrize("name", ["docs/ink.md", "docs/series.md"])
+def test_pages_that_bring_their_own_data_print_what_they_show(name, capsys, monkeypatch):
+    shrink(monkeypatch, "forecast")
+    run_page(name)
+    assert capsys.readouterr().out == "".join(output for _, output in shown_outputs(name))
 
 
-@pytest.fixture
-def small_runs(monkeypatch):
-    """The files that the pages name, and tasks that finish at once."""
-    tickets = "".join(f"{text},{label}\n" for text, label in topics(200))
-    files = {"book.txt": prose(50), "other.txt": prose(50), "corpus.txt": "\n".join(clustered())}
-    inks = ({"strokes": [x.tolist() for x in y], "label": z} for y, z, _ in scribbles(60))
-    files["ink.jsonl"] = "\n".join(map(json.dumps, inks))
-    days = np.datetime64("2024-01-01") + np.arange(120)
-    sales = (f"{x},{['sun', 'rain'][i % 3 > 1]},{30 + i % 7}\n" for i, x in enumerate(days))
-    files["sales.csv"] = "date,sky,sales\n" + "".join(sales)
-    visits = (f"{x // 5},{x % 5 + x % 2 / 3},{70 + x % 9},{5 + x % 4}\n" for x in range(100))
-    files["visits.csv"] = "id,day,pulse,glucose\n" + "".join(visits)
-    for name, text in (files | {"tickets.csv": tickets, "more.csv": tickets}).items():
-        Path(name).write_text(text, encoding="utf-8")
-    for task, options in (
-        (keras_seq.tasks.charlm, TINY),
-        (keras_seq.tasks.forecast, {"units": 8, "steps": 3}),
-        (keras_seq.tasks.irregular, {"units": 8, "steps": 3}),
-        (keras_seq.tasks.glove, {"epochs": 2}),
-        (keras_seq.tasks.classify, {"units": 8, "steps": 3, "bidirectional": False}),
-        (
-            keras_seq.tasks.handwriting,
-            {"units": 8, "layers": 1, "steps": 3, "bidirectional": False},
-        ),
-    ):
-        shrink(monkeypatch, task, options)
+def shrink(monkeypatch, *names):
+    """Make these tasks finish at once, whatever options a page gives them."""
+
+    def small(run, overrides):
+        return lambda data, **options: run(data, **options | overrides | {"verbose": False})
+
+    for name in names:
+        task = getattr(keras_seq.tasks, name)
+        monkeypatch.setattr(task, "run", small(task.run, SMALL_RUNS[name]))
 
 
-@pytest.mark.parametrize("name", usually(["README.md"], ["README.md", "docs/charlm.md"]))
-def test_pages_that_train_on_a_book(name, small_runs):
-    assert set(run_page(name)["result"].metrics) == {"val_loss", "val_bpc"}
+def write(name, lines):
+    Path(name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def test_the_page_on_word_vectors(small_runs):
-    assert run_page("docs/glove.md")["found"]["known"].numpy().tolist() == [True, False]
+def write_texts():
+    for name in ("book.txt", "other.txt"):
+        write(name, prose(50).splitlines())
+    write("corpus.txt", [*clustered(), "he his she her", "she her he his"])
+    for name in ("tickets.csv", "questions.csv", "more.csv"):
+        write(name, (f"{text},{label}" for text, label in topics(200)))
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/runs.md"])
+def test_pages_that_train_on_a_book(name, monkeypatch):
+    write_texts()
+    shrink(monkeypatch, "charlm", "glove", "classify")
+    metrics = run_page(name)["result"].metrics
+    assert set(metrics) == {"val_loss", "val_bpc"}
+    assert metrics["val_bpc"] == pytest.approx(metrics["val_loss"] / np.log(2))
+
+
+def test_the_page_on_memory():
+    assert run_page("docs/memory.md")["layer"].cell.forget_bias == 3
 
 
 @pytest.mark.slow
-def test_the_page_on_classifying(small_runs):
+def test_the_page_on_character_models(monkeypatch):
+    write_texts()
+    shrink(monkeypatch, "charlm")
+    names = run_page("docs/charlm.md")
+    assert set(names["result"].metrics) == {"val_loss", "val_bpc"}
+    assert names["scores"]["dynamic_bpc"] < names["scores"]["bpc"]
+    # The pieces that `step` was fed make one text, and it predicts what `score` does after it.
+    column = names["characters"].numpy().tolist().index(b"d")
+    before, after = names["model"].score(["Good my lor", "Good my lord"])
+    log_probability = names["output"]["log_probabilities"].numpy()[0, column]
+    assert log_probability == pytest.approx(after - before, abs=1e-3)
+
+
+def test_the_page_on_word_vectors(monkeypatch):
+    write_texts()
+    write("questions-words.txt", [": colours", "cat dog red blue", "cat dog red purple"])
+    write("wordsim353.tsv", ["cat\tdog\t9", "cat\tred\t2", "one\ttwo\t8"])
+    shrink(monkeypatch, "glove")
+    names = run_page("docs/glove.md")
+    assert names["output"]["known"].numpy().tolist() == [True, False]
+    assert names["scores"]["analogy_coverage"] == 0.5
+    assert names["loaded"].words == names["vectors"].words
+
+
+@pytest.mark.slow
+def test_the_page_on_classifying(monkeypatch):
+    write_texts()
+    shrink(monkeypatch, "classify")
     names = run_page("docs/classify.md")
     assert names["result"].metrics["test_accuracy"] > 0.9  # from the n-grams
-    assert names["found"]["probabilities"].shape == (1, 3)
+    expected = names["model"].predict_proba(["Who wrote Hamlet?"])
+    assert expected.shape == (1, 3)
+    np.testing.assert_allclose(names["output"]["probabilities"], expected, atol=1e-4)
+
+
+def probabilities_by_label(output):
+    """Of the first row that a recogniser's SavedModel returned."""
+    labels = [label.decode() for label in output["classes"][0].numpy()]
+    return dict(zip(labels, output["probabilities"][0].numpy(), strict=True))
 
 
 @pytest.mark.slow
-def test_the_page_on_handwriting(small_runs):
+def test_the_page_on_handwriting(monkeypatch):
+    inks = [{"strokes": [x.tolist() for x in y], "label": z} for y, z, _ in scribbles(60)]
+    for name in ("ink.jsonl", "more.jsonl"):
+        write(name, map(json.dumps, inks))
+    shrink(monkeypatch, "handwriting")
     names = run_page("docs/handwriting.md")
-    assert [names["found"]["text"][0].numpy().decode()] == names["model"].predict([names["cross"]])
+    model, output, seven = names["model"], names["output"], names["seven"]
+    assert [output["text"][0].numpy().decode()] == model.predict([seven])
+    expected = dict(model.readings([seven], n=3)[0])
+    assert probabilities_by_label(output) == pytest.approx(expected, abs=1e-4)
 
 
-def sentence_files():
+def write_sounds():
+    for number in range(24):
+        label, pitch = [("yes", 0.1), ("no", 0.4)][number % 2]
+        (path := Path(f"clips/{label}/{number}.wav")).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, 0.3 * np.sin((pitch + number / 1000) * np.arange(4000)), 16_000)
+    Path("clip.wav").write_bytes(path.read_bytes())
+
+
+def test_the_page_on_reading_audio(capsys):
+    write_sounds()
+    clips = run_page("docs/audio.md")["clips"]
+    assert sorted(clip.label for clip in clips) == ["no"] * 12 + ["yes"] * 12
+    assert capsys.readouterr().out.endswith(shown_outputs("docs/audio.md")[-1][1])
+
+
+@pytest.mark.slow
+def test_the_page_on_speech(monkeypatch):
+    write_sounds()
+    shrink(monkeypatch, "speech")
+    names = run_page("docs/speech.md")
+    for model, output in (names["model"], names["output"]), (names["live"].model, names["latest"]):
+        expected = dict(model.readings(["clip.wav"], n=2)[0])
+        assert set(expected) == {"yes", "no"}
+        assert probabilities_by_label(output) == pytest.approx(expected, abs=1e-4)
+
+
+def write_sentences():
     german, english = ["Ein Hund", "Ein Mann", "Eine Frau"], ["A dog", "A man", "A woman"]
     verbs = {"läuft": "runs", "schläft": "sleeps", "isst": "eats", "wartet": "waits"}
     subjects = zip(german, english, strict=True)
     pairs = [(f"{x} {u}.", f"{y} {v}.") for x, y in subjects for u, v in verbs.items()]
     for name, some in {"train": pairs * 5, "val": pairs[:4], "test": pairs[4:8]}.items():
         for language, lines in zip(("de", "en"), zip(*some, strict=True), strict=True):
-            Path(f"{name}.{language}").write_text("\n".join(lines), encoding="utf-8")
-    rows = [("de", "en"), *pairs * 5]
-    Path("pairs.tsv").write_text("\n".join(map("\t".join, rows)), encoding="utf-8")
-
-
-def sound_files():
-    rows = ["path,text,speaker"]
-    for number in range(24):
-        label, pitch = [("yes", 0.1), ("no", 0.4)][number % 2]
-        (path := Path(f"clips/{label}/{number}.wav")).parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, 0.3 * np.sin((pitch + number / 1000) * np.arange(4000)), 16_000)
-        rows.append(f"{path},{label},s{number % 3}")
-    Path("clips.csv").write_text("\n".join(rows), encoding="utf-8")
-    Path("clip.wav").write_bytes(path.read_bytes())
+            write(f"{name}.{language}", lines)
+    write("pairs.tsv", map("\t".join, [("de", "en"), *pairs]))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("task", "write", "score"),
-    [("translate", sentence_files, "val_bleu"), ("speech", sound_files, "val_accuracy")],
-    ids=["translate", "speech"],
-)
-def test_the_pages_on_translation_and_speech(task, write, score, monkeypatch):
-    page = f"docs/{task}.md"
-    write()
-    tiny = {"cell": "elman", "units": 8, "layers": 1, "steps": 3, "verbose": False}
-    shrink(monkeypatch, getattr(keras_seq.tasks, task), tiny)
-    results = [x for x in run_page(page).values() if isinstance(x, keras_seq.Result)]
-    assert all(np.isfinite(result.metrics[score]) for result in results)
+def test_the_page_on_translation(monkeypatch):
+    write_sentences()
+    shrink(monkeypatch, "translate")
+    names = run_page("docs/translate.md")
+    model, attention = names["model"], names["attention"]
+    exported = names["output"]["translation"][0].numpy().decode()
+    assert [exported] == [attention.translation] == model.predict(["Ein Hund läuft."])
+    assert attention.weights.shape == (len(attention.target), len(attention.source))
+    loss = model.evaluate(("val.de", "val.en"))["teacher_forced_loss"]
+    assert loss == pytest.approx(names["result"].metrics["val_teacher_forced_loss"], rel=1e-4)
 
 
 @pytest.mark.slow
-def test_the_page_on_forecasting(small_runs):
+def test_the_page_on_forecasting(monkeypatch):
+    days = np.datetime64("2024-01-01") + np.arange(120)
+    rows = (f"{day},{['clear', 'rain'][i % 3 > 1]},{30 + i % 7}" for i, day in enumerate(days))
+    write("bikes.csv", ["date,weather,rentals", *rows])
+    shrink(monkeypatch, "forecast")
     names = run_page("docs/forecast.md")
-    np.testing.assert_allclose(names["values"][:, 0], 30 + np.arange(120, 127) % 7, atol=0.01)
-    np.testing.assert_allclose(names["now"]["forecast"], names["whole"]["forecast"], rtol=1e-5)
+    np.testing.assert_allclose(names["values"][:, 0], 30 + np.arange(120, 123) % 7, atol=0.01)
+    whole, latest = names["whole"]["forecast"], names["latest"]["forecast"]
+    np.testing.assert_allclose(latest, whole, rtol=1e-5, equal_nan=False)
 
 
 @pytest.mark.slow
-def test_the_page_on_irregular_series(small_runs):
+def test_the_page_on_irregular_series(monkeypatch):
+    rows = (f"{x // 5},{90 * (x % 5) + x % 2},{3 + x % 4 / 3},{290 + x % 9}" for x in range(100))
+    write("visits.csv", ["id,day,albumin,cholesterol", *rows])
+    shrink(monkeypatch, "irregular")
     names = run_page("docs/irregular.md")
-    expected = names["model"].predict({"day": [0], "pulse": [71], "glucose": [5.1]}, [2]).mean
-    np.testing.assert_allclose(names["found"]["mean"], expected, rtol=1e-4)
+    expected = names["model"].predict({"day": [0], "albumin": [3.9], "cholesterol": [300]}, [180])
+    np.testing.assert_allclose(names["output"]["mean"], expected.mean, rtol=1e-4, equal_nan=False)
 
 
 @pytest.mark.slow

@@ -21,9 +21,9 @@ import tensorflow as tf
 
 import keras_seq
 from keras_seq import cells, layers
-from keras_seq._tensorflow_log import without_chatter
-from keras_seq.data import tfds
-from keras_seq.training.generators import forked_generators, seed_generators
+from keras_seq._tensorflow_log import filter_tensorflow_log
+from keras_seq.data.io import tfds
+from keras_seq.training.random_state import forked_generators, seed_generators
 from tests import zoo
 from tests.cases import CASES, word_pairs
 from tests.data import tfds_support
@@ -185,7 +185,7 @@ def test_only_chatter_is_removed_from_the_log(capfd):
         f"E{start} failed call to cuInit: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH\n{trace}",
         f"W{start} Cannot dlopen some GPU libraries.\n",
     ]
-    with without_chatter():
+    with filter_tensorflow_log():
         os.write(2, "".join(x + y for x, y in zip(chatter, faults, strict=True)).encode())
     assert capfd.readouterr().err == "".join(faults)
 

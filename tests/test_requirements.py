@@ -16,15 +16,13 @@ from keras_seq._extras import install_advice
 from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-EXTRAS = {
-    x: PROJECT["optional-dependencies"][x] for x in ("gpu", "litert", "sentencepiece", "tune")
-}
+EXTRAS = {x: PROJECT["optional-dependencies"][x] for x in ("gpu", "litert", "tune")}
 # TensorFlow's platforms, and the extras that the index has no usable wheel for on each.
 LACKING = {
     ("linux", "x86_64"): set(),
     ("linux", "aarch64"): {"gpu"},
     ("darwin", "arm64"): {"gpu"},
-    ("win32", "AMD64"): {"gpu", "sentencepiece"},
+    ("win32", "AMD64"): {"gpu"},
 }
 
 

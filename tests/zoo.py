@@ -87,10 +87,10 @@ def stack(weights, x, h1, h2, c2):
     return top, [low, *states]
 
 
-def feedback_stack(weights, x, h1, h2, h3, said):
+def feedback_stack(weights, x, h1, h2, h3, from_above):
     f1, f2, u1, w1, b1, u2, w2, b2, u3, w3, b3 = weights
-    h1 = np.tanh(x @ u1 + h1 @ w1 + b1 + said @ f1)
-    h2 = np.tanh(h1 @ u2 + h2 @ w2 + b2 + said[:, 4:] @ f2)
+    h1 = np.tanh(x @ u1 + h1 @ w1 + b1 + from_above @ f1)
+    h2 = np.tanh(h1 @ u2 + h2 @ w2 + b2 + from_above[:, 4:] @ f2)
     h3 = np.tanh(h2 @ u3 + h3 @ w3 + b3)
     return h3, [h1, h2, h3, np.hstack([h2, h3])]
 

@@ -1,6 +1,6 @@
-"""One step of one recurrence a file. `keras_seq.layers.Recurrent` runs any of them over time."""
+"""Recurrent cells, one per file. `keras_seq.layers.Recurrent` runs any of them over time."""
 
-import keras  # noqa: F401, first, since loading it imports the modules below
+import keras  # noqa: F401, first, because its import hook loads the modules below
 
 from keras_seq.cells.base import Cell
 from keras_seq.cells.elman import ElmanCell

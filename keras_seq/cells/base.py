@@ -8,9 +8,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
-# `keras.layers.RNN` holds dropout masks fixed over time only for instances of this class.
-from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell
-
+from keras_seq._compat import DropoutRNNCell
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells import binding
 from keras_seq.cells.dropout import draw_mask
@@ -25,7 +23,7 @@ def sigmoid(values: Tensor) -> Tensor:
 
 
 class Cell(keras.layers.Layer, DropoutRNNCell):
-    """One step of a recurrence. A subclass writes `step`, in `keras.ops`, and nothing backward.
+    """One step of a recurrence. A subclass writes `step`, in `keras.ops`, and no gradient.
 
         class Leaky(Cell):
             def step(self, projected, states):
@@ -43,7 +41,7 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         recurrent_initializer: The initialiser of `recurrent_kernel`.
         kernel_regularizer: A Keras regulariser for `kernel`.
         recurrent_regularizer: The same for `recurrent_kernel`.
-        dropout: The share of the inputs dropped in training, with one mask for all steps.
+        dropout: The fraction of inputs dropped in training, with one mask for all timesteps.
         recurrent_dropout: The same for the state on its way into `recur`.
         seed: The seed of the dropout masks.
     """
@@ -52,13 +50,13 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     state_count = 1  # states of `units` columns; override `state_size` for other widths
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Remembering the arguments spares every subclass a `get_config` of its own.
+        # With the arguments recorded, a subclass needs no `get_config` of its own.
         cell = super().__new__(cls, *args, **kwargs)
-        names, rest = _positional_names(cls)
-        given = dict(zip(names, args, strict=False)) | kwargs
-        if rest and len(args) > len(names):
-            given[rest] = list(args[len(names) :])
-        vars(cell)["_arguments"] = SimpleNamespace(**given)
+        names, varargs = _positional_names(cls)
+        arguments = dict(zip(names, args, strict=False)) | kwargs
+        if varargs and len(args) > len(names):
+            arguments[varargs] = list(args[len(names) :])
+        vars(cell)["_arguments"] = SimpleNamespace(**arguments)
         return cell
 
     def __init__(
@@ -77,9 +75,9 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     ) -> None:
         for name in kwargs:
             check_choice(f"{type(self).__name__} argument", name, self._argument_names())
-        check_number("units", units, least=1, whole=True)
-        check_number("dropout", dropout, least=0, below=1)
-        check_number("recurrent_dropout", recurrent_dropout, least=0, below=1)
+        check_number("units", units, at_least=1, whole=True)
+        check_number("dropout", dropout, at_least=0, below=1)
+        check_number("recurrent_dropout", recurrent_dropout, at_least=0, below=1)
         super().__init__(**(kwargs | {"autocast": False}))
         self.units = int(units)
         self.use_bias = use_bias
@@ -92,17 +90,13 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         self.seed = seed
         if dropout or recurrent_dropout:
             self.seed_generator = keras.random.SeedGenerator(seed)
-        self._held = SimpleNamespace(masks=None)
+        self._keras_rnn = SimpleNamespace(masks=None)
 
     @classmethod
     def _argument_names(cls) -> list[str]:
         bases = [base for base in cls.__mro__ if issubclass(base, Cell)]
         names = {name for base in bases for name in inspect.signature(base.__init__).parameters}
         return sorted(names - {"self", "args", "kwargs"} | {"dtype", "name", "trainable"})
-
-    @property
-    def _product_dtype(self) -> str:
-        return self.compute_dtype
 
     # What a subclass may override.
 
@@ -131,12 +125,12 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     # What a subclass calls.
 
     def dot(self, values: Tensor, weight: Tensor) -> Tensor:
-        """`values @ weight`, whose weight gradient the engine forms outside the time loop."""
+        """`values @ weight`. The engine computes the weight's gradient outside the time loop."""
         active = binding.active.get()
-        if active and active.product and id(weight) in active.positions:
-            return active.product(values, active.positions[id(weight)])
-        low = self._product_dtype
-        product = ops.matmul(ops.cast(values, low), ops.cast(weight, low))
+        if active and active.matmul and id(weight) in active.positions:
+            return active.matmul(values, active.positions[id(weight)])
+        dtype = self.product_dtype
+        product = ops.matmul(ops.cast(values, dtype), ops.cast(weight, dtype))
         return ops.cast(product, self.variable_dtype)
 
     def recur(self, state: Tensor) -> Tensor:
@@ -147,7 +141,7 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         return super().add_weight(*args, **(kwargs | {"autocast": False}))
 
     def add_kernels(self, input_shape: Shape, width: int, recurrent_shape: tuple[int, ...]) -> None:
-        """Create `kernel` [inputs, width] and `recurrent_kernel`, for a `build` of one's own."""
+        """Create `kernel` [inputs, width] and `recurrent_kernel`. Call it from your `build`."""
         inputs = int(input_shape[-1] or 0)
         self.kernel = self.add_weight(
             name="kernel",
@@ -169,45 +163,60 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         if self.use_bias:
             self.bias = self.add_weight(name="bias", shape=shape, initializer=initializer)
 
-    # What runs a cell calls.
+    # What the layer and the engine call.
+
+    @property
+    def product_dtype(self) -> str:
+        """The dtype of the operands in `dot`."""
+        return self.compute_dtype
 
     def get_initial_state(self, batch_size: Tensor = None) -> States:
         return [ops.zeros((batch_size, size), self.variable_dtype) for size in self.state_size]
 
-    def _weight_values(self) -> dict[int, Tensor]:
-        """The tensor that stands for each weight during one sequence, by the weight's id."""
+    def read_weights(self) -> dict[int, Tensor]:
+        """The tensor to use for each weight during one sequence, by the weight's id."""
         return {id(weight): ops.convert_to_tensor(weight) for weight in self.weights}
 
-    def _dropout_sites(self) -> list[binding.DropoutSite]:
+    def dropout_sites(self) -> list[binding.DropoutSite]:
+        """The places where this cell applies dropout with a rate above 0."""
         sites = (getattr(self, name, None) for name in ("_input_site", "_recurrent_site"))
         return [site for site in sites if site and site.rate]
 
-    def _draw_masks(self, batch_size: Tensor) -> list[Tensor]:
+    def draw_dropout_masks(self, batch_size: Tensor) -> list[Tensor]:
+        """Draw one mask for each of `dropout_sites`."""
         return [
             draw_mask((batch_size, site.width), site.rate, self.variable_dtype, self.seed_generator)
-            for site in self._dropout_sites()
+            for site in self.dropout_sites()
         ]
 
     @property
-    def _input_dropout(self) -> float:
+    def input_dropout(self) -> float:
+        """The dropout rate of the raw inputs."""
         return self.dropout
 
-    def _drop_inputs(self, inputs: Tensor) -> Tensor:
+    def drop_inputs(self, inputs: Tensor) -> Tensor:
+        """Apply the bound dropout mask, if there is one, to the raw inputs."""
         return self._input_site.apply(inputs) if self.dropout else inputs
 
     def call(self, inputs: Tensor, states: States, training: bool = False) -> tuple[Tensor, States]:
-        """One step from raw inputs, as `keras.layers.RNN` asks for it."""
-        masks = (self._held.masks or self._draw_masks(ops.shape(inputs)[0])) if training else []
-        given = keras.tree.flatten(states)
-        values = self._weight_values()
+        """Run one step on raw inputs. This is the interface that `keras.layers.RNN` uses."""
+        masks = (
+            (self._keras_rnn.masks or self.draw_dropout_masks(ops.shape(inputs)[0]))
+            if training
+            else []
+        )
+        old_states = keras.tree.flatten(states)
+        values = self.read_weights()
         weights = self.weights
-        with binding.bound(weights, [values[id(w)] for w in weights], self._dropout_sites(), masks):
-            output, after = self.step(
-                self.project(self._drop_inputs(ops.cast(inputs, self.variable_dtype))),
-                [ops.cast(state, self.variable_dtype) for state in given],
+        with binding.bind(weights, [values[id(w)] for w in weights], self.dropout_sites(), masks):
+            output, next_states = self.step(
+                self.project(self.drop_inputs(ops.cast(inputs, self.variable_dtype))),
+                [ops.cast(state, self.variable_dtype) for state in old_states],
             )
-        after = [ops.cast(new, old.dtype) for new, old in zip(after, given, strict=True)]
-        return ops.cast(output, self.compute_dtype), after
+        next_states = [
+            ops.cast(new, old.dtype) for new, old in zip(next_states, old_states, strict=True)
+        ]
+        return ops.cast(output, self.compute_dtype), next_states
 
     def compute_output_shape(self, input_shape: Shape) -> tuple[Shape, list[Shape]]:
         batch = input_shape[0]
@@ -216,33 +225,33 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
     # `keras.layers.RNN` calls these before and after its loop.
 
     def get_dropout_mask(self, step_input: Tensor) -> None:
-        self._held.masks = self._draw_masks(ops.shape(step_input)[0])
+        self._keras_rnn.masks = self.draw_dropout_masks(ops.shape(step_input)[0])
 
     def get_recurrent_dropout_mask(self, step_input: Tensor) -> None:
         """`get_dropout_mask` has drawn both kinds."""
 
     def reset_dropout_mask(self) -> None:
-        self._held.masks = None
+        self._keras_rnn.masks = None
 
     def get_config(self) -> dict[str, Any]:
-        given = {
+        arguments = {
             name: keras.saving.serialize_keras_object(value)
             for name, value in vars(self._arguments).items()
         }
-        return given | super().get_config()
+        return arguments | super().get_config()
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        revive = keras.saving.deserialize_keras_object
-        given = {name: revive(value) for name, value in config.items()}
-        names, rest = _positional_names(cls)
-        # By position where that is possible, since a name cannot come before `*args`.
-        leading = [given.pop(name) for name in takewhile(config.__contains__, names)]
-        more = given.pop(rest, []) if rest else []
-        return cls(*leading, *(more if isinstance(more, list) else [more]), **given)
+        deserialize = keras.saving.deserialize_keras_object
+        arguments = {name: deserialize(value) for name, value in config.items()}
+        names, varargs = _positional_names(cls)
+        # Pass by position where possible, because a keyword cannot come before `*args`.
+        leading = [arguments.pop(name) for name in takewhile(config.__contains__, names)]
+        extra = arguments.pop(varargs, []) if varargs else []
+        return cls(*leading, *(extra if isinstance(extra, list) else [extra]), **arguments)
 
 
 def _positional_names(cell: type[Cell]) -> tuple[list[str], str | None]:
     """The arguments of `__init__` that can be given by position, and the name of its `*args`."""
-    arguments = inspect.getfullargspec(inspect.unwrap(cell.__init__))
-    return arguments.args[1:], arguments.varargs
+    spec = inspect.getfullargspec(inspect.unwrap(cell.__init__))
+    return spec.args[1:], spec.varargs

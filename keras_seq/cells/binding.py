@@ -1,8 +1,8 @@
-"""What a cell's mathematics is bound to while something runs it.
+"""The tensors that a cell computes with while something runs it.
 
-A cell names its weights and calls `dot`. Whoever runs the cell decides which tensors stand for
-those weights, which dropout masks apply, and what a product does besides multiplying. That is how
-the engine differentiates any cell without the cell knowing.
+A cell refers to its weights and calls `dot`. Whatever runs the cell decides which tensors stand for
+those weights, which dropout masks apply, and how a product is computed. So the engine can
+differentiate any cell, with no support from the cell.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,14 +15,14 @@ import keras
 from keras_seq._types import Tensor
 
 # Takes the left operand and the position of the weight among the bound variables.
-Product = Callable[[Tensor, int], Tensor]
+Matmul = Callable[[Tensor, int], Tensor]
 
 
 @dataclass(frozen=True)
 class Binding:
     positions: dict[int, int]  # by the id of a variable
     masks: dict[int, Tensor]  # by the id of a dropout site
-    product: Product | None
+    matmul: Matmul | None
 
 
 active: ContextVar[Binding | None] = ContextVar("binding", default=None)
@@ -30,7 +30,7 @@ active: ContextVar[Binding | None] = ContextVar("binding", default=None)
 
 @dataclass(frozen=True, eq=False)
 class DropoutSite:
-    """A place in a cell where one mask, fixed over time, is applied."""
+    """A place in a cell where a dropout mask is applied, the same one at every timestep."""
 
     rate: float
     width: int
@@ -42,19 +42,19 @@ class DropoutSite:
 
 
 @contextmanager
-def bound(
+def bind(
     variables: Sequence[keras.Variable],
     values: Sequence[Tensor],
     sites: Sequence[DropoutSite],
     masks: Sequence[Tensor],
-    product: Product | None = None,
+    matmul: Matmul | None = None,
 ) -> Iterator[None]:
     """Let `values` stand for `variables`. `masks` is empty, or has one mask for each site."""
     token = active.set(
         Binding(
             positions={id(variable): index for index, variable in enumerate(variables)},
             masks={id(site): mask for site, mask in zip(sites, masks, strict=False)},
-            product=product,
+            matmul=matmul,
         )
     )
     try:

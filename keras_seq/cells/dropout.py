@@ -1,4 +1,4 @@
-"""Dropout masks with a row a sequence, the same however the batch is split among replicas."""
+"""Per-sequence dropout masks that do not depend on how a batch is split among replicas."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +13,9 @@ _replica: ContextVar[tuple[Tensor, int]] = ContextVar("replica", default=(0, 1))
 
 
 @contextmanager
-def as_replica(number: Tensor, count: int) -> Iterator[None]:
-    token = _replica.set((number, count))
+def replica_scope(index: Tensor, count: int) -> Iterator[None]:
+    """Draw the masks inside as replica `index` of `count`."""
+    token = _replica.set((index, count))
     try:
         yield
     finally:
@@ -24,9 +25,9 @@ def as_replica(number: Tensor, count: int) -> Iterator[None]:
 def draw_mask(
     shape: tuple[Tensor, ...], rate: float, dtype: str, seed: keras.random.SeedGenerator
 ) -> Tensor:
-    """Zeros and 1 / (1 - rate). Every replica draws the whole batch's mask, and takes its rows."""
-    (number, count), (rows, *rest) = _replica.get(), shape
+    """Draw zeros and 1 / (1 - rate). A replica draws for the whole batch and takes its rows."""
+    (index, count), (rows, *rest) = _replica.get(), shape
     mask = keras.random.dropout(ops.ones((rows * count, *rest), dtype), rate, seed=seed)
     if count == 1:
         return mask
-    return ops.take(ops.reshape(mask, (count, rows, *rest)), number, axis=0)
+    return ops.take(ops.reshape(mask, (count, rows, *rest)), index, axis=0)

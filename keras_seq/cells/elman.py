@@ -49,14 +49,14 @@ class ElmanCell(Cell):
 
     def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
         if self.feedback == "direct":
-            fed_back = self._recurrent_site.apply(states[0]) * self.recurrent_kernel
+            recurrent = self._recurrent_site.apply(states[0]) * self.recurrent_kernel
         else:
-            fed_back = self.recur(states[0])
-        h = self.activation(projected + fed_back)
+            recurrent = self.recur(states[0])
+        h = self.activation(projected + recurrent)
         return h, [h]
 
-    def _weight_values(self) -> dict[int, Tensor]:
-        values = super()._weight_values()
+    def read_weights(self) -> dict[int, Tensor]:
+        values = super().read_weights()
         if self.feedback == "lateral":
             values[id(self.recurrent_kernel)] *= 1 - ops.eye(self.units, dtype=self.variable_dtype)
         return values

@@ -39,9 +39,9 @@ class GRUCell(Cell):
 
     def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
         (h,) = states
-        fed_back = self.recur(h) + self.bias[1] if self.use_bias else self.recur(h)
+        recurrent = self.recur(h) + self.bias[1] if self.use_bias else self.recur(h)
         xz, xr, xg = ops.split(projected, 3, axis=-1)
-        hz, hr, hg = ops.split(fed_back, 3, axis=-1)
+        hz, hr, hg = ops.split(recurrent, 3, axis=-1)
         z = sigmoid(xz + hz)
         h = z * h + (1 - z) * self.activation(xg + sigmoid(xr + hr) * hg)
         return h, [h]

@@ -27,7 +27,7 @@ class JordanCell(Cell):
         activation: The activation of h.
         output_units: The width of y and c; `units` by default.
         output_activation: The activation of y. None is the identity.
-        decay: How much of the context survives a step, from 0 up to but not 1.
+        decay: The fraction of the context that survives a timestep, in [0, 1).
         **kwargs: The arguments of `Cell`.
     """
 
@@ -41,9 +41,9 @@ class JordanCell(Cell):
         decay: float = 0.4,
         **kwargs: Any,
     ) -> None:
-        check_number("decay", decay, least=0, below=1)
+        check_number("decay", decay, at_least=0, below=1)
         if output_units is not None:
-            check_number("output_units", output_units, least=1, whole=True)
+            check_number("output_units", output_units, at_least=1, whole=True)
         # The context sums to 1 / (1 - decay) times a steady output; start with a loop gain of 1.
         kwargs.setdefault("recurrent_initializer", keras.initializers.Orthogonal(1 - decay))
         super().__init__(units, **kwargs)

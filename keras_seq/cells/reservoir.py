@@ -7,17 +7,17 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
-from keras_seq._gpu import unrounded_dtype
+from keras_seq._gpu import exact_matmul_dtype
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell, States
 from keras_seq.errors import InputError, check_number
 
-_DENSE_EIGENVALUES_UP_TO = 256
+_MAX_DENSE_EIGENVALUES = 256
 
 
 @keras.saving.register_keras_serializable("keras_seq")
 class ReservoirCell(Cell):
-    """`ReservoirCell(500, spectral_radius=0.9, leak_rate=0.3, seed=0)`: nothing in it learns.
+    """`ReservoirCell(500, spectral_radius=0.9, leak_rate=0.3, seed=0)`: no weight is trained.
 
         h_t = (1 - leak_rate) h_{t-1} + leak_rate activation(x_t U + h_{t-1} W + b)
 
@@ -28,7 +28,7 @@ class ReservoirCell(Cell):
         activation: Any Keras activation.
         spectral_radius: The largest modulus among W's eigenvalues.
         leak_rate: Above 0 and at most 1. A lower rate gives a slower state.
-        sparsity: The share of W that is zero. Each unit keeps at least one incoming weight.
+        sparsity: The fraction of W that is zero. Each unit keeps at least one incoming weight.
         input_scale: U is uniform within plus and minus this.
         bias_scale: So is b.
         seed: The same seed gives the same weights. None draws one from NumPy's global generator,
@@ -48,11 +48,11 @@ class ReservoirCell(Cell):
         bias_scale: float = 0.2,
         **kwargs: Any,
     ) -> None:
-        check_number("spectral_radius", spectral_radius, least=0)
-        check_number("leak_rate", leak_rate, above=0, most=1)
-        check_number("sparsity", sparsity, least=0, below=1)
-        check_number("input_scale", input_scale, least=0)
-        check_number("bias_scale", bias_scale, least=0)
+        check_number("spectral_radius", spectral_radius, at_least=0)
+        check_number("leak_rate", leak_rate, above=0, at_most=1)
+        check_number("sparsity", sparsity, at_least=0, below=1)
+        check_number("input_scale", input_scale, at_least=0)
+        check_number("bias_scale", bias_scale, at_least=0)
         if {"kernel_initializer", "recurrent_initializer"} & set(kwargs):
             raise InputError(
                 "A reservoir takes no initialiser. Set input_scale, spectral_radius and sparsity."
@@ -66,8 +66,8 @@ class ReservoirCell(Cell):
         self.bias_scale = bias_scale
 
     @property
-    def _product_dtype(self) -> str:
-        return unrounded_dtype(self.compute_dtype)  # a ridge readout magnifies the rounding
+    def product_dtype(self) -> str:
+        return exact_matmul_dtype(self.compute_dtype)  # a ridge readout magnifies the rounding
 
     def add_weight(self, *args: Any, **kwargs: Any) -> keras.Variable:
         return super().add_weight(*args, **(kwargs | {"trainable": False}))
@@ -75,7 +75,7 @@ class ReservoirCell(Cell):
     def build(self, input_shape: Shape) -> None:
         random = np.random.default_rng(np.random.randint(2**31) if self.seed is None else self.seed)
         # Initialisers, because a variable made while a model is being traced cannot be assigned.
-        matrix = self._random_matrix(random)
+        matrix = self._draw_recurrent_matrix(random)
         bias = random.uniform(-1, 1, self.units) * self.bias_scale
         kernel = random.uniform(-1, 1, (input_shape[-1] or 0, self.units)) * self.input_scale
         self.kernel_initializer = lambda shape, dtype: keras.ops.cast(kernel, dtype)
@@ -88,23 +88,23 @@ class ReservoirCell(Cell):
         h = (1 - self.leak_rate) * h + self.leak_rate * self.activation(projected + self.recur(h))
         return h, [h]
 
-    def _random_matrix(self, random: np.random.Generator) -> scipy.sparse.csr_array:
-        # The same number of weights into every unit: the graph then has a cycle, and so a radius.
+    def _draw_recurrent_matrix(self, random: np.random.Generator) -> scipy.sparse.csr_array:
+        # Every unit gets the same fan-in, so the graph has a cycle and the radius is not zero.
         n = self.units
         fan_in = max(1, round((1 - self.sparsity) * n))
         sources = np.concatenate([random.choice(n, fan_in, replace=False) for _ in range(n)])
         targets = np.repeat(np.arange(n), fan_in)
         values = random.standard_normal(n * fan_in)
         matrix = scipy.sparse.csr_array((values, (sources, targets)), shape=(n, n))
-        return matrix * (self.spectral_radius / _radius(matrix, fan_in))
+        return matrix * (self.spectral_radius / _compute_spectral_radius(matrix, fan_in))
 
 
-def _radius(matrix: scipy.sparse.csr_array, fan_in: int) -> float:
+def _compute_spectral_radius(matrix: scipy.sparse.csr_array, fan_in: int) -> float:
     size = matrix.shape[0]
-    if size <= _DENSE_EIGENVALUES_UP_TO or fan_in < 3:  # Arnoldi stalls on bare cycles
+    if size <= _MAX_DENSE_EIGENVALUES or fan_in < 3:  # Arnoldi stalls on bare cycles
         values = np.linalg.eigvals(matrix.toarray())
     else:
-        # The eigenvalues crowd the rim of a disc, and asking for one alone often finds a neighbour.
+        # Many eigenvalues have nearly the largest modulus, so k=1 often finds the wrong one.
         values = scipy.sparse.linalg.eigs(
             matrix, k=12, ncv=96, tol=1e-5, v0=np.ones(size), return_eigenvectors=False
         )

@@ -17,7 +17,7 @@ from keras_seq.errors import InputError
 class StackedCell(Cell):
     """`StackedCell([ElmanCell(64), GRUCell(32)], feedback=True)`: each cell feeds the next.
 
-    With `feedback`, cell i also hears what every cell above it said at the last step:
+    With `feedback`, cell i also receives the previous outputs of all cells above it:
 
         projected_i += [y_{i+1}, ..., y_top]_{t-1} F_i
 
@@ -75,35 +75,37 @@ class StackedCell(Cell):
     def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
         remaining = iter(states)
         outputs: list[Tensor] = []
-        after: States = []
+        next_states: States = []
         for level, cell in enumerate(self.cells):
             if level:
-                projected = cell.project(cell._drop_inputs(outputs[-1]))
+                projected = cell.project(cell.drop_inputs(outputs[-1]))
             if level < len(self.feedback_kernels):
-                heard = states[-1][:, -self._width_above(level) :]
-                projected += self.dot(heard, self.feedback_kernels[level])
-            output, own = cell.step(projected, list(islice(remaining, len(cell.state_size))))
+                from_above = states[-1][:, -self._width_above(level) :]
+                projected += self.dot(from_above, self.feedback_kernels[level])
+            output, cell_states = cell.step(
+                projected, list(islice(remaining, len(cell.state_size)))
+            )
             outputs.append(output)
-            after += own
+            next_states += cell_states
         if self.feedback:
-            after.append(ops.concatenate(outputs[1:], axis=-1))
-        return outputs[-1], after
+            next_states.append(ops.concatenate(outputs[1:], axis=-1))
+        return outputs[-1], next_states
 
-    def _weight_values(self) -> dict[int, Tensor]:
+    def read_weights(self) -> dict[int, Tensor]:
         values = {id(kernel): ops.convert_to_tensor(kernel) for kernel in self.feedback_kernels}
         for cell in self.cells:
-            values |= cell._weight_values()
+            values |= cell.read_weights()
         return values
 
-    def _dropout_sites(self) -> list[DropoutSite]:
-        return [site for cell in self.cells for site in cell._dropout_sites()]
+    def dropout_sites(self) -> list[DropoutSite]:
+        return [site for cell in self.cells for site in cell.dropout_sites()]
 
-    def _draw_masks(self, batch_size: Tensor) -> list[Tensor]:
-        return [mask for cell in self.cells for mask in cell._draw_masks(batch_size)]
+    def draw_dropout_masks(self, batch_size: Tensor) -> list[Tensor]:
+        return [mask for cell in self.cells for mask in cell.draw_dropout_masks(batch_size)]
 
     @property
-    def _input_dropout(self) -> float:
-        return self.cells[0]._input_dropout
+    def input_dropout(self) -> float:
+        return self.cells[0].input_dropout
 
-    def _drop_inputs(self, inputs: Tensor) -> Tensor:
-        return self.cells[0]._drop_inputs(inputs)
+    def drop_inputs(self, inputs: Tensor) -> Tensor:
+        return self.cells[0].drop_inputs(inputs)

@@ -36,8 +36,8 @@ class WindowCell(Cell):
         features: int = 32,
         **kwargs: Any,
     ) -> None:
-        check_number("window", window, least=1, whole=True)
-        check_number("features", features, least=1, whole=True)
+        check_number("window", window, at_least=1, whole=True)
+        check_number("features", features, at_least=1, whole=True)
         kwargs.setdefault("recurrent_initializer", "glorot_uniform")
         super().__init__(units, **kwargs)
         self.activation = keras.activations.get(activation)

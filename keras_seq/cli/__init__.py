@@ -1,4 +1,4 @@
-"""The `keras-seq` command."""
+"""The `keras-seq` command. Its flags come from the registered tasks."""
 
 import sys
 import warnings
@@ -6,34 +6,24 @@ from collections.abc import Callable, Sequence
 
 import tyro
 
-from keras_seq import tasks
-from keras_seq.cli import compare, tune
-from keras_seq.cli.evaluate import evaluate
+from keras_seq.cli import model_selection
+from keras_seq.cli.evaluate import evaluate_command
 from keras_seq.cli.export import export
-from keras_seq.cli.flags import task_command
-from keras_seq.cli.generate import generate
 from keras_seq.cli.output import command_output
-from keras_seq.cli.predict import predict
-from keras_seq.cli.recipe import recipe
+from keras_seq.cli.predict import predict_command
+from keras_seq.cli.recipe import recipe_command
+from keras_seq.cli.runs import predictor_commands
 from keras_seq.cli.serve import serve
+from keras_seq.cli.train import train_command
 from keras_seq.errors import InputError
-
-_ON_A_TASK = {"compare": compare, "tune": tune}  # each is followed by a task and that task's flags
+from keras_seq.tasks.base import registry
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments and (chosen := _ON_A_TASK.get(arguments[0])):
-        program, about, commands = f"keras-seq {arguments.pop(0)}", chosen.ABOUT, chosen.commands()
-    else:
-        program, about, commands = "keras-seq", "Recurrent models of sequences.", _commands()
     try:
         with command_output(), warnings.catch_warnings():
-            _check_mix_up(program, arguments)
-            warnings.showwarning = _one_line
-            tyro.extras.subcommand_cli_from_dict(
-                commands, prog=program, description=about, args=arguments
-            )
+            warnings.showwarning = _show_warning
+            _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except InputError as error:
         print(f"keras-seq: {error}", file=sys.stderr)
         return 2
@@ -44,22 +34,46 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _check_mix_up(program: str, arguments: Sequence[str]) -> None:
+def _dispatch(arguments: list[str]) -> None:
+    first = arguments[0] if arguments else ""
+    _check_cell_flag(first, arguments)
+    if first in model_selection.COMMANDS:  # these are followed by a task and that task's flags
+        program, about = f"keras-seq {arguments.pop(0)}", model_selection.COMMANDS[first].about
+        commands = model_selection.task_commands(first)
+    else:
+        program, about = "keras-seq", "Recurrent models of sequences."
+        commands = _commands(first, arguments[1:])
+    tyro.extras.subcommand_cli_from_dict(commands, prog=program, description=about, args=arguments)
+
+
+def _commands(first: str, rest: Sequence[str]) -> dict[str, Callable[..., None]]:
+    if first in registry.names():  # another package's task may be slow to import
+        tasks = [registry.get(first)]
+    else:
+        tasks = [] if first in ("export", "recipe", "serve") else registry.available()
+    return {
+        **{task.name: train_command(task) for task in tasks},
+        "recipe": recipe_command(rest if first == "recipe" else []),
+        **predictor_commands(tasks),
+        "predict": predict_command(tasks),
+        "evaluate": evaluate_command(tasks),
+        "export": export,
+        "serve": serve,
+        **{name: _help_entry(x.about) for name, x in model_selection.COMMANDS.items()},
+    }
+
+
+def _check_cell_flag(command: str, arguments: Sequence[str]) -> None:
     """The parser's own advice on these two flags is a page long."""
-    wrong, right = ("--cell", "--cells") if program.endswith("compare") else ("--cells", "--cell")
-    if wrong in (x.partition("=")[0] for x in arguments):
-        raise InputError(f"{wrong} should be {right}: compare takes several cells, the rest one.")
+    flags = {argument.partition("=")[0] for argument in arguments}
+    if command == "compare" and "--cell" in flags:
+        raise InputError("--cell should be --cells: compare takes several cells.")
+    if command not in model_selection.COMMANDS and "--cells" in flags:
+        raise InputError("--cells should be --cell: only compare and tune take several cells.")
 
 
-def _commands() -> dict[str, Callable[..., None]]:
-    commands = {name: task_command(name, getattr(tasks, name)) for name in tasks.__all__}
-    commands |= {"recipe": recipe, "generate": generate, "predict": predict, "evaluate": evaluate}
-    commands |= {"export": export, "serve": serve}
-    return commands | {name: _listed(command.ABOUT) for name, command in _ON_A_TASK.items()}
-
-
-def _listed(about: str) -> Callable[..., None]:
-    """A line in the help, for a command that `main` hands on before this could be called."""
+def _help_entry(about: str) -> Callable[..., None]:
+    """A line in the help, for a command that `_dispatch` has already handled."""
 
     def command() -> None: ...
 
@@ -67,5 +81,5 @@ def _listed(about: str) -> Callable[..., None]:
     return command
 
 
-def _one_line(message: Warning | str, *_: object, **__: object) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"keras-seq: warning: {message}", file=sys.stderr)

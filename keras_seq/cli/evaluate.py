@@ -2,63 +2,65 @@
 
 import json
 import math
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import tyro
 
-from keras_seq.cli.runs import FLAGS, SharedFlags, model_of, own_flags
-from keras_seq.cli.typed_flags import typed_fields
+from keras_seq.cli.runs import RunFlags, RunPath, SharedFlags, load_predictor, read_task
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.task import Task
 
 
 @dataclass(frozen=True)
-class Flags(SharedFlags):
+class _Flags(SharedFlags):
     report: bool = False
-    """Print a report instead: confusions and mistakes, or a series' baselines."""
-    strip_lines: bool = False
-    """charlm: remove the spaces and tabs at both ends of each line."""
-    dynamic: bool = False
-    """charlm: also score a copy of the model that learns from the text as it reads."""
-    format: Literal["table", "json", "fasttext", "label-first"] | None = None
-    """classify: by default it follows from the ending and the lines."""
-    label_column: str | None = None
-    """classify, handwriting and speech: the column of labels. By default the run's."""
-    last: float | None = None
-    """forecast: score only this fraction of each series' end, or this many steps."""
-    stride: int | None = None
-    """forecast: the steps between the origins of the backtest."""
-    name_pattern: str | None = None
-    """speech: where a name has its label. By default the run's, if it fits."""
-    speaker_column: str | None = None
-    """speech: a table's column of speakers."""
-    target_column: str | None = None
-    """translate: the column of translations. By default as in the run."""
+    """Print a report instead, such as the confusions and the mistakes."""
 
 
-def evaluate(
-    run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
-    data: Annotated[str, tyro.conf.arg(metavar="DATA")],
-    targets: Annotated[str | None, tyro.conf.arg(metavar="[TARGETS]")] = None,
-    /,
-    *,
-    flags: Annotated[dict[str, Any], typed_fields(Flags)],
-) -> None:
-    """Print a run's metrics on more data, as JSON.
+def evaluate_command(tasks: Sequence[Task[Any, Any]]) -> Callable[..., None]:
+    flags = RunFlags(_Flags, {task: task.evaluate_flags for task in tasks})
 
-    Args:
-        run: The run folder.
-        data: A file, a folder, an archive or tfds:NAME. For glove, analogies or rated pairs.
-        targets: translate: the translations, if data is the first of two aligned files.
-    """
-    task, given = own_flags(run, flags)
-    if targets is not None and task != "translate":
-        raise InputError(f"Two files are for a translate run, and {run} is not. Give one.")
-    source = data if targets is None else [data, targets]
-    model = model_of(run, flags.get("device", Flags.device), *FLAGS)
-    if given.pop("report", False):
-        print(model.report(source, **given))
-        return
-    metrics = model.evaluate(source, **given)
-    print(json.dumps({name: None if math.isnan(x) else x for name, x in metrics.items()}))
+    def evaluate(
+        run: RunPath,
+        data: Annotated[str, tyro.conf.arg(metavar="DATA")],
+        targets: Annotated[str | None, tyro.conf.arg(metavar="[TARGETS]")] = None,
+        /,
+        *,
+        typed: dict[str, Any],
+    ) -> None:
+        """Print a run's metrics on more data, as JSON. Columns are the run's unless named.
+
+        Args:
+            data: What the run's task takes as validation data.
+            targets: The second file, for a task that reads two aligned files.
+        """
+        task = read_task(run)
+        if task not in tasks:
+            raise InputError(f"{run} has no data files to read. Use it from Python.")
+        given, source = flags.for_task(task, run, typed), _source(task, run, data, targets)
+        predictor = load_predictor(run, typed.get("device", _Flags.device))
+        if not typed.get("report"):
+            metrics = predictor.evaluate(source, **given)
+            scores = {x: None if math.isnan(y) else float(y) for x, y in metrics.items()}
+            print(json.dumps(scores, indent=2 if sys.stdout.isatty() else None))
+        elif hasattr(predictor, "report"):
+            print(predictor.report(source, **given))
+        else:
+            raise InputError(f"A {task.name} run has no report. Leave --report out.")
+
+    evaluate.__annotations__["typed"] = flags.annotation
+    return evaluate
+
+
+def _source(task: Task[Any, Any], run: Path, data: str, targets: str | None) -> Any:
+    flag = task.data_flag
+    words: Any = data
+    if flag.type == list[str]:
+        words = [data] if targets is None else [data, targets]
+    elif targets is not None:
+        raise InputError(f"{run} is a {task.name} run, which reads one file or folder. Give one.")
+    return flag.parse(words) if flag.parse else words

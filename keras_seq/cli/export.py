@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import tyro
 
-from keras_seq.cli.runs import hide_unused_gpus
-from keras_seq.tasks.loading import Device
+from keras_seq.cli.runs import RunPath, hide_unused_gpus
+from keras_seq.tasks.base.loading import Device
 
 
 def export(
-    run: Annotated[Path, tyro.conf.arg(metavar="RUN")],
+    run: RunPath,
     /,
     format: Literal["savedmodel", "litert"] = "savedmodel",
     quantise: Annotated[
@@ -24,7 +24,6 @@ def export(
     """Write a run as a SavedModel or for LiteRT, once that answers as its model does.
 
     Args:
-        run: The run folder.
         format: litert writes model.tflite, of built-in ops, and model.json beside it.
         quantise: litert: store the network's matrices in fewer bits.
         out: The folder to write. By default export/1 or export/litert in the run.
@@ -32,9 +31,11 @@ def export(
         encoding: How the files of examples are encoded.
         device: Where the model runs for the comparison. auto takes a GPU if there is one.
     """
-    from keras_seq.tasks.exporting import export_with_check, verdict
+    from keras_seq.tasks.base.exporting import export_with_check
 
     hide_unused_gpus(device)
     path, check = export_with_check(run, format, quantise, out, examples, encoding, device)
+    from keras_seq.export.saved_model import describe_check
+
     size = sum(x.stat().st_size for x in path.rglob("*") if x.is_file())
-    print(f"Wrote {path}: {size / 1000:,.0f} kB, {verdict(check)}.")
+    print(f"Wrote {path}: {size / 1000:,.0f} kB, {describe_check(check)}.")

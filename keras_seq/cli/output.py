@@ -63,15 +63,15 @@ class _CheckedOutput(io.BufferedIOBase):
         return self._output.fileno()
 
     def write(self, data: Any) -> int:
-        with self._explained():
+        with self._explain_errors():
             return self._output.write(data)
 
     def flush(self) -> None:
-        with self._explained():
+        with self._explain_errors():
             self._output.flush()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

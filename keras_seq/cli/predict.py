@@ -1,73 +1,87 @@
 """The command that prints a run's predictions for a file."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from itertools import chain, islice
+from typing import Annotated, Any
 
 import tyro
 
-from keras_seq.cli.runs import SharedFlags, model_of, own_flags
-from keras_seq.cli.typed_flags import typed_fields
-from keras_seq.data.files import existing, only_file
+from keras_seq.cli.runs import RunFlags, RunPath, SharedFlags, load_predictor, read_task
+from keras_seq.data.io.files import require_path
+from keras_seq.data.tables.spreadsheet import write_rows
 from keras_seq.errors import InputError
-
-_TASKS = "classify", "forecast", "handwriting", "irregular", "speech", "translate"
+from keras_seq.tasks.base.predictions import Predictions, PredictionSource
+from keras_seq.tasks.base.task import Task
 
 
 @dataclass(frozen=True)
-class Flags(SharedFlags):
+class _Flags(SharedFlags):
     json: bool = False
     """Print JSON lines, which keep each text exactly."""
-    format: Literal["table", "json", "fasttext", "label-first", "plain"] | None = None
-    """classify: by default it follows from the ending and the lines."""
-    horizon: int | None = None
-    """forecast: how many steps. By default the run's."""
-    coverage: float | None = None
-    """forecast: the share that an interval should hold. By default the run's."""
-    times: list[str] | None = None
-    """irregular: the times to predict."""
 
 
-def predict(
-    run: Path,
-    file: str = "-",
-    more: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[MORE ...]")] = (),
-    /,
-    *,
-    flags: Annotated[dict[str, Any], typed_fields(Flags)],
-) -> None:
-    """Print a run's labels, readings or forecasts for a file as CSV, or its translations as lines.
+def predict_command(tasks: Sequence[Task[Any, Any]]) -> Callable[..., None]:
+    flags = RunFlags(_Flags, {task: task.predict_flags for task in tasks})
 
-    Args:
-        run: The run folder.
-        file: Texts or a table, by default standard input. For ink and audio, also a folder.
-        more: speech: further files or folders.
-    """
-    task, given = own_flags(run, flags)
-    if more and task != "speech":
-        raise InputError(f"Several files are for a speech run, and {run} is not. Give one.")
-    with _source(task, file, more) as source:  # first, since a wrong name needs no model
-        model = model_of(run, flags.get("device", Flags.device), *_TASKS)
-        # Only once the model is loaded, which keeps TensorFlow's start quiet.
-        writer = import_module(f"keras_seq.tasks.{task}.predictions")
-        writer.write_predictions(model, source, given, sys.stdout.buffer, flags.get("json", False))
+    def predict(
+        run: RunPath,
+        file: Annotated[str, tyro.conf.arg(metavar="[FILE]")] = "-",
+        more: Annotated[tuple[str, ...], tyro.conf.arg(metavar="[MORE ...]")] = (),
+        /,
+        *,
+        typed: dict[str, Any],
+    ) -> None:
+        """Print a run's predictions for a file, as CSV. Columns are the run's unless named.
+
+        Args:
+            file: The data, by default standard input. Some tasks also take a folder.
+            more: Further files or folders, for a task that takes several.
+        """
+        task = read_task(run)
+        if not task.implements("predictions"):
+            ways = [
+                *(f"with keras-seq {x}" for x in task.commands),
+                "from Python with keras_seq.load",
+            ]
+            raise InputError(
+                f"{run} is a {task.name} run, which has no predictions for a file. Use it "
+                f"{', or '.join(ways)}."
+            )
+        given = flags.for_task(task, run, typed)
+        # First, since a wrong name needs no model.
+        paths = [] if file == "-" and not more else [require_path(name) for name in (file, *more)]
+        predictor = load_predictor(run, typed.get("device", _Flags.device))
+        predictions = task.predictions(predictor, PredictionSource(paths), **given)
+        _write(predictions, typed.get("json", False), not paths and sys.stdin.isatty())
+
+    predict.__annotations__["typed"] = flags.annotation
+    return predict
 
 
-@contextmanager
-def _source(task: str, file: str, more: tuple[str, ...]) -> Iterator[Any]:
-    """As the task's `write_predictions` takes it. For texts, that is a name and an open file."""
-    texts = task in ("classify", "translate")
-    if file == "-" and not more:
-        if task == "handwriting":
-            raise InputError("Ink is not read from standard input. Give a file or a folder.")
-        yield ("standard input", sys.stdin.buffer) if texts else sys.stdin.buffer
-    elif texts:
-        with only_file(file) as opened:
-            yield opened
+def _write(predictions: Predictions, as_json: bool, interactive: bool) -> None:
+    rows = iter(predictions.rows)
+    rows = chain(list(islice(rows, 1)), rows)  # so that an early error leaves the output empty
+    if interactive:
+        rows = _flush_after_each(rows)
+    if as_json:
+        write_rows(predictions.columns, rows, sys.stdout.buffer, as_json=True)
+    elif predictions.text_column:
+        column = list(predictions.columns).index(predictions.text_column)
+        for row in rows:
+            line = " ".join(str(row[column]).splitlines())
+            sys.stdout.buffer.write(f"{line}\n".encode(errors="backslashreplace"))
     else:
-        paths = [existing(x) for x in (file, *more)]
-        yield paths if task == "speech" else paths[0]
+        cells = ([_join_list(cell) for cell in row] for row in rows)
+        write_rows(predictions.columns, cells, sys.stdout.buffer, as_json=False)
+
+
+def _flush_after_each(rows: Iterable[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    for row in rows:
+        yield row
+        sys.stdout.buffer.flush()
+
+
+def _join_list(cell: Any) -> Any:
+    return "|".join(map(str, cell)) if isinstance(cell, list) else cell

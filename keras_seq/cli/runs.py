@@ -1,29 +1,23 @@
-"""What the commands that use a run share: its model, and which flags its task takes."""
+"""What the commands that use a stored run share: its task, its predictor and its flags."""
 
+import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
+
+import tyro
 
 import keras_seq
+from keras_seq.cli.flags import OptionFlag, annotation, declared_flags, option_flags, parse
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
-from keras_seq.tasks.loading import Device
+from keras_seq.tasks.base.loading import Device
+from keras_seq.tasks.base.registry import task_of_run
+from keras_seq.tasks.base.task import Task
 
-_SERIES = "time_column", "id_column", "day_first", "time_format", "decimal", "header", "report"
-_CLIPS = "name_pattern", "files", "path_column", "speaker_column"
-_SWITCHES = "report", "strip_lines", "dynamic"
-FLAGS = {
-    "charlm": ("strip_lines", "dynamic"),
-    "classify": ("text_column", "label_column", "format", "header", "report"),
-    "forecast": (*_SERIES, "horizon", "coverage", "last", "stride"),
-    "glove": (),
-    "handwriting": ("level", "files", "y_up", "id_column", "label_column", "report"),
-    "irregular": (*_SERIES, "times"),
-    "speech": (*_CLIPS, "label_column", "header", "report"),
-    "translate": ("source_column", "target_column", "header", "beam", "length_penalty", "report"),
-}
+RunPath = Annotated[Path, tyro.conf.arg(metavar="RUN", help="The run folder.")]
 
 
 @dataclass(frozen=True)
@@ -32,51 +26,57 @@ class SharedFlags:
     """How the files are encoded."""
     device: Device = "auto"
     """Where the model runs. auto takes a GPU if there is one."""
-    header: bool | None = None
-    """Whether a table's first row names its columns."""
-    text_column: str | None = None
-    """classify: the column of texts. By default the run's, or else inferred."""
-    level: str | None = None
-    """handwriting: what one ink is. By default as in the run."""
-    y_up: bool | None = None
-    """handwriting: whether y grows upward in the data. By default as in the run."""
-    files: str | None = None
-    """handwriting and speech: the files to read in a folder or an archive."""
-    id_column: str | None = None
-    """handwriting and series: the column that tells them apart. By default the run's."""
-    time_column: list[str] | None = None
-    """series: the column or columns of times. By default as in the run."""
-    day_first: bool | None = None
-    """series: whether 01/02/2020 is in February. By default as in the run."""
-    time_format: str | None = None
-    """series: a strftime pattern for the times."""
-    decimal: Literal[".", ","] | None = None
-    """series: the decimal mark."""
-    path_column: str | None = None
-    """speech: a table's column of audio files."""
-    source_column: str | None = None
-    """translate: read the data as a table, and translate this column. By default the run's."""
-    beam: int | None = None
-    """translate: how many hypotheses the search keeps. By default the run's."""
-    length_penalty: float | None = None
-    """translate: higher favours longer translations. By default the run's."""
 
 
-def own_flags(run: Path, typed: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The run's task, and the encoding and its flags that were typed. Another's is an error."""
-    task = RunFolder(run).read().task
-    given = {"encoding": typed.get("encoding", SharedFlags.encoding)}
-    for name, value in typed.items():
-        owners = [other for other, names in FLAGS.items() if name in names]
-        switched_off = value is None or (value is False and name in _SWITCHES)
-        if task in owners:
-            given[name] = value
-        elif owners and not switched_off:
-            raise InputError(
-                f"--{name.replace('_', '-')} is for a {' or '.join(owners)} run, and {run} is "
-                "not. Leave it out."
-            )
-    return task, given
+class RunFlags:
+    """A command's own flags, and those of every task, since the parser does not know the run."""
+
+    def __init__(self, own: type, by_task: Mapping[Task[Any, Any], Sequence[str]]) -> None:
+        self._own = option_flags(own)
+        self._flags = dict(self._own)
+        self._by_task = {task.name: _named_flags(task, names) for task, names in by_task.items()}
+        for name in dict.fromkeys(name for names in by_task.values() for name in names):
+            owners = self._owners(name)
+            flags = [self._by_task[owner][name].flag for owner in owners]
+            flag = flags[0]
+            if any(other.type != flag.type for other in flags):  # every task can take one word
+                flag = flag._replace(type=str | None, metavar=flag.metavar.removesuffix(" ..."))
+            if flag.type is not bool:  # None stands for the run's own value
+                flag = flag._replace(type=flag.type | None)
+            described = flag._replace(help=f"For {', '.join(owners)}. {flag.help}")
+            self._flags.setdefault(name, OptionFlag(described))
+
+    @property
+    def annotation(self) -> Any:
+        return annotation(self._flags)
+
+    def for_task(self, task: Task[Any, Any], run: Path, typed: Mapping[str, Any]) -> dict[str, Any]:
+        """The encoding, and the task's flags that were typed. Another task's is an error."""
+        flags, given = self._by_task.get(task.name, {}), {}
+        for name, value in typed.items():
+            switched_off = value is None or (value is False and self._flags[name].flag.type is bool)
+            if name in flags:
+                is_list = flags[name].flag.type == list[str] | None
+                given[name] = [value] if is_list and isinstance(value, str) else value
+            elif name not in self._own and not switched_off:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for a {' or '.join(self._owners(name))} run, "
+                    f"and {run} is not. Leave it out."
+                )
+        return {"encoding": typed.get("encoding", SharedFlags.encoding), **parse(flags, given)}
+
+    def _owners(self, name: str) -> list[str]:
+        return [task for task, flags in self._by_task.items() if name in flags]
+
+
+def _named_flags(task: Task[Any, Any], names: Sequence[str]) -> dict[str, OptionFlag]:
+    declared = {name: OptionFlag(flag) for name, flag in declared_flags(task.options).items()}
+    flags = declared | option_flags(task.options)
+    return {name: flags[name] for name in names}
+
+
+def read_task(run: Path) -> Task[Any, Any]:
+    return task_of_run(run, RunFolder(run).read().task)
 
 
 def hide_unused_gpus(device: Device) -> None:
@@ -85,11 +85,41 @@ def hide_unused_gpus(device: Device) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 
 
-def model_of(run: Path, device: Device, *tasks: str) -> Any:
-    if (task := RunFolder(run).read().task) not in tasks:
-        way = "from Python, with keras_seq.load"
-        if task in FLAGS and task != "glove":
-            way = f"with keras-seq {'generate' if task == 'charlm' else 'predict'}"
-        raise InputError(f"{run} is not a {' or '.join(tasks)} run. Use it {way}.")
+def load_predictor(run: Path, device: Device) -> Any:
     hide_unused_gpus(device)
     return keras_seq.load(run, device=device)
+
+
+def predictor_commands(tasks: Sequence[Task[Any, Any]]) -> dict[str, Callable[..., None]]:
+    """The commands that tasks add. Where two have one name, the flags are the first task's."""
+    commands: dict[str, Callable[..., None]] = {}
+    for task in tasks:
+        for name, function in task.commands.items():
+            owners = [other.name for other in tasks if name in other.commands]
+            commands.setdefault(name, _predictor_command(name, function, owners))
+    return commands
+
+
+def _predictor_command(
+    name: str, function: Callable[..., None], owners: Sequence[str]
+) -> Callable[..., None]:
+    """`function` as a command, with RUN in place of its predictor, and with --device."""
+
+    def command(run: Path, /, *, device: Device, **arguments: Any) -> None:
+        if name not in (task := read_task(run)).commands:
+            way = "with keras-seq predict" if task.implements("predictions") else "from Python"
+            raise InputError(f"{run} is not a {' or '.join(owners)} run. Use it {way}.")
+        task.commands[name](load_predictor(run, device), **arguments)
+
+    kind, device_help = inspect.Parameter, option_flags(SharedFlags)["device"].flag.help
+    device = Annotated[Device, tyro.conf.arg(help=device_help)]
+    _, *own = inspect.signature(function).parameters.values()
+    parameters = [
+        kind("run", kind.POSITIONAL_ONLY, annotation=RunPath),
+        *(parameter.replace(kind=kind.KEYWORD_ONLY) for parameter in own),
+        kind("device", kind.KEYWORD_ONLY, default="auto", annotation=device),
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    command.__doc__ = function.__doc__
+    return command

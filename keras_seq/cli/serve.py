@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from keras_seq.cli.runs import hide_unused_gpus
-from keras_seq.tasks.loading import Device
+from keras_seq.tasks.base.loading import Device
 
 
 def serve(run: Path, /, host: str = "127.0.0.1", port: int = 8000, device: Device = "auto") -> None:

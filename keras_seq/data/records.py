@@ -1,35 +1,43 @@
-"""What readers of many records share: a bad record is named and left out, unless most are bad."""
+"""Skips and reports bad records, and cleans up the labels and names of the good ones."""
 
 import math
+import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from keras_seq.errors import InputError, check_choice
+from keras_seq.data.checks import warn
+from keras_seq.errors import InputError
 
 Record = TypeVar("Record")
 
-_GIVE_UP_AFTER = 10_000  # bad records, if they are also the most
-_MOST_LISTED = 10
+_GIVE_UP_AFTER = 10_000  # bad records, if they also outnumber the good ones
+_MAX_LISTED = 10
 
 
-def attempt(read: Callable[..., Record], *arguments: Any) -> Record | InputError:
-    """A bad record's error takes its place, so that the records after it are still read."""
+class RecordSet(NamedTuple):
+    """The inks or the clips of one source."""
+
+    name: str  # of the source, for messages
+    records: list[Any]
+    left_out: list[str]  # for each record that could not be used, its place and the cause
+
+
+def try_read(read: Callable[..., Record], *arguments: Any) -> Record | InputError:
+    """Return the error instead of raising it, so that the next records are still read."""
     try:
         return read(*arguments)
     except InputError as error:
         return error
 
 
-def good_records(
+def skip_bad_records(
     name: str, records: Iterable[Record | InputError], left_out: list[str], noun: str
 ) -> Iterator[Record]:
-    """Each error's message goes to `left_out`."""
+    """Append each error's message to `left_out`. Raise if most records are bad."""
     count = 0
     for record in records:
         if not isinstance(record, InputError):
@@ -44,62 +52,51 @@ def good_records(
     if len(left_out) > count:
         raise InputError(
             f"{len(left_out):,} of the {len(left_out) + count:,} records read from {name} are bad:"
-            + listed(left_out)
+            + _format_messages(left_out)
         )
 
 
-def listed(messages: list[str]) -> str:
-    distinct = list(dict.fromkeys(messages))
-    rest = [f"... and {len(distinct) - _MOST_LISTED:,} more."] * (len(distinct) > _MOST_LISTED)
-    return "".join(f"\n  {line}" for line in distinct[:_MOST_LISTED] + rest)
+def warn_of_bad_records(name: str, left_out: list[str]) -> None:
+    if left_out:
+        warn(f"Left out {len(left_out):,} of {name}:{_format_messages(left_out)}")
 
 
-def as_name(value: Any, what: str, place: str) -> str | None:
-    """A label or a person as text. A blank one is none."""
+def _format_messages(messages: list[str]) -> str:
+    lines = list(dict.fromkeys(messages))
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"... and {len(lines) - _MAX_LISTED:,} more."]
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+
+
+def to_python(value: Any) -> Any:
+    """Unwrap a NumPy scalar. NaN becomes None, and 3.0 becomes 3."""
     value = value.item() if isinstance(value, np.generic) else value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if isinstance(value, float) and value.is_integer():  # pandas makes a column with gaps float
+        return int(value)
+    return None if is_missing(value) else value
+
+
+def as_name(value: Any, role: str, place: str) -> str | None:
+    """A label, a writer or a speaker as a string, or None if it is blank."""
+    if (value := to_python(value)) is None:
         return None
-    if isinstance(value, float) and value.is_integer():  # pandas's whole numbers beside a gap
-        value = int(value)
-    if not isinstance(value, str | Real) or any(
-        x == "\0" or "\ud800" <= x <= "\udfff" for x in str(value)
-    ):
-        raise InputError(f"{place}: {value!r:.60} is no {what}. Give a string or a number.")
+    if not isinstance(value, str | Real) or re.search("[\0\ud800-\udfff]", str(value)):
+        raise InputError(f"{place}: {value!r:.60} is no {role}. Give a string or a number.")
     return str(value).strip() or None
 
 
 def warn_of_lookalikes(name: str, noun: str, values: Iterable[str | None]) -> None:
-    """Codes may well differ in letter case alone, so these are not merged."""
+    """Names that differ only in case or Unicode form are not merged, since ids may do so."""
     seen: dict[str, str] = {}
     for value in filter(None, dict.fromkeys(values)):
         other = seen.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
         if other != value:
-            warnings.warn(
+            warn(
                 f"{name}: {other!a:.60} and {value!a:.60} are read as two {noun}. If they are "
-                "one, spell them alike.",
-                stacklevel=3,
+                "one, spell them alike."
             )
             return
-
-
-def reading_of(kind: type[Record], options: dict[str, Any]) -> Record:
-    """The dataclass of a reader's options. One that it lacks is the user's to mend."""
-    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    for option in options:
-        check_choice("option", option, known)
-    return kind(**options)
-
-
-def check_strings(reading: object, *options: str) -> None:
-    for option in options:
-        if not isinstance(value := getattr(reading, option), str | None) or value == "":
-            raise InputError(f"{option}={value!r} cannot be used. Give a string, or leave it out.")
-
-
-def check_columns(reading: object, *options: str) -> None:
-    for option in options:
-        value = getattr(reading, option)
-        if not isinstance(value, str | int | None) or isinstance(value, bool) or value == "":
-            raise InputError(
-                f"{option}={value!r} cannot be used. Give a column's name, or its number from 0."
-            )

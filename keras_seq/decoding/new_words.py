@@ -1,4 +1,4 @@
-"""Makes validation data of words that training never had, to judge a language model by.
+"""Makes validation data from words that are not in the training labels, to tune a language model.
 
 Writers often copy one lexicon, so validation has few such words of its own. More are spliced from
 its frames: the start of one word and the end of another, joined at a letter that they share.
@@ -13,63 +13,71 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from keras_seq.decoding.ctc import greedy, onsets
+from keras_seq.decoding.ctc import find_onsets, greedy_decode
 
 MAX_WORDS = 1500
 _MAX_SPLICES = 20 * MAX_WORDS  # to try, since many spell a known word
-_MAX_WORDS_A_LINE = 3  # one search finds too few readings of each word in a longer line
+_MAX_WORDS_A_LINE = 3  # in a longer line, one search finds too few hypotheses for each word
 _IMPOSSIBLE = -30.0  # a log-probability
 
 
 class _Word(NamedTuple):
     text: str
     frames: np.ndarray
-    anchors: dict[int, int]  # the first frame of each character that the greedy reading has right
+    anchors: dict[int, int]  # the first frame of each character that greedy decoding gets right
 
 
-def new_word_rows(
+def make_new_word_rows(
     rows: Sequence[np.ndarray],
-    truths: Sequence[str],
+    references: Sequence[str],
     characters: Sequence[str],
     seen: Iterable[str],
 ) -> tuple[list[np.ndarray], list[str]]:
-    """Log-probabilities and truths in which no word is in one of the `seen` labels."""
-    known = {_plain(word) for label in seen for word in label.split()}
+    """Log-probabilities and references in which no word is in one of the `seen` labels."""
+    known = {_normalise(word) for label in seen for word in label.split()}
     random = np.random.default_rng(0)
-    words = [x for pair in zip(rows, truths, strict=True) for x in _words(*pair, characters)]
+    words = [
+        x for pair in zip(rows, references, strict=True) for x in _split_words(*pair, characters)
+    ]
     words = [words[index] for index in random.permutation(len(words))]
-    new = (word for word in _and_splices(words, random) if _plain(word[1]) not in known)
-    found = list(islice(new, MAX_WORDS))
+    new = (word for word in _add_splices(words, random) if _normalise(word[1]) not in known)
+    chosen = list(islice(new, MAX_WORDS))
     if " " not in characters:
-        return [frames for frames, _ in found], [text for _, text in found]
+        return [frames for frames, _ in chosen], [text for _, text in chosen]
 
-    length = min(_MAX_WORDS_A_LINE, int(np.median([len(x.split()) for x in truths])))
+    length = min(_MAX_WORDS_A_LINE, int(np.median([len(x.split()) for x in references])))
     space = np.array([[0.0 if x == " " else _IMPOSSIBLE for x in ("", *characters)]], np.float32)
-    lines = [found[start : start + length] for start in range(0, len(found), length)]
+    lines = [chosen[start : start + length] for start in range(0, len(chosen), length)]
     joined = [np.concatenate([x for frames, _ in line for x in (space, frames)]) for line in lines]
     return [x[1:] for x in joined], [" ".join(text for _, text in line) for line in lines]
 
 
-def _plain(word: str) -> str:
+def _normalise(word: str) -> str:
     return word.casefold().strip(string.punctuation)
 
 
-def _words(frames: np.ndarray, truth: str, characters: Sequence[str]) -> Iterator[_Word]:
-    """Cut at the spaces that the greedy reading has right. Words that stay joined are left out."""
-    starts = onsets(frames)
-    blocks = Levenshtein.opcodes(truth, greedy(frames, characters)).as_matching_blocks()
-    anchors = {x.a + step: int(starts[x.b + step]) for x in blocks for step in range(x.size)}
-    spaces = [(index, frame) for index, frame in anchors.items() if truth[index] == " "]
-    for (before, first), (after, stop) in pairwise([(-1, 0), *spaces, (len(truth), len(frames))]):
-        text = truth[before + 1 : after]
-        while before >= 0 and first < stop and greedy(frames[first : first + 1], characters) == " ":
+def _split_words(frames: np.ndarray, reference: str, characters: Sequence[str]) -> Iterator[_Word]:
+    """Cut at the spaces that greedy decoding gets right. Words that stay joined are left out."""
+    starts = find_onsets(frames)
+    blocks = Levenshtein.opcodes(reference, greedy_decode(frames, characters)).as_matching_blocks()
+    anchors = {x.a + offset: int(starts[x.b + offset]) for x in blocks for offset in range(x.size)}
+    spaces = [(index, frame) for index, frame in anchors.items() if reference[index] == " "]
+    for (before, first), (after, stop) in pairwise(
+        [(-1, 0), *spaces, (len(reference), len(frames))]
+    ):
+        text = reference[before + 1 : after]
+        while (
+            before >= 0
+            and first < stop
+            and greedy_decode(frames[first : first + 1], characters) == " "
+        ):
             first += 1
         if " " not in text:
             own = {x - before - 1: y - first for x, y in anchors.items() if before < x < after}
             yield _Word(text, frames[first:stop], own)
 
 
-def _and_splices(
+def _add_splices(
     words: Sequence[_Word], random: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, str]]:
     """The words themselves, and then the spliced ones."""

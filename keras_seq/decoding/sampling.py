@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_seq._tracing import traced
+from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
+from keras_seq.layers.engine import on_gpu
 from keras_seq.layers.engine.native.conversion import UnsupportedError
 from keras_seq.layers.engine.native.kernel import Settings
 from keras_seq.layers.engine.native.scan import Inputs, Scan
-from keras_seq.layers.placement import on_gpu
 
-BLOCK = 256  # steps in one compiled call
+BLOCK = 256  # tokens in one compiled call
 
 # (tokens [rows], states) -> (logits [rows, tokens], states)
 Step = Callable[[Tensor, list[Tensor]], tuple[Tensor, list[Tensor]]]
 
 
-class Choice(NamedTuple):
+class SamplingOptions(NamedTuple):
     temperature: Tensor  # 0 takes the likeliest token
     top_k: Tensor  # 0 for no limit
     top_p: Tensor  # 1 for no limit
@@ -29,40 +29,40 @@ class Choice(NamedTuple):
         return (self.top_k > 0) | (self.top_p < 1)
 
 
-Draw = Callable[[Tensor, Tensor, Choice], Tensor]
+Draw = Callable[[Tensor, Tensor, SamplingOptions], Tensor]
 
 
-def choose(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
+def draw_token(logits: Tensor, uniform: Tensor, options: SamplingOptions) -> Tensor:
     """The token of each row at which its cumulative distribution passes `uniform`, in [0, 1)."""
     return tf.cond(
-        choice.limited,
-        lambda: _among_the_likeliest(logits, uniform, choice),
-        lambda: _among_all(logits, uniform, choice),
+        options.limited,
+        lambda: _draw_from_top(logits, uniform, options),
+        lambda: _draw_from_all(logits, uniform, options),
     )
 
 
-def _among_all(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
-    return _inverse_cdf(_weights(logits, choice), uniform)
+def _draw_from_all(logits: Tensor, uniform: Tensor, options: SamplingOptions) -> Tensor:
+    return _inverse_cdf(_apply_temperature(logits, options), uniform)
 
 
-def _among_the_likeliest(logits: Tensor, uniform: Tensor, choice: Choice) -> Tensor:
-    ranked, tokens = tf.math.top_k(_weights(logits, choice), logits.shape[1])
-    within_k = (tf.range(logits.shape[1]) < choice.top_k) | (choice.top_k <= 0)
+def _draw_from_top(logits: Tensor, uniform: Tensor, options: SamplingOptions) -> Tensor:
+    ranked, tokens = tf.math.top_k(_apply_temperature(logits, options), logits.shape[1])
+    within_k = (tf.range(logits.shape[1]) < options.top_k) | (options.top_k <= 0)
     ranked *= tf.cast(within_k, ranked.dtype)
-    enough = choice.top_p * tf.reduce_sum(ranked, axis=1, keepdims=True)
+    enough = options.top_p * tf.reduce_sum(ranked, axis=1, keepdims=True)
     ranked *= tf.cast(tf.cumsum(ranked, axis=1, exclusive=True) <= enough, ranked.dtype)
     return tf.gather(tokens, _inverse_cdf(ranked, uniform), batch_dims=1)
 
 
-def _weights(logits: Tensor, choice: Choice) -> Tensor:
+def _apply_temperature(logits: Tensor, options: SamplingOptions) -> Tensor:
     shifted = logits - tf.reduce_max(logits, axis=1, keepdims=True)
-    return tf.exp(shifted / tf.maximum(choice.temperature, 1e-20))
+    return tf.exp(shifted / tf.maximum(options.temperature, 1e-20))
 
 
 def _inverse_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
     sums = tf.cumsum(weights, axis=1)
     passed = (sums >= uniform[:, None] * sums[:, -1:]) & (weights > 0)
-    # Rounding can leave no such position, and then the likeliest token stands in.
+    # Rounding can leave no such position, and then the likeliest token is taken.
     likeliest = weights >= tf.reduce_max(weights, axis=1, keepdims=True)
     passed = tf.where(tf.reduce_any(passed, axis=1, keepdims=True), passed, likeliest)
     last = weights.shape[1] - 1
@@ -78,14 +78,19 @@ class Sampler:
     def __init__(self, step: Step, compiled: bool) -> None:
         self._step = step
         self._compiled = compiled
-        self._block = traced(self._run_block, jit_compile=compiled)
+        self._block = tf_function(self._run_block, jit_compile=compiled)
 
     def __call__(
-        self, states: list[Tensor], prime: Tensor, length: Tensor, choice: Choice, seed: Tensor
+        self,
+        states: list[Tensor],
+        prime: Tensor,
+        length: Tensor,
+        options: SamplingOptions,
+        seed: Tensor,
     ) -> Tensor:
         """Feed `prime` [one or more] to each row of `states`, and return [rows, length] tokens."""
         rows = tf.shape(states[0])[0]
-        skipped = tf.size(prime) - 1  # steps whose next token is given
+        skipped = tf.size(prime) - 1  # positions whose next token is given
         total = skipped + length
         blocks = tf.maximum(1, -(-total // BLOCK))
         forced = tf.pad(prime[1:], [[0, blocks * BLOCK - skipped]], constant_values=-1)
@@ -95,58 +100,58 @@ class Sampler:
 
         indices = tf.range(tf.cast(blocks, seed.dtype))
         uniform = tf.reshape(tf.map_fn(draw, indices, fn_output_signature=tf.float32), (-1, rows))
-        given = tf.fill((rows,), prime[0]), states, forced, uniform, total, choice
+        given = tf.fill((rows,), prime[0]), states, forced, uniform, total, options
         if self._compiled and not on_gpu():
             with suppress(UnsupportedError):
-                return self._natively(*given)[:, skipped:]
-        return self._in_blocks(*given)[:, skipped:]
+                return self._sample_natively(*given)[:, skipped:]
+        return self._sample_in_blocks(*given)[:, skipped:]
 
-    def _next(
+    def _next_token(
         self,
         draw: Draw,
         before: Tensor,
         states: Nest,
         given: Tensor,
         uniform: Tensor,
-        choice: Choice,
+        options: SamplingOptions,
     ) -> tuple[Tensor, Nest]:
         logits, after = self._step(before, states)
-        return tf.where(given >= 0, given, draw(logits, uniform, choice)), after
+        return tf.where(given >= 0, given, draw(logits, uniform, options)), after
 
-    def _natively(
+    def _sample_natively(
         self,
         first: Tensor,
         states: Nest,
         forced: Tensor,
         uniform: Tensor,
         total: Tensor,
-        choice: Choice,
+        options: SamplingOptions,
     ) -> Tensor:
         uniform = tf.transpose(uniform[:total])
         series = [tf.zeros_like(uniform, forced.dtype) + forced[:total], uniform]
-        inputs = Inputs(list(choice), [], series, [first, *states])
+        inputs = Inputs(list(options), [], series, [first, *states])
 
         def run(draw: Draw) -> Tensor:
             def step(now: Inputs) -> tuple[Tensor, list[Tensor]]:
                 (before, *states), (given, uniform) = now.states, now.series
-                drawn, after = self._next(
-                    draw, before, states, given, uniform, Choice(*now.weights)
+                drawn, after = self._next_token(
+                    draw, before, states, given, uniform, SamplingOptions(*now.weights)
                 )
                 return drawn, [drawn, *after]
 
             (drawn, *_), _ = Scan(step, inputs, Settings()).forward(inputs)
             return tf.cast(drawn[..., 0], tf.int32)
 
-        return tf.cond(choice.limited, lambda: run(_among_the_likeliest), lambda: run(_among_all))
+        return tf.cond(options.limited, lambda: run(_draw_from_top), lambda: run(_draw_from_all))
 
-    def _in_blocks(
+    def _sample_in_blocks(
         self,
         first: Tensor,
         states: Nest,
         forced: Tensor,
         uniform: Tensor,
         total: Tensor,
-        choice: Choice,
+        options: SamplingOptions,
     ) -> Tensor:
         """Blocks have one size, so that XLA compiles once for all lengths."""
         forced = tf.reshape(forced, (-1, BLOCK))
@@ -156,7 +161,7 @@ class Sampler:
         def loop(index: Tensor, tokens: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
             count = tf.minimum(total - index * BLOCK, BLOCK)
             tokens, states, block = self._block(
-                tokens, states, forced[index], uniform[index], count, choice
+                tokens, states, forced[index], uniform[index], count, options
             )
             return index + 1, tokens, states, done.write(index, block)
 
@@ -171,12 +176,12 @@ class Sampler:
         forced: Tensor,
         uniform: Tensor,
         count: Tensor,
-        choice: Choice,
+        options: SamplingOptions,
     ) -> Nest:
         def run(draw: Draw, steps: Tensor) -> Nest:
             def loop(time: Tensor, before: Tensor, states: Nest, done: tf.TensorArray) -> Nest:
                 now = tf.gather(forced, time), tf.gather(uniform, time)
-                tokens, after = self._next(draw, before, states, *now, choice)
+                tokens, after = self._next_token(draw, before, states, *now, options)
                 tokens = tf.ensure_shape(tokens, before.shape)
                 return time + 1, tokens, after, done.write(time, tokens)
 
@@ -187,11 +192,11 @@ class Sampler:
             return last, after, done.stack()
 
         if not (self._compiled and on_gpu()):
-            return run(choose, count)
+            return run(draw_token, count)
         # A branch in the loop, or a trip count given at run time, would make a GPU wait for the
-        # host at every step. Only the last block is short, and its extra steps are dropped.
+        # host for every token. Only the last block is short, and its extra tokens are dropped.
         return tf.cond(
-            choice.limited,
-            lambda: run(_among_the_likeliest, BLOCK),
-            lambda: run(_among_all, BLOCK),
+            options.limited,
+            lambda: run(_draw_from_top, BLOCK),
+            lambda: run(_draw_from_all, BLOCK),
         )

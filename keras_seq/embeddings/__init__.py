@@ -14,5 +14,5 @@ __all__ = ["Counts", "WordVectors", "count"]
 __getattr__, __dir__ = _startup.lazy(
     __name__,
     submodules=(),
-    names={"count": "counting", "Counts": "counts", "WordVectors": "vectors"},
+    names={"count": ".counting", "Counts": ".counts", "WordVectors": ".vectors"},
 )

@@ -11,19 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.arrays import check_npz
-from keras_seq.data.files import existing, only_file, reading, uncompressed_name
-from keras_seq.data.lines import file_lines
+from keras_seq.data.io.arrays import check_npz
+from keras_seq.data.io.files import (
+    open_single_file,
+    report_read_errors,
+    require_path,
+    uncompressed_name,
+)
+from keras_seq.data.io.lines import file_lines
 from keras_seq.embeddings.counts import RECORDS_FILE, SIZE_FILE, VOCABULARY_FILE, Counts
 from keras_seq.embeddings.tiles import RECORD, Budget, Tiles
-from keras_seq.embeddings.vocabulary import MOST_WORDS
+from keras_seq.embeddings.vocabulary import MAX_WORDS
 from keras_seq.errors import InputError
 
-_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([0-9]+(?:\.[0-9]*)?(?:[eE]\+?[0-9]+)?)")
-_TABLED = re.compile(r'(\D[,;|] ?"?|"\t")[0-9]+[",;|]*$')
+_WORD_AND_COUNT = re.compile(r"(.*[^ \t])[ \t]+([0-9]+(?:\.[0-9]*)?(?:[eE]\+?[0-9]+)?)")
+_TABLE_ROW = re.compile(r'(\D[,;|] ?"?|"\t")[0-9]+[",;|]*$')
 _BINARY = re.compile(r"\.(bin|npy|npz)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
-_MOST_TOTAL = 1e18  # of a word, in int64
-_LEAST_COUNT, _MOST_COUNT = 1e-37, 1e37  # training is in float32
+_NUMPY = (".npy", ".npz")
+_MAX_TOTAL = 1e18  # of a word, in int64
+_MIN_COUNT, _MAX_COUNT = 1e-37, 1e37  # training is in float32
 
 
 def is_counts(data: Any) -> bool:
@@ -37,9 +43,9 @@ def is_counts(data: Any) -> bool:
 def read_counts(data: Any, vocabulary: Any, memory: float, encoding: str) -> Counts:
     if isinstance(data, Counts):
         return data
-    budget, name = Budget.of(memory), "the matrix"
+    budget, name = Budget.from_gigabytes(memory), "the matrix"
     if isinstance(data, str | os.PathLike):
-        data = existing(data)
+        data = require_path(data)
         data = data / RECORDS_FILE if data.is_dir() else data
         if vocabulary is None and data.with_name(VOCABULARY_FILE).is_file():
             vocabulary = data.with_name(VOCABULARY_FILE)
@@ -47,34 +53,31 @@ def read_counts(data: Any, vocabulary: Any, memory: float, encoding: str) -> Cou
     if vocabulary is None:
         raise InputError(
             f"The words of {name} are not known. Set vocabulary to a list of them, or to a file "
-            "with one a line, in the order of the rows."
+            "with one per line, in the order of the rows."
         )
-    words, frequencies = _vocabulary(vocabulary, encoding)
-    if isinstance(data, Path) and uncompressed_name(data.name).suffix.lower() not in (
-        ".npy",
-        ".npz",
-    ):
-        blocks = _stanford(data, len(words), budget.block)
+    words, frequencies = _read_vocabulary(vocabulary, encoding)
+    if isinstance(data, Path) and uncompressed_name(data.name).suffix.lower() not in _NUMPY:
+        blocks = _read_stanford_records(data, len(words), budget.block)
     else:
-        blocks = _matrix(name, _loaded(data), len(words), budget.block)
+        blocks = _matrix_to_records(name, _load_matrix(data), len(words), budget.block)
     digest = hashlib.sha256("\n".join(words).encode())
 
-    def hashed() -> Iterator[np.ndarray]:
+    def hash_blocks() -> Iterator[np.ndarray]:
         for records in blocks:
             digest.update(records.data)
             yield records[records["count"] > 0]
 
-    tiles = Tiles((partial(np.asarray, records) for records in hashed()), len(words), budget)
+    tiles = Tiles((partial(np.asarray, records) for records in hash_blocks()), len(words), budget)
     if not len(tiles):
         raise InputError(f"Every count in {name} is zero, so there is nothing to learn from.")
     return Counts(words, frequencies, tiles, digest.hexdigest())
 
 
-def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
+def _read_vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
     """The words, and their counts or else ones."""
     totals = None
     if isinstance(source, str | os.PathLike):
-        places, words, totals = _listed(source, encoding)
+        places, words, totals = _read_vocabulary_file(source, encoding)
     elif isinstance(source, Iterable) and not isinstance(source, set):
         words = list(source)
         if isinstance(source, Mapping):  # as scikit-learn's vocabulary_
@@ -84,8 +87,8 @@ def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
         places = [f"vocabulary, item {index}" for index in range(len(words))]
     else:
         raise InputError("vocabulary must be a list of words in the order of the rows, or a file.")
-    if len(words) > MOST_WORDS:
-        raise InputError(f"The vocabulary is past the limit of {MOST_WORDS:,} words. Use fewer.")
+    if len(words) > MAX_WORDS:
+        raise InputError(f"The vocabulary is past the limit of {MAX_WORDS:,} words. Use fewer.")
     seen: set[str] = set()
     for place, word in zip(places, words, strict=True):
         if not isinstance(word, str) or not word or "\0" in word or word in seen:
@@ -94,35 +97,39 @@ def _vocabulary(source: Any, encoding: str) -> tuple[list[str], np.ndarray]:
     return list(map(str, words)), np.array(totals or [1] * len(words), np.int64)
 
 
-def _listed(path: Any, encoding: str) -> tuple[list[str], list[str], list[int] | None]:
+def _read_vocabulary_file(
+    path: Any, encoding: str
+) -> tuple[list[str], list[str], list[int] | None]:
     """The places and the words in a file, and their counts if it has them."""
     lines = ((x, text) for x, line in file_lines(path, encoding) if (text := line.strip(" \t")))
-    rows = list(islice(lines, MOST_WORDS + 1))
+    rows = list(islice(lines, MAX_WORDS + 1))
     places, words = [f"{path}, line {number}" for number, _ in rows], [line for _, line in rows]
-    tabled = [place for place, line in zip(places, words, strict=True) if _TABLED.search(line)]
-    if 2 * len(tabled) > max(len(words), 2):
+    table_rows = [
+        place for place, line in zip(places, words, strict=True) if _TABLE_ROW.search(line)
+    ]
+    if 2 * len(table_rows) > max(len(words), 2):
         raise InputError(
-            f"{tabled[0]}: this looks like a row of a table. Part each word from its count with a "
+            f"{table_rows[0]}: this looks like a row of a table. Separate word and count with a "
             "space, and use no quotes."
         )
-    matches = list(map(_COUNTED.fullmatch, words))
+    matches = list(map(_WORD_AND_COUNT.fullmatch, words))
     if 2 * sum(map(bool, matches)) > len(words):
         for place in (x for x, match in zip(places, matches, strict=True) if not match):
             raise InputError(f"{place}: the other lines have a word and its count. Give both.")
-        totals = [round(min(float(x[2]), _MOST_TOTAL)) for x in matches if x]
+        totals = [round(min(float(x[2]), _MAX_TOTAL)) for x in matches if x]
         return places, [x[1] for x in matches if x], totals
     return places, words, None
 
 
-def _stanford(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
-    done, again = 0, "Copy or count it again."
-    with only_file(path) as (name, stream):
+def _read_stanford_records(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
+    done, remedy = 0, "Copy or count it again."
+    with open_single_file(path) as (name, stream):
         while raw := stream.read(size * RECORD.itemsize):
             if len(raw) % RECORD.itemsize:
                 number = done + len(raw) // RECORD.itemsize + 1
                 raise InputError(
                     f"{name} is truncated: it ends inside record {number:,}, and each of "
-                    f"Stanford's records has {RECORD.itemsize} bytes. {again}"
+                    f"Stanford's records has {RECORD.itemsize} bytes. {remedy}"
                 )
             records = np.frombuffer(raw, RECORD)
             numbers = np.stack([records["word"], records["context"]], axis=1)
@@ -132,19 +139,25 @@ def _stanford(path: Path, words: int, size: int) -> Iterator[np.ndarray]:
                     f"{numbers[tuple(wrong[0])]:,} is not in the vocabulary, which has {words:,} "
                     "words. Give Stanford's binary file, with the vocab.txt that it was made from."
                 )
-            if (index := _first_bad(records["count"])) is not None:
-                raise _bad_count(f"{name}, record {done + index + 1:,}", records["count"][index])
+            if (index := _find_bad_count(records["count"])) is not None:
+                raise _bad_count_error(
+                    f"{name}, record {done + index + 1:,}", records["count"][index]
+                )
             done += len(records)
             yield records
-    note = path.with_name(SIZE_FILE)
-    if path.name == RECORDS_FILE and note.is_file() and note.read_bytes().strip() != b"%d" % done:
+    size_file = path.with_name(SIZE_FILE)
+    if (
+        path.name == RECORDS_FILE
+        and size_file.is_file()
+        and size_file.read_bytes().strip() != b"%d" % done
+    ):
         raise InputError(
-            f"{path} is truncated or changed: it has {done:,} records, and {note} says otherwise. "
-            f"{again} If the change is meant, delete {SIZE_FILE}."
+            f"{path} is truncated or changed: it has {done:,} records, and {size_file} says "
+            f"otherwise. {remedy} If the change is meant, delete {SIZE_FILE}."
         )
 
 
-def _loaded(data: Any) -> Any:
+def _load_matrix(data: Any) -> Any:
     if not isinstance(data, Path):
         return data if hasattr(data, "tocoo") else np.asarray(data)
     if uncompressed_name(data.name).name != data.name:
@@ -152,7 +165,7 @@ def _loaded(data: Any) -> Any:
     import scipy.sparse
 
     try:
-        with reading(str(data)):
+        with report_read_errors(str(data)):
             if data.suffix.lower() == ".npy":
                 return np.lib.format.open_memmap(data, "r")
             with np.load(data, allow_pickle=False) as stored:
@@ -172,42 +185,44 @@ def _loaded(data: Any) -> Any:
         ) from error
 
 
-def _matrix(name: str, matrix: Any, words: int, size: int) -> Iterator[np.ndarray]:
+def _matrix_to_records(name: str, matrix: Any, words: int, size: int) -> Iterator[np.ndarray]:
     if matrix.shape != (words, words) or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"The vocabulary has {words:,} words, so {name} must be {words:,} x {words:,} numbers, "
             f"and it is {' x '.join(f'{x:,}' for x in matrix.shape)} of {matrix.dtype}. Give the "
             "vocabulary that the matrix was counted with."
         )
-    for rows, columns, values in _entries(matrix, size):
-        if (index := _first_bad(values)) is not None:
-            raise _bad_count(f"{name}, row {rows[index]}, column {columns[index]}", values[index])
+    for rows, columns, values in _iterate_entries(matrix, size):
+        if (index := _find_bad_count(values)) is not None:
+            raise _bad_count_error(
+                f"{name}, row {rows[index]}, column {columns[index]}", values[index]
+            )
         records = np.empty(len(values), RECORD)
         records["word"], records["context"], records["count"] = rows + 1, columns + 1, values
         yield records
 
 
-def _entries(matrix: Any, size: int) -> Iterator[tuple[np.ndarray, ...]]:
+def _iterate_entries(matrix: Any, size: int) -> Iterator[tuple[np.ndarray, ...]]:
     if hasattr(matrix, "tocoo"):
         matrix = matrix.tocoo(copy=False)
         for start in range(0, len(matrix.data), size):
             yield tuple(x[start : start + size] for x in (matrix.row, matrix.col, matrix.data))
         return
-    step = max(1, size // max(1, len(matrix)))
-    for start in range(0, len(matrix), step):
-        part = np.asarray(matrix[start : start + step])
+    stride = max(1, size // max(1, len(matrix)))
+    for start in range(0, len(matrix), stride):
+        part = np.asarray(matrix[start : start + stride])
         rows, columns = np.nonzero(part)
         yield rows + start, columns, part[rows, columns]
 
 
-def _first_bad(counts: np.ndarray) -> int | None:
+def _find_bad_count(counts: np.ndarray) -> int | None:
     counts = counts.astype(np.float64, copy=False)
-    good = (counts == 0) | ((counts >= _LEAST_COUNT) & (counts <= _MOST_COUNT))
+    good = (counts == 0) | ((counts >= _MIN_COUNT) & (counts <= _MAX_COUNT))
     return None if good.all() else int(np.argmin(good))
 
 
-def _bad_count(place: str, value: float) -> InputError:
+def _bad_count_error(place: str, value: float) -> InputError:
     return InputError(
         f"{place}: the count is {value}. A count must be finite and not negative: 0, or from "
-        f"{_LEAST_COUNT} to {_MOST_COUNT}. Give raw counts, and not logarithms or PMI."
+        f"{_MIN_COUNT} to {_MAX_COUNT}. Give raw counts, and not logarithms or PMI."
     )

@@ -1,7 +1,7 @@
-"""Counts which words stand near which, as Stanford's `vocab_count` and `cooccur` do.
+"""Counts which words occur near each other, as Stanford's `vocab_count` and `cooccur` do.
 
-Each stretch of the text is indexed by word. A word's row of the matrix is then summed in one dense
-array, from the windows around its places, so that no pair is hashed or sorted once a sighting.
+Each chunk of the text is indexed by word. A word's row of the matrix is then summed in one dense
+array, from the windows around its occurrences, so no single co-occurrence is hashed or sorted.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from keras_seq.data.text import TextSource, describe, read_text
+from keras_seq.data.text.reading import TextSource, describe_text, read_text
 from keras_seq.embeddings.counts import Counts
-from keras_seq.embeddings.native import compiled
-from keras_seq.embeddings.settings import Counting
-from keras_seq.embeddings.tiles import RECORD, Budget, Tiles, stretches
+from keras_seq.embeddings.native import jit
+from keras_seq.embeddings.settings import CountingOptions
+from keras_seq.embeddings.tiles import RECORD, Budget, Tiles, split_ranges
 from keras_seq.embeddings.vocabulary import DROPPED, LINE_END, Tokens
 from keras_seq.errors import InputError
 
@@ -37,7 +37,7 @@ def count(
     normalize_unicode: bool = True,
 ) -> Counts:
     """`count("corpus.txt", window=10).save("counts")`. The options are those of `glove.run`."""
-    settings = Counting(
+    settings = CountingOptions(
         window=window,
         symmetric=symmetric,
         distance_weighting=distance_weighting,
@@ -47,108 +47,108 @@ def count(
         memory=memory,
     )
     tokens = read_tokens(text, encoding, settings, group_duplicates, normalize_unicode)
-    return counted(tokens, settings)
+    return count_pairs(tokens, settings)
 
 
 def read_tokens(
     text: TextSource,
     encoding: str,
-    settings: Counting,
+    settings: CountingOptions,
     group_duplicates: bool,
     normalize_unicode: bool,
 ) -> Tokens:
     stanford = settings.tokenizer == "whitespace"  # which promises Stanford's vocabulary
-    distinct = settings.distinct_lines() if group_duplicates and not stanford else None
+    distinct = settings.make_line_counter() if group_duplicates and not stanford else None
     pieces = read_text(text, encoding)
-    return Tokens(pieces, settings.tokenizer, describe(text), normalize_unicode, distinct)
+    return Tokens(pieces, settings.tokenizer, describe_text(text), normalize_unicode, distinct)
 
 
-def counted(tokens: Tokens, settings: Counting) -> Counts:
-    least = settings.least_count(tokens.distinct_count)
-    words, totals, ranks = tokens.ranked(least, settings.max_vocab)
-    budget = Budget.of(settings.memory)
+def count_pairs(tokens: Tokens, settings: CountingOptions) -> Counts:
+    min_count = settings.choose_min_count(tokens.distinct_count)
+    words, totals, ranks = tokens.rank_words(min_count, settings.max_vocab)
+    budget = Budget.from_gigabytes(settings.memory)
     distances = np.arange(1.0, settings.window + 1)
     weights = 1 / distances if settings.distance_weighting else np.ones_like(distances)
 
-    def blocks() -> Iterator[Callable[[], np.ndarray]]:
-        for stretch in _with_margins(tokens, ranks, settings.window, budget.tokens):
-            starts, places = _index(stretch, len(words), settings.window)
-            room = np.minimum(np.diff(starts) * 2 * settings.window, len(words))
-            for first, last in stretches(room, budget.block):
-                rows = first, last, room[first:last].sum()
-                yield partial(_rows, stretch, starts, places, *rows, weights, settings.symmetric)
+    def make_blocks() -> Iterator[Callable[[], np.ndarray]]:
+        for chunk in _read_chunks(tokens, ranks, settings.window, budget.tokens):
+            starts, positions = _index_by_word(chunk, len(words), settings.window)
+            capacity = np.minimum(np.diff(starts) * 2 * settings.window, len(words))
+            for first, last in split_ranges(capacity, budget.block):
+                rows = first, last, capacity[first:last].sum()
+                index = chunk, starts, positions
+                yield partial(_count_rows, *index, *rows, weights, settings.symmetric)
 
-    tiles = Tiles(blocks(), len(words), budget)
+    tiles = Tiles(make_blocks(), len(words), budget)
     if not len(tiles):
         raise NoPairsError(
             f"{tokens.name} has {tokens.count:,} tokens, and no line with two words that each "
-            f"occur at least {least} times in distinct lines. Give more text, or lower min_count."
+            f"occur at least {min_count} times in distinct lines. Give more text, or lower "
+            "min_count."
         )
     return Counts(words, totals, tiles, tokens.fingerprint)
 
 
-def _with_margins(
-    tokens: Tokens, ranks: np.ndarray, margin: int, size: int
-) -> Iterator[np.ndarray]:
-    """The ranks in stretches. Each has `margin` more at both ends, which it does not own."""
-    edge = np.full(margin, LINE_END, np.int32)
-    held = edge
+def _read_chunks(tokens: Tokens, ranks: np.ndarray, margin: int, size: int) -> Iterator[np.ndarray]:
+    """The tokens' ranks in chunks, each with `margin` tokens of context at both ends."""
+    padding = np.full(margin, LINE_END, np.int32)
+    pending = padding
     for start in range(0, len(tokens.stored), size):
-        found = ranks.take(tokens.stored.read(start, start + size))
-        ending = [edge] * (start + size >= len(tokens.stored))
-        held = np.concatenate([held, found[found != DROPPED], *ending])
-        del found
-        if len(held) > 2 * margin:
-            yield held
-            held = held[-2 * margin :].copy()
+        new = ranks.take(tokens.stored.read(start, start + size))
+        ending = [padding] if start + size >= len(tokens.stored) else []
+        pending = np.concatenate([pending, new[new != DROPPED], *ending])
+        del new
+        if len(pending) > 2 * margin:
+            yield pending
+            pending = pending[-2 * margin :].copy()
 
 
-@compiled
-def _index(stretch: np.ndarray, words: int, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    """Word w stands at `places[starts[w] : starts[w + 1]]`."""
-    starts, places = np.zeros(words + 2, np.int64), np.empty(len(stretch), np.int32)
-    for place in range(margin, len(stretch) - margin):
-        if stretch[place] >= 0:
-            starts[stretch[place] + 2] += 1
+@jit
+def _index_by_word(chunk: np.ndarray, words: int, margin: int) -> tuple[np.ndarray, np.ndarray]:
+    """Word w occurs at `positions[starts[w] : starts[w + 1]]`."""
+    starts, positions = np.zeros(words + 2, np.int64), np.empty(len(chunk), np.int32)
+    for position in range(margin, len(chunk) - margin):
+        if chunk[position] >= 0:
+            starts[chunk[position] + 2] += 1
     for word in range(2, len(starts)):
         starts[word] += starts[word - 1]
-    for place in range(margin, len(stretch) - margin):
-        if stretch[place] >= 0:
-            places[starts[stretch[place] + 1]] = place
-            starts[stretch[place] + 1] += 1
-    return starts[:-1], places
+    for position in range(margin, len(chunk) - margin):
+        if chunk[position] >= 0:
+            positions[starts[chunk[position] + 1]] = position
+            starts[chunk[position] + 1] += 1
+    return starts[:-1], positions
 
 
-@compiled
-def _rows(
-    stretch: np.ndarray,
+@jit
+def _count_rows(
+    chunk: np.ndarray,
     starts: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
     first: int,
     last: int,
-    room: int,
+    capacity: int,
     weights: np.ndarray,
     symmetric: bool,
 ) -> np.ndarray:
-    records, filled = np.empty(room, RECORD), 0
+    records, size = np.empty(capacity, RECORD), 0
     sums, seen = np.zeros(len(starts)), np.empty(len(starts), np.int32)
     for word in range(first, last):
-        found = 0
+        neighbours = 0
         for index in range(starts[word], starts[word + 1]):
             # Stanford's one-sided record has the earlier word first, so a row looks ahead.
             for side in range(1 + symmetric):
-                place = places[index]
+                position = positions[index]
                 for weight in weights:
-                    place += 1 - 2 * side
-                    other = stretch[place]
+                    position += 1 - 2 * side
+                    other = chunk[position]
                     if other < 0:
                         break
-                    seen[found] = other
-                    found += sums[other] == 0
+                    seen[neighbours] = other
+                    neighbours += sums[other] == 0
                     sums[other] += weight
-        for other in seen[:found]:
-            record = records[filled]
+        for other in seen[:neighbours]:
+            record = records[size]
             record["word"], record["context"], record["count"] = word + 1, other + 1, sums[other]
             sums[other] = 0
-            filled += 1
-    return records[:filled]
+            size += 1
+    return records[:size]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.storage import replacing
+from keras_seq.data.io.storage import atomic_write
 from keras_seq.embeddings.tiles import Tiles
 from keras_seq.errors import InputError
 
@@ -28,18 +28,18 @@ class Counts:
     ) -> None:
         self.words = words
         self.frequencies = frequencies
-        self._tiles = tiles
-        self._fingerprint = fingerprint
+        self.tiles = tiles
+        self.fingerprint = fingerprint
 
     def __len__(self) -> int:
         """The number of pairs that are not zero."""
-        return len(self._tiles)
+        return len(self.tiles)
 
     def matrix(self) -> Any:
         """All the counts in memory, as a SciPy `csr_array`."""
         import scipy.sparse
 
-        records = self._tiles.read(0, len(self))
+        records = self.tiles.read(0, len(self))
         places = records["word"] - 1, records["context"] - 1
         return scipy.sparse.csr_array((records["count"], places), shape=(len(self.words),) * 2)
 
@@ -51,14 +51,14 @@ class Counts:
             raise InputError(f"The word {broken!r} holds a line break, so it cannot be saved.")
         rows = zip(self.words, self.frequencies, strict=True)
         with (
-            replacing(path / SIZE_FILE) as size,
-            replacing(path / VOCABULARY_FILE) as vocabulary,
-            replacing(path / RECORDS_FILE) as records,
+            atomic_write(path / SIZE_FILE) as size,
+            atomic_write(path / VOCABULARY_FILE) as vocabulary,
+            atomic_write(path / RECORDS_FILE) as records,
         ):
             size.write_bytes(b"%d\n" % len(self))
             vocabulary.write_bytes("".join(f"{word} {total}\n" for word, total in rows).encode())
             with records.open("wb") as file:
-                for block in self._tiles.blocks():
+                for block in self.tiles.blocks():
                     file.write(block.data)
 
 

@@ -17,7 +17,7 @@ class GloveModel(keras.Model):
     """
 
     def __init__(self, vocabulary: str, dim: int, **kwargs: Any) -> None:
-        """`vocabulary` is from `joined`. Keras would track and serialise a list word by word."""
+        """`vocabulary` is from `join_vocabulary`."""
         kwargs.setdefault("name", "glove")
         super().__init__(**kwargs | {"dtype": "float32"})
         self.vocabulary, self.dim = vocabulary, dim
@@ -48,6 +48,6 @@ class GloveModel(keras.Model):
         return super().get_config() | {"vocabulary": self.vocabulary, "dim": self.dim}
 
 
-def joined(words: Sequence[str]) -> str:
-    """No reader lets a NUL into a word."""
+def join_vocabulary(words: Sequence[str]) -> str:
+    """One string, since Keras would track and serialise a list word by word. No word has a NUL."""
     return "\0".join(words)

@@ -27,7 +27,7 @@ class _Table(NamedTuple):
     values: np.ndarray  # with one more in front, for any other key
 
     @classmethod
-    def of(cls, entries: dict, default: object) -> "_Table":
+    def from_dict(cls, entries: dict, default: object) -> "_Table":
         keys = sorted(entries)
         values = np.array([default, *(entries[key] for key in keys)], np.int32)
         return cls(np.array(keys, np.int64), values)
@@ -42,71 +42,72 @@ class _Tables(NamedTuple):
     compositions: _Table  # by pair
 
 
-def composed(texts: Tensor) -> Tensor:
+def normalize_nfc(texts: Tensor) -> Tensor:
     """[rows] strings in NFC. Bytes that are not UTF-8 become U+FFFD."""
     stable = tf.reduce_all(tf.strings.regex_full_match(texts, _STABLE))
-    return tf.ensure_shape(tf.cond(stable, lambda: texts, lambda: _normalized(texts)), texts.shape)
+    return tf.ensure_shape(tf.cond(stable, lambda: texts, lambda: _normalize(texts)), texts.shape)
 
 
-def _normalized(texts: Tensor) -> Tensor:
+def _normalize(texts: Tensor) -> Tensor:
     decoded = tf.strings.unicode_decode(texts, "UTF-8")
-    points, rows = _decomposed(decoded.values, decoded.value_rowids())
-    points = _ordered(points, rows)
-    open_length = tf.TensorShape([None])
+    points, rows = _decompose(decoded.values, decoded.value_rowids())
+    points = _order_marks(points, rows)
+    any_length = tf.TensorShape([None])
     _, points, rows = tf.while_loop(
         lambda changed, *_: changed,
-        lambda _, points, rows: _composed_once(points, rows),
+        lambda _, points, rows: _compose_once(points, rows),
         (tf.size(points) > 0, points, rows),
-        shape_invariants=(tf.TensorShape([]), open_length, open_length),
+        shape_invariants=(tf.TensorShape([]), any_length, any_length),
     )
-    found = tf.RaggedTensor.from_value_rowids(points, rows, decoded.nrows(), validate=False)
-    return tf.strings.unicode_encode(found, "UTF-8")
+    ragged = tf.RaggedTensor.from_value_rowids(points, rows, decoded.nrows(), validate=False)
+    return tf.strings.unicode_encode(ragged, "UTF-8")
 
 
-def _decomposed(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+def _decompose(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """Hangul syllables stay whole, since composing would only join them again."""
-    parts = _tables().decompositions(points)
+    parts = _load_tables().decompositions(points)
     first = tf.where(parts[:, 0] < 0, points, parts[:, 0])
     parts = tf.concat([first[:, None], parts[:, 1:]], axis=1)
-    places = tf.where(parts >= 0)
-    return tf.gather_nd(parts, places), tf.gather(rows, places[:, 0])
+    positions = tf.where(parts >= 0)
+    return tf.gather_nd(parts, positions), tf.gather(rows, positions[:, 0])
 
 
-def _ordered(points: Tensor, rows: Tensor) -> Tensor:
+def _order_marks(points: Tensor, rows: Tensor) -> Tensor:
     """Sort each run of marks by combining class."""
-    classes = _tables().classes(points)
+    classes = _load_tables().classes(points)
     runs = tf.cumsum(tf.cast((classes == 0) | _starts_row(rows), tf.int64))
     return tf.gather(points, tf.argsort(256 * runs + tf.cast(classes, tf.int64), stable=True))
 
 
-def _composed_once(points: Tensor, rows: Tensor) -> Nest:
-    """Join each starter with the first character that it can take. Also whether any could."""
-    classes, places = _tables().classes(points), tf.range(tf.size(points))
+def _compose_once(points: Tensor, rows: Tensor) -> Nest:
+    """Compose each starter with the first character that allows it, and say whether any did."""
+    classes, positions = _load_tables().classes(points), tf.range(tf.size(points))
     starts_row = _starts_row(rows)
     starts_run = (classes == 0) | starts_row
     runs = tf.cumsum(tf.cast(starts_run, tf.int32)) - 1
-    starters = tf.roll(tf.gather(tf.boolean_mask(places, starts_run), runs), 1, 0)
-    unblocked = (starters == places - 1) | (tf.roll(classes, 1, 0) < classes)
-    joined = _composition(tf.gather(points, starters), points)
-    able = unblocked & ~starts_row & (joined > 0)
-    able &= ~tf.gather(able, starters)  # a starter that is itself taken takes nothing
+    starters = tf.roll(tf.gather(tf.boolean_mask(positions, starts_run), runs), 1, 0)
+    unblocked = (starters == positions - 1) | (tf.roll(classes, 1, 0) < classes)
+    composites = _compose_pair(tf.gather(points, starters), points)
+    composable = unblocked & ~starts_row & (composites > 0)
+    composable &= ~tf.gather(composable, starters)  # an absorbed starter absorbs nothing
     firsts = tf.math.unsorted_segment_min(
-        tf.where(able, places, tf.size(points)), starters, tf.size(points)
+        tf.where(composable, positions, tf.size(points)), starters, tf.size(points)
     )
-    taken = places == tf.gather(firsts, starters)
-    points = tf.tensor_scatter_nd_update(points, starters[taken][:, None], joined[taken])
-    return tf.reduce_any(taken), points[~taken], rows[~taken]
+    absorbed = positions == tf.gather(firsts, starters)
+    points = tf.tensor_scatter_nd_update(points, starters[absorbed][:, None], composites[absorbed])
+    return tf.reduce_any(absorbed), points[~absorbed], rows[~absorbed]
 
 
-def _composition(first: Tensor, second: Tensor) -> Tensor:
+def _compose_pair(first: Tensor, second: Tensor) -> Tensor:
     """The character that two make, or 0."""
     lead, vowel = first - _LEAD, second - _VOWEL
     syllable, tail = first - _SYLLABLE, second - _TAIL
     begins = (lead >= 0) & (lead < _LEADS) & (vowel >= 0) & (vowel < _VOWELS)
     is_open = (syllable >= 0) & (syllable < _SYLLABLES) & (syllable % _TAILS == 0)
-    found = _tables().compositions(tf.cast(first, tf.int64) * _PAIR + tf.cast(second, tf.int64))
-    found = tf.where(begins, _SYLLABLE + (lead * _VOWELS + vowel) * _TAILS, found)
-    return tf.where(is_open & (tail > 0) & (tail < _TAILS), first + tail, found)
+    pairs = tf.cast(first, tf.int64) * _PAIR + tf.cast(second, tf.int64)
+    point = _load_tables().compositions(pairs)
+    point = tf.where(begins, _SYLLABLE + (lead * _VOWELS + vowel) * _TAILS, point)
+    return tf.where(is_open & (tail > 0) & (tail < _TAILS), first + tail, point)
 
 
 def _starts_row(rows: Tensor) -> Tensor:
@@ -114,7 +115,7 @@ def _starts_row(rows: Tensor) -> Tensor:
 
 
 @cache
-def _tables() -> _Tables:
+def _load_tables() -> _Tables:
     decompositions, classes, compositions = {}, {}, {}
     for point in range(_PLANES << 16):
         character = chr(point)
@@ -130,5 +131,7 @@ def _tables() -> _Tables:
     width = max(map(len, decompositions.values()))
     padded = {point: x + [-1] * (width - len(x)) for point, x in decompositions.items()}
     return _Tables(
-        _Table.of(padded, [-1] * width), _Table.of(classes, 0), _Table.of(compositions, 0)
+        _Table.from_dict(padded, [-1] * width),
+        _Table.from_dict(classes, 0),
+        _Table.from_dict(compositions, 0),
     )

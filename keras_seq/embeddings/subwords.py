@@ -1,38 +1,39 @@
-"""The runs of characters inside words, as fingerprints, in stock TensorFlow ops."""
+"""Hashes the character n-grams of words, in stock TensorFlow ops."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.embeddings.lookup import fingerprints
+from keras_seq.embeddings.lookup import hash_strings
 
-_LENGTH = 4
-_FROM_THE_END = 3  # of a long word's runs
-_MOST_LETTERS = 40  # of a word, for `all_runs`
+_SUBWORD_LENGTH = 4
+_SUBWORDS_FROM_THE_END = 3  # of a long word
+_MAX_WORD_LENGTH = 40  # for `hash_char_ngrams`
 
 
-def some_runs(words: Tensor, count: int) -> Tensor:
-    """[words, count] runs of 4 from "<word>". A short word repeats some; a long one skips."""
+def hash_subwords(words: Tensor, count: int) -> Tensor:
+    """[words, count] 4-grams of "<word>". A short word repeats some; a long one skips some."""
     marked = "<" + words + ">"
-    have = tf.maximum(tf.strings.length(marked, "UTF8_CHAR") - _LENGTH + 1, 1)[:, None]
+    available = tf.maximum(tf.strings.length(marked, "UTF8_CHAR") - _SUBWORD_LENGTH + 1, 1)[:, None]
     slots = tf.range(count)
-    skipped = tf.maximum(have - count, 0) * tf.cast(slots >= count - _FROM_THE_END, tf.int32)
-    starts = tf.reshape(slots % have + skipped, [-1])
-    return tf.reshape(_runs(tf.repeat(marked, count), starts, _LENGTH), [-1, count])
+    from_the_end = tf.cast(slots >= count - _SUBWORDS_FROM_THE_END, tf.int32)
+    starts = tf.reshape(slots % available + tf.maximum(available - count, 0) * from_the_end, [-1])
+    hashes = _hash_substrings(tf.repeat(marked, count), starts, _SUBWORD_LENGTH)
+    return tf.reshape(hashes, [-1, count])
 
 
-def all_runs(words: Tensor, lengths: Sequence[int]) -> tf.RaggedTensor:
-    """Every run of those lengths in " word ". They are negative, unlike whole words."""
-    marked = " " + tf.strings.substr(words, 0, _MOST_LETTERS, "UTF8_CHAR") + " "
-    sizes, found = tf.strings.length(marked, "UTF8_CHAR"), []
+def hash_char_ngrams(words: Tensor, lengths: Sequence[int]) -> tf.RaggedTensor:
+    """All n-grams of " word " with those lengths. Unlike a word's hash, theirs are negative."""
+    marked = " " + tf.strings.substr(words, 0, _MAX_WORD_LENGTH, "UTF8_CHAR") + " "
+    sizes, by_length = tf.strings.length(marked, "UTF8_CHAR"), []
     for length in lengths:
         starts = tf.ragged.range(tf.maximum(sizes - length + 1, 0))
-        owners = tf.gather(marked, starts.value_rowids())
-        found.append(starts.with_values(tf.bitwise.invert(_runs(owners, starts.values, length))))
-    return tf.concat(found, axis=1)
+        hashes = _hash_substrings(tf.gather(marked, starts.value_rowids()), starts.values, length)
+        by_length.append(starts.with_values(tf.bitwise.invert(hashes)))
+    return tf.concat(by_length, axis=1)
 
 
-def _runs(strings: Tensor, starts: Tensor, length: int) -> Tensor:
+def _hash_substrings(strings: Tensor, starts: Tensor, length: int) -> Tensor:
     lengths = tf.fill(tf.shape(starts), length)
-    return fingerprints(tf.strings.substr(strings, starts, lengths, "UTF8_CHAR"))
+    return hash_strings(tf.strings.substr(strings, starts, lengths, "UTF8_CHAR"))

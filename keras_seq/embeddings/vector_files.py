@@ -11,17 +11,16 @@ from typing import IO
 
 import numpy as np
 
-from keras_seq.data.files import only_file, uncompressed_name, writing
-from keras_seq.data.lines import read_lines
-from keras_seq.data.text import check_encoding
+from keras_seq.data.io.files import open_for_writing, open_single_file, uncompressed_name
+from keras_seq.data.io.lines import check_encoding, read_lines
 from keras_seq.errors import InputError, check_choice
 
 FORMATS = ("glove", "word2vec", "word2vec-binary")
-MOST_DIM, MOST_NUMBERS = 10_000, 2_000_000_000
-_BY_ENDING = {".bin": "word2vec-binary", ".vec": "word2vec", ".w2v": "word2vec"}
+MAX_DIM, MAX_NUMBERS = 10_000, 2_000_000_000
+_FORMAT_BY_SUFFIX = {".bin": "word2vec-binary", ".vec": "word2vec", ".w2v": "word2vec"}
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,12})\s*", re.ASCII)
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_MOST_WORD = 10_000  # bytes
+_MAX_WORD = 10_000  # bytes
 
 Row = tuple[str, str, np.ndarray]  # where it is, the word and its vector
 
@@ -30,29 +29,29 @@ def read_vectors(
     path: str | os.PathLike[str], encoding: str, limit: int | None
 ) -> tuple[list[str], np.ndarray]:
     check_encoding(encoding)
-    with only_file(path) as (_, stream):
+    with open_single_file(path) as (_, stream):
         binary = _is_binary(start := stream.read(1 << 16))
     if re.match(rb"\x80[\2-\5]", start):
         raise InputError(
             f"{path} is a pickle, as gensim's own files are, and reading one would run its code. "
             "Write the vectors with gensim's save_word2vec_format."
         )
-    places: dict[str, None] = {}
+    words: dict[str, None] = {}
     numbers, repeats = bytearray(), 0
     first_repeat = ""
-    with only_file(path) as (name, stream):
-        rows = (_binary_rows if binary else _text_rows)(name, stream, encoding)
+    with open_single_file(path) as (name, stream):
+        rows = (_read_binary if binary else _read_text)(name, stream, encoding)
         for place, word, vector in islice(rows, limit):
             if not np.isfinite(vector).all():
                 raise InputError(f"{name}, {place}: a number is not finite. Remove this word.")
-            if word in places:
+            if word in words:
                 repeats, first_repeat = repeats + 1, first_repeat or place
                 continue
-            places[word] = None
+            words[word] = None
             numbers += vector.tobytes()
-            if len(numbers) > 4 * MOST_NUMBERS:
-                raise InputError(f"{name} is past the limit of {MOST_NUMBERS:,} numbers. Cut it.")
-    if not places:
+            if len(numbers) > 4 * MAX_NUMBERS:
+                raise InputError(f"{name} is past the limit of {MAX_NUMBERS:,} numbers. Cut it.")
+    if not words:
         raise InputError(f"{path} holds no vectors. Give a GloVe or word2vec file.")
     if repeats:
         warnings.warn(
@@ -60,12 +59,14 @@ def read_vectors(
             "Each word keeps its first vector.",
             stacklevel=3,
         )
-    return list(places), np.frombuffer(numbers, np.float32).reshape(len(places), -1)
+    return list(words), np.frombuffer(numbers, np.float32).reshape(len(words), -1)
 
 
-def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, kind: str | None) -> None:
-    kind = kind or _BY_ENDING.get(uncompressed_name(path.name).suffix.lower(), "glove")
-    check_choice("format", kind, FORMATS)
+def write_vectors(
+    path: Path, words: Sequence[str], vectors: np.ndarray, format: str | None
+) -> None:
+    format = format or _FORMAT_BY_SUFFIX.get(uncompressed_name(path.name).suffix.lower(), "glove")
+    check_choice("format", format, FORMATS)
     written = [re.sub(r"[ \t\r\n]", "_", word) for word in words]
     if changed := sum(new != old for new, old in zip(written, words, strict=True)):
         warnings.warn(
@@ -75,11 +76,11 @@ def write_vectors(path: Path, words: Sequence[str], vectors: np.ndarray, kind: s
         )
     # Nine digits give each float32 back. A lone number keeps its point, or "5 1" would be a header.
     line = b"%s" + (b" %.9g" * vectors.shape[1] if vectors.shape[1] > 1 else b" %#.9g") + b"\n"
-    with writing(path) as file:
-        if kind != "glove":
+    with open_for_writing(path) as file:
+        if format != "glove":
             file.write(b"%d %d\n" % vectors.shape)
         for word, vector in zip(map(str.encode, written), vectors, strict=True):
-            if kind == "word2vec-binary":
+            if format == "word2vec-binary":
                 file.write(b"%s %s\n" % (word, vector.astype("<f4").tobytes()))
             else:
                 file.write(line % (word, *vector.tolist()))
@@ -99,35 +100,35 @@ def _is_binary(start: bytes) -> bool:
     return fits or bool(re.search(rb"[^ -~\t\r\n]", vector[: 4 * dim]))
 
 
-def _binary_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
+def _read_binary(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
     count, dim = map(int, stream.readline().split())
     _check_dim(name, dim)
-    held, at = b"", 0
+    buffer, offset = b"", 0
     for number in range(1, count + 1):
-        if len(held) - at < _MOST_WORD + 4 * dim:
-            held, at = held[at:] + stream.read(1 << 20), 0
-        space = held.find(b" ", at, at + _MOST_WORD)
-        if space < 0 or space + 1 + 4 * dim > len(held):
-            raise _miscounted(name, count, f"it breaks off in word {number:,}")
+        if len(buffer) - offset < _MAX_WORD + 4 * dim:
+            buffer, offset = buffer[offset:] + stream.read(1 << 20), 0
+        space = buffer.find(b" ", offset, offset + _MAX_WORD)
+        if space < 0 or space + 1 + 4 * dim > len(buffer):
+            raise _count_error(name, count, f"it breaks off in word {number:,}")
         try:
-            word = held[at:space].lstrip(b"\n").decode(encoding)
+            word = buffer[offset:space].lstrip(b"\n").decode(encoding)
         except UnicodeError as error:
             raise InputError(
                 f"{name}, word {number:,}: this is not {encoding} text. Set encoding to how the "
                 "words were saved, such as 'latin-1', or else the file is damaged."
             ) from error
-        at = space + 1 + 4 * dim
-        yield f"word {number:,}", word, np.frombuffer(held[space + 1 : at], "<f4").astype("f")
-    if (held[at:] + stream.read(16)).strip():
-        raise _miscounted(name, count, "more follows them")
+        offset = space + 1 + 4 * dim
+        yield f"word {number:,}", word, np.frombuffer(buffer[space + 1 : offset], "<f4").astype("f")
+    if (buffer[offset:] + stream.read(16)).strip():
+        raise _count_error(name, count, "more follows them")
 
 
-def _text_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
+def _read_text(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
     lines = (pair for pair in read_lines(name, stream, encoding) if pair[1].strip(" \t"))
     start, count = list(islice(lines, 50)), None
     if not start:
         return
-    widths = Counter(_width(_fields(line)) for _, line in start)
+    widths = Counter(_count_numbers(_split_fields(line)) for _, line in start)
     # Two whole numbers are a header, unless the vectors have one dimension and these do not say so.
     sizes = _HEADER.fullmatch(start[0][1])
     if sizes and (set(widths) != {1} or sizes[2] == "1" or len(start) == 1):
@@ -135,29 +136,29 @@ def _text_rows(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
     else:
         dim = widths.most_common(1)[0][0]
     _check_dim(name, dim)
-    found = 0
+    total = 0
     for number, line in chain(start, lines):
-        found += 1
-        yield f"line {number}", *_parsed(f"{name}, line {number}", _fields(line), dim)
-    if count not in (None, found):
-        raise _miscounted(name, count, f"it has {found:,}")
+        total += 1
+        yield f"line {number}", *_parse_row(f"{name}, line {number}", _split_fields(line), dim)
+    if count not in (None, total):
+        raise _count_error(name, count, f"it has {total:,}")
 
 
-def _fields(line: str) -> list[str]:
+def _split_fields(line: str) -> list[str]:
     """Not `line.split()`, which would also cut at a no-break space inside a word."""
     return list(filter(None, line.replace("\t", " ").split(" ")))
 
 
-def _width(fields: list[str]) -> int:
+def _count_numbers(fields: list[str]) -> int:
     """The fields after the word, which may hold spaces."""
     return len(list(dropwhile(lambda x: not re.search(r"\d|^-?(nan|inf)$", x), fields[1:])))
 
 
-def _parsed(place: str, fields: list[str], dim: int) -> tuple[str, np.ndarray]:
+def _parse_row(place: str, fields: list[str], dim: int) -> tuple[str, np.ndarray]:
     word, numbers = fields[:-dim], fields[-dim:]
     # "route 66" is a word before decimals, but "cat 0.25" is a line with a number too many.
     spare = len(word) > 1 and _NUMBER.fullmatch(word[-1][:50])
-    if not word or (spare and (not word[-1].isdigit() or _whole(numbers))):
+    if not word or (spare and (not word[-1].isdigit() or _has_integer(numbers))):
         raise InputError(
             f"{place}: a word and {dim:,} numbers are expected, and the line has "
             f"{len(fields):,} fields. If the file is truncated, copy it again; else mend the line."
@@ -172,20 +173,20 @@ def _parsed(place: str, fields: list[str], dim: int) -> tuple[str, np.ndarray]:
         ) from error
 
 
-def _whole(numbers: Iterable[str]) -> bool:
+def _has_integer(numbers: Iterable[str]) -> bool:
     return any(number.lstrip("-").isdigit() for number in numbers)
 
 
 def _check_dim(name: str, dim: int) -> None:
-    if not 1 <= dim <= MOST_DIM:
+    if not 1 <= dim <= MAX_DIM:
         raise InputError(
-            f"{name}, line 1: the vectors would have {dim:,} dimensions, and 1 to {MOST_DIM:,} can "
-            "be used. Give a file with a word and its numbers on each line, parted by spaces."
+            f"{name}, line 1: the vectors would have {dim:,} dimensions, and 1 to {MAX_DIM:,} can "
+            "be used. Give a file with a word and its numbers on each line, split by spaces."
         )
 
 
-def _miscounted(name: str, count: int | None, found: str) -> InputError:
+def _count_error(name: str, count: int | None, problem: str) -> InputError:
     return InputError(
-        f"{name}, line 1: the header promises {count:,} vectors, and {found}. The file is "
+        f"{name}, line 1: the header promises {count:,} vectors, and {problem}. The file is "
         "truncated or was edited. Copy it again, or correct the header."
     )

@@ -8,10 +8,40 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.unicode import composed
-from keras_seq.embeddings.questions import QuestionFiles, Questions
+from keras_seq.data.text.unicode import to_nfc
+from keras_seq.embeddings.evaluation import QuestionFiles, Questions
 from keras_seq.embeddings.vector_files import read_vectors, write_vectors
 from keras_seq.errors import InputError, check_number
+
+
+class WordIndex:
+    """Finds a word's row: as it is written, then in any Unicode form, then in any letter case."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.rows = {word: row for row, word in enumerate(words)}
+
+    @cached_property
+    def composed_rows(self) -> dict[str, int]:
+        """Each word as it is written, and in NFC."""
+        return {to_nfc(word): row for word, row in reversed(self.rows.items())} | self.rows
+
+    @cached_property
+    def lower_case_rows(self) -> dict[str, int]:
+        """Each word in NFC and lower case, with the row of its first spelling."""
+        rows: dict[str, int] = {}
+        for word, row in self.rows.items():
+            rows.setdefault(to_nfc(word).lower(), row)
+        return rows
+
+    def find(self, word: object) -> int | None:
+        if not isinstance(word, str):
+            return None
+        if word in self.rows:
+            return self.rows[word]
+        word = to_nfc(word)
+        if (row := self.lower_case_rows.get(word.lower())) is None:
+            return None
+        return self.composed_rows.get(word, row)
 
 
 class WordVectors:
@@ -27,10 +57,11 @@ class WordVectors:
     def __init__(self, words: Iterable[str], vectors: Any) -> None:
         self.words = list(words)
         self.vectors = np.asarray(vectors, np.float32)
-        self._rows = {word: row for row, word in enumerate(self.words)}
-        if self.vectors.ndim != 2 or not len(self.vectors) == len(self._rows) == len(self.words):
+        self._index = WordIndex(self.words)
+        distinct = len(self._index.rows)
+        if self.vectors.ndim != 2 or not len(self.vectors) == distinct == len(self.words):
             raise InputError(
-                f"There are {len(self.words):,} words, {len(self._rows):,} of them distinct, and "
+                f"There are {len(self.words):,} words, {distinct:,} of them distinct, and "
                 f"vectors of shape {self.vectors.shape}. Give each word once, with one row."
             )
 
@@ -43,7 +74,7 @@ class WordVectors:
         `limit` reads only that many words from the top, which are usually the most frequent.
         """
         if limit is not None:
-            check_number("limit", limit, least=1, whole=True)
+            check_number("limit", limit, at_least=1, whole=True)
         if os.path.isfile(f"{path}/run.json"):  # noqa: PTH113 - Path raises on a long name
             raise InputError(f"{path} is a run. Open it with keras_seq.load.")
         return WordVectors(*read_vectors(path, encoding, limit))
@@ -62,28 +93,36 @@ class WordVectors:
         return iter(self.words)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and (word in self._rows or _folded(word) in self._folded_rows)
+        return self._index.find(word) is not None
 
     def __getitem__(self, word: str) -> np.ndarray:
-        return self.vectors[self._row(word)]
+        return self.vectors[self._find_row(word)]
 
     def most_similar(self, word: str, n: int = 10) -> list[tuple[str, float]]:
         """The `n` other words that are nearest, each with its cosine."""
-        row = self._row(word)
-        return self._nearest(self._units[row], [row], n)
+        row = self._find_row(word)
+        return self._find_nearest(self._unit_vectors[row], [row], n)
 
     def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
         """`a` is to `b` as `c` is to these, best first: `analogy("man", "king", "woman")`."""
-        rows = [self._row(word) for word in (a, b, c)]
-        return self._nearest(np.array([-1, 1, 1], np.float32) @ self._units[rows], rows, n)
+        rows = [self._find_row(word) for word in (a, b, c)]
+        return self._find_nearest(
+            np.array([-1, 1, 1], np.float32) @ self._unit_vectors[rows], rows, n
+        )
 
-    def evaluate(self, data: QuestionFiles, *, encoding: str = "utf-8") -> dict[str, float]:
+    def evaluate(
+        self, data: QuestionFiles | Questions, *, encoding: str = "utf-8"
+    ) -> dict[str, float]:
         """Scores on a file, or a list of files, with the share of questions that could be asked.
 
         Analogies give `analogy_accuracy` and `analogy_coverage`. Rated pairs give `spearman`, as
         the mean over the files, and `similarity_coverage`. A score with no coverage is NaN.
         """
-        return self._scores(Questions.read(data, encoding))
+        questions = data if isinstance(data, Questions) else Questions.read(data, encoding)
+        # One spelling of each word, so that its other spellings do not compete with it.
+        rows = self._index.lower_case_rows
+        positions = {word: position for position, word in enumerate(rows)}
+        return questions.score(positions, self._unit_vectors[list(rows.values())])
 
     def embedding_layer(
         self, vocabulary: Sequence[str] | Mapping[str, int] | None = None, **options: Any
@@ -100,52 +139,33 @@ class WordVectors:
 
         table = self.vectors
         if vocabulary is not None:
-            rows = np.array([self._row(x) if x in self else -1 for x in _by_row(vocabulary)], int)
+            rows = np.array(
+                [self._find_row(x) if x in self else -1 for x in _order_by_row(vocabulary)], int
+            )
             table = np.where(rows[:, None] < 0, np.float32(0), table[rows])
         return keras.layers.Embedding(
             *table.shape, weights=[table], **{"trainable": False} | options
         )
 
-    def _scores(self, questions: Questions) -> dict[str, float]:
-        folded = self._folded_rows  # a word's other spellings must not compete with it
-        rows = {word: index for index, word in enumerate(folded)}
-        return questions.scores(rows, self._units[list(folded.values())])
-
     @cached_property
-    def _folded_rows(self) -> dict[str, int]:
-        folded: dict[str, int] = {}
-        for row, word in enumerate(self.words):
-            folded.setdefault(_folded(word), row)
-        return folded
+    def _unit_vectors(self) -> np.ndarray:
+        return _normalize(self.vectors)
 
-    @cached_property
-    def _composed_rows(self) -> dict[str, int]:
-        """Each word as it is written, and in the composed form."""
-        return {composed(word): row for word, row in reversed(self._rows.items())} | self._rows
-
-    @cached_property
-    def _units(self) -> np.ndarray:
-        return _unit(self.vectors)
-
-    def _row(self, word: str) -> int:
-        if word not in self:
+    def _find_row(self, word: str) -> int:
+        if (row := self._index.find(word)) is None:
             raise InputError(f"{word!r} has no vector. Test a word first with `word in vectors`.")
-        if word in self._rows:
-            return self._rows[word]
-        return self._composed_rows.get(composed(word), self._folded_rows[_folded(word)])
+        return row
 
-    def _nearest(self, target: np.ndarray, apart: list[int], n: int) -> list[tuple[str, float]]:
-        check_number("n", n, least=1, whole=True)
-        cosines = self._units @ _unit(target)
-        best = np.argsort(-cosines, kind="stable")[: n + len(apart)]
-        return [(self.words[row], float(cosines[row])) for row in best if row not in apart][:n]
-
-
-def _folded(word: str) -> str:
-    return composed(word).lower()
+    def _find_nearest(
+        self, target: np.ndarray, excluded: list[int], n: int
+    ) -> list[tuple[str, float]]:
+        check_number("n", n, at_least=1, whole=True)
+        cosines = self._unit_vectors @ _normalize(target)
+        best = np.argsort(-cosines, kind="stable")[: n + len(excluded)]
+        return [(self.words[row], float(cosines[row])) for row in best if row not in excluded][:n]
 
 
-def _by_row(vocabulary: Any) -> list[Any]:
+def _order_by_row(vocabulary: Any) -> list[Any]:
     """The word of each row, or None."""
     ordered = isinstance(vocabulary, Iterable) and not isinstance(vocabulary, str | set | frozenset)
     words = list(vocabulary) if ordered else []
@@ -154,10 +174,12 @@ def _by_row(vocabulary: Any) -> list[Any]:
     if not isinstance(vocabulary, Mapping):
         return words
     for word, row in vocabulary.items():
-        check_number(f"vocabulary[{word!r}]", row, least=0, most=len(words) + 10**6, whole=True)
-    owners = {row: word for word, row in reversed(list(vocabulary.items()))}
-    return [owners.get(row) for row in range(max(owners) + 1)]
+        check_number(
+            f"vocabulary[{word!r}]", row, at_least=0, at_most=len(words) + 10**6, whole=True
+        )
+    words_by_row = {row: word for word, row in reversed(list(vocabulary.items()))}
+    return [words_by_row.get(row) for row in range(max(words_by_row) + 1)]
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def _normalize(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)

@@ -1,4 +1,4 @@
-"""Turns a stream of text into numbered tokens on disk, and ranks its words."""
+"""Turns a stream of text into token ids on disk, and ranks its words."""
 
 import hashlib
 from collections import defaultdict
@@ -8,29 +8,29 @@ from itertools import count
 import numpy as np
 
 from keras_seq._startup import load_keras
-from keras_seq.data.scratch import Scratch
-from keras_seq.data.unicode import composed
+from keras_seq.data.io.scratch import Scratch
+from keras_seq.data.text.unicode import to_nfc
 from keras_seq.embeddings.frequencies import DistinctLines
 from keras_seq.errors import InputError
 
-MOST_WORDS = 20_000_000  # distinct, before the minimum count applies
+MAX_WORDS = 20_000_000  # distinct, before the minimum count applies
 LINE_END, DROPPED = -1, -2  # in place of a rank
-_MOST_UNBROKEN = 10_000_000  # characters
-_PIECE = 1 << 20  # characters
+_MAX_UNBROKEN = 10_000_000  # characters
+_CHUNK_SIZE = 1 << 20  # characters
 
 
-def _prose(text: str) -> str:
+def _separate_prose(text: str) -> str:
     load_keras()
-    from keras_seq.embeddings import prose
+    from keras_seq.embeddings import word_tokenizer
 
-    return prose.spaced(text).numpy().decode()
+    return word_tokenizer.separate_tokens(text).numpy().decode()
 
 
-TOKENIZERS = {"prose": _prose, "whitespace": lambda text: text.replace("\t", " ")}
+TOKENIZERS = {"prose": _separate_prose, "whitespace": lambda text: text.replace("\t", " ")}
 
 
 class Tokens:
-    """Each token is stored as the number of its word's first appearance, 0 being a line's end."""
+    """A text as ids on disk. Words get ids in order of appearance, and 0 is a line's end."""
 
     def __init__(
         self,
@@ -44,63 +44,65 @@ class Tokens:
 
         With `distinct`, its counts decide which words are common enough to keep.
         """
-        spaced = TOKENIZERS[tokenizer] if isinstance(tokenizer, str) else tokenizer
+        separate_tokens = TOKENIZERS[tokenizer] if isinstance(tokenizer, str) else tokenizer
         self.name = name
         self.stored = Scratch(np.int32)
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        line_end = numbers["\n"]
+        word_ids: dict[str, int] = defaultdict(count().__next__)
+        line_end = word_ids["\n"]
         totals, digest = np.zeros(0, np.int64), hashlib.sha256()
-        for piece in _whole_words(text, name):
-            digest.update(piece.encode())
-            piece = composed(piece) if normalize_unicode else piece
-            words = filter(None, spaced(piece).replace("\n", " \n ").split(" "))
-            found = np.fromiter(map(numbers.__getitem__, words), np.int32)
-            self.stored.append(found)
-            if len(numbers) > MOST_WORDS:
+        for chunk in _chunk_at_spaces(text, name):
+            digest.update(chunk.encode())
+            chunk = to_nfc(chunk) if normalize_unicode else chunk
+            words = filter(None, separate_tokens(chunk).replace("\n", " \n ").split(" "))
+            ids = np.fromiter(map(word_ids.__getitem__, words), np.int32)
+            self.stored.append(ids)
+            if len(word_ids) > MAX_WORDS:
                 raise InputError(
-                    f"{name} is past the limit of {MOST_WORDS:,} distinct words. Remove what is "
+                    f"{name} is past the limit of {MAX_WORDS:,} distinct words. Remove what is "
                     "not prose, such as identifiers and addresses, or use a part of it."
                 )
-            if len(numbers) > len(totals):
-                totals = np.pad(totals, (0, 2 * len(numbers) - len(totals)))
-            np.add.at(totals, found, 1)
+            if len(word_ids) > len(totals):
+                totals = np.pad(totals, (0, 2 * len(word_ids) - len(totals)))
+            np.add.at(totals, ids, 1)
             if distinct:
-                distinct.add(found)
+                distinct.add(ids)
         totals[line_end : line_end + 1] = 0
-        self._words, self._totals = list(numbers), totals[: len(numbers)]
+        self._words, self._totals = list(word_ids), totals[: len(word_ids)]
         self.count = int(totals.sum())
         self.distinct_count = distinct.total if distinct else self.count
         self._frequencies = distinct.counts if distinct else self._totals
         self.fingerprint = digest.hexdigest()
 
-    def ranked(self, least: int, most: int | None) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """The vocabulary in Stanford's order, its words' counts, and each stored number's rank."""
+    def rank_words(
+        self, min_count: int, max_vocab: int | None
+    ) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The vocabulary in Stanford's order, its words' counts, and each id's rank."""
         # Code points sort as their UTF-8 bytes do.
-        common = np.flatnonzero(self._frequencies >= least)
+        common = np.flatnonzero(self._frequencies >= min_count)
         kept = sorted(common.tolist(), key=self._words.__getitem__)
-        order = np.array(kept, int)[np.argsort(-self._totals[kept], kind="stable")][:most]
+        order = np.array(kept, int)[np.argsort(-self._totals[kept], kind="stable")][:max_vocab]
         ranks = np.full(len(self._words), DROPPED, np.int32)
         ranks[0], ranks[order] = LINE_END, np.arange(len(order))
         return [self._words[index] for index in order], self._totals[order], ranks
 
 
-def _whole_words(text: Iterable[str], name: str) -> Iterator[str]:
-    """The text again, in pieces of about one size that end at a blank."""
-    held, size = [], 0
+def _chunk_at_spaces(text: Iterable[str], name: str) -> Iterator[str]:
+    """The text again, in chunks of similar size that end with whitespace."""
+    pending, size = [], 0
     for part in text:
-        for start in range(0, len(part), _PIECE):
-            held.append(part[start : start + _PIECE])
-            size += len(held[-1])
-            if size < _PIECE:
+        for start in range(0, len(part), _CHUNK_SIZE):
+            pending.append(part[start : start + _CHUNK_SIZE])
+            size += len(pending[-1])
+            if size < _CHUNK_SIZE:
                 continue
-            piece = "".join(held)
+            chunk = "".join(pending)
             # A line's end is best, since a space may lie inside <br />.
-            cut = piece.rfind("\n") + 1 or max(map(piece.rfind, " \t")) + 1
-            held, size = [piece[cut:]], len(piece) - cut
-            if size > _MOST_UNBROKEN:
+            cut = chunk.rfind("\n") + 1 or max(map(chunk.rfind, " \t")) + 1
+            pending, size = [chunk[cut:]], len(chunk) - cut
+            if size > _MAX_UNBROKEN:
                 raise InputError(
-                    f"{name} has over {_MOST_UNBROKEN:,} characters in a row with no space or "
+                    f"{name} has over {_MAX_UNBROKEN:,} characters in a row with no space or "
                     "line end, which is past the limit. Break the text into lines."
                 )
-            yield piece[:cut]
-    yield "".join(held)
+            yield chunk[:cut]
+    yield "".join(pending)

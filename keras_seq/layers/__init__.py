@@ -1,6 +1,6 @@
 """Keras layers that run a cell over time."""
 
-import keras  # noqa: F401, first, since loading it imports the modules below
+import keras  # noqa: F401, first, because its import hook loads the modules below
 
 from keras_seq.layers.bidirectional import Bidirectional
 from keras_seq.layers.echo_state.network import EchoStateNetwork

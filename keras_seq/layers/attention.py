@@ -1,4 +1,4 @@
-"""Attention of a decoder to an encoder's outputs, and the plain product that it is made of."""
+"""A decoder's attention over an encoder's outputs."""
 
 import math
 from typing import Any, NamedTuple
@@ -10,18 +10,18 @@ from keras_seq._types import Shape, Tensor
 from keras_seq.layers import engine
 
 
-def product(values: Tensor, matrix: Tensor) -> Tensor:
-    """`values @ matrix`, in bfloat16 where the recurrent products are."""
-    low = "bfloat16" if engine.mode.get().bfloat16 else values.dtype
-    rows = ops.reshape(ops.cast(values, low), (-1, values.shape[-1]))
-    result = ops.cast(ops.matmul(rows, ops.cast(matrix, low)), values.dtype)
+def mixed_matmul(values: Tensor, matrix: Tensor) -> Tensor:
+    """`values @ matrix`, in bfloat16 if the recurrent layers multiply in bfloat16."""
+    dtype = "bfloat16" if engine.mode.get().bfloat16 else values.dtype
+    rows = ops.reshape(ops.cast(values, dtype), (-1, values.shape[-1]))
+    result = ops.cast(ops.matmul(rows, ops.cast(matrix, dtype)), values.dtype)
     return ops.reshape(result, (*ops.shape(values)[:-1], matrix.shape[-1]))
 
 
 class Memory(NamedTuple):
     keys: Tensor  # [batch, heads, width / heads, source]
     values: Tensor  # [batch, heads, source, width / heads]
-    closed: Tensor  # [batch, 1, 1, source], far below zero in padding
+    padding_bias: Tensor  # [batch, 1, 1, source], 0, or a large negative number at padding
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -31,8 +31,8 @@ class Attention(keras.layers.Layer):
         a_h = softmax(x Q_h (m K_h)' / sqrt(width / heads))      [batch, queries, source]
         y = [a_1 m V_1, ..., a_heads m V_heads] O                [batch, queries, width]
 
-    Keras's own layer projects m at each call. Here `remember` does so once for all the steps of
-    a search. A call returns y and the mean of the a_h.
+    Keras's own layer projects m at each call. Here `project_memory` projects it once for a whole
+    beam search. A call returns y and the mean of the a_h.
     """
 
     def __init__(self, heads: int, **kwargs: Any) -> None:
@@ -46,21 +46,23 @@ class Attention(keras.layers.Layer):
             for name in ("query", "key", "value", "mixing")
         )
 
-    def remember(self, encoded: Tensor, present: Tensor) -> Memory:
-        keys, values = (self._by_head(product(encoded, x)) for x in (self.key, self.value))
-        closed = (ops.cast(present, encoded.dtype) - 1) * 1e9
+    def project_memory(self, encoded: Tensor, mask: Tensor) -> Memory:
+        """Project the encoder's outputs to keys and values."""
+        keys, values = (self._split_heads(mixed_matmul(encoded, x)) for x in (self.key, self.value))
+        padding_bias = (ops.cast(mask, encoded.dtype) - 1) * 1e9
         keys = ops.transpose(keys, (0, 1, 3, 2)) / math.sqrt(keys.shape[-1])
-        return Memory(keys, values, closed[:, None, None])
+        return Memory(keys, values, padding_bias[:, None, None])
 
     def call(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        keys, values, closed = memory
-        weights = ops.softmax(
-            ops.matmul(self._by_head(product(queries, self.query)), keys) + closed
+        keys, values, padding_bias = memory
+        scores = ops.matmul(self._split_heads(mixed_matmul(queries, self.query)), keys)
+        weights = ops.softmax(scores + padding_bias)
+        context = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
+        return mixed_matmul(ops.reshape(context, ops.shape(queries)), self.mixing), ops.mean(
+            weights, 1
         )
-        heard = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
-        return product(ops.reshape(heard, ops.shape(queries)), self.mixing), ops.mean(weights, 1)
 
-    def _by_head(self, values: Tensor) -> Tensor:
+    def _split_heads(self, values: Tensor) -> Tensor:
         shape = *ops.shape(values)[:2], self.heads, values.shape[-1] // self.heads
         return ops.transpose(ops.reshape(values, shape), (0, 2, 1, 3))
 

@@ -1,4 +1,4 @@
-"""Keras's `Bidirectional`, mended so that masks survive it."""
+"""Keras's `Bidirectional`, with its handling of masks fixed."""
 
 from typing import Any
 

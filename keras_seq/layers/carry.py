@@ -1,10 +1,10 @@
 """Threads state through the recurrent layers of any model, without changing the model.
 
-    with carrying(states) as carry:
+    with carry_states(states) as carry:
         outputs = model(chunk)
     states = carry.after
 
-Truncated back-propagation, scoring, generation and the streaming export all rest on this.
+Truncated back-propagation, scoring, generation and the streaming export all use this.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,18 +19,20 @@ from keras_seq._types import Tensor
 
 @dataclass
 class Carry:
-    """The states of the layers, flat, in the order in which the layers are called."""
+    """The states of all recurrent layers, as flat lists in the order of the layers' calls."""
 
-    given: Sequence[Tensor] | None
+    states_in: Sequence[Tensor] | None
     fresh: Tensor
     mask: Tensor
-    before: list[Tensor] = field(default_factory=list)
-    after: list[Tensor] = field(default_factory=list)
+    before: list[Tensor] = field(default_factory=list)  # the states that the layers started from
+    after: list[Tensor] = field(default_factory=list)  # the states that they ended with
 
     def take(self, initial: list[Tensor]) -> list[Tensor]:
-        """The next layer's states. `initial` is where that layer starts a sequence."""
-        start = len(self.before)
-        states = initial if self.given is None else list(self.given[start : start + len(initial)])
+        """Return the next layer's states. `initial` is its state at the start of a sequence."""
+        states = initial
+        if self.states_in is not None:
+            start = len(self.before)
+            states = list(self.states_in[start : start + len(initial)])
         if self.fresh is not None:
             fresh = self.fresh[:, None]
             states = [ops.where(fresh, new, old) for new, old in zip(initial, states, strict=True)]
@@ -42,12 +44,13 @@ active: ContextVar[Carry | None] = ContextVar("carry", default=None)
 
 
 @contextmanager
-def carrying(
+def carry_states(
     states: Sequence[Tensor] | None = None, fresh: Tensor = None, mask: Tensor = None
 ) -> Iterator[Carry]:
-    """Start from `states`, or anew where that is None and in the rows where `fresh` is true.
+    """Start the layers inside from `states`, and collect their last states.
 
-    `mask` serves the layers that get none, because one before them, such as a convolution, has
+    Layers start from their initial state if `states` is None, and in the rows where `fresh` is
+    true. `mask` is for layers that receive none because an earlier layer, such as a convolution,
     dropped it.
     """
     carry = Carry(states, fresh, mask)

@@ -9,12 +9,13 @@ from typing import Any, Self
 import keras
 from keras import ops
 
+from keras_seq._compat import all_layers
 from keras_seq._types import Nest, Shape, Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.cells.stack import StackedCell
 from keras_seq.errors import InputError
 from keras_seq.layers import carry, engine
-from keras_seq.layers.engine.recurrence import MAX_CUDNN_TOKENS, Form, Operands, Recurrence
+from keras_seq.layers.engine.recurrence import MAX_CUDNN_TOKENS, Operands, PassConfig, Recurrence
 
 FLAGS = (
     "return_sequences",
@@ -26,22 +27,26 @@ FLAGS = (
 )
 
 
-class _Recurrences:
+class _RecurrenceCache:
     """A layer's traced functions, kept where neither Keras nor a SavedModel tracks them."""
 
     def __init__(self) -> None:
-        self._by_form: dict[Form, Recurrence] = {}
+        self._by_config: dict[PassConfig, Recurrence] = {}
         self._settings: list[Any] = []
 
-    def get(self, cell: Cell, form: Form) -> Recurrence:
+    def get(self, cell: Cell, config: PassConfig) -> Recurrence:
         # A trace holds the cell's numbers as constants, so it is stale once one of them changes.
-        attributes = (x for part in cell._flatten_layers() for x in vars(part).items())
-        settings = [x for x in attributes if isinstance(x[1], Real | str) and x[0][0] != "_"]
+        settings = [
+            (name, value)
+            for layer in all_layers(cell)
+            for name, value in vars(layer).items()
+            if isinstance(value, Real | str) and not name.startswith("_")
+        ]
         if settings != self._settings:
-            self._by_form, self._settings = {}, settings
-        if form not in self._by_form:
-            self._by_form[form] = Recurrence(cell, form)
-        return self._by_form[form]
+            self._by_config, self._settings = {}, settings
+        if config not in self._by_config:
+            self._by_config[config] = Recurrence(cell, config)
+        return self._by_config[config]
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -50,22 +55,22 @@ class Recurrent(keras.layers.Layer):
 
     Args:
         cell: A `keras_seq.cells.Cell`, or a list of them to stack.
-        return_sequences: Return every step's output, and not the last alone.
+        return_sequences: Return the output of every timestep, instead of only the last.
         return_state: Return the last states after the output.
         go_backwards: Read from the end. The outputs come in the order of reading, as in Keras.
         stateful: Start each call where the last one ended, until `reset_state`.
-        zero_output_for_mask: Output zeros at a masked step, and not the output before it.
-        recompute: Keep one state for each block of steps, and compute the rest again in the
+        zero_output_for_mask: Output zeros at a masked timestep, instead of the previous output.
+        recompute: Keep one state for each block of timesteps, and compute the rest again in the
             backward pass. Slower, and a long sequence needs far less memory.
 
     Call arguments:
-        sequences: [batch, time, features], or whole numbers [batch, time] with `embeddings`.
+        sequences: [batch, time, features], or integers [batch, time] with `embeddings`.
         initial_state: One [batch, size] tensor for each of the cell's `state_size`.
-        mask: [batch, time]. A step that is false leaves the state as it is.
+        mask: [batch, time]. A timestep that is false leaves the state unchanged.
         training: Whether dropout applies.
         teacher: [batch, time, output], the true outputs, for a cell that feeds its output back.
         embeddings: A [tokens, features] table. The result is that of looking `sequences` up
-            first, but the table is projected instead of every step: faster for a small table.
+            first, but the table is projected instead of each timestep: faster for a small table.
     """
 
     def __init__(
@@ -104,14 +109,14 @@ class Recurrent(keras.layers.Layer):
         self.zero_output_for_mask = zero_output_for_mask
         self.recompute = recompute
         self.supports_masking = True
-        # Or else `fit` on a GPU compiles the model with XLA, which cannot call cuDNN.
+        # Otherwise `fit` on a GPU compiles the model with XLA, which cannot call cuDNN.
         self.supports_jit = recompute or not engine.suits_cudnn(cell)
-        # Out of Keras's sight, as in its own layers: the states are not weights to exchange.
+        # Hidden from Keras's tracking, as in its own layers, so `get_weights` omits the states.
         self._stateful = SimpleNamespace(states=None)
-        self._recurrences = _Recurrences()
+        self._recurrences = _RecurrenceCache()
 
     def build(self, sequences_shape: Shape, embeddings_shape: Shape | None = None) -> None:
-        features = _features(sequences_shape, embeddings_shape)
+        features = _count_features(sequences_shape, embeddings_shape)
         if not self.cell.built:
             self.cell.build((sequences_shape[0], features))
         self._features = features
@@ -135,7 +140,7 @@ class Recurrent(keras.layers.Layer):
         return self.cell.get_initial_state(batch_size)
 
     def reset_state(self) -> None:
-        """Make a stateful layer start anew."""
+        """Reset a stateful layer to its initial state."""
         if self.states:
             initial = self.get_initial_state(self.states[0].shape[0])
             for variable, value in zip(self.states, initial, strict=True):
@@ -148,7 +153,7 @@ class Recurrent(keras.layers.Layer):
     def step(self, inputs: Tensor, states: Nest = None) -> tuple[Tensor, list[Tensor]]:
         """One step of inference: [batch, features] and the states to the output and the next."""
         inputs = ops.convert_to_tensor(inputs)
-        return self.cell(inputs, self._given_or_initial(states, inputs), training=False)
+        return self.cell(inputs, self.resolve_states(states, inputs), training=False)
 
     def call(
         self,
@@ -162,55 +167,61 @@ class Recurrent(keras.layers.Layer):
     ) -> Nest:
         cell = self.cell
         mask = sequences_mask if mask is None else mask
-        self._check(sequences, mask, teacher, embeddings)
+        self._check_call(sequences, mask, teacher, embeddings)
         batch = ops.shape(sequences)[0]
         if initial_state is None and self.stateful:
             initial_state = list(self.states or ())
-        states = self._given_or_initial(initial_state, sequences)
-        if carried := carry.active.get():
-            states = carried.take(states)
-            if mask is None and carried.mask is not None:
-                fits = _fits(tuple(carried.mask.shape), tuple(sequences.shape[:2]))
-                mask = carried.mask if fits else None
+        states = self.resolve_states(initial_state, sequences)
+        if outer_carry := carry.active.get():
+            states = outer_carry.take(states)
+            if mask is None and outer_carry.mask is not None:
+                fits = _shapes_match(tuple(outer_carry.mask.shape), tuple(sequences.shape[:2]))
+                mask = outer_carry.mask if fits else None
 
-        dropout = cell._draw_masks(batch) if training else []
-        if embeddings is not None and self._looks_up_first(embeddings, training):
+        dropout = cell.draw_dropout_masks(batch) if training else []
+        if embeddings is not None and self._should_embed_first(embeddings, training):
             sequences, embeddings = ops.take(embeddings, sequences, axis=0), None
-        form = Form(
-            tokens=embeddings is not None,
-            emits=self.return_sequences,
-            holds=not self.return_sequences or (mask is not None and not self.zero_output_for_mask),
-            zero_masked=self.zero_output_for_mask,
-            recomputes=self.recompute or engine.mode.get().recompute,
+        repeats_output = mask is not None and not self.zero_output_for_mask
+        config = PassConfig(
+            token_inputs=embeddings is not None,
+            return_sequences=self.return_sequences,
+            carries_output=repeats_output or not self.return_sequences,
+            zero_output_for_mask=self.zero_output_for_mask,
+            recompute=self.recompute or engine.mode.get().recompute,
             bfloat16=engine.mode.get().bfloat16 and cell.compute_dtype == "float32",
         )
-        recurrence = self._recurrences.get(cell, form)
-        values = cell._weight_values()
+        recurrence = self._recurrences.get(cell, config)
+        values = cell.read_weights()
         weights = [values[id(variable)] for variable in recurrence.variables]
-        if form.tokens:
-            with recurrence.bound(weights, []):
+        if config.token_inputs:
+            with recurrence.bind(weights, []):
                 weights = [*weights, cell.project(ops.cast(embeddings, cell.variable_dtype))]
-        held = [ops.zeros((batch, cell.output_size), cell.variable_dtype)] * form.holds
-        series = self._series(sequences, mask, teacher, form)
+        initial_carry = list(states)
+        if config.carries_output:
+            initial_carry.append(ops.zeros((batch, cell.output_size), cell.variable_dtype))
+        series = self._prepare_series(sequences, mask, teacher, config)
 
-        outputs, last = engine.run(recurrence, Operands(weights, dropout, series, states + held))
+        outputs, last = engine.run(recurrence, Operands(weights, dropout, series, initial_carry))
 
         states = list(last[: len(states)])
-        if carried:
-            carried.after += states
+        if outer_carry:
+            outer_carry.after += states
         for variable, state in zip(self.states or (), states, strict=False):
             variable.assign(state)
         output = outputs if self.return_sequences else ops.cast(last[-1], cell.compute_dtype)
         return (output, *states) if self.return_state else output
 
-    def _looks_up_first(self, embeddings: Tensor, training: bool) -> bool:
-        if training and self.cell._input_dropout:  # the masks differ by row
+    def _should_embed_first(self, embeddings: Tensor, training: bool) -> bool:
+        """Whether to look the tokens up first, instead of projecting the embedding table."""
+        if training and self.cell.input_dropout:  # the masks differ by row
             return True
         rows = embeddings.shape[0]
         return rows is None or (rows > MAX_CUDNN_TOKENS and engine.suits_cudnn(self.cell))
 
-    def _series(self, inputs: Tensor, mask: Tensor, teacher: Tensor, form: Form) -> Nest:
-        if form.tokens:
+    def _prepare_series(
+        self, inputs: Tensor, mask: Tensor, teacher: Tensor, config: PassConfig
+    ) -> Nest:
+        if config.token_inputs:
             inputs = ops.cast(inputs, "int32")
         elif keras.backend.standardize_dtype(inputs.dtype) != self.compute_dtype:
             inputs = ops.cast(inputs, self.variable_dtype)
@@ -221,27 +232,30 @@ class Recurrent(keras.layers.Layer):
             series["teacher"] = ops.cast(teacher, self.variable_dtype)
         return {name: ops.flip(x, 1) for name, x in series.items()} if self.go_backwards else series
 
-    def _given_or_initial(self, given: Nest, inputs: Tensor) -> list[Tensor]:
+    def resolve_states(self, given: Nest, inputs: Tensor) -> list[Tensor]:
+        """Check and cast the `given` states, or return the initial states if that is None."""
         if given is None:
             return self.get_initial_state(ops.shape(inputs)[0])
         states = [ops.cast(state, self.variable_dtype) for state in keras.tree.flatten(given)]
-        found = [tuple(state.shape) for state in states]
-        wanted = [(inputs.shape[0], size) for size in self.cell.state_size]
-        if len(found) != len(wanted) or not all(map(_fits, found, wanted)):
+        actual = [tuple(state.shape) for state in states]
+        expected = [(inputs.shape[0], size) for size in self.cell.state_size]
+        if len(actual) != len(expected) or not all(map(_shapes_match, actual, expected)):
             raise InputError(
-                f"{self.name} needs states of shapes {wanted} for this batch, and has {found}. "
+                f"{self.name} needs states of shapes {expected} for this batch, and has {actual}. "
                 "Give one [batch, size] tensor for each state, and keep the batch size."
             )
         return states
 
-    def _check(self, sequences: Tensor, mask: Tensor, teacher: Tensor, embeddings: Tensor) -> None:
+    def _check_call(
+        self, sequences: Tensor, mask: Tensor, teacher: Tensor, embeddings: Tensor
+    ) -> None:
         shape = tuple(sequences.shape)
-        features = _features(shape, None if embeddings is None else tuple(embeddings.shape))
+        features = _count_features(shape, None if embeddings is None else tuple(embeddings.shape))
         if features != self._features:
             raise InputError(
-                f"{self.name} was built for {self._features} features a step, and got {features}."
+                f"{self.name} was built for {self._features} features, and got {features}."
             )
-        if mask is not None and not _fits(tuple(mask.shape), shape[:2]):
+        if mask is not None and not _shapes_match(tuple(mask.shape), shape[:2]):
             raise InputError(f"mask must be [batch, time], {shape[:2]}, and is {mask.shape}.")
         if teacher is None:
             return
@@ -250,8 +264,10 @@ class Recurrent(keras.layers.Layer):
                 f"{type(self.cell).__name__} does not feed its output back, so it takes no "
                 "teacher. Leave teacher out, or use JordanCell."
             )
-        if not _fits(tuple(teacher.shape), wanted := (*shape[:2], self.cell.output_size)):
-            raise InputError(f"teacher must have the output's shape {wanted}, not {teacher.shape}.")
+        if not _shapes_match(tuple(teacher.shape), expected := (*shape[:2], self.cell.output_size)):
+            raise InputError(
+                f"teacher must have the output's shape {expected}, not {teacher.shape}."
+            )
 
     def compute_output_shape(self, sequences_shape: Shape) -> Nest:
         batch, time = sequences_shape[:2]
@@ -282,17 +298,18 @@ class Recurrent(keras.layers.Layer):
         return cls(**(config | {"cell": keras.saving.deserialize_keras_object(config["cell"])}))
 
 
-def _features(sequences: Shape, embeddings: Shape | None) -> int:
+def _count_features(sequences: Shape, embeddings: Shape | None) -> int:
     rank, features = (3, sequences[-1]) if embeddings is None else (2, embeddings[-1])
     if len(sequences) != rank or features is None:
         raise InputError(
             "A recurrent layer takes [batch, time, features] with a known number of features, or "
             f"tokens [batch, time] with embeddings, and got {tuple(sequences)}. "
-            "For one value a step, add a last axis: x[..., None]."
+            "For a single feature, add a last axis: x[..., None]."
         )
     return features
 
 
-def _fits(found: Shape, wanted: Shape) -> bool:
-    pairs = zip(found, wanted, strict=False)
-    return len(found) == len(wanted) and all(None in pair or pair[0] == pair[1] for pair in pairs)
+def _shapes_match(actual: Shape, expected: Shape) -> bool:
+    if len(actual) != len(expected):
+        return False
+    return all(None in (x, y) or x == y for x, y in zip(actual, expected, strict=True))

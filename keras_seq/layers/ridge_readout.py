@@ -1,4 +1,4 @@
-"""A linear readout whose weights are solved for, and not descended to."""
+"""A linear readout that is fitted in closed form, not by gradient descent."""
 
 from typing import Any, Self
 
@@ -7,10 +7,10 @@ import numpy as np
 from keras import ops
 from scipy.linalg import lapack
 
-from keras_seq._gpu import unrounded_dtype
+from keras_seq._gpu import exact_matmul_dtype
 from keras_seq._types import Shape, Tensor
 from keras_seq.errors import InputError, check_number
-from keras_seq.layers.arrays import is_several, paired, validation_pair
+from keras_seq.layers.arrays import is_batch, pair_series, unpack_validation
 from keras_seq.layers.normal_equations import NormalEquations, Solution
 from keras_seq.layers.recursive_least_squares import RecursiveLeastSquares
 
@@ -30,7 +30,7 @@ class RidgeReadout(keras.layers.Layer):
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
-        check_number("units", units, least=1, whole=True)
+        check_number("units", units, at_least=1, whole=True)
         kwargs.setdefault("dtype", keras.config.dtype_policy().variable_dtype)
         super().__init__(**kwargs)
         self.units = int(units)
@@ -43,8 +43,8 @@ class RidgeReadout(keras.layers.Layer):
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
     def call(self, features: Tensor) -> Tensor:
-        wide = unrounded_dtype(self.compute_dtype)
-        product = ops.matmul(ops.cast(features, wide), ops.cast(self.kernel, wide))
+        dtype = exact_matmul_dtype(self.compute_dtype)
+        product = ops.matmul(ops.cast(features, dtype), ops.cast(self.kernel, dtype))
         return ops.cast(product, self.compute_dtype) + self.bias
 
     def fit(
@@ -60,23 +60,25 @@ class RidgeReadout(keras.layers.Layer):
 
         Args:
             features: [rows, features], [series, time, features], or a list of series.
-            targets: In the same form, with `units` values a step.
+            targets: In the same form, with `units` values a row.
             ridge: λ. By default the best on `validation`, or by generalised cross-validation.
-            washout: Leave out this many steps at the start of each series.
+            washout: Leave out this many rows at the start of each series.
             validation: (features, targets), with the same washout.
         """
-        check_number("washout", washout, least=0, whole=True)
+        check_number("washout", washout, at_least=0, whole=True)
 
-        def summed(features: Any, targets: Any) -> NormalEquations:
-            series = self._paired(features, targets)
+        def accumulate(features: Any, targets: Any) -> NormalEquations:
+            series = self._pair_series(features, targets)
             equations = NormalEquations(*self.kernel.shape)
             for x, y in series:
                 equations.add(x[washout:], y[washout:])
             return equations
 
-        equations = summed(features, targets)
-        held = None if validation is None else summed(*validation_pair(validation))
-        self._solve(equations, ridge, held)
+        equations = accumulate(features, targets)
+        validation_equations = None
+        if validation is not None:
+            validation_equations = accumulate(*unpack_validation(validation))
+        self.fit_equations(equations, ridge, validation_equations)
         return self
 
     def update(
@@ -93,26 +95,26 @@ class RidgeReadout(keras.layers.Layer):
         Returns:
             The prediction for each row before it was learned, in the shape of `targets`.
         """
-        check_number("forgetting", forgetting, above=0, most=1)
-        ((x, y), *more) = self._paired(features, targets)
-        if more or is_several(targets):
+        check_number("forgetting", forgetting, above=0, at_most=1)
+        ((x, y), *other_series) = self._pair_series(features, targets)
+        if other_series or is_batch(targets):
             raise InputError("update takes rows in turn. Give one series, [time, features].")
         if self._online is None:
             check_number("ridge", ridge := _ONLINE_RIDGE if ridge is None else ridge, above=0)
-            self._online, self.ridge = RecursiveLeastSquares.fresh(x.shape[1], ridge), ridge
+            self._online, self.ridge = RecursiveLeastSquares.from_scratch(x.shape[1], ridge), ridge
         elif ridge not in (None, self.ridge):
             raise InputError(f"This readout has learned with ridge={self.ridge}. Leave ridge out.")
         weights = np.vstack([self.bias.numpy(), self.kernel.numpy()], dtype=float)
         predictions = self._online.update(weights, x, y, forgetting)
-        self._set(weights[1:], weights[0])
+        self._assign_weights(weights[1:], weights[0])
         return predictions.reshape(np.shape(targets))
 
     def assign(self, solution: Solution) -> None:
-        """Take the weights of equations that were solved elsewhere."""
-        self._set(solution.kernel, solution.bias)
+        """Take the weights from equations that were solved elsewhere."""
+        self._assign_weights(solution.kernel, solution.bias)
         self.ridge, self._online = solution.ridge, None
 
-    def _set(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+    def _assign_weights(self, kernel: np.ndarray, bias: np.ndarray) -> None:
         if not all((abs(x) <= np.finfo(self.variable_dtype).max).all() for x in (kernel, bias)):
             raise InputError(
                 f"The readout's weights do not fit in {self.variable_dtype}. Scale the features "
@@ -121,16 +123,18 @@ class RidgeReadout(keras.layers.Layer):
         self.kernel.assign(kernel)
         self.bias.assign(bias)
 
-    def _solve(
-        self, equations: NormalEquations, ridge: float | None, held: NormalEquations | None
+    def fit_equations(
+        self, equations: NormalEquations, ridge: float | None, validation: NormalEquations | None
     ) -> None:
-        if held and not held.rows:
-            raise InputError("The washout leaves no step of validation. Give a longer series.")
-        self.assign(solution := equations.solve(ridge, held))
-        self._online = RecursiveLeastSquares.after(equations, solution.ridge)
+        """Solve `equations`, take the solution's weights, and prepare for `update`."""
+        if validation and not validation.rows:
+            raise InputError("The washout leaves no row of validation. Give a longer series.")
+        self.assign(solution := equations.solve(ridge, validation))
+        self._online = RecursiveLeastSquares.from_equations(equations, solution.ridge)
 
-    def _paired(self, features: Any, targets: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        series = paired(features, targets, self.kernel.shape[0] if self.built else None, self.units)
+    def _pair_series(self, features: Any, targets: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+        width = self.kernel.shape[0] if self.built else None
+        series = pair_series(features, targets, width, self.units)
         if not self.built:
             self.build(series[0][0].shape)
         return series
@@ -141,7 +145,7 @@ class RidgeReadout(keras.layers.Layer):
             store["ridge"] = np.float64(self.ridge)
         if online := self._online:
             store["triangle"] = lapack.dtrttp(online.triangle)[0]
-            store["penalty"] = np.array([online.ridge, online.left])
+            store["penalty"] = np.array([online.ridge, online.penalty_fraction])
 
     def load_own_variables(self, store: Any) -> None:
         names = set(store.keys())

@@ -12,15 +12,15 @@ from keras_seq.cells.lstm import LSTMCell
 from keras_seq.cells.reservoir import ReservoirCell
 from keras_seq.layers.recurrent import FLAGS, Recurrent
 
-_FOR_THE_LAYER = (*FLAGS, "name", "trainable", "activity_regularizer", "input_shape")
+_LAYER_ARGUMENTS = (*FLAGS, "name", "trainable", "activity_regularizer", "input_shape")
 
 
 class _Shorthand(Recurrent):
     cell_class: type[Cell]
 
     def __init__(self, units: int, *args: Any, **kwargs: Any) -> None:
-        own = {name: kwargs.pop(name) for name in _FOR_THE_LAYER if name in kwargs}
-        super().__init__(self.cell_class(units, *args, **kwargs), **own)
+        layer_kwargs = {name: kwargs.pop(name) for name in _LAYER_ARGUMENTS if name in kwargs}
+        super().__init__(self.cell_class(units, *args, **kwargs), **layer_kwargs)
 
     @property
     def units(self) -> int:
@@ -32,8 +32,8 @@ class _Shorthand(Recurrent):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        revive = keras.saving.deserialize_keras_object
-        return cls(**{name: revive(value) for name, value in config.items()})
+        deserialize = keras.saving.deserialize_keras_object
+        return cls(**{name: deserialize(value) for name, value in config.items()})
 
 
 @keras.saving.register_keras_serializable("keras_seq")

@@ -1,6 +1,6 @@
-"""Losses on TensorFlow tensors, each with one value a sequence."""
+"""Losses on TensorFlow tensors. Each returns one value per sequence."""
 
-import keras  # noqa: F401, first, since loading it imports the modules below
+import keras  # noqa: F401, first, because its import hook loads the modules below
 
 from keras_seq.losses.ctc import ctc_loss
 from keras_seq.losses.gaussian import jump_kl_loss, jump_likelihood_loss, prediction_loss

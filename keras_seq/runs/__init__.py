@@ -1,1 +1,1 @@
-"""The run folder, and the SavedModel in it."""
+"""The run folder: its record, its model file and its migrations."""

@@ -1,4 +1,4 @@
-"""Brings what an earlier format stored up to the present one."""
+"""Upgrades the options that an earlier format stored to the current format."""
 
 from typing import Any
 
@@ -11,11 +11,32 @@ _ADDED_IN_2 = {
     ),
     "normalize_unicode": ("charlm", "classify", "glove"),
 }
+# Format 2 stored these options for tasks that refused any value for them.
+_REMOVED_IN_3 = {
+    "truncation": ("classify", "handwriting", "speech", "translate"),
+    "ridge": ("charlm", "translate"),
+}
+_TFDS_TEST_SPLIT_SINCE_3 = ("charlm", "classify", "speech")
 
 
-def migrated_options(stored: dict[str, Any]) -> dict[str, Any]:
+def migrate_options(stored: dict[str, Any]) -> dict[str, Any]:
     """The options of `run.json`, or of a comparison's or a search's record."""
     options = dict(stored["options"])
     if stored["format"] < 2:
         options |= {name: False for name, tasks in _ADDED_IN_2.items() if stored["task"] in tasks}
+    if stored["format"] < 3:
+        _migrate_to_3(options, stored["task"], stored["data"])
     return options
+
+
+def _migrate_to_3(options: dict[str, Any], task: str, fingerprints: dict[str, str]) -> None:
+    for name, tasks in _REMOVED_IN_3.items():
+        if task in tasks:
+            options.pop(name, None)
+    if task == "forecast" and options.get("readout") == "ridge":
+        # It stored the defaults of gradient descent, which a ridge readout refuses.
+        options |= {name: None for name in ("learning_rate", "weight_decay") if name in options}
+    test_options = [options.get(name) for name in ("test", "test_speakers", "test_files")]
+    untested = "test" not in fingerprints and all(value is None for value in test_options)
+    if untested and task in _TFDS_TEST_SPLIT_SINCE_3:
+        options["test"] = 0  # or resuming on a TFDS set would now read its test split too

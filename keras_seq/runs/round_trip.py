@@ -11,11 +11,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._compat import fresh_keras_names
+from keras_seq._compat import all_layers, fresh_keras_names
 from keras_seq.errors import InputError
 from keras_seq.training.batches import Batches
-from keras_seq.training.generators import forked_generators
-from keras_seq.training.passes import each, forward
+from keras_seq.training.forward_pass import forward, map_tensors
+from keras_seq.training.random_state import forked_generators
 
 _REMEDY = (
     "Nothing has been trained. Pass every setting of your own cell or layer to its __init__ as a "
@@ -24,13 +24,13 @@ _REMEDY = (
 
 
 def check_round_trip(model: keras.Model, data: Batches | None) -> None:
-    """Code that only has to be registered is a warning, since the run can still be opened."""
-    known = set(keras.saving.get_custom_objects().values())
-    classes = {type(layer) for layer in model._flatten_layers()} - known
-    own = {x.__name__: x for x in classes if not x.__module__.startswith("keras.")}
-    needed, copy = sorted(own), None
+    """Raise if the model changes when saved and loaded. Only warn about unregistered code."""
+    registered = set(keras.saving.get_custom_objects().values())
+    classes = {type(layer) for layer in all_layers(model)} - registered
+    unregistered = {x.__name__: x for x in classes if not x.__module__.startswith("keras.")}
+    to_register, copy = sorted(unregistered), None
     try:
-        copy = _saved_and_loaded(model, own)
+        copy = _save_and_load(model, unregistered)
     except Exception as error:  # the user's code may raise anything
         if "safe_mode=False" in str(error):
             raise InputError(
@@ -43,46 +43,48 @@ def check_round_trip(model: keras.Model, data: Batches | None) -> None:
             raise InputError(
                 f"The model cannot be saved and loaded again. {_REMEDY} Keras says: {cause:.400}"
             ) from error
-        needed.append(missing[-1])
-    if copy is not None and data is not None and not _answers_alike(model, copy, data):
+        to_register.append(missing[-1])
+    if copy is not None and data is not None and not _has_same_outputs(model, copy, data):
         raise InputError(f"The model answers differently once it is saved and loaded. {_REMEDY}")
-    if needed:
+    if to_register:
         warnings.warn(
-            f"keras_seq.load will not be able to open this run unless {', '.join(needed)} is "
+            f"keras_seq.load will not be able to open this run unless {', '.join(to_register)} is "
             "decorated with keras.saving.register_keras_serializable.",
             stacklevel=4,
         )
 
 
-def _saved_and_loaded(model: keras.Model, classes: dict[str, type]) -> keras.Model:
+def _save_and_load(model: keras.Model, classes: dict[str, type]) -> keras.Model:
     with TemporaryDirectory() as folder, forked_generators(), fresh_keras_names():
         model.save(path := Path(folder, "model.keras"))
         return keras.saving.load_model(path, classes, compile=False, safe_mode=True)
 
 
-def _answers_alike(model: keras.Model, copy: keras.Model, data: Batches) -> bool:
-    batch = each(lambda x: tf.constant(x[:2]), data.batch(0)[0])
+def _has_same_outputs(model: keras.Model, copy: keras.Model, data: Batches) -> bool:
+    batch = map_tensors(lambda x: tf.constant(x[:2]), data.batch(0)[0])
 
-    def outputs(network: keras.Model) -> np.ndarray:
-        found = tf.nest.flatten(forward(network, batch, None, training=False)[0])
-        return np.concatenate([np.ravel(tf.cast(x, tf.float32)) for x in found])
+    def compute_outputs(network: keras.Model) -> np.ndarray:
+        tensors = tf.nest.flatten(forward(network, batch, None, training=False)[0])
+        return np.concatenate([np.ravel(tf.cast(x, tf.float32)) for x in tensors])
 
-    with _without_zeros(model), _without_zeros(copy):
-        expected = outputs(model)
+    with _randomized_zero_weights(model), _randomized_zero_weights(copy):
+        expected = compute_outputs(model)
         tolerance = 1e-4 * np.abs(np.nan_to_num(expected)).max()
-        if np.allclose(outputs(copy), expected, 0, tolerance, equal_nan=True):
+        if np.allclose(compute_outputs(copy), expected, 0, tolerance, equal_nan=True):
             return True
-        return not np.allclose(outputs(model), expected, 0, tolerance)  # it draws random numbers
+        return not np.allclose(
+            compute_outputs(model), expected, 0, tolerance
+        )  # it draws random numbers
 
 
 @contextmanager
-def _without_zeros(model: keras.Model) -> Iterator[None]:
-    """A weight that starts as zeros would hide the layers before it."""
-    random = np.random.default_rng(0)
+def _randomized_zero_weights(model: keras.Model) -> Iterator[None]:
+    """Temporarily randomise all-zero weights, which would hide the layers before them."""
+    rng = np.random.default_rng(0)
     zeros = [x for x in model.weights if "float" in x.dtype and not x.numpy().any()]
     try:
         for weight in zeros:
-            weight.assign(random.normal(0, 0.1, weight.shape))
+            weight.assign(rng.normal(0, 0.1, weight.shape))
         yield
     finally:
         for weight in zeros:

@@ -1,4 +1,4 @@
-"""Puts the application together for one run."""
+"""Builds the FastAPI application for one run."""
 
 import math
 from collections.abc import Mapping
@@ -10,14 +10,14 @@ from pydantic import BaseModel, Field
 from keras_seq import __version__
 from keras_seq.runs.folder import Record
 from keras_seq.serving.endpoints import add_endpoints
-from keras_seq.serving.guard import MOST_BYTES, MOST_SECONDS, Guard
+from keras_seq.serving.errors import add_error_handlers
+from keras_seq.serving.middleware import MAX_BYTES, MAX_SECONDS, RequestLimitsMiddleware
 from keras_seq.serving.pages import add_pages
-from keras_seq.serving.refusals import explain_refusals
-from keras_seq.serving.views import ViewFiles
+from keras_seq.tasks.base.view import View
 
-_ABOUT = (
-    f"Send JSON with Content-Type: application/json, in at most {MOST_BYTES:,} bytes and "
-    f'{MOST_SECONDS} seconds. A request that cannot be used gets a 4xx and {{"detail": reason}}.'
+_DESCRIPTION = (
+    f"Send JSON with Content-Type: application/json, in at most {MAX_BYTES:,} bytes and "
+    f'{MAX_SECONDS} seconds. A request that cannot be used gets a 4xx and {{"detail": reason}}.'
 )
 
 
@@ -35,20 +35,18 @@ class Run(BaseModel):
 def create_app(
     name: str,
     record: Record,
-    files: ViewFiles,
-    predictor: Any,
-    only_names: tuple[str, ...] | None = None,
+    view: View[Any],
+    allowed_hosts: tuple[str, ...] | None = None,
 ) -> FastAPI:
-    """The application, with its model warmed. `only_names` is as for `Guard`."""
-    view = files.make(predictor)
+    """Build the app and warm up its model. See the middleware for `allowed_hosts`."""
     name = name.encode(errors="replace").decode()  # a folder's name need not be UTF-8
     metrics = {x: y for x, y in record.metrics.items() if y is not None and math.isfinite(y)}
-    about = Run(name=name, task=record.task, metrics=metrics, facts=view.facts)
+    run_info = Run(name=name, task=record.task, metrics=metrics, facts=view.facts())
     # FastAPI's own pages of documentation load their scripts from other hosts.
     app = FastAPI(
         title=f"keras-seq {record.task}",
         version=__version__,
-        description=_ABOUT,
+        description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
     )
@@ -57,14 +55,14 @@ def create_app(
     @app.get("/api/run", operation_id="run")
     async def run() -> Run:
         """The run that is being served."""
-        return about
+        return run_info
 
     @app.get("/health", operation_id="health")
     async def health() -> Health:
         """Answers once the model is loaded and warm, and also while it is busy."""
         return Health(status="ok")
 
-    add_pages(app, files.script)
-    explain_refusals(app)
-    app.add_middleware(Guard, only_names=only_names)
+    add_pages(app, view.script)
+    add_error_handlers(app)
+    app.add_middleware(RequestLimitsMiddleware, allowed_hosts=allowed_hosts)
     return app

@@ -1,4 +1,4 @@
-"""Makes a warmed route of each method of a view."""
+"""Adds a route for each method of a view, and warms it up."""
 
 import asyncio
 import inspect
@@ -10,13 +10,13 @@ from fastapi import Body, FastAPI, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel
 
-from keras_seq.serving.refusals import Refusal
+from keras_seq.serving.errors import ErrorResponse
 from keras_seq.serving.strict_json import StrictRoute
-from keras_seq.serving.views import View
+from keras_seq.tasks.base.view import View
 
-_REFUSED = {
+_ERROR_RESPONSE = {
     "description": "The request is refused, with the reason.",
-    "content": {"application/json": {"schema": Refusal.model_json_schema()}},
+    "content": {"application/json": {"schema": ErrorResponse.model_json_schema()}},
 }
 
 
@@ -26,9 +26,9 @@ class _JSONLines(StreamingResponse, JSONResponse):
     media_type = "application/x-ndjson"
 
 
-def add_endpoints(app: FastAPI, view: View) -> None:
+def add_endpoints(app: FastAPI, view: View[Any]) -> None:
     # One thread makes every call, so a predictor need not be thread-safe, and the event loop stays
-    # free to answer /health. A stream takes a turn for each piece, and others go in between.
+    # free to answer /health. A stream queues each chunk, so other requests run in between.
     model_thread = ThreadPoolExecutor(1, "model")
     for method, example in view.routes().items():
         _add_endpoint(app, method, example, model_thread)
@@ -37,30 +37,33 @@ def add_endpoints(app: FastAPI, view: View) -> None:
 def _add_endpoint(
     app: FastAPI, method: Callable[[Any], Any], example: BaseModel, thread: ThreadPoolExecutor
 ) -> None:
-    streams, answer = inspect.isgeneratorfunction(method), get_type_hints(method)["return"]
+    is_streaming = inspect.isgeneratorfunction(method)
+    return_type = get_type_hints(method)["return"]
     # The first call traces and compiles, which takes seconds.
-    thread.submit(lambda: list(method(example)) if streams else method(example)).result()
+    thread.submit(lambda: list(method(example)) if is_streaming else method(example)).result()
 
-    async def in_turn(function: Callable[..., Any], *arguments: object) -> Any:
+    async def run_on_model_thread(function: Callable[..., Any], *arguments: object) -> Any:
         return await asyncio.wrap_future(thread.submit(function, *arguments))
 
-    async def lines(piece: BaseModel | None, rest: Iterator[BaseModel]) -> AsyncIterator[str]:
-        while piece is not None:
-            yield piece.model_dump_json() + "\n"
-            piece = await in_turn(next, rest, None)
+    async def stream_lines(
+        chunk: BaseModel | None, rest: Iterator[BaseModel]
+    ) -> AsyncIterator[str]:
+        while chunk is not None:
+            yield chunk.model_dump_json() + "\n"
+            chunk = await run_on_model_thread(next, rest, None)
 
-    async def answered(request: Any) -> Any:
-        if not streams:
-            return await in_turn(method, request)
-        # The status goes out after the first piece, so that a refusal can still be a 4xx.
-        pieces = method(request)
-        return _JSONLines(lines(await in_turn(next, pieces, None), pieces))
+    async def respond(request: Any) -> Any:
+        if not is_streaming:
+            return await run_on_model_thread(method, request)
+        # The status goes out after the first chunk, so that an error can still be a 4xx.
+        chunks = method(request)
+        return _JSONLines(stream_lines(await run_on_model_thread(next, chunks, None), chunks))
 
     async def endpoint(request: Any, client: Request) -> Any:
-        return await _while_wanted(answered(request), client)
+        return await _cancel_on_disconnect(respond(request), client)
 
-    shown = {"example": {"value": example.model_dump(mode="json", exclude_unset=True)}}
-    body = Body(openapi_examples=shown)  # type: ignore[arg-type]
+    examples = {"example": {"value": example.model_dump(mode="json", exclude_unset=True)}}
+    body = Body(openapi_examples=examples)  # type: ignore[arg-type]
     endpoint.__annotations__["request"] = Annotated[type(example), body]
     app.router.add_api_route(
         f"/api/{method.__name__}",
@@ -70,21 +73,26 @@ def _add_endpoint(
         operation_id=method.__name__,
         description=inspect.getdoc(method),
         status_code=200,
-        response_model=get_args(answer)[0] if streams else answer,
-        response_class=_JSONLines if streams else JSONResponse,
-        responses={"4XX": _REFUSED},
+        response_model=get_args(return_type)[0] if is_streaming else return_type,
+        response_class=_JSONLines if is_streaming else JSONResponse,
+        responses={"4XX": _ERROR_RESPONSE},
         route_class_override=StrictRoute,
     )
 
 
-async def _while_wanted(work: Coroutine[Any, Any, Any], client: Request) -> Any:
-    """A client that hangs up loses its turn. Clients that give up and try again would otherwise
-    make the queue grow without end, and the page does so at each key."""
+async def _cancel_on_disconnect(work: Coroutine[Any, Any, Any], client: Request) -> Any:
+    """Drop the request from the queue if its client disconnects.
+
+    Otherwise clients that give up and retry would make the queue grow without limit, and the page
+    does that at each keystroke.
+    """
     # The body has been read, so the only message still to come is that the client has gone.
-    answer, gone = asyncio.ensure_future(work), asyncio.ensure_future(client.receive())
+    response, disconnect = asyncio.ensure_future(work), asyncio.ensure_future(client.receive())
     try:
-        done, _ = await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([response, disconnect], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        answer.cancel()
-        gone.cancel()
-    return answer.result() if answer in done else Response(status_code=499)  # which nobody reads
+        response.cancel()
+        disconnect.cancel()
+    if response in done:
+        return response.result()
+    return Response(status_code=499)  # the client has gone, so nobody reads this

@@ -9,7 +9,7 @@ from keras_seq.errors import InputError, check_number
 
 
 def listen(host: str, port: int) -> socket.socket:
-    check_number("port", port, least=0, most=65535, whole=True)
+    check_number("port", port, at_least=0, at_most=65535, whole=True)
     try:
         choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
@@ -43,7 +43,7 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def url_of(listener: socket.socket) -> str:
+def get_listener_url(listener: socket.socket) -> str:
     """An address that a browser on this machine can open."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

@@ -1,5 +1,7 @@
-"""Reads a body as JSON proper. Python's parser also takes NaN and half a surrogate pair, and
-recurses until its stack ends."""
+"""Parses request bodies as strict JSON.
+
+Python's own parser accepts NaN and lone surrogates, and recurses until its stack overflows.
+"""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -26,9 +28,9 @@ class StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_strictly(request: Request) -> Response:
-            # A page on another site can send any type but this one without asking first.
-            kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-            if kind != "application/json":
+            # A page on another site can send any other type without a CORS preflight.
+            content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+            if content_type != "application/json":
                 raise HTTPException(415, "Send JSON, with Content-Type: application/json.")
             return await handle(_StrictRequest(request.scope, request.receive))
 

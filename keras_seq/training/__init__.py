@@ -1,1 +1,1 @@
-"""The one training loop, and its parts: truncation, schedule, checkpoints and TensorBoard."""
+"""The training loop and its parts: batches, steps, schedule, checkpoints and TensorBoard."""

@@ -1,4 +1,4 @@
-"""What the loop asks of a task's data, and how time is cut for truncated back-propagation."""
+"""The protocol of training batches, and the windows of truncated back-propagation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,37 +14,37 @@ class Batch(NamedTuple):
     inputs: Nest  # [rows, time, ...]
     targets: Nest
     weights: Tensor  # [rows, time] or [rows]; zero where there is no loss
-    fresh: Tensor  # [rows], true where the row does not continue the last batch's
+    fresh: Tensor  # [rows], true where the state resets, as a new sequence starts
     mask: Tensor = None  # [rows, time], false in padding
 
 
 class Batches(Protocol):
-    """Training data as a pure function of the step, so that the step is all a resume needs."""
+    """Training data as a pure function of the step, so that resuming needs only the step."""
 
     steps_per_epoch: int
-    fixed_length: bool  # every batch has the same number of time steps
+    fixed_length: bool  # every batch has the same number of timesteps
     overlapping: bool  # a batch starts before the last one ended
 
     def batch(self, step: int) -> tuple[Batch, int]:
-        """The batch, and how many time steps after its start the next one starts."""
+        """The step's batch, and the offset in time from its start to the next batch's start."""
 
 
 class Window(NamedTuple):
     start: int
-    scored: int  # the losses from here to `stop` count
+    loss_start: int  # only the losses from here to `stop` count
     stop: int
     advance: int  # the next window starts this much later
 
 
 @dataclass(frozen=True)
 class Truncation:
-    """TBPTT(k1, k2): every k1 steps, the last k1 losses go back through the last k2 steps."""
+    """TBPTT(k1, k2): every k1 timesteps, back-propagate the last k1 losses through k2."""
 
     k1: int
     k2: int
 
     @classmethod
-    def of(cls, option: int | tuple[int, int]) -> "Truncation":
+    def from_option(cls, option: int | tuple[int, int]) -> "Truncation":
         return cls(*option) if isinstance(option, tuple) else cls(option, option)
 
     def count(self, length: int) -> int:

@@ -1,4 +1,4 @@
-"""All that a resumed run needs to go on as if it had never stopped, in one file."""
+"""Saves and restores the complete state of training, so that a run resumes exactly."""
 
 import json
 import math
@@ -10,60 +10,64 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_seq.data.storage import check_whole, replacing
+from keras_seq.data.io.storage import atomic_write, check_zip
 from keras_seq.errors import InputError
-from keras_seq.training.average import TailAverage
 from keras_seq.training.job import Learner
+from keras_seq.training.weight_averaging import TailAverage
 
 
 @dataclass
 class Position:
-    """Where a run stands. The step also fixes the position in the data."""
+    """A run's progress. The field names are stored in checkpoints."""
 
     step: int = 0
     seconds: float = 0.0
-    start_up: float = 0.0
-    uncounted: float = 0.0  # the seconds that the budget leaves out, `start_up` among them
-    stepping: float = 0.0  # the seconds after `start_up` that went into the compiled step
-    checked_step: int = 0  # the last validation
-    checked_share: float = 0.0
+    start_up: float = 0.0  # the seconds until the first step ended
+    uncounted: float = 0.0  # the seconds not charged to the budget, including `start_up`
+    stepping: float = 0.0  # the seconds after `start_up` spent in training steps
+    checked_step: int = 0  # the step of the last validation
+    checked_share: float = 0.0  # the fraction of the budget used by then
     best_step: int = 0
     best_loss: float = math.inf
-    stale_checks: int = 0
+    stale_checks: int = 0  # validations since the best one
 
 
 def save(
-    path: Path, learner: Learner, average: TailAverage, position: Position, best: list[np.ndarray]
+    path: Path,
+    learner: Learner,
+    average: TailAverage,
+    position: Position,
+    best_weights: list[np.ndarray],
 ) -> None:
-    groups = {"variable": learner.variables, "state": learner.states, "best": best}
+    groups = {"variable": learner.variables, "state": learner.states, "best": best_weights}
     groups |= {"mean": average.means, "averaged": [average.count]}
     arrays = {
         f"{group}_{index}": np.asarray(values)
         for group, members in groups.items()
         for index, values in enumerate(members)
     }
-    with replacing(path) as partial:
-        np.savez(partial, position=json.dumps(asdict(position)), allow_pickle=False, **arrays)
+    with atomic_write(path) as temporary:
+        np.savez(temporary, position=json.dumps(asdict(position)), allow_pickle=False, **arrays)
 
 
 def restore(
     path: Path, learner: Learner, average: TailAverage
 ) -> tuple[Position, list[np.ndarray]]:
-    """Set the learner and the average, and return the position and the best weights."""
-    with _opened(path) as stored:
+    """Restore the learner and the average in place. Return the position and the best weights."""
+    with _open_checkpoint(path) as stored:
         for index, variable in enumerate(learner.variables):
             variable.assign(stored[f"variable_{index}"])
         learner.states = [stored[f"state_{i}"] for i in range(len(learner.states))]
         average.means = [stored[f"mean_{index}"] for index in range(len(average.means))]
         average.count = int(stored["averaged_0"])
-        best = [stored[f"best_{index}"] for index in range(len(learner.model.weights))]
-        return Position(**json.loads(stored["position"].item())), best
+        best_weights = [stored[f"best_{index}"] for index in range(len(learner.model.weights))]
+        return Position(**json.loads(stored["position"].item())), best_weights
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
+def _open_checkpoint(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
     try:
-        check_whole(path)
+        check_zip(path)
         with np.load(path, allow_pickle=False) as stored:
             yield stored
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:

@@ -19,35 +19,35 @@ class Cluster(NamedTuple):
 def read_cluster() -> Cluster:
     text = os.environ.get("TF_CONFIG") or "{}"
 
-    def malformed(cause: str) -> InputError:
+    def config_error(cause: str) -> InputError:
         return InputError(f"TF_CONFIG {cause}. Unset it to train alone, or write it as {_EXAMPLE}")
 
     try:
         config = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise malformed(f"is not JSON ({error})") from error
+        raise config_error(f"is not JSON ({error})") from error
     if config == {}:
         return Cluster()
     parts = [config.get(key) if isinstance(config, dict) else None for key in ("cluster", "task")]
     cluster, task = parts
     if not isinstance(cluster, dict) or not isinstance(task, dict):
-        raise malformed('needs the two objects "cluster" and "task"')
+        raise config_error('needs the two objects "cluster" and "task"')
     for role, addresses in cluster.items():
         if role not in _ROLES:
-            raise malformed(f'has the role "{role}", and only "chief" and "worker" are used')
+            raise config_error(f'has the role "{role}", and only "chief" and "worker" are used')
         if not isinstance(addresses, list) or not all(map(_is_address, addresses)):
-            raise malformed(f'needs a list of "host:port" under "{role}"')
-    everyone = [address for role in _ROLES for address in cluster.get(role, [])]
-    if len(set(everyone)) < len(everyone) or len(cluster.get("chief", [])) > 1:
-        raise malformed("lists an address twice, or more than one chief")
+            raise config_error(f'needs a list of "host:port" under "{role}"')
+    all_addresses = [address for role in _ROLES for address in cluster.get(role, [])]
+    if len(set(all_addresses)) < len(all_addresses) or len(cluster.get("chief", [])) > 1:
+        raise config_error("lists an address twice, or more than one chief")
     role, index = task.get("type"), task.get("index")
     if type(index) is not int:
-        raise malformed(f"has the index {index!r}, which must be a whole number without quotes")
+        raise config_error(f"has the index {index!r}, which must be a whole number without quotes")
     if role not in _ROLES or not 0 <= index < len(cluster.get(role, [])):
-        raise malformed(f"names the task {role!r} with index {index!r}, which its cluster lacks")
-    return Cluster(len(everyone), everyone.index(cluster[role][index]))
+        raise config_error(f"names the task {role!r} with index {index!r}, which its cluster lacks")
+    return Cluster(len(all_addresses), all_addresses.index(cluster[role][index]))
 
 
 def _is_address(address: object) -> bool:
-    found = isinstance(address, str) and re.fullmatch(r"\S+:(\d{1,5})", address)
-    return bool(found and 0 < int(found[1]) < 2**16)
+    match = isinstance(address, str) and re.fullmatch(r"\S+:(\d{1,5})", address)
+    return bool(match and 0 < int(match[1]) < 2**16)

@@ -1,4 +1,4 @@
-"""Chooses the devices and the `tf.distribute` strategy that a run trains on or opens on."""
+"""Chooses the devices and the `tf.distribute` strategy for training or loading a model."""
 
 import functools
 import os
@@ -17,11 +17,11 @@ from keras_seq._tensorflow_log import skip_onednn_notice
 from keras_seq.errors import InputError
 from keras_seq.layers import engine
 from keras_seq.training.cluster import Cluster
-from keras_seq.training.generators import forked_generators
 from keras_seq.training.progress import fatal_interrupt
-from keras_seq.training.team import Team
+from keras_seq.training.random_state import forked_generators
+from keras_seq.training.workers import Workers
 
-_LOST_WORKER = (
+_LOST_WORKER_ERRORS = (
     tf.errors.AbortedError,
     tf.errors.CancelledError,
     tf.errors.DeadlineExceededError,
@@ -31,55 +31,64 @@ _LOST_WORKER = (
 
 @dataclass(frozen=True)
 class Hardware:
-    """The chief's, on every worker, so that all derive the same defaults from it."""
+    """The chief's hardware. Every worker gets it, so that all derive the same defaults."""
 
     gpu: bool
     cores: int
-    bfloat16: bool  # it trains faster in bfloat16. cuDNN would compute that as float32
+    bfloat16: bool  # whether bfloat16 trains faster. Never on a GPU: cuDNN computes it as float32
     replicas: int
     description: str
 
-    def divisible(self, rows: int) -> int:
-        """`rows`, rounded up to a batch that the replicas can share."""
+    def round_batch_size(self, rows: int) -> int:
+        """Round a batch size up to a multiple of the number of replicas."""
         return -(-rows // self.replicas) * self.replicas
 
 
 @contextmanager
-def training_on(device: str, cluster: Cluster, owns_model: bool) -> Iterator[tuple[Hardware, Team]]:
-    """Place what is built inside. Without `owns_model`, the model has its strategy already."""
-    gpu = _takes_gpu(device)
+def training_scope(
+    device: str, cluster: Cluster, owns_model: bool
+) -> Iterator[tuple[Hardware, Workers]]:
+    """Enter the device or the strategy to build and train a model under.
+
+    Without `owns_model`, the user has built the model, under their own strategy if any.
+    """
+    gpu = _choose_gpu(device)
     with ExitStack() as scopes:
-        scopes.enter_context(engine.switched(gpu=gpu))
-        scopes.enter_context(_explained(cluster))
+        scopes.enter_context(engine.override_mode(gpu=gpu))
+        scopes.enter_context(_explaining_errors(cluster))
         if not tf.distribute.has_strategy():
-            scopes.enter_context(_placement(device, gpu, cluster, owns_model))
+            scopes.enter_context(_device_scope(device, gpu, cluster, owns_model))
         skip_onednn_notice()
         if owns_model:  # a user's own model draws from the user's generators, as under `fit`
             scopes.enter_context(forked_generators())
             scopes.enter_context(fresh_keras_names())
             scopes.enter_context(float32_policy())
         strategy = tf.distribute.get_strategy()
-        team = Team(strategy, cluster)
-        cores, narrow = team.chiefs([os.cpu_count() or 1, not gpu and _bfloat16_is_faster()])
+        workers = Workers(strategy, cluster)
+        cores, bfloat16 = workers.broadcast(
+            [os.cpu_count() or 1, not gpu and _bfloat16_is_faster()]
+        )
         replicas = strategy.num_replicas_in_sync
         parts = [f"GPU {_gpu_name()}" if gpu else f"CPU with {cores:.0f} cores"]
-        parts += [f"{replicas} replicas"] * (replicas > 1)
-        parts += [f"{cluster.workers} workers"] * (cluster.workers > 1)
-        yield Hardware(gpu, int(cores), bool(narrow), replicas, ", ".join(parts)), team
+        if replicas > 1:
+            parts.append(f"{replicas} replicas")
+        if cluster.workers > 1:
+            parts.append(f"{cluster.workers} workers")
+        yield Hardware(gpu, int(cores), bool(bfloat16), replicas, ", ".join(parts)), workers
 
 
 @contextmanager
-def loading_on(device: str) -> Iterator[None]:
-    """Place a trained model that is built inside."""
-    gpu = _takes_gpu(device)
+def loading_scope(device: str) -> Iterator[None]:
+    """Enter the device to load a trained model on."""
+    gpu = _choose_gpu(device)
     skip_onednn_notice()
-    with engine.switched(gpu=gpu), tf.device("CPU:0") if device == "cpu" else nullcontext():
+    with engine.override_mode(gpu=gpu), tf.device("CPU:0") if device == "cpu" else nullcontext():
         yield
 
 
 @contextmanager
 def float32_policy() -> Iterator[None]:
-    """A task's model follows its `precision`, and not the policy of the caller's own models."""
+    """Ignore the caller's global dtype policy, since a task's model follows `precision`."""
     original = keras.config.dtype_policy()
     keras.config.set_dtype_policy("float32")
     try:
@@ -88,7 +97,8 @@ def float32_policy() -> Iterator[None]:
         keras.config.set_dtype_policy(original)
 
 
-def _takes_gpu(device: str) -> bool:
+def _choose_gpu(device: str) -> bool:
+    """Whether to use a GPU for this `device` option."""
     visible = bool(tf.config.get_visible_devices("GPU"))
     if device == "gpu" and not visible:
         raise InputError(
@@ -105,7 +115,7 @@ def _gpu_name() -> str:
     return tf.config.experimental.get_device_details(first).get("device_name", "")
 
 
-def _placement(
+def _device_scope(
     device: str, gpu: bool, cluster: Cluster, owns_model: bool
 ) -> AbstractContextManager[object]:
     if not owns_model and (cluster.workers > 1 or device == "all"):
@@ -118,22 +128,22 @@ def _placement(
     if cluster.workers > 1:
         if tf.config.get_visible_devices("GPU") and not gpu:
             raise InputError("Workers use all their GPUs. Hide them with CUDA_VISIBLE_DEVICES=''.")
-        return _joined_cluster().scope()
+        return _join_cluster().scope()
     if device == "all":
-        return _mirrored(gpu).scope()
+        return _get_mirrored_strategy(gpu).scope()
     return tf.device("CPU:0") if device == "cpu" else nullcontext()
 
 
 @functools.cache  # the collective operations of two such strategies would get each other's keys
-def _mirrored(gpu: bool) -> tf.distribute.Strategy:
-    found = tf.config.list_logical_devices("GPU" if gpu else "CPU")
+def _get_mirrored_strategy(gpu: bool) -> tf.distribute.Strategy:
+    devices = tf.config.list_logical_devices("GPU" if gpu else "CPU")
     return tf.distribute.MirroredStrategy(
-        found, None if gpu else tf.distribute.ReductionToOneDevice()
+        devices, None if gpu else tf.distribute.ReductionToOneDevice()
     )
 
 
 @functools.cache  # a process can join only once
-def _joined_cluster() -> tf.distribute.Strategy:
+def _join_cluster() -> tf.distribute.Strategy:
     try:
         with fatal_interrupt():
             return tf.distribute.MultiWorkerMirroredStrategy()
@@ -156,7 +166,7 @@ def _bfloat16_is_faster() -> bool:
 
 
 @contextmanager
-def _explained(cluster: Cluster) -> Iterator[None]:
+def _explaining_errors(cluster: Cluster) -> Iterator[None]:
     try:
         yield
     except (tf.errors.ResourceExhaustedError, MemoryError) as error:
@@ -164,12 +174,12 @@ def _explained(cluster: Cluster) -> Iterator[None]:
             "The run ran out of memory. Lower units, batch_size or truncation. For long sequences, "
             "also try recompute, with which the run can resume from its last checkpoint."
         ) from error
-    except _LOST_WORKER as error:
+    except _LOST_WORKER_ERRORS as error:
         if cluster.workers == 1:
             raise
         raise InputError(
-            "Another worker has stopped: see its output, and mend any cause that it names. Start "
-            "every worker again, with resume set to go on from the last checkpoint."
+            "Another worker has stopped: see its output, and fix any cause that it names. Start "
+            "every worker again, with resume set to continue from the last checkpoint."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""What a task hands to the loop."""
+"""What a task gives the training loop: a model, a learner, a schedule and what to log."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,19 +7,19 @@ from typing import Any, NamedTuple, Protocol
 import keras
 import numpy as np
 
-from keras_seq.training.batches import Batches
+from keras_seq.training.batches import Batches, Loss
 from keras_seq.training.settings import Schedule
-from keras_seq.training.team import Team
+from keras_seq.training.workers import Workers
 
 
-class Taken(NamedTuple):
+class StepResult(NamedTuple):
     loss: float | None  # a closed-form fit has none before its end
-    items: float  # how many of the job's unit the step has learned from
-    norms: np.ndarray  # of each learned weight's gradient, or none
+    items: float  # how much data the step used, in `Job.unit`
+    norms: np.ndarray  # of each trainable weight's gradient; empty without gradients
 
 
 class Learner(Protocol):
-    """Takes a run's steps: `Stepper`, `RidgeLearner`, or one of GloVe's optimisers."""
+    """Performs training steps: `TrainStep`, `RidgeLearner`, or one of GloVe's optimisers."""
 
     model: keras.Model
     steps_per_epoch: int
@@ -28,25 +28,26 @@ class Learner(Protocol):
     @property
     def variables(self) -> Sequence[keras.Variable]: ...
 
-    def take(self, step: int, rate: float, team: Team) -> Taken: ...
+    def run_step(self, step: int, learning_rate: float, workers: Workers) -> StepResult: ...
 
-    def publish(self) -> None:
-        """Bring the model's weights up to date, if the steps change a copy of them."""
+    def sync_model_weights(self) -> None:
+        """Copy the latest weights into the model, if the steps update a copy of them."""
 
 
 @dataclass(frozen=True)
 class Job:
     model: keras.Model  # built
-    learner: Callable[[], Learner]  # the loop makes it, and times its tracing
-    # From the learner to a loss, or to None if there is nothing that the model can be scored on.
+    learner: Callable[[], Learner]  # a factory, so that the loop can time the tracing
+    # Takes the learner. Returns the validation loss, or None if nothing could be scored.
     validation: Callable[[Any], float | None] | None
     schedule: Schedule
-    unit: str  # what a weight of the loss counts, for the throughput
-    data: Batches | None = None  # of a network
-    lags: Callable[[], Mapping[int, float]] = dict  # the gradient's norm by lag, if it is causal
-    samples: Callable[[], Mapping[str, str]] = dict  # texts to show as training goes
-    pictures: Callable[[], Mapping[str, np.ndarray]] = dict  # to show with them
+    unit: str = "sequences"  # what the loss weights count, for showing the throughput
+    data: Batches | None = None  # None unless a network is trained
+    loss: Loss | None = None  # None unless a network is trained
+    lags: Callable[[], Mapping[int, float]] = dict  # a causal model's gradient norm by lag
+    samples: Callable[[], Mapping[str, str]] = dict  # texts to preview in TensorBoard
+    pictures: Callable[[], Mapping[str, np.ndarray]] = dict  # images to preview in TensorBoard
     scores: Callable[[], Mapping[str, float]] = dict  # to log at each validation, beside its loss
-    chance: Callable[[], float] = float  # how far the latest validation may be off by luck
-    save_seconds: float = 0.0  # the least time between saves, for a model that is slow to write
-    closed_form: bool = False  # publishing solves for the weights, so it waits for the end
+    validation_noise: Callable[[], float] = float  # the noise in the latest validation loss
+    save_seconds: float = 0.0  # the minimum time between saves, for a model that is slow to write
+    closed_form: bool = False  # the weights are solved for at the end, so validate only then

@@ -1,4 +1,4 @@
-"""Decides what a run shows as it goes, on the progress bar and in TensorBoard."""
+"""Reports training progress on the progress bar and in TensorBoard."""
 
 import time
 from collections import Counter
@@ -6,73 +6,82 @@ from collections.abc import Callable
 
 import numpy as np
 
-from keras_seq.training.board import Board
-from keras_seq.training.job import Job, Taken
+from keras_seq.training.job import Job, StepResult
+from keras_seq.training.summary_writer import SummaryWriter
 
 _REPORT_SECONDS = 1.0
-_CLOSER_LOOKS = 4  # samples and lag curves in a run; each costs as much as several steps
-_CLOSER_LOOK_SECONDS = 10.0  # and a short run takes fewer
+_PREVIEWS = 4  # how often a run logs samples and lag curves, which cost several steps each
+_PREVIEW_SECONDS = 10.0  # the minimum time between previews
 _FIRST_LAG_SECONDS = 60.0  # the first curve takes seconds of compiling, too many for a short run
 
 
 class Monitor:
-    def __init__(self, job: Job, board: Board, show: Callable[[float, str], None]) -> None:
+    def __init__(
+        self, job: Job, writer: SummaryWriter, show_progress: Callable[[float, str], None]
+    ) -> None:
         self._job = job
-        self._board = board
-        self._show = show
-        seen: Counter[str] = Counter()
-        owners = {id(x): f"{layer.name}/" for layer in job.model.layers for x in layer.weights}
+        self._writer = writer
+        self._show_progress = show_progress
+        name_counts: Counter[str] = Counter()
+        prefixes = {id(x): f"{layer.name}/" for layer in job.model.layers for x in layer.weights}
         self._weights = {}
         for weight in job.model.trainable_variables:
-            name = owners.get(id(weight), "") + weight.name
-            self._weights[f"{name}_{seen[name]}" if seen[name] else name] = weight
-            seen[name] += 1
+            name = prefixes.get(id(weight), "") + weight.name
+            self._weights[f"{name}_{name_counts[name]}" if name_counts[name] else name] = weight
+            name_counts[name] += 1
         self._losses: list[float] = []
         self._items = 0.0
-        self._began = self._reported = self._looked = time.perf_counter()
-        self._looks = 0
-        self._validation = ""
+        self._start_time = self._report_time = self._preview_time = time.perf_counter()
+        self._preview_count = 0
+        self._validation_text = ""
 
-    def step(self, step: int, share: float, rate: float, taken: Taken) -> None:
-        if taken.loss is not None:
-            self._losses.append(taken.loss)
-        self._items += taken.items
-        seconds = time.perf_counter() - self._reported
-        if seconds < _REPORT_SECONDS and share < 1:
+    def log_step(
+        self, step: int, progress: float, learning_rate: float, result: StepResult
+    ) -> None:
+        if result.loss is not None:
+            self._losses.append(result.loss)
+        self._items += result.items
+        seconds = time.perf_counter() - self._report_time
+        if seconds < _REPORT_SECONDS and progress < 1:
             return
-        speed, shown = self._items / seconds, ""
+        throughput, loss_text = self._items / seconds, ""
         # TensorBoard sorts its charts by name, and these names put the loss first.
-        values = {"train/throughput": speed}
+        values = {"train/throughput": throughput}
         if self._losses:
-            values |= {"loss": float(np.mean(self._losses)), "train/learning_rate": rate}
-            shown = f"  loss {values['loss']:.3f}"
-        if len(taken.norms):
-            values["train/gradient_norm"] = float(np.linalg.norm(taken.norms))
+            values |= {"loss": float(np.mean(self._losses)), "train/learning_rate": learning_rate}
+            loss_text = f"  loss {values['loss']:.3f}"
+        if len(result.norms):
+            values["train/gradient_norm"] = float(np.linalg.norm(result.norms))
             names = (f"weight_gradient_norm/{name}" for name in self._weights)
-            values |= dict(zip(names, taken.norms, strict=True))
-        self._board.scalars(step, values)
-        unit = self._job.unit
-        self._show(share, f"step {step:,}{shown}{self._validation}  {speed:,.0f} {unit}/s")
-        self._losses, self._items, self._reported = [], 0.0, time.perf_counter()
+            values |= dict(zip(names, result.norms, strict=True))
+        self._writer.scalars(step, values)
+        # The last step's validation is still to come, and the summary gives it.
+        unit, validation = self._job.unit, self._validation_text if progress < 1 else ""
+        self._show_progress(
+            progress, f"step {step:,}{loss_text}{validation}  {throughput:,.0f} {unit}/s"
+        )
+        self._losses, self._items, self._report_time = [], 0.0, time.perf_counter()
 
-    def check(self, step: int, loss: float | None) -> None:
+    def log_validation(self, step: int, loss: float | None) -> None:
         if loss is not None:
-            self._validation = f"  validation {loss:.3f}"
-            self._board.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
-        self._board.histograms(step, self._weights)
+            self._validation_text = f"  validation {loss:.3f}"
+            self._writer.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
+        self._writer.histograms(step, self._weights)
 
-    def look_if_due(self, step: int, share: float) -> None:
-        rested = time.perf_counter() - self._looked > _CLOSER_LOOK_SECONDS
-        if self._looks < int(share * _CLOSER_LOOKS) < _CLOSER_LOOKS and rested:
-            self._looks = int(share * _CLOSER_LOOKS)
-            self.look_closer(step, lags=time.perf_counter() - self._began > _FIRST_LAG_SECONDS)
+    def log_previews_if_due(self, step: int, progress: float) -> None:
+        enough_time_passed = time.perf_counter() - self._preview_time > _PREVIEW_SECONDS
+        if self._preview_count < int(progress * _PREVIEWS) < _PREVIEWS and enough_time_passed:
+            self._preview_count = int(progress * _PREVIEWS)
+            self.log_previews(
+                step, lags=time.perf_counter() - self._start_time > _FIRST_LAG_SECONDS
+            )
 
-    def look_closer(self, step: int, lags: bool = True) -> None:
+    def log_previews(self, step: int, lags: bool = True) -> None:
         job = self._job
         if lags and (norms := job.lags()):
-            self._board.lags(step, norms)
+            self._writer.lags(step, norms)
         for name, text in job.samples().items():
-            self._board.text(step, name, text)
+            self._writer.text(step, name, text)
         for name, pixels in job.pictures().items():
-            self._board.image(step, name, pixels)
-        self._looked = time.perf_counter()
+            self._writer.image(step, name, pixels)
+        self._preview_time = time.perf_counter()

@@ -11,7 +11,7 @@ from rich.console import Console
 
 @contextmanager
 def progress_bar(verbose: bool) -> Iterator[Callable[[float, str], None]]:
-    """Yield a function of the share done and a status. A log file gets a line each tenth."""
+    """Yield a function of the fraction done and a status. A log file gets a line every 10%."""
     console = Console(stderr=True, quiet=not verbose)
     live = verbose and (console.is_terminal or console.is_jupyter)
     bar = progress.Progress(
@@ -26,12 +26,12 @@ def progress_bar(verbose: bool) -> Iterator[Callable[[float, str], None]]:
     task = bar.add_task("compiling", total=1.0)
     tenths = 0
 
-    def show(share: float, status: str) -> None:
+    def show(fraction: float, status: str) -> None:
         nonlocal tenths
-        bar.update(task, completed=share, description=status)
-        if not live and int(10 * share) > tenths:
-            tenths = int(10 * share)
-            console.out(f"{share:4.0%}  {status}", highlight=False)
+        bar.update(task, completed=fraction, description=status)
+        if not live and int(10 * fraction) > tenths:
+            tenths = int(10 * fraction)
+            console.out(f"{fraction:4.0%}  {status}", highlight=False)
 
     with bar:
         yield show

@@ -1,13 +1,13 @@
-"""Shares the rows of a batch out among the replicas of the current strategy."""
+"""Splits a batch among the replicas of the current strategy."""
 
 from collections.abc import Callable
 
 import tensorflow as tf
 
-from keras_seq._tracing import traced
+from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
-from keras_seq.training.passes import each
+from keras_seq.training.forward_pass import map_tensors
 
 
 class Replicas:
@@ -22,33 +22,35 @@ class Replicas:
                 f"Set batch_size to a multiple of {self.count}."
             )
         self.rows = rows // self.count
-        numbers = self._distributed(lambda number: number)
-        self._numbers = list(self._strategy.experimental_local_results(numbers))
-        self._gather = traced(lambda local: [self._strategy.gather(x, 0) for x in self._of(local)])
+        replica_ids = self._distribute(lambda replica_id: replica_id)
+        self._replica_ids = list(self._strategy.experimental_local_results(replica_ids))
+        self._gather = tf_function(
+            lambda local: [self._strategy.gather(x, 0) for x in self._to_per_replica(local)]
+        )
 
-    def split(self, whole: Nest) -> list[Nest]:
-        """The local rows of each array. Other workers' rows never reach a device."""
+    def split(self, batch: Nest) -> list[Nest]:
+        """Each local replica's rows of the arrays. Other workers' rows never reach a device."""
 
-        def rows_of(number: int) -> Nest:
-            cut = slice(number * self.rows, (number + 1) * self.rows)
-            return each(lambda values: tf.constant(values[cut]), whole)
+        def take_rows(replica_id: int) -> Nest:
+            rows = slice(replica_id * self.rows, (replica_id + 1) * self.rows)
+            return map_tensors(lambda values: tf.constant(values[rows]), batch)
 
-        return [rows_of(number) for number in self._numbers]
+        return [take_rows(replica_id) for replica_id in self._replica_ids]
 
-    def joined(self, local: list[list[Tensor]]) -> list[Tensor]:
-        """The rows of all replicas of all workers."""
+    def gather(self, local: list[list[Tensor]]) -> list[Tensor]:
+        """Concatenate the rows of all replicas of all workers."""
         return self._gather(local)
 
     def run(self, function: Callable[..., Nest], local: list[Nest], *shared: Tensor) -> list[Nest]:
-        """The local results of `function(own item of local, *shared)`."""
-        plain = tf.autograph.experimental.do_not_convert(function)
-        results = self._strategy.run(plain, (self._of(local), *shared))
+        """Call `function(item, *shared)` on each replica, with its own item of `local`."""
+        unconverted = tf.autograph.experimental.do_not_convert(function)
+        results = self._strategy.run(unconverted, (self._to_per_replica(local), *shared))
         return list(self._strategy.experimental_local_results(results))
 
-    def _of(self, local: list[Nest]) -> Nest:
-        return self._distributed(lambda number: local[self._numbers.index(number)])
+    def _to_per_replica(self, local: list[Nest]) -> Nest:
+        return self._distribute(lambda replica_id: local[self._replica_ids.index(replica_id)])
 
-    def _distributed(self, value: Callable[[int], Nest]) -> Nest:
+    def _distribute(self, value: Callable[[int], Nest]) -> Nest:
         return self._strategy.experimental_distribute_values_from_function(
             lambda context: value(context.replica_id_in_sync_group)
         )

@@ -1,4 +1,4 @@
-"""The settings of one training run, with nothing left open, and its schedule."""
+"""The learning-rate schedule and the optimiser's settings, with all defaults resolved."""
 
 from dataclasses import dataclass
 
@@ -7,32 +7,32 @@ _WARMUP_STEPS = 30
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int | None  # the run ends at the first of these two that is set and reached
+    steps: int | None  # the budget: training ends when either this or `seconds` is reached
     seconds: float | None
     learning_rate: float
     patience: int | None = None
-    constant: bool = False  # the rate neither warms up nor falls
+    constant: bool = False  # no warm-up and no decay
 
-    def spent(self, step: int, seconds: float) -> float:
-        """The share of the budget that is used up."""
-        shares = [0.0]
+    def compute_progress(self, step: int, seconds: float) -> float:
+        """The fraction of the budget that has been used."""
+        fractions = [0.0]
         if self.steps is not None:
-            shares.append(step / self.steps)
+            fractions.append(step / self.steps)
         if self.seconds is not None:
-            shares.append(seconds / self.seconds)
-        return min(1.0, max(shares))
+            fractions.append(seconds / self.seconds)
+        return min(1.0, max(fractions))
 
-    def rate(self, step: int, spent: float) -> float:
-        """A short linear warm-up, and a linear fall to zero at the end of the budget."""
+    def compute_learning_rate(self, step: int, progress: float) -> float:
+        """A short linear warm-up, then a linear decay to zero at the end of the budget."""
         if self.constant:
             return self.learning_rate
-        warmed = max((step + 1) / _WARMUP_STEPS, 10 * spent)
-        return self.learning_rate * min(warmed, 1 - spent)
+        warm_up = max((step + 1) / _WARMUP_STEPS, 10 * progress)
+        return self.learning_rate * min(warm_up, 1 - progress)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Of gradient descent on a network."""
+    """The settings of gradient descent on a network."""
 
     learning_rate: float
     weight_decay: float

@@ -70,7 +70,7 @@ def test_the_plain_readout_follows_the_equations():
 def test_outputs_and_gradients_follow_the_equations(plain):
     layer, weights = built(from_last_value=True, strides=STRIDES.tolist())
     rows, random = series(), np.random.default_rng(2)
-    with layers.engine.switched(plain=plain):
+    with layers.engine.override_mode(plain=plain):
         (found,), back = differentiated(lambda: layer(rows), layer)
     seeds = random.normal(size=found.shape).astype("float32")
     gradients = back([ops.convert_to_tensor(seeds)])
@@ -87,18 +87,18 @@ def test_outputs_and_gradients_follow_the_equations(plain):
 
 
 def flowed(layer, start, gaps, step):
-    from keras_seq.tasks.irregular.grid import solved
+    from keras_seq.tasks.irregular.grid import solve
 
     rows = np.full((len(gaps), 1, 4), np.nan, "float32")
     rows[:, 0, 0] = gaps
     states = [np.tile(start, (len(gaps), 1)), np.zeros((len(gaps), TARGETS))]
     with layers.plain_loop():
-        found = solved(lambda x: layer(x, initial_state=states), ops.convert_to_tensor(rows), step)
+        found = solve(lambda x: layer(x, initial_state=states), ops.convert_to_tensor(rows), step)
     return found.numpy()[:, 0, 2 * TARGETS : -TARGETS]
 
 
 def test_the_flow_converges_at_second_order_and_no_gap_throws_it_off(tf):
-    from keras_seq.tasks.irregular.grid import PACE
+    from keras_seq.tasks.irregular.grid import CELL_TIME_PER_GAP
 
     layer, w = built()
     start, gaps = np.linspace(-0.9, 0.9, UNITS), np.array([0, 0.3, 1, 2.5])
@@ -107,7 +107,9 @@ def test_the_flow_converges_at_second_order_and_no_gap_throws_it_off(tf):
         z, g = gates(w["flow_bias"], h @ w["flow_kernel"])
         return (1 - z) * (g - h)
 
-    exact = scipy.integrate.solve_ivp(slope, (0, 9), start, t_eval=PACE * gaps, rtol=1e-10).y.T
+    exact = scipy.integrate.solve_ivp(
+        slope, (0, 9), start, t_eval=CELL_TIME_PER_GAP * gaps, rtol=1e-10
+    ).y.T
     errors = [abs(flowed(layer, start, gaps, x) - exact).max() for x in (0.4, 0.2, 0.1)]
     assert errors[0] > 3 * errors[1] > 9 * errors[2] and errors[2] < 1e-3
     layer.cell.flow_kernel.assign(20 * w["flow_kernel"])

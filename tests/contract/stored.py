@@ -70,18 +70,31 @@ def predictions(name, model):
     return CASES[name].predict(model)
 
 
-def run(name, **more):
-    """On the data in the working directory."""
-    if name != "custom":
-        (data,) = Path("data").glob("*.*")
-        return CASES[task_of(name)].run(str(data), out="run", **OPTIONS[name] | more)
+def _custom_source():
     import keras
 
     keras.utils.set_random_seed(0)
     recurrent = keras_seq.layers.GRU(4, return_sequences=True)
     model = keras.Sequential([keras.Input((None, 2)), recurrent, keras.layers.Dense(1)])
-    data = WAVES, np.roll(WAVES[..., :1], 1, axis=1)
-    return keras_seq.train(model, data, out="run", **OPTIONS[name] | more)
+    return model, (WAVES, np.roll(WAVES[..., :1], 1, axis=1))
+
+
+def run(name, **more):
+    """On the data in the working directory."""
+    if name == "custom":
+        return keras_seq.train(*_custom_source(), out="run", **OPTIONS[name] | more)
+    (data,) = Path("data").glob("*.*")
+    return CASES[task_of(name)].run(str(data), out="run", **OPTIONS[name] | more)
+
+
+def train(name, **more):
+    """As `run`, without the export and the scores."""
+    if name == "custom":
+        with pytest.MonkeyPatch.context() as patch:
+            train_only(patch)
+            return run(name, **more)
+    (data,) = Path("data").glob("*.*")
+    return CASES[task_of(name)].train(str(data), out="run", **OPTIONS[name] | more)
 
 
 def _write_data(name):
@@ -106,12 +119,14 @@ def make(name):
 
     if (folder := FOLDER / name).exists():
         sys.exit(f"{folder} exists, and is of use only as it was written.")
-    last, ending = OPTIONS[name]["steps"] - STEPS_LEFT, Loop._ending
+    last, ending = OPTIONS[name]["steps"] - STEPS_LEFT, Loop._get_ending
     with TemporaryDirectory() as scratch, chdir(scratch), pytest.MonkeyPatch.context() as patch:
         train_only(patch)
         _write_data(name)
         with pytest.MonkeyPatch.context() as early, suppress(KeyboardInterrupt):
-            early.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == last else ending(x))
+            early.setattr(
+                Loop, "_get_ending", lambda x: "interrupted" if x.step == last else ending(x)
+            )
             run(name)
         shutil.copytree(".", folder, ignore=shutil.ignore_patterns("logs", ".lock"))
         found = {"stored": predictions(name, keras_seq.load("run"))}

@@ -1,8 +1,9 @@
-"""All that is public, one fact a line, as `surface.txt` must list it.
+"""What the user docs show of the package, one fact a line, as `surface.txt` must list it.
 
     python -m tests.contract.surface
 
-adds what is new to that file. It takes nothing out, since what is listed stays supported.
+adds what is new to that file, and takes out what the docs no longer show. It takes out nothing that
+has gone from the code: that needs an upgrade step in CHANGELOG.md, and an edit by hand.
 """
 
 import dataclasses
@@ -12,30 +13,80 @@ import re
 import sys
 import warnings
 from contextlib import chdir, redirect_stdout, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import keras_seq
 from keras_seq.cli import main
 from tests.contract import stored
+from tests.support import ROOT
 
 LIST = Path(__file__).with_name("surface.txt").resolve()
 _SPECIAL = "__call__", "__contains__", "__getitem__", "__iter__", "__len__"
+_NOT_IN_ALL = {"keras_seq": ["data"], "keras_seq.tasks": ["base"]}
+# The docs use these words for something else.
+_HOMONYMS = "predictor classify.classes", "predictor custom.loss", "predictor speech.read"
+_FOR_DEVELOPERS = "architecture", "internals", "benchmarks"
+_PAGES = {"custom": ["train"], "speech": ["speech", "handwriting"]}
 
 
 def listed():
     return set(LIST.read_text(encoding="utf-8").splitlines())
 
 
+@cache
+def _code_in(*pages):
+    """The code of these pages, in blocks and in backticks. By default, of all the user docs."""
+    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    paths = [x for x in paths if (x.stem in pages if pages else x.stem not in _FOR_DEVELOPERS)]
+    text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
+    return " ".join(re.findall(r"^```.*?^```|`[^`\n]+`", text, re.DOTALL | re.MULTILINE))
+
+
+@cache
+def _shown_in(*pages):
+    """The names in that code. A flag counts as its option."""
+    code = _code_in(*pages)
+    flags = re.findall(r"--(?:no-)?([\w-]+)", code)
+    return {*re.findall(r"\w+", code), *(flag.replace("-", "_") for flag in flags)}
+
+
+def is_documented(line):
+    """Whether the docs show each name in a line of the list."""
+    if line.partition("(")[0] in _HOMONYMS:
+        return False
+    kind, _, rest = line.partition(" ")
+    if kind == "keras-seq":  # a flag is an option with dashes
+        flag = re.sub(r"^--(no-)?", "", rest.rpartition(" ")[2]).replace("-", "_")
+        return "--" not in rest or flag in _shown_in()
+    if kind in ("HTTP", "SavedModel"):
+        words = re.findall(r"\w+", re.sub(r"\b(GET|POST|takes|gives)\b|: \w+$", "", rest))
+        return set(words[1:]) <= _shown_in(*_PAGES.get(words[0], [words[0]]), "serving", "export")
+    shown = _shown_in()
+    if kind == "predictor":
+        task, _, line = rest.partition(".")
+        pages = *_PAGES.get(task, [task]), "runs"
+        member = re.match(r"\w+", line)[0]
+        if member not in _SPECIAL and not re.search(rf"[.`]{member}\b(?![=/])", _code_in(*pages)):
+            return False
+        shown = _shown_in(*pages)
+    # An argument that is given by its place needs no name.
+    names = re.findall(r"[A-Za-z_]\w*", re.sub(r"\(\d+: \w+\)", "", line))
+    return set(names) - {"Options", *_SPECIAL} <= shown
+
+
 def check(found, prefix):
-    """`found` must be exactly the listed lines that start with `prefix`."""
+    """The listed lines that start with `prefix` must be those of `found` that the docs show."""
     found, wanted = set(found), {line for line in listed() if line.startswith(prefix)}
-    gone, new = ("\n".join(sorted(lines)) for lines in (wanted - found, found - wanted))
-    assert not gone, f"Users rely on these, which {LIST.name} lists. Bring them back:\n{gone}"
-    assert not new, (
-        "These are new, and would stay supported for ever. Make them private, or describe them in "
-        f"the docs and run `python -m {__name__}`:\n{new}"
+    documented = set(filter(is_documented, found))
+    gone, new, hidden = (
+        "\n".join(sorted(lines))
+        for lines in (wanted - found, documented - wanted, wanted - documented)
     )
+    assert not gone, f"Users rely on these, which {LIST.name} lists. Bring them back:\n{gone}"
+    assert not hidden, f"The docs no longer show these, though {LIST.name} lists them:\n{hidden}"
+    assert not new, f"The docs show these, so pin them with `python -m {__name__}`:\n{new}"
 
 
 def _arguments(name, function, bound):
@@ -70,7 +121,7 @@ def _of_class(name, kind, made_by_users=True):
 def of_package(name="keras_seq", thing=keras_seq):
     yield name
     if inspect.ismodule(thing):
-        for member in {*thing.__all__, *["data"] * (thing is keras_seq)}:
+        for member in {*thing.__all__, *_NOT_IN_ALL.get(name, ())}:
             yield from of_package(f"{name}.{member}", getattr(thing, member))
     elif name.endswith(".Options"):
         yield from (f"{name}({field.name}=)" for field in dataclasses.fields(thing))
@@ -102,7 +153,8 @@ def of_commands(*words):
     for flags in re.findall(r"^│ (--[\w-]+(?:, --[\w-]+)*)", text, re.MULTILINE):
         yield from (f"{name} {flag}" for flag in flags.split(", "))
     for command in re.findall(r"^│ +• (\S+)", text, re.MULTILINE):
-        yield from of_commands(*words, command)
+        if command != "text_score":  # the tests register the docs' example
+            yield from of_commands(*words, command)
 
 
 def _fields(schema, schemas):
@@ -149,7 +201,7 @@ def of_export(task, export):
 
 def everything():
     yield from (*of_package(), *of_commands())
-    for task in (*keras_seq.tasks.__all__, "custom"):
+    for task in keras_seq.tasks.BUILT_IN:
         yield from of_predictor(task)
         with TemporaryDirectory() as scratch, chdir(scratch):
             if task == "custom":
@@ -163,7 +215,9 @@ def everything():
 
 if __name__ == "__main__":
     before, found = listed(), set(everything())
-    LIST.write_text("".join(f"{line}\n" for line in sorted(before | found)), encoding="utf-8")
-    print(*(f"new: {line}" for line in sorted(found - before)), sep="\n")
-    print(*(f"GONE: {line}" for line in sorted(before - found)), sep="\n")
+    documented = set(filter(is_documented, found))
+    kept = documented | (before - found)
+    LIST.write_text("".join(f"{line}\n" for line in sorted(kept)), encoding="utf-8")
+    changes = {"new": documented - before, "not in the docs": before - kept, "GONE": before - found}
+    print(*(f"{name}: {x}" for name, lines in changes.items() for x in sorted(lines)), sep="\n")
     sys.exit(bool(before - found))

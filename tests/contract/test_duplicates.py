@@ -10,20 +10,19 @@ import numpy as np
 import pytest
 
 from keras_seq import tasks
-from keras_seq.data.corpus import Corpus
-from keras_seq.data.duplicates import drawn_groups, first_copies, text_key
-from keras_seq.data.passages import repeated_characters, split_off_new
-from keras_seq.tasks.charlm.splits import read_splits
-from keras_seq.tasks.classify import inputs as classify
-from keras_seq.tasks.custom.examples import Examples
-from keras_seq.tasks.handwriting import inputs as handwriting
-from keras_seq.tasks.irregular.splits import overlaps_of, read_parts
-from keras_seq.tasks.speech import inputs as speech
-from keras_seq.tasks.translate import inputs as translate
+from keras_seq.data.splits import draw_groups, find_first_copies, text_key
+from keras_seq.data.text.corpus import Corpus
+from keras_seq.data.text.passages import count_repeated_characters, split_off_unseen
+from keras_seq.tasks.base.sequences import Sequences
 from tests.cases import CASES
 from tests.support import logged, prose, scribbles, whistles
 
 SHARES = {"validation": 0.1, "test": 0.2}
+
+
+def read(name, source, **options):
+    task = tasks.get(name)
+    return task.read(source, task.options(**options))
 
 
 def random_lines(count, seed=0):
@@ -55,11 +54,11 @@ def test_random_labels_written_three_times_score_as_chance(training_only):
 def test_texts_stay_together_in_any_spelling_and_with_any_label():
     original = {x: number for number, text in enumerate(random_lines(100)) for x in spellings(text)}
     data = [(text, "ab"[row % 2]) for row, text in enumerate(original)]
-    found = classify.read_inputs(data, tasks.classify.Options(**SHARES)).parts
+    found = read("classify", data, **SHARES).parts
     assert_apart({x: [original[text] for text in y.texts] for x, y in found.items()}, 300)
 
     original = {text.strip(): number for text, number in original.items()}
-    found = translate.read_inputs(data, tasks.translate.Options(**SHARES)).parts
+    found = read("translate", data, **SHARES).parts
     assert_apart({x: [original[pair.source] for pair in y] for x, y in found.items()}, 300)
 
 
@@ -74,7 +73,7 @@ def test_inks_stay_together_at_any_place_and_size_and_under_any_writer(writers):
         for scale in (1, 3, 10)
         for number, (strokes, _, writer) in enumerate(scribbles(100, text=True))
     ]
-    found = handwriting.read_inputs(data, tasks.handwriting.Options(mode="text", **SHARES)).parts
+    found = read("handwriting", data, mode="text", **SHARES).parts
     assert_apart({name: [x.label for x in inks] for name, inks in found.items()}, 300)
 
 
@@ -84,7 +83,7 @@ def test_clips_stay_together_at_any_loudness():
         for gain in (1, 0.5)
         for number, ((samples, rate), *_) in enumerate(whistles(50))
     ]
-    found = speech.read_inputs(data, tasks.speech.Options(mode="text", **SHARES)).parts
+    found = read("speech", data, mode="text", **SHARES).parts
     assert_apart({name: [x.label for x in clips] for name, clips in found.items()}, 100)
 
 
@@ -92,17 +91,14 @@ def test_series_stay_together_under_any_id():
     values = np.random.default_rng(0).normal(size=(40, 3))
     table = {"id": np.repeat(np.arange(80), 3), "day": [0, 1, 3] * 80}
     table["level"] = np.tile(values.ravel(), 2)
-    found = read_parts(table, tasks.irregular.Options(**SHARES))
+    found = read("irregular", table, **SHARES).parts
     assert_apart({name: [int(x) % 40 for x in part.ids] for name, part in found.items()}, 80)
-    assert overlaps_of(read_parts(table, tasks.irregular.Options(test=table)))["test"][:2] == (
-        80,
-        80,
-    )
+    assert read("irregular", table, test=table).overlaps["test"][:2] == (80, 80)
 
 
 def test_sequences_stay_together():
     inputs = np.tile(np.random.default_rng(0).normal(size=(50, 4, 2)), (3, 1, 1))
-    rest, test = Examples.of((inputs, np.arange(150) % 50), "data").split_off(30, 0, True)
+    rest, test = Sequences.from_data((inputs, np.arange(150) % 50), "data").split_off(30, 0, True)
     train, val = rest.split_off(15, 0, True)
     parts = {"train": train, "val": val, "test": test}
     assert_apart({name: list(map(int, part.targets)) for name, part in parts.items()}, 150)
@@ -116,38 +112,38 @@ def lines_of(text):
 def test_repeated_passages_are_not_held_out(shuffled):
     distinct = random_lines(300)
     lines = random.Random(0).sample(distinct * 3, 900) if shuffled else distinct * 3
-    found = read_splits(["\n".join(lines) + "\n"], tasks.charlm.Options(**SHARES))
-    train, val, test = (set(lines_of(text)) for text in found.texts.values())
+    found = read("charlm", ["\n".join(lines) + "\n"], **SHARES)
+    train, val, test = (set(lines_of(text)) for text in found.parts.values())
     assert not (train & val or train & test or val & test)
     assert train | val | test == set(distinct) and min(len(val), len(test)) >= 15
-    assert sum(map(len, found.texts.values())) + found.left_out == len("\n".join(lines)) + 1
+    assert sum(map(len, found.parts.values())) + found.left_out == len("\n".join(lines)) + 1
     assert [x.repeated for x in found.overlaps.values()] == [0, 0]
 
 
 def test_a_list_of_short_lines_holds_out_new_ones():
     names = [line[:11] for line in random_lines(400)]
     lines = random.Random(0).sample(names * 10, 4000)
-    found = read_splits(["\n".join(lines) + "\n"], tasks.charlm.Options())
-    train, val = (set(lines_of(text)) for text in found.texts.values())
+    found = read("charlm", ["\n".join(lines) + "\n"])
+    train, val = (set(lines_of(text)) for text in found.parts.values())
     assert not train & val and train | val == set(names) and len(val) >= 20
 
 
 def test_a_text_without_copies_is_cut_at_its_end():
-    text = Corpus.of(["".join(f"ROMEO:\n{line}\n\n" for line in random_lines(300))])
-    assert split_off_new(text, 1000) == text.split_off(1000)
+    text = Corpus.load(["".join(f"ROMEO:\n{line}\n\n" for line in random_lines(300))])
+    assert split_off_unseen(text, 1000) == text.split_off(1000)
 
 
 def test_a_text_with_too_little_to_spare_is_cut_at_its_end_and_counted():
-    text = Corpus.of([prose()])  # 45 distinct lines
-    train, held = split_off_new(text, 3000)
-    assert (train, held) == text.split_off(3000) and repeated_characters(held, train) > 2950
+    text = Corpus.load([prose()])  # 45 distinct lines
+    train, held = split_off_unseen(text, 3000)
+    assert (train, held) == text.split_off(3000) and count_repeated_characters(held, train) > 2950
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_groups_are_whole_and_leave_something(seed):
     draw = np.random.default_rng(seed)
-    firsts = first_copies([0, 1, *draw.integers(draw.integers(2, 30), size=40)])
-    held = drawn_groups(firsts, draw.integers(1, 42), seed)
+    firsts = find_first_copies([0, 1, *draw.integers(draw.integers(2, 30), size=40)])
+    held = draw_groups(firsts, draw.integers(1, 42), seed)
     assert (held == held[firsts]).all() and 0 < held.sum() < len(held)
 
 

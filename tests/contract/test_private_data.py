@@ -12,9 +12,9 @@ import keras_seq
 from keras_seq.embeddings import count
 from keras_seq.embeddings.frequencies import DistinctLines
 from keras_seq.embeddings.pieces import Pieces, train_pieces
-from keras_seq.embeddings.subwords import some_runs
-from keras_seq.tasks.classify.ngrams import Grams
-from keras_seq.tasks.classify.tokens import Tokeniser
+from keras_seq.embeddings.subwords import hash_subwords
+from keras_seq.tasks.classify.ngrams import NGramVectorizer
+from keras_seq.tasks.classify.tokens import Tokenizer
 from tests.cases import CASES
 from tests.support import clustered, contents, reversed_pairs, topics
 
@@ -76,12 +76,12 @@ def test_unlabelled_copies_of_the_texts_do_not_count_again(training_only):
 def test_no_hash_is_stored_of_a_number_or_a_phrase_of_one_text(training_only):
     data = [(f"pay {card} to zebra{'s' * row}", row % 2) for row, card in enumerate(CARDS)] * 3
     model = CASES["classify"].run(data, validation=0).model.keras_model
-    tokens = Tokeniser("", True)([f"{CARDS[0]} to zebra", "pay"])
-    rows, keys = Grams(3, letter_runs=False).of(tokens)
+    tokens = Tokenizer("", True)([f"{CARDS[0]} to zebra", "pay"])
+    rows, keys = NGramVectorizer(3, char_ngrams=False).extract(tokens)
     stored = np.isin(keys, model.ngram_keys.numpy())
     assert stored[rows == 1].all()
     assert stored[rows == 0].tolist() == [False, True, True] + [False] * 6  # single words first
-    assert not np.isin(some_runs(tf.constant(CARDS), 6), model.subword_keys.numpy()).any()
+    assert not np.isin(hash_subwords(tf.constant(CARDS), 6), model.subword_keys.numpy()).any()
 
 
 def test_a_word_of_one_line_is_left_out_of_a_text_that_is_not_small():
@@ -92,8 +92,8 @@ def test_a_word_of_one_line_is_left_out_of_a_text_that_is_not_small():
 def test_sentencepiece_makes_no_piece_of_one_text():
     texts = with_cards([text for text, _ in topics(90)])
     pieces = Pieces(train_pieces(texts, 500, group_duplicates=True))
-    assert pieces.tokens(CARDS).row_lengths().numpy().min() >= 4
-    assert pieces.tokens(["dreadful"]).row_lengths().numpy() == [1]
+    assert pieces.tokenize(CARDS).row_lengths().numpy().min() >= 4
+    assert pieces.tokenize(["dreadful"]).row_lengths().numpy() == [1]
 
 
 def test_repeating_a_line_does_not_put_its_words_into_the_vocabulary():

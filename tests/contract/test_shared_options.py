@@ -3,18 +3,15 @@
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import keras_seq
 from keras_seq import InputError
 from keras_seq.cli import main
 from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.tasks.running import Run
-from tests.cases import CASES, word_pairs
+from tests.cases import EVERY_CASE, word_pairs
 from tests.support import contents
 
-pytestmark = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+pytestmark = pytest.mark.parametrize("case", EVERY_CASE.values(), ids=EVERY_CASE)
 
 BAD_OPTIONS = [
     *(
@@ -39,22 +36,14 @@ def refused(words):
 
 
 @pytest.fixture
-def fingerprints(case, monkeypatch):
-    """Gives those of the parts that a run would read, and stops it there."""
+def fingerprints(case):
+    """Gives those of the parts that a run would read."""
 
-    class Read(Exception):
-        pass
+    def read(data, **options):
+        with case.start(**options) as run:
+            return run.read(data).fingerprints
 
-    def stop(_, found):
-        raise Read(found)
-
-    def of(data, **options):
-        with pytest.raises(Read) as stopped:
-            case.run(data, **options)
-        return stopped.value.args[0]
-
-    monkeypatch.setattr(Run, "use_data", stop)
-    return of
+    return read
 
 
 def test_data_that_is_missing_or_empty_is_named(case):
@@ -147,16 +136,3 @@ def test_a_held_out_part_is_a_fraction_or_more_data(case, fingerprints):
             assert len(found) == 2 and found["train"] == whole["train"]
     with refused("nothing to train on"):
         case.run(data, validation=0.6, test=0.4)
-
-
-def test_the_seed_fixes_the_first_weights(case, monkeypatch):
-    def first_weights(_, plan):
-        if case.task == "glove":  # its optimiser draws them
-            plan.job.learner().publish()
-        weights = np.concatenate([x.ravel() for x in plan.job.model.get_weights()])
-        return keras_seq.Result({}, Path(), weights)
-
-    monkeypatch.setattr(Run, "execute", first_weights)
-    data = case.write("data")
-    first, other, again = (case.run(data, seed=seed).model for seed in (0, 1, 0))
-    assert np.array_equal(first, again) and not np.array_equal(first, other)

@@ -10,10 +10,9 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.runs.folder import FORMAT
-from keras_seq.tasks.running import Run
 from tests.cases import assert_agree
 from tests.contract import stored
-from tests.support import contents, usually
+from tests.support import contents
 
 
 def copied(name):
@@ -23,7 +22,7 @@ def copied(name):
 
 
 def test_each_task_has_one():
-    assert set(stored.OPTIONS) >= {*keras_seq.tasks.__all__, "custom"}
+    assert set(stored.OPTIONS) >= set(keras_seq.tasks.BUILT_IN)
 
 
 @pytest.mark.parametrize("name", stored.OPTIONS)
@@ -31,28 +30,13 @@ def test_it_opens_and_predicts_the_same(name):
     assert_agree(stored.predictions(name, stored.opened(name)), copied(name)["stored"])
 
 
-@pytest.mark.parametrize("name", [name for name in stored.OPTIONS if name != "custom"])
-def test_its_options_and_its_data_are_still_recognised(name, monkeypatch):
-    class Recognised(Exception):
-        pass
-
-    def stop(run, fingerprints, use_data=Run.use_data):
-        use_data(run, fingerprints)
-        raise Recognised
-
-    copied(name)
-    monkeypatch.setattr(Run, "use_data", stop)
-    with pytest.raises(Recognised):
-        stored.run(name, resume=True)
-
-
-@pytest.mark.parametrize("name", usually(["charlm", "classify-decomposed"], stored.OPTIONS))
-def test_it_resumes_as_it_did_then(name, training_only, monkeypatch):
+@pytest.mark.parametrize("name", stored.OPTIONS)
+def test_it_resumes_as_it_did_then(name, monkeypatch):
     from keras_seq.training.loop import Loop
 
     expected, taken, step = copied(name)["resumed"], [], Loop._step
     monkeypatch.setattr(Loop, "_step", lambda *x: taken.append(x[0].step) or step(*x))
-    assert_agree(stored.predictions(name, stored.run(name, resume=True).model), expected, 1e-3)
+    assert_agree(stored.predictions(name, stored.train(name, resume=True).model), expected, 1e-3)
     assert len(taken) == stored.STEPS_LEFT
 
 

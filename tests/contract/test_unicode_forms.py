@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_seq.embeddings import WordVectors
 from tests.cases import CASES
-from tests.support import no_closer_looks, train_only, usually
+from tests.support import no_previews, train_only, usually
 
 WORDS = ["한글", "값", "학교", "사랑", "Việt", "café", "ёж", "ᾷ"]
 DRAW = random.Random(0)
@@ -62,9 +62,9 @@ TASKS = {
 }
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", usually(["charlm", "classify", "glove"], TASKS))
 def test_both_forms_get_the_same_answers(task, monkeypatch):
-    no_closer_looks(monkeypatch)
+    no_previews(monkeypatch)
     data, predicted, exported = TASKS[task]
     result = CASES[task].run(data(in_form("NFD", LINES)))
     saved = tf.saved_model.load(result.path / "export/1")

@@ -12,7 +12,7 @@ import soundfile
 
 from keras_seq import InputError
 from keras_seq.data import read_clips
-from keras_seq.data.audio import AudioReading, as_clip, is_one_clip, read_each
+from keras_seq.data.audio import AudioReading, as_clip, is_one_clip, stream_clips
 from tests.data.audio_support import PCM, SOUND, encoded
 from tests.data.tfds_support import stored
 
@@ -95,8 +95,8 @@ def test_every_form_in_memory_is_the_same_sound(sound):
         (np.array([1e300]), "not finite"),
         ((SOUND, 16), "cannot be the rate"),
         (np.zeros((80, 100)), "not features"),
-        (None, "no array"),
-        ([[1, 2], [3]], "no array"),
+        (None, "not an array"),
+        ([[1, 2], [3]], "not an array"),
         (np.zeros(16_000 * 601, np.int8), "601.0 seconds"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -205,7 +205,7 @@ def test_what_a_table_lacks_is_named():
     ):
         assert named("set") == [("a", None), ("b", None), (None, None)]
     with pytest.raises(InputError, match="line 5"):
-        list(read_each("set/a.csv", AudioReading()))
+        list(stream_clips("set/a.csv", AudioReading()))
     put("set/b.csv", content="1.wav,anna,good day to you\n")
     with pytest.raises(InputError, match="label_column"):
         read_clips("set/b.csv")

@@ -12,7 +12,7 @@ import soundfile
 from keras_seq import InputError
 from keras_seq.data import read_clips
 from keras_seq.data.audio import as_clip, mp3
-from keras_seq.data.audio.clip import decoded
+from keras_seq.data.audio.clip import decode_audio
 from tests.data.audio_support import encoded
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -93,7 +93,7 @@ def test_joined_files_are_read_to_the_end(coding):
     for between in (b"", ID3V1 + ID3V2):
         np.testing.assert_array_equal(as_clip(between.join(files)).samples, expected)
     with pytest.raises(InputError, match=r"lasts 3\.5 seconds"):
-        decoded(io.BytesIO(b"".join(files)), "mine", most_seconds=3)
+        decode_audio(io.BytesIO(b"".join(files)), "mine", max_seconds=3)
     with pytest.raises(InputError, match="joins recordings at 8,000 and 16,000"):
         as_clip(files[0] + file_of(coding, rate=8000))
 
@@ -103,7 +103,7 @@ def test_joined_files_are_read_to_the_end(coding):
 def test_an_mp3_without_a_xing_header(samples, rate):
     file = file_of("MP3", samples, rate)
     bare, delay = without_xing(file), 1105  # of the encoder and the decoder, which Xing states
-    found = decoded(io.BytesIO(ID3V2 + bare + ID3V1), "mine", len(samples) // rate + 1).samples
+    found = decode_audio(io.BytesIO(ID3V2 + bare + ID3V1), "mine", len(samples) // rate + 1).samples
     np.testing.assert_allclose(found[delay:][: len(samples)], as_clip(file).samples, atol=1e-5)
     assert len(as_clip(file + bare).samples) == 2 * len(found)
     assert_cut(bare[:-1])

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from keras_seq import InputError
-from keras_seq.data.ink import MOST_POINTS, Ink, InkReading, as_strokes, load_inks, read_ink
+from keras_seq.data.ink import MAX_POINTS, Ink, InkReading, as_strokes, load_inks, read_ink
 from tests.data.test_ink_support import plain, random_strokes, read, write
 from tests.support import python
 
@@ -63,7 +63,7 @@ def test_each_form_of_one_stroke(ink):
         ([np.zeros((3, 2)), np.zeros((3, 4))], "a row of x"),
         ([1, 2], "not a list of points"),
         ("12", "type str"),
-        (np.zeros((MOST_POINTS + 1, 2)), "limit of 100,000"),
+        (np.zeros((MAX_POINTS + 1, 2)), "limit of 100,000"),
     ],
 )
 def test_bad_ink_in_memory(ink, cause):
@@ -82,7 +82,7 @@ def test_records_and_paths_in_one_list(tmp_path):
         write(tmp_path, "a.json", GOOD),
     ]
     loaded = load_inks(data, InkReading(y_up=True))
-    assert plain(loaded.inks) == [
+    assert plain(loaded.records) == [
         ([[[1, -2]]], "7", None),
         ([[[1, -2]]], "b", "3"),
         (dot, "c", None),  # an Ink is upright already
@@ -116,7 +116,7 @@ def test_a_few_bad_records_are_listed_and_many_are_refused(tmp_path):
 
 
 def test_a_file_that_breaks_off_is_not_one_bad_record(tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_seq.data.text._PIECE", 1000)
+    monkeypatch.setattr("keras_seq.data.io.lines._PIECE", 1000)
     with pytest.raises(InputError, match=r"line 1101: .* set encoding"):
         read(tmp_path, "a.jsonl", (GOOD * 1100).encode() + b"\xff\n" + GOOD.encode())
 
@@ -144,7 +144,7 @@ def test_unknown_files_are_named(tmp_path):
     with pytest.raises(InputError, match="holds no ink"):
         list(read_ink(tmp_path))
     write(tmp_path, "a.jsonl", GOOD)
-    with pytest.warns(UserWarning, match=r"Passed over 1 .*photo\.png"):
+    with pytest.warns(UserWarning, match=r"Skipped 1 .*photo\.png"):
         assert len(list(read_ink(tmp_path))) == 1
 
 
@@ -163,7 +163,7 @@ def test_archive_members_stay_inside(tmp_path):
 
 
 def test_a_file_is_measured_once_decompressed(tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_seq.data.source.MOST_FILE", 1 << 20)
+    monkeypatch.setattr("keras_seq.data.io.source.MAX_FILE", 1 << 20)
     with pytest.raises(InputError, match="limit of 1 MiB"):
         read(tmp_path, "a.inkml.gz", gzip.compress(b" " * (2 << 20)))
 
@@ -263,7 +263,9 @@ def test_iam_lines_take_the_text_that_was_written(tmp_path):
         tmp_path, "ascii/f.txt", "OCR:\r\n\r\none\r\ntwo three\r\nCSR: \r\n\r\none two\r\n\r\nthree"
     )
     loaded = load_inks(tmp_path, InkReading())
-    assert plain(loaded.inks) == [([[[1, 2], [3, 4]]], x, None) for x in ("one two", "three", None)]
+    assert plain(loaded.records) == [
+        ([[[1, 2], [3, 4]]], x, None) for x in ("one two", "three", None)
+    ]
     assert "f-03.xml needs line 3" in loaded.left_out[0]
 
 

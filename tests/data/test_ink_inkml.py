@@ -273,7 +273,7 @@ def test_bad_files(inks, body, cause):
 
 
 def test_views_cannot_multiply(inks, monkeypatch):
-    monkeypatch.setattr("keras_seq.data.ink.inkml_document.MOST_VISITS", 1000)
+    monkeypatch.setattr("keras_seq.data.ink.inkml_document.MAX_VISITS", 1000)
     view = '<traceView traceDataRef="{}"/>'.format
     groups = "".join(f'<traceGroup id="{x + 1}">{view(x) * 2}</traceGroup>' for x in range(40))
     with pytest.raises(InputError, match="1,000 references"):

@@ -21,11 +21,11 @@ from keras_seq.data.ink import InkReading, load_inks, read_ink
 )
 def test_counts(shared_data, name, options, inks, labels, writers):
     loaded = load_inks(shared_data / "ink" / name, InkReading(**options))
-    assert (len(loaded.inks), loaded.left_out) == (inks, [])
-    assert len({ink.label for ink in loaded.inks} - {None}) == labels
-    assert len({ink.writer for ink in loaded.inks} - {None}) == writers
+    assert (len(loaded.records), loaded.left_out) == (inks, [])
+    assert len({ink.label for ink in loaded.records} - {None}) == labels
+    assert len({ink.writer for ink in loaded.records} - {None}) == writers
     if "quickdraw" not in name:  # upright writing is pulled downward
-        assert np.mean([x[-1, 1] < x[0, 1] for ink in loaded.inks for x in ink.strokes]) < 0.3
+        assert np.mean([x[-1, 1] < x[0, 1] for ink in loaded.records for x in ink.strokes]) < 0.3
 
 
 def test_office_ink_fits_the_box_that_office_drew_round_it(shared_data):

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from keras_seq import InputError
-from keras_seq.data import labelled
-from keras_seq.data.labelled import read_labelled
-from keras_seq.data.text_rows import Reading, file_rows
+from keras_seq.data.text import labelled
+from keras_seq.data.text.labelled import read_labelled
+from keras_seq.data.text.text_rows import TextReading, read_text_rows
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -30,7 +30,7 @@ PAIRS = list(zip(TEXTS, ["pos", "pos", "neg", "None", "None", "neg"], strict=Tru
 
 
 def read(data, **options):
-    found = read_labelled(data, Reading(**options))
+    found = read_labelled(data, TextReading(**options))
     return [(x, y[0] if len(y) == 1 else y) for x, y in zip(found.texts, found.labels, strict=True)]
 
 
@@ -47,8 +47,8 @@ FILES = {
     "semicolons.csv": "\ufeffsep=;\n" + table([(" LABEL", "Text "), *SWAPPED], ";"),
     "title.csv": table([("Survey of 2020", ""), ("", ""), ("text", "label"), (), *PAIRS, ("", "")]),
     "titles.tsv": "Survey\nExported, by me\n\n" + table([("Kind", "Body"), *SWAPPED], "\t"),
-    "exported.csv": table([("Year", 2020, ""), ("id", "Message", "Team"), *NUMBERED]),
-    "signed.csv": table([("Exported by", "Bob"), ("Message", "Team"), *PAIRS]),
+    "exported.csv": table([("Year", 2020, ""), ("id", "Message", "Workers"), *NUMBERED]),
+    "signed.csv": table([("Exported by", "Bob"), ("Message", "Workers"), *PAIRS]),
     "both.csv": table([("Exported by", "Bob", ""), ("n", "a", "b"), *NUMBERED]),
     "quoted.txt": table([("id", "Review", "Sentiment"), *NUMBERED], "|", quoting=csv.QUOTE_ALL),
     "unnamed.csv": table([("", "a", "b"), *NUMBERED]),
@@ -143,8 +143,8 @@ def test_stray_quotes_that_join_rows_of_a_csv_are_named():
 def test_texts_that_may_be_cut_at_their_commas_are_named():
     content = b"No, it was a fine film indeed\nNo, it was not at all good\nNo, a truly dull film\n"
     with pytest.warns(UserWarning, match="2 columns. .* set format to plain"):
-        list(file_rows("a.csv", io.BytesIO(content), Reading(), labelled=False))
-    rows = file_rows("a.csv", io.BytesIO(content), Reading(format="plain"), labelled=False)
+        list(read_text_rows("a.csv", io.BytesIO(content), TextReading(), labelled=False))
+    rows = read_text_rows("a.csv", io.BytesIO(content), TextReading(format="plain"), labelled=False)
     assert [row.text for row in rows] == content.decode().splitlines()
 
 
@@ -197,7 +197,7 @@ def test_a_folder_of_splits_is_not_taken_for_classes():
 
 
 def test_too_much_is_refused(monkeypatch):
-    monkeypatch.setattr(labelled, "MOST_TEXTS", 5)
+    monkeypatch.setattr(labelled, "MAX_TEXTS", 5)
     with pytest.raises(InputError, match="item 5: the data is past the limit"):
         read(iter(lambda: ("text", "label"), None))
 
@@ -213,7 +213,7 @@ def test_too_much_is_refused(monkeypatch):
     ],
 )
 def test_every_row_without_labels_is_kept(name, content, texts):
-    rows = file_rows(name, io.BytesIO(content.encode()), Reading(), labelled=False)
+    rows = read_text_rows(name, io.BytesIO(content.encode()), TextReading(), labelled=False)
     assert [row.text for row in rows] == texts
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from keras_seq import InputError
-from keras_seq.data import read_pairs, tfds
-from keras_seq.data.pairs import PairReading, read_sources
+from keras_seq.data import read_pairs
+from keras_seq.data.io import tfds
+from keras_seq.data.text.pairs import PairReading, read_sources
 from tests.data.tfds_support import stored
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -133,7 +134,7 @@ def test_frames_and_records_keep_their_gaps():
     [
         ("Ja, gut.\nNein, danke.\n", {}, "one column"),
         ("de\ten\tfr\nJa\tYes\tOui\n", {}, "source_column and target_column.*'fr'"),
-        ("Ja\tCC-BY 2.0\n", {}, "not plain"),
+        ("Ja\tCC-BY 2.0\n", {}, "Cannot tell"),
         (BARE, {"source_column": "fr"}, "no column 'fr'"),
         (BARE, {"source_column": 0, "target_column": 0}, "are one column"),
         (BARE + "a\tb\tc\n", {}, "line 7: this row has 3 cells"),
@@ -174,7 +175,7 @@ def test_a_tfds_set_has_its_direction_and_its_splits(monkeypatch):
     splits = {"train": [{"en": "hedgehog", "ru": "ёж"}], "validation": [{"en": "a", "ru": "б"}]}
     name = stored(monkeypatch, features.Translation(["en", "ru"]), splits, ("ru", "en"))
     assert texts(name) == [("ёж", "hedgehog")]
-    assert texts(tfds.own_split(name, "validation"), source_column="en") == [("a", "б")]
+    assert texts(tfds.find_split(name, "validation"), source_column="en") == [("a", "б")]
     with pytest.raises(InputError, match=r"it has \['en', 'ru'\]"):
         read_pairs(name, target_column="de")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_seq.data.series import SeriesReading, format_times, on_grid, read_records
+from keras_seq.data.series import SeriesReading, fit_grid, format_times, read_records
 from keras_seq.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -175,7 +175,7 @@ def test_a_decimal_mark_comes_from_the_option_then_the_file_then_the_hint():
         (np.zeros(0), "no rows"),
         ([[1, 2], [3]], "differ in length"),
         ([np.zeros((3, 1)), np.zeros((3, 2))], "same columns"),
-        ({"a": [1], "b": [1, 2]}, "no table"),
+        ({"a": [1], "b": [1, 2]}, "not a table"),
         (None, "type NoneType"),
     ],
 )
@@ -275,4 +275,4 @@ def test_importing_the_reader_leaves_pandas_alone():
 )
 def test_public_series_need_no_options(shared_data, file, rows, description):
     records = read(shared_data / "series" / file)
-    assert (len(records), on_grid(records).clock.description) == (rows, description)
+    assert (len(records), fit_grid(records).clock.description) == (rows, description)

@@ -9,8 +9,8 @@ import pytest
 from keras_seq.data.series import (
     Clock,
     SeriesReading,
+    fit_grid,
     format_times,
-    on_grid,
     parse_times,
     read_records,
 )
@@ -104,7 +104,7 @@ def test_unnamed_parts_count_in_their_order():
     ("times", "message"),
     [
         ("01/01/2020|01/02/2020", "row 1: '01/02/2020' may have .* Set day_first"),
-        ("13/01/2020|14/01/2020|01/15/2020", "row 2.*no date with the day first"),
+        ("13/01/2020|14/01/2020|01/15/2020", "row 2.*not a date with the day first"),
         ("20-01-13|20-01-14|20-01-15", "may start with its year"),
         ("2020-02-28|2020-02-30", "row 1.*cannot be read"),
         ("2020-01-01|soon|2020-01-03", "row 1: 'soon' cannot be read.*time_format"),
@@ -118,7 +118,7 @@ def test_unnamed_parts_count_in_their_order():
 )
 def test_bad_times_are_named(times, message):
     with pytest.raises(InputError, match=message):
-        on_grid(read(times))
+        fit_grid(read(times))
 
 
 @pytest.mark.parametrize(
@@ -142,17 +142,17 @@ def test_clocks_agree_with_pandas(frequency, description, seasons, zone):
     index = pd.date_range("2021-03-12", periods=46, freq=frequency, tz=zone)
     kept = np.delete(np.arange(40), [3, 20, 21])
     records = read(index[kept])
-    grid = on_grid(records)
-    clock = Clock.of(json.loads(json.dumps(grid.clock.stored())))
+    grid = fit_grid(records)
+    clock = Clock.from_config(json.loads(json.dumps(grid.clock.get_config())))
     assert (clock, clock.description, clock.seasons) == (grid.clock, description, seasons)
-    assert grid.positions.tolist() == on_grid(records, clock).positions.tolist() == kept.tolist()
+    assert grid.positions.tolist() == fit_grid(records, clock).positions.tolist() == kept.tolist()
     utc = index.to_numpy("M8[us]")
     for last in 1, 39:
         ahead = clock.after(utc[last], 45 - last)
         np.testing.assert_array_equal(ahead, utc[last + 1 :])
         assert clock.steps(records.times[0], ahead[-1]) == 45
     if zone:  # a file has offsets alone
-        written = on_grid(read(list(map(str, index[kept]))))
+        written = fit_grid(read(list(map(str, index[kept]))))
         assert (written.clock.description, written.positions.tolist()) == (
             description,
             kept.tolist(),
@@ -171,7 +171,7 @@ def test_clocks_agree_with_pandas(frequency, description, seasons, zone):
 )
 def test_the_next_time(times, following):
     records = read(times)
-    assert format_times(on_grid(records).clock.after(records.times[-1], 1)) == [following]
+    assert format_times(fit_grid(records).clock.after(records.times[-1], 1)) == [following]
 
 
 @pytest.mark.parametrize("seconds", [1, 60, 600, 3600, 86_400])
@@ -179,25 +179,25 @@ def test_a_loggers_jitter_is_ignored(seconds):
     random = np.random.default_rng(seconds)
     kept = np.delete(np.arange(80), range(30, 50))
     since = (kept + random.uniform(-0.05, 0.05, len(kept))) * seconds * 1e6
-    grid = on_grid(read(np.datetime64("2020-01-01T12") + since.astype("m8[us]")))
+    grid = fit_grid(read(np.datetime64("2020-01-01T12") + since.astype("m8[us]")))
     assert grid.clock == (Clock("day") if seconds == 86_400 else Clock("second", seconds))
     assert grid.positions.tolist() == kept.tolist()
 
 
 def test_each_series_counts_from_its_own_start():
     data = {"id": list("aabbb"), "t": [10, 12, 3, 5, 9], "y": range(5)}
-    assert on_grid(read_records(data, SeriesReading())).positions.tolist() == [0, 1, 0, 1, 3]
+    assert fit_grid(read_records(data, SeriesReading())).positions.tolist() == [0, 1, 0, 1, 3]
 
 
 def test_a_given_clock_refuses_another_step():
     daily = Clock("day")
-    assert on_grid(read("2020-01-01"), daily).clock == daily
-    assert on_grid(read_records([5, 6], SeriesReading()), daily).positions.tolist() == [0, 1]
+    assert fit_grid(read("2020-01-01"), daily).clock == daily
+    assert fit_grid(read_records([5, 6], SeriesReading()), daily).positions.tolist() == [0, 1]
     for frequency in "h", "W":
         with pytest.raises(InputError, match=r"row 1.*was daily"):
-            on_grid(read(pd.date_range("2020", periods=3, freq=frequency)), daily)
+            fit_grid(read(pd.date_range("2020", periods=3, freq=frequency)), daily)
     with pytest.raises(InputError, match="are dates"):
-        on_grid(read([1, 2]), daily)
+        fit_grid(read([1, 2]), daily)
 
 
 def test_times_asked_for_follow_the_records():

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from keras_seq import InputError
-from keras_seq.data.storage import remove, replacing, stored_at
+from keras_seq.data.io.storage import atomic_write, find_stored, remove
 
 PATH = Path("run/export")
 DENIED = PermissionError(errno.EACCES, "Permission denied")
 
 
 def write(text, path=PATH):
-    with replacing(path) as new:
+    with atomic_write(path) as new:
         new.mkdir()
         (new / "a").write_text(text)
 
@@ -87,8 +87,8 @@ def killed(monkeypatch):
 
 def test_after_a_kill_a_whole_copy_is_found_and_outlives_a_failed_write(killed):
     for run, text in zip(killed, ["old", "old", "new"], strict=True):
-        assert (stored_at(run / "export") / "a").read_text() == text
-        with pytest.raises(KeyError), replacing(run / "export"):
+        assert (find_stored(run / "export") / "a").read_text() == text
+        with pytest.raises(KeyError), atomic_write(run / "export"):
             raise KeyError
         assert found(run) == {"export": text}
 
@@ -96,7 +96,7 @@ def test_after_a_kill_a_whole_copy_is_found_and_outlives_a_failed_write(killed):
 def test_a_removed_folder_does_not_come_back(killed):
     for run in killed:
         remove(run / "export")
-        assert not stored_at(run / "export").exists()
+        assert not find_stored(run / "export").exists()
 
 
 def test_a_write_succeeds_even_if_the_earlier_copy_cannot_be_deleted(monkeypatch):

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 
 from keras_seq import InputError
-from keras_seq.data import corpus, text
-from keras_seq.data.corpus import Corpus
-from keras_seq.data.storage import replacing
+from keras_seq.data.io.storage import atomic_write
+from keras_seq.data.text import corpus, reading
+from keras_seq.data.text.corpus import Corpus
 
 CLEAN = "Première ligne\n\n第二行 🦊\u2028still\u0085here\n"
 
 
 def read(data, **options):
-    return "".join(text.read_text(data, **options))
+    return "".join(reading.read_text(data, **options))
 
 
 def written(name, content):
@@ -44,7 +44,7 @@ def written(name, content):
     ids=range(8),
 )
 def test_a_file_reads_the_same_however_it_was_saved(name, content, encoding, piece, monkeypatch):
-    monkeypatch.setattr(text, "_PIECE", piece)
+    monkeypatch.setattr("keras_seq.data.io.lines._PIECE", piece)
     assert read(written(name, content), encoding=encoding) == CLEAN
 
 
@@ -86,7 +86,7 @@ def test_a_list_holds_texts_and_paths():
 )
 def test_a_bad_file_is_named(name, content, words):
     with pytest.raises(InputError, match=words):
-        Corpus.of(written(name, content))
+        Corpus.load(written(name, content))
 
 
 @pytest.mark.parametrize(
@@ -103,14 +103,14 @@ def test_a_bad_file_is_named(name, content, words):
 )
 def test_bad_data_is_named(data, words):
     with pytest.raises(InputError, match=words):
-        Corpus.of(data)
+        Corpus.load(data)
 
 
 def test_a_corpus_reads_like_slices_of_its_text(monkeypatch):
-    monkeypatch.setattr(text, "_PIECE", 17)
+    monkeypatch.setattr(reading, "_PIECE", 17)
     draw = random.Random(0)
     whole = "".join(chr(draw.choice([10, 65, 0x3B1, 0x1F98A, 0x10FFFF])) for _ in range(300))
-    head, tail = Corpus.of([whole]).split_off(70)
+    head, tail = Corpus.load([whole]).split_off(70)
     assert head.fingerprint != tail.fingerprint
     for part, expected in ((head, whole[:230]), (tail, whole[230:])):
         assert part.counts() == {x: expected.count(x) for x in set(expected)}
@@ -121,14 +121,14 @@ def test_a_corpus_reads_like_slices_of_its_text(monkeypatch):
 
 
 def test_a_text_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(corpus, "MOST_CHARACTERS", 10)
+    monkeypatch.setattr(corpus, "MAX_CHARACTERS", 10)
     with pytest.raises(InputError, match="limit of 10"):
-        Corpus.of(["eleven long"])
+        Corpus.load(["eleven long"])
 
 
 def test_a_failed_write_leaves_what_was_there():
     path = written("run/model.keras", b"good")
-    with pytest.raises(InputError, match="No space"), replacing(path) as partial:
+    with pytest.raises(InputError, match="No space"), atomic_write(path) as partial:
         partial.write_bytes(b"ha")
         raise OSError(28, "No space left on device")
     assert [entry.read_bytes() for entry in path.parent.iterdir()] == [b"good"]
@@ -141,4 +141,4 @@ def test_lines_are_stripped_alike_wherever_the_pieces_end():
         cuts = [0, *sorted(draw.choices(range(len(whole) + 1), k=4)), len(whole)]
         pieces = [whole[start:end] for start, end in itertools.pairwise(cuts)]
         expected = "\n".join(line.strip(" \t") for line in whole.split("\n"))
-        assert "".join(text.stripped_lines(pieces)) == expected, pieces
+        assert "".join(reading.strip_each_line(pieces)) == expected, pieces

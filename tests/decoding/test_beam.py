@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from scipy.special import log_softmax
 
-from keras_seq.decoding.beam import END, PAD, beam_search, scheduled_inputs, wary_of_loops
+from keras_seq.decoding.beam import END, PAD, beam_search, penalise_loops, scheduled_inputs
 
 SIZE, WIDTH = 5, 4
 RANDOM = np.random.default_rng(0)
@@ -76,7 +76,7 @@ def test_a_row_does_not_depend_on_the_others():
 def test_only_the_token_that_ends_a_third_turn_of_a_loop_is_discouraged():
     texts = np.random.default_rng(2).choice(np.int32([2, 3, 4]), (12, 30), p=[0.6, 0.3, 0.1])
     texts[0], texts[1] = np.resize([2, 3, 4, 4, 3, 3], 30), np.resize([2, 3, 3, 3, 3, 3, 4], 30)
-    wary, states = wary_of_loops(step, [STATES], 4.0)
+    wary, states = penalise_loops(step, [STATES], 4.0)
     for time in range(30):
         tokens = tf.constant(texts[:, time, None])
         plain = step(tokens, states[0])[0]

@@ -1,15 +1,14 @@
 import json
 from collections import Counter
 from itertools import groupby, product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.special
 
-from keras_seq.decoding.ctc import beam_search, greedy
+from keras_seq.decoding.ctc import beam_search, greedy_decode
 from keras_seq.decoding.language import CharacterScorer, Decoder, WordScorer
-from keras_seq.tasks.speech.predictor import Listener
+from keras_seq.tasks.recognition.transcriber import Transcriber
 
 
 def random_frames(seed, time, characters):
@@ -31,8 +30,8 @@ def spelled(characters, *frames):
 
 
 def test_greedy_merges_repeats_and_drops_blanks():
-    assert greedy(np.eye(3)[[1, 1, 0, 1, 2, 2, 0]], "ab") == "aab"
-    assert greedy(np.eye(3)[[0, 0]], "ab") == ""
+    assert greedy_decode(np.eye(3)[[1, 1, 0, 1, 2, 2, 0]], "ab") == "aab"
+    assert greedy_decode(np.eye(3)[[0, 0]], "ab") == ""
 
 
 def test_a_wide_beam_finds_every_text_with_its_probability():
@@ -73,18 +72,18 @@ def test_tuning_trusts_a_word_list_as_far_as_it_helps():
     decoder = Decoder("acot", words=["cat"])
     assert decoder.search([frames])[0][0].text == "cat"
     for truth in ("cat", "cot"):
-        tuned = decoder.tuned([frames] * 5, [truth] * 5, seen=[])
-        again = Decoder("acot", **json.loads(tuned.settings()))
+        tuned = decoder.tune([frames] * 5, [truth] * 5, seen=[])
+        again = Decoder("acot", **json.loads(tuned.to_json()))
         assert again.search([frames])[0][0].text == truth
 
 
 @pytest.mark.parametrize("words", [(), ["a"]])
 def test_a_recognisers_finished_readings_have_no_stray_spaces(words):
-    design = SimpleNamespace(text=True, labels=" a", rate=8000, given_rate=8000, causal=True)
-    options = dict.fromkeys(Listener._OF_THE_RUN)
-    model = Listener(SimpleNamespace(design=design), Decoder(" a", words=words), options)
+    transcriber = Transcriber(" a", is_text=True)
+    transcriber.decoder = Decoder(" a", words=words)
     frames = spelled(" a", {" ": 0.6, "": 0.4}, *({x: 1} for x in ("a", " ", "", " ", "a", " ")))
-    assert model._best([frames]) == ["a a"]
-    assert model._searched([frames], 1) == [[("a a", pytest.approx(1))]]
-    assert model._served(frames[None], [7])["text"] == "a a"
-    assert model._served(frames[None], [7], np.zeros((1, 1), np.int64))["text"] == " a  a "
+    assert transcriber.decode([frames]) == ["a a"]
+    assert transcriber.decode_n_best([frames], 1) == [[("a a", pytest.approx(1))]]
+    assert transcriber.decode_in_graph(frames[None], [7])["text"] == "a a"
+    streamed = transcriber.decode_in_graph(frames[None], [7], np.zeros((1, 1), np.int64))
+    assert streamed["text"] == " a  a "

@@ -9,14 +9,16 @@ import pytest
 import scipy.special
 import tensorflow as tf
 
-from keras_seq.decoding.ctc import beam_search, greedy
+from keras_seq.decoding.ctc import beam_search, greedy_decode
 from keras_seq.decoding.language import CharacterScorer, Decoder, MixtureScorer
-from keras_seq.decoding.new_words import new_word_rows
+from keras_seq.decoding.new_words import make_new_word_rows
 from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.base.splits import Splits
 from keras_seq.tasks.recognition import language
-from keras_seq.tasks.recognition.held_out import HeldOut
+from keras_seq.tasks.recognition.evaluation import RecognitionEvaluator
 from keras_seq.tasks.recognition.report import error_rate
-from keras_seq.tasks.speech.predictor import Listener
+from keras_seq.tasks.recognition.transcriber import Transcriber
+from keras_seq.tasks.speech.predictor import SpeechRecogniser
 
 LETTERS = "abcdef"
 
@@ -45,6 +47,11 @@ class Lexicon:
         pass
 
 
+class UndrawnEvaluator(RecognitionEvaluator):
+    def draw(self, axes, record):
+        pass
+
+
 def frames_of(text, characters, random, noise=1.0):
     """Each character has one frame, with calibrated chances for a letter, and then a blank."""
     logits = np.full((2 * len(text), 1 + len(characters)), -20.0)
@@ -59,7 +66,7 @@ def frames_of(text, characters, random, noise=1.0):
 @pytest.mark.parametrize("length", [1, 3])
 def test_unseen_words_are_read_no_worse_than_greedily(length, monkeypatch, tmp_path):
     """As usual, the validation data has no unseen word."""
-    monkeypatch.setattr("keras_seq.decoding.language._WIDTH", 4)  # for speed
+    monkeypatch.setattr("keras_seq.decoding.language._BEAM_WIDTH", 4)  # for speed
     random = np.random.default_rng(0)
     words = list(dict.fromkeys("".join(x) for x in random.choice(list(LETTERS), (600, 4))))
     seen, unseen = words[:60], words[60:]
@@ -70,23 +77,27 @@ def test_unseen_words_are_read_no_worse_than_greedily(length, monkeypatch, tmp_p
         return [frames_of(text, characters, random) for text in texts], texts
 
     labels = [" ".join(seen[start : start + length]) for start in range(0, len(seen), length)]
-    monkeypatch.setattr(language, "_learned", lambda *_: Lexicon(seen))
+    monkeypatch.setattr(language, "train_language_model", lambda *_: Lexicon(seen))
     options = SimpleNamespace(words=None, language_model="labels", seed=0)
-    design = SimpleNamespace(text=True, labels=characters, rate=8000, given_rate=8000, causal=True)
-    decoder = language.given(options, characters, labels)
-    model = Listener(SimpleNamespace(design=design), decoder, dict.fromkeys(Listener._OF_THE_RUN))
-    model._prepared, model._outputs = list, lambda clips: [clip.frames for clip in clips]
+    transcriber = Transcriber(characters, is_text=True)
+    transcriber.decoder = language.make_decoder(options, characters, labels)
+    network = SimpleNamespace(preprocess=list, predict=lambda clips: [x.frames for x in clips])
+    recogniser = SimpleNamespace(
+        reader=SpeechRecogniser.reader, network=network, transcriber=transcriber
+    )
     clips = [
         SimpleNamespace(frames=frames, label=text, speaker=None)
         for frames, text in zip(*written(seen, 300), strict=True)
     ]
-    HeldOut(model, {"val": clips}, set(labels)).finish(RunFolder(tmp_path))
+    data = Splits(parts={"val": clips}, fingerprints={})
+    UndrawnEvaluator(recogniser, data, set(labels)).finish(RunFolder(tmp_path))
 
-    rows, truths = written(unseen, 900)
-    chance = 1.03  # the greedy reading makes some 200 errors
-    assert error_rate(truths, model._best(rows)) < chance * error_rate(truths, model._greedy(rows))
-    rows, truths = written(seen, 300)
-    assert error_rate(truths, model._best(rows)) < 0.95 * error_rate(truths, model._greedy(rows))
+    def error_ratio(rows, truths):
+        greedy_rate = error_rate(truths, transcriber.decode_greedily(rows))
+        return error_rate(truths, transcriber.decode(rows)) / greedy_rate
+
+    assert error_ratio(*written(unseen, 900)) < 1.03  # chance, since greedy makes some 200 errors
+    assert error_ratio(*written(seen, 300)) < 0.95
     stored = (tmp_path / "beam_search/search.json").read_text()
     assert not json.loads(stored)["words"]
 
@@ -111,8 +122,8 @@ def test_spliced_frames_spell_new_words():
     characters, random = " " + LETTERS, np.random.default_rng(0)
     truths = ["abcd fbca", "deed feea", "cafe abcd"]
     rows = [frames_of(text, characters, random, noise=0) for text in truths]
-    made, texts = new_word_rows(rows, truths, characters, seen=["Abcd, fbca", "deed feea"])
-    assert [greedy(frames, characters) for frames in made] == texts
+    made, texts = make_new_word_rows(rows, truths, characters, seen=["Abcd, fbca", "deed feea"])
+    assert [greedy_decode(frames, characters) for frames in made] == texts
     assert set(" ".join(texts).split()) == {
         *("cafe", "abca", "fbcd", "deea", "feed"),
         *("ded", "dea", "fed", "fea", "deeed", "deeea", "feeed", "feeea"),
@@ -122,7 +133,7 @@ def test_spliced_frames_spell_new_words():
 def test_with_no_new_word_to_judge_by_the_weight_does_not_rise():
     frames = np.log([[1e-9, 0.6, 0.4]])
     decoder = Decoder("ab", Lexicon(["b"]), frequencies=[0.5, 0.25, 0.25])
-    assert decoder.tuned([frames] * 50, ["b"] * 50, ["a", "b"]).model_weight == 0.5
+    assert decoder.tune([frames] * 50, ["b"] * 50, ["a", "b"]).model_weight == 0.5
 
 
 def test_a_run_of_release_0_1_0_keeps_its_scores(monkeypatch, tmp_path):
@@ -131,7 +142,7 @@ def test_a_run_of_release_0_1_0_keeps_its_scores(monkeypatch, tmp_path):
     (folder.language / "model.keras").touch()
     settings = {"model_weight": 0.7, "word_weight": 12.0, "bonus": 1.5, "words": []}
     (folder.language / "search.json").write_text(json.dumps(settings))
-    monkeypatch.setattr(language.saved, "load_model", lambda _: Lexicon(["ab", "b"]))
+    monkeypatch.setattr(language, "load_model", lambda _: Lexicon(["ab", "b"]))
     frames = frames_of("ab", LETTERS, np.random.default_rng(0), noise=0)
-    best = language.stored(folder, LETTERS).search([frames])[0][0]
+    best = language.load_decoder(folder, LETTERS).search([frames])[0][0]
     assert (best.text, best.score) == ("ab", pytest.approx(0.7 * np.log(0.25) + 3, abs=0.02))

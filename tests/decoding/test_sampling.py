@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_seq.decoding.sampling import BLOCK, Choice, Sampler, choose
+from keras_seq.decoding.sampling import BLOCK, Sampler, SamplingOptions, draw_token
 from keras_seq.layers import engine
 from tests.gpu import host_waits
 
@@ -10,7 +10,7 @@ P = np.array([0.1, 0.4, 0.0, 0.2, 0.3])
 
 
 def choice(temperature=1.0, top_k=0, top_p=1.0):
-    return Choice(tf.constant(temperature), tf.constant(top_k), tf.constant(top_p))
+    return SamplingOptions(tf.constant(temperature), tf.constant(top_k), tf.constant(top_p))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,9 @@ def choice(temperature=1.0, top_k=0, top_p=1.0):
 def test_an_even_grid_of_draws_has_the_wanted_distribution(arguments, weights):
     uniform = np.append(np.arange(5000) / 5000, 1 - 2**-24).astype("f")
     logits = tf.math.log(np.tile(P, (len(uniform), 1)).astype("f"))
-    shares = np.bincount(choose(logits, uniform, choice(**arguments)), minlength=5) / len(uniform)
+    shares = np.bincount(draw_token(logits, uniform, choice(**arguments)), minlength=5) / len(
+        uniform
+    )
     np.testing.assert_allclose(shares, np.divide(weights, np.sum(weights)), atol=1e-3)
     assert not shares[np.equal(weights, 0)].any()
 
@@ -61,7 +63,7 @@ def test_on_a_gpu_the_same_tokens_come_without_waiting_for_the_host():
     states, found = [tf.zeros((2, 1))], []
     block = tf.zeros(2, "int32"), states, tf.fill([BLOCK], -1), tf.zeros((BLOCK, 2))
     for gpu in (False, True):
-        with engine.switched(gpu=gpu):
+        with engine.override_mode(gpu=gpu):
             sampler = Sampler(step, compiled=True)
             given = states, tf.constant([1, 2]), tf.constant(BLOCK + 9)
             found.append([sampler(*given, choice(top_k=k), tf.constant(0)) for k in (0, 2)])

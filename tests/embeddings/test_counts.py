@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 
 from keras_seq import InputError
-from keras_seq.embeddings import count, prose, vocabulary
+from keras_seq.embeddings import count, vocabulary, word_tokenizer
 from keras_seq.embeddings.count_files import read_counts
 from keras_seq.embeddings.tiles import RECORD, Budget
 
@@ -42,15 +42,15 @@ def test_counts_are_stanfords_under_any_cap_on_memory(seed, monkeypatch):
         "max_vocab": pick.choice([None, 30]),
     }
     whole = count([text], tokenizer="whitespace", **options)
-    monkeypatch.setattr(vocabulary, "_PIECE", 50)
-    monkeypatch.setattr(Budget, "of", lambda _: Budget(threads=3, block=200, tokens=37))
+    monkeypatch.setattr(vocabulary, "_CHUNK_SIZE", 50)
+    monkeypatch.setattr(Budget, "from_gigabytes", lambda _: Budget(threads=3, block=200, tokens=37))
     spilled = count([text], tokenizer="whitespace", **options)
     words, totals, matrix = by_the_book(text, **options)
     for found in (whole, spilled):
         assert found.words == words and found.frequencies.tolist() == totals
         assert len(found) == np.count_nonzero(matrix)
         np.testing.assert_allclose(found.matrix().toarray(), matrix, rtol=1e-12)
-    pairs = [x._tiles.read(0, len(x))[["word", "context"]] for x in (whole, spilled)]
+    pairs = [x.tiles.read(0, len(x))[["word", "context"]] for x in (whole, spilled)]
     assert np.array_equal(*pairs)
 
 
@@ -67,7 +67,7 @@ def test_counts_are_stanfords_under_any_cap_on_memory(seed, monkeypatch):
 )
 def test_prose_is_tokenised_in_any_script(text, tokens):
     for given in (text, tokens):  # text that is tokenised already stays as it is
-        assert [x.decode() for x in prose.tokens([given]).to_list()[0]] == tokens.split()
+        assert [x.decode() for x in word_tokenizer.tokenize([given]).to_list()[0]] == tokens.split()
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +146,6 @@ def test_text_without_pairs_or_past_a_limit_is_refused(monkeypatch):
     for text in ("", "one\ntwo\n"):
         with pytest.raises(InputError, match="lower min_count"):
             count([text])
-    monkeypatch.setattr(vocabulary, "MOST_WORDS", 3)
+    monkeypatch.setattr(vocabulary, "MAX_WORDS", 3)
     with pytest.raises(InputError, match="limit of 3 distinct words"):
         count(["a b c d"])

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import tensorflow as tf
 
-from keras_seq.data.unicode import composed_pieces
-from keras_seq.embeddings.normalization import composed
+from keras_seq.data.text.unicode import stream_nfc
+from keras_seq.embeddings.normalization import normalize_nfc
 
 EVERY = [chr(x) for x in range(sys.maxunicode + 1) if not 0xD800 <= x < 0xE000]
 CHANGING = [x for x in EVERY if unicodedata.normalize("NFD", x) != x or unicodedata.combining(x)]
@@ -32,7 +32,7 @@ def random_texts(count, seed):
 
 
 def assert_composes(texts):
-    graph = tf.function(composed, [tf.TensorSpec([None], tf.string)], autograph=False)
+    graph = tf.function(normalize_nfc, [tf.TensorSpec([None], tf.string)], autograph=False)
     found = [x.decode() for x in graph(tf.constant(texts, tf.string)).numpy()]
     assert found == [unicodedata.normalize("NFC", x) for x in texts]
 
@@ -55,4 +55,4 @@ def test_a_text_in_pieces_composes_as_a_whole():
     text = "".join(random_texts(3000, 1))
     cuts = [0, *sorted(draw.choices(range(len(text)), k=len(text) // 2)), len(text)]
     pieces = (text[start:stop] for start, stop in pairwise(cuts))
-    assert "".join(composed_pieces(pieces)) == unicodedata.normalize("NFC", text)
+    assert "".join(stream_nfc(pieces)) == unicodedata.normalize("NFC", text)

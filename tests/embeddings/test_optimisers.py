@@ -4,11 +4,11 @@ import pytest
 from keras_seq.embeddings import numba_optimiser
 from keras_seq.embeddings.count_files import read_counts
 from keras_seq.embeddings.keras_optimiser import KerasOptimiser
-from keras_seq.embeddings.model import GloveModel, joined
+from keras_seq.embeddings.model import GloveModel, join_vocabulary
 from keras_seq.embeddings.numba_optimiser import NumbaOptimiser
-from keras_seq.embeddings.settings import Cost
+from keras_seq.embeddings.settings import GloveLoss
 
-WORDS, DIM, COST, RATE = 70, 20, Cost(x_max=5, alpha=0.6), 0.07
+WORDS, DIM, COST, LEARNING_RATE = 70, 20, GloveLoss(x_max=5, alpha=0.6), 0.07
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def random_state():
 
 def by_the_formula(records, state):
     (words, contexts), (word_sums, context_sums) = state = state.astype(float)
-    rates, total = np.append(np.full(DIM, RATE), 1), 0
+    rates, total = np.append(np.full(DIM, LEARNING_RATE), 1), 0
     for i, j, x in records.tolist():
         w, c = words[i - 1], contexts[j - 1]
         error = w[:-1] @ c[:-1] + w[-1] + c[-1] - np.log(x)
@@ -41,18 +41,18 @@ def by_the_formula(records, state):
 
 
 def keras_optimiser(counts, batch):
-    model = GloveModel(joined(counts.words), DIM)
-    return KerasOptimiser(counts._tiles, COST, random_state(), model, batch)
+    model = GloveModel(join_vocabulary(counts.words), DIM)
+    return KerasOptimiser(counts.tiles, COST, random_state(), model, batch)
 
 
 @pytest.mark.parametrize("kind", ["numba", "keras"])
 def test_an_epoch_follows_the_formula(counts, kind):
-    tiles = counts._tiles
+    tiles = counts.tiles
     numba = kind == "numba"
     optimiser = (
         NumbaOptimiser(tiles, COST, random_state(), 2) if numba else keras_optimiser(counts, 1)
     )
-    total = sum(optimiser.train(index, RATE) for index in range(tiles.side))
+    total = sum(optimiser.train(index, LEARNING_RATE) for index in range(tiles.side))
     expected, state = by_the_formula(tiles.read(0, len(tiles)), random_state())
     assert total == pytest.approx(expected, rel=1e-4)
     np.testing.assert_allclose(optimiser.state, state, rtol=2e-3, atol=2e-4)
@@ -62,17 +62,17 @@ def test_an_epoch_follows_the_formula(counts, kind):
 def test_minibatches_reach_the_cost_of_single_pairs(counts):
     costs = []
     for one in (
-        NumbaOptimiser(counts._tiles, COST, random_state(), 1),
+        NumbaOptimiser(counts.tiles, COST, random_state(), 1),
         keras_optimiser(counts, None),
     ):
-        costs.append([sum(one.train(x, RATE) for x in range(16)) for _ in range(12)])
+        costs.append([sum(one.train(x, LEARNING_RATE) for x in range(16)) for _ in range(12)])
     assert costs[0][-1] < costs[0][0] / 2
     assert costs[1][-1] == pytest.approx(costs[0][-1], rel=0.1)
 
 
 def test_threads_share_no_row_and_so_change_nothing(counts, monkeypatch):
-    monkeypatch.setattr(numba_optimiser, "_PAIRS_A_READ", 8)
-    tiles, states = counts._tiles, []
+    monkeypatch.setattr(numba_optimiser, "_PAIRS_PER_READ", 8)
+    tiles, states = counts.tiles, []
     for index in range(tiles.side):
         starts = tiles.diagonal(index)
         parts = list(map(tiles.read, starts[:-1], starts[1:]))
@@ -82,6 +82,6 @@ def test_threads_share_no_row_and_so_change_nothing(counts, monkeypatch):
     for threads in (1, 5):
         optimiser = NumbaOptimiser(tiles, COST, random_state(), threads)
         for index in range(tiles.side):
-            optimiser.train(index, RATE)
+            optimiser.train(index, LEARNING_RATE)
         states.append(optimiser.state)
     np.testing.assert_array_equal(*states)

@@ -34,14 +34,14 @@ def damaged(whole, draw):
 
 def refusals_of_damage(run, scratch, trials, seed=0):
     """How many damaged models and checkpoints were refused. The rest must read as they were."""
-    from keras_seq.runs.saved import load_model
+    from keras_seq.runs.model_file import load_model
     from keras_seq.training import checkpoint
 
     def weights(path):
         return load_model(path).get_weights()
 
     def arrays(path):
-        with checkpoint._opened(path) as stored:
+        with checkpoint._open_checkpoint(path) as stored:
             return [stored[name] for name in names]
 
     draw, refused = np.random.default_rng(seed), 0

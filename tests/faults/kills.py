@@ -54,7 +54,10 @@ def _kill(process, folder, moment, draw):
     """Where the kill struck, or None if the run had ended by then."""
     began = time.time()
     for _ in range(draw.integers(1, 4)):  # the record as the run starts, and then checkpoints
-        _wait(process, lambda seen=folder.stamp(): folder.stamp() != seen)  # noqa: B008
+        _wait(
+            process,
+            lambda seen=folder.get_modification_times(): folder.get_modification_times() != seen,  # noqa: B008
+        )
     if moment == "any":
         time.sleep(draw.uniform(0, 0.5))
     else:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from tests.faults.reader_samples import SAMPLES, outcome
 from tests.faults.reader_variants import ARCHIVED, PACKED, tarred
 
-MOST_SECONDS = 10  # of CPU, for a file of under 1 MB
+MAX_SECONDS = 10  # of CPU, for a file of under 1 MB
 LONG = 50_000  # repeats, at which work that grows with their square takes longer than that
 
 _MARKS = [*"\"'\\,;|\t \n\r#:.-+*?/<>[]{}()=&%\0", "\ufeff", "\xa0", "\u2028", "²", "٣", "İ", "😀"]
@@ -46,7 +46,7 @@ def guard():
         raise Hang
 
     before = signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
     try:
         yield
     finally:

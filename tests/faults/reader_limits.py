@@ -26,17 +26,17 @@ from unittest import mock
 
 import numpy as np
 
-from keras_seq.data.corpus import Corpus
 from keras_seq.data.ink import InkReading, load_inks, read_ink
-from keras_seq.data.text import read_text
+from keras_seq.data.text.corpus import Corpus
+from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings.vocabulary import Tokens
 from tests.data.audio_support import encoded
 from tests.faults import reader_samples as read
 from tests.faults.reader_samples import SAMPLES, attempt
 from tests.faults.reader_variants import tarred, zipped
 
-MOST_MEMORY, MOST_SECONDS = 2 << 30, 30  # bytes, and seconds of CPU
-_MOST_WAIT = 300  # seconds, for a reader that blocks
+MAX_MEMORY, MAX_SECONDS = 2 << 30, 30  # bytes, and seconds of CPU
+_MAX_WAIT = 300  # seconds, for a reader that blocks
 _MIB = 1 << 20
 
 
@@ -148,7 +148,7 @@ def _lowered(sample, limit, value, reader=None):
 
 _RATIO = "250 times its size"
 _ROWS = {  # a reader, a file's name, its first line, and a row that is valid over and over
-    "text": (Corpus.of, "a.txt", b"", b"a\n"),
+    "text": (Corpus.load, "a.txt", b"", b"a\n"),
     "labelled": (read.labelled, "a.csv", b"text,label\n", b"a,b\n"),
     "pairs": (read.pairs, "a.tsv", b"", b"a\tb\n"),
     "series": (read.series, "a.csv", b"y\n", b"1\n"),
@@ -217,28 +217,31 @@ CASES |= {
 CASES |= {
     "zip": Case("a.zip", lambda: zipped([("a.csv", b"a,b\n" * (10 * _MIB))]), read.pairs, _RATIO),
     "zip of bz2": Case(
-        "a.zip", lambda: zipped([("a", bytes(40 * _MIB))], zipfile.ZIP_BZIP2), Corpus.of, _RATIO
+        "a.zip", lambda: zipped([("a", bytes(40 * _MIB))], zipfile.ZIP_BZIP2), Corpus.load, _RATIO
     ),
     "zip of bz2 that lies": Case(
         "a.zip",
         lambda: _lying_zip(zipfile.ZIP_BZIP2, _swollen(bz2.compress, b"a")),
-        Corpus.of,
+        Corpus.load,
         _RATIO,
     ),
     "npz that lies": Case(
         "a.npz", lambda: _lying_zip(zipfile.ZIP_DEFLATED, _deflated_zeros()), read.inks, "Bad CRC"
     ),
     "gz in a zip": Case(
-        "a.zip", lambda: zipped([("a.gz", _swollen(gzip.compress, b"a\n"))]), Corpus.of, _RATIO
+        "a.zip", lambda: zipped([("a.gz", _swollen(gzip.compress, b"a\n"))]), Corpus.load, _RATIO
     ),
     "gz in a tar": Case(
         "a.tar", lambda: tarred([("a.gz", _swollen(gzip.compress, b" "))]), read.inks, _RATIO
     ),
     "gz in a gz": Case(
-        "a.gz.gz", lambda: gzip.compress(_swollen(gzip.compress, b"a")), Corpus.of, "not utf-8 text"
+        "a.gz.gz",
+        lambda: gzip.compress(_swollen(gzip.compress, b"a")),
+        Corpus.load,
+        "not utf-8 text",
     ),
     "zip in a zip": Case(
-        "a.zip", lambda: zipped([("b.zip", zipped([("c", bytes(_MIB))]))]), Corpus.of, "inside"
+        "a.zip", lambda: zipped([("b.zip", zipped([("c", bytes(_MIB))]))]), Corpus.load, "inside"
     ),
     "tar.gz": Case(
         "a.tgz", lambda: _swollen(gzip.compress, b"a,b\n", _tar_header(1 << 31)), read.pairs, _RATIO
@@ -246,11 +249,11 @@ CASES |= {
     "a name in a tar.gz": Case(
         "a.tgz",
         lambda: _swollen(gzip.compress, b"a", _tar_header(1 << 30, tarfile.GNUTYPE_LONGNAME)),
-        Corpus.of,
+        Corpus.load,
         _RATIO,
     ),
     "a name in a tar": Case(
-        "a.tar", lambda: _tar_header(1 << 60, tarfile.GNUTYPE_LONGNAME), Corpus.of, "Cannot read"
+        "a.tar", lambda: _tar_header(1 << 60, tarfile.GNUTYPE_LONGNAME), Corpus.load, "Cannot read"
     ),
     "empty files in a tar.xz": Case(
         "a.tar.xz", lambda: _swollen(_COMPRESSORS["xz"], _tar_header(0)), read.labelled, _RATIO
@@ -265,7 +268,7 @@ CASES |= {
         "a.jsonl", lambda: json.dumps(dict.fromkeys(range(10_001), "a")), read.pairs, "of 10,000"
     ),
     "distinct characters": Case(
-        "a.txt", lambda: "".join(map(chr, range(0x30000, 0x40001))), Corpus.of, "65,536"
+        "a.txt", lambda: "".join(map(chr, range(0x30000, 0x40001))), Corpus.load, "65,536"
     ),
     "characters without a blank": Case("a.txt", lambda: "a" * (11 * _MIB), _tokens, "10,000,000"),
     "gaps": Case("a.csv", lambda: "t,y\n1,1\n2,1\n3,1\n1e12,1\n", read.series, "past the limit"),
@@ -316,30 +319,30 @@ CASES |= {
     "a word list": Case(
         "a.txt", lambda: "\n".join(map(str, range(2_000_001))), read.words, "2,000,000", slow=True
     ),
-    "characters of text": _lowered("text", "data.corpus.MOST_CHARACTERS", 50, Corpus.of),
-    "labelled texts": _lowered("labelled, CSV", "data.labelled.MOST_TEXTS", 5),
-    "their characters": _lowered("labelled, CSV", "data.labelled.MOST_CHARACTERS", 50),
-    "pairs": _lowered("pairs, CSV", "data.pairs.MOST_PAIRS", 2),
-    "a file of pairs": _lowered("pairs, aligned", "data.lines.MOST_HELD", 200),
-    "a file of questions": _lowered("rated pairs", "data.lines.MOST_HELD", 200),
-    "an array of JSON": _lowered("labelled, JSON", "data.lines.MOST_HELD", 200),
-    "cells": _lowered("series, days", "data.series.sheet.MOST_CELLS", 20),
-    "cells of JSON": _lowered("series, JSON lines", "data.series.sheet.MOST_CELLS", 20),
+    "characters of text": _lowered("text", "data.text.corpus.MAX_CHARACTERS", 50, Corpus.load),
+    "labelled texts": _lowered("labelled, CSV", "data.text.labelled.MAX_TEXTS", 5),
+    "their characters": _lowered("labelled, CSV", "data.text.labelled.MAX_CHARACTERS", 50),
+    "pairs": _lowered("pairs, CSV", "data.text.pairs.MAX_PAIRS", 2),
+    "a file of pairs": _lowered("pairs, aligned", "data.io.lines.MAX_HELD", 200),
+    "a file of questions": _lowered("rated pairs", "data.io.lines.MAX_HELD", 200),
+    "an array of JSON": _lowered("labelled, JSON", "data.io.lines.MAX_HELD", 200),
+    "cells": _lowered("series, days", "data.series.sheet.MAX_CELLS", 20),
+    "cells of JSON": _lowered("series, JSON lines", "data.series.sheet.MAX_CELLS", 20),
     "points of a set": _lowered(
-        "ink, points", "data.ink.loading.MOST_SET_POINTS", 5, lambda x: load_inks(x, InkReading())
+        "ink, points", "data.ink.loading.MAX_SET_POINTS", 5, lambda x: load_inks(x, InkReading())
     ),
-    "samples of a set": _lowered("audio, CSV", "data.audio.loading.MOST_SET_SAMPLES", 50),
-    "numbers of vectors": _lowered("vectors, GloVe", "embeddings.vector_files.MOST_NUMBERS", 5),
-    "distinct words": _lowered("text", "embeddings.vocabulary.MOST_WORDS", 5, _tokens),
-    "a vocabulary": _lowered("counts, vocabulary", "embeddings.count_files.MOST_WORDS", 2),
+    "samples of a set": _lowered("audio, CSV", "data.audio.loading.MAX_SET_SAMPLES", 50),
+    "numbers of vectors": _lowered("vectors, GloVe", "embeddings.vector_files.MAX_NUMBERS", 5),
+    "distinct words": _lowered("text", "embeddings.vocabulary.MAX_WORDS", 5, _tokens),
+    "a vocabulary": _lowered("counts, vocabulary", "embeddings.count_files.MAX_WORDS", 2),
 }
 CASES |= {
     f"{what} an archive": Case(
         f"a.{kind}", partial(pack, [("a", b"abc"), ("b", b"d")]), read.inks, "past the limit", limit
     )
     for what, kind, pack, limit in (
-        ("bytes of", "zip", zipped, ("data.source.MOST_ARCHIVE", 3)),
-        ("files in", "tar", tarred, ("data.unpacking.MOST_FILES", 1)),
+        ("bytes of", "zip", zipped, ("data.io.source.MAX_ARCHIVE", 3)),
+        ("files in", "tar", tarred, ("data.io.archives.MAX_FILES", 1)),
     )
 }
 
@@ -354,9 +357,9 @@ def _write(case, path):
 
 
 def _read(case, path):
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
-    resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
-    signal.alarm(_MOST_WAIT)
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    resource.setrlimit(resource.RLIMIT_CPU, (MAX_SECONDS, MAX_SECONDS))
+    signal.alarm(_MAX_WAIT)
     if case.lowered:
         mock.patch(f"keras_seq.{case.lowered[0]}", case.lowered[1]).start()
     return attempt(case.read, path).refusal or "It was read."

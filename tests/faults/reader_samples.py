@@ -14,17 +14,17 @@ import scipy.sparse
 
 from keras_seq._startup import load_keras
 from keras_seq.data import read_clips, read_ink, read_pairs
-from keras_seq.data.labelled import read_labelled
-from keras_seq.data.series import SeriesReading, format_times, on_grid, read_records
-from keras_seq.data.text import read_text
-from keras_seq.data.text_rows import Reading
+from keras_seq.data.series import SeriesReading, fit_grid, format_times, read_records
+from keras_seq.data.text.labelled import read_labelled
+from keras_seq.data.text.reading import read_text
+from keras_seq.data.text.text_rows import TextReading
 from keras_seq.embeddings import WordVectors
 from keras_seq.embeddings.count_files import read_counts
-from keras_seq.embeddings.questions import Questions
+from keras_seq.embeddings.evaluation import Questions
 from keras_seq.embeddings.tiles import RECORD
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.options import Options
-from keras_seq.tasks.irregular.reading import read_first
+from keras_seq.tasks.irregular.reading import read_training_table
 from tests.data.audio_support import SOUND, encoded
 
 
@@ -33,7 +33,7 @@ def text(path):
 
 
 def labelled(path):
-    found = read_labelled(path, Reading())
+    found = read_labelled(path, TextReading())
     return [(x.strip(), y) for x, y in zip(found.texts, found.labels, strict=True)]
 
 
@@ -46,11 +46,11 @@ def series(path):
     numeric = [x for x in found.columns if found.is_numeric(x)]
     values = [repr(found.numbers(x).tolist()) for x in numeric]
     times = None if found.times is None else format_times(found.times, found.zone)
-    return found.ids, times, values, on_grid(found).positions.tolist()
+    return found.ids, times, values, fit_grid(found).positions.tolist()
 
 
 def irregular(path):
-    found = read_first(path, Options())
+    found = read_training_table(path, Options())
     return found.ids.tolist(), found.times.tolist(), repr(found.values.tolist())
 
 
@@ -80,9 +80,9 @@ def counts(path, vocabulary=None):
 
 def words(path):
     load_keras()
-    from keras_seq.tasks.recognition.language import _words
+    from keras_seq.tasks.recognition.language import read_words
 
-    return _words(path, "utf-8")
+    return read_words(path, "utf-8")
 
 
 class Sample(NamedTuple):

@@ -12,11 +12,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from keras_seq.data import delimited
 from keras_seq.data.ink import InkReading, load_inks
 from keras_seq.data.series import SeriesReading, format_times, parse_times
-from keras_seq.data.series.numbers import number
-from keras_seq.data.spreadsheet import write_rows
+from keras_seq.data.series.cells import parse_number
+from keras_seq.data.tables import delimited
+from keras_seq.data.tables.spreadsheet import write_rows
 from keras_seq.embeddings import WordVectors
 from keras_seq.embeddings.count_files import read_counts
 from keras_seq.embeddings.vector_files import FORMATS
@@ -120,7 +120,7 @@ def test_any_grid_of_cells(header, rows, data):
 def test_cells_are_those_that_the_csv_module_wrote(rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
     lines = enumerate(text.getvalue().split("\n")[:-1], 1)
-    assert [cells for _, cells in delimited.records("a", lines, separator)] == rows
+    assert [cells for _, cells in delimited.split_records("a", lines, separator)] == rows
 
 
 @seeded
@@ -173,5 +173,7 @@ def test_written_numbers_come_back_with_either_mark(value, style):
     expected = float(text.replace(",", ""))
     if len(text) <= 400:
         assert (
-            number(text, ".") == number(text.translate(str.maketrans(".,", ",.")), ",") == expected
+            parse_number(text, ".")
+            == parse_number(text.translate(str.maketrans(".,", ",.")), ",")
+            == expected
         )

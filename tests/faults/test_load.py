@@ -4,16 +4,16 @@ import sys
 
 import pytest
 
-import keras_seq
+from tests.cases import CASES
 from tests.contract import stored
 from tests.faults import crowd
 from tests.serving.support import serving
 from tests.support import usually
 
-USUAL = "charlm", "forecast", "speech"  # a stream, a table and a file
+USUAL = "charlm", "speech"  # a stream and a file
 
 
-@pytest.mark.parametrize("task", usually(USUAL, keras_seq.tasks.__all__))
+@pytest.mark.parametrize("task", usually(USUAL, list(CASES)))
 def test_a_crowd_gets_the_answers_that_each_client_would_alone(task):
     memory = crowd.resident_megabytes if sys.platform == "linux" else float
     with serving(task, stored.opened(task)) as client:

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 import keras_seq
-from keras_seq.data.storage import writing_to
+from keras_seq.data.io.storage import report_write_errors
 from keras_seq.runs.folder import RunFolder
-from keras_seq.tasks.running import Run
 from tests.cases import CASES
 from tests.faults.disks import outlasts, refusals_of_damage
 from tests.faults.kills import survives
@@ -59,10 +58,10 @@ def test_tensorflows_word_for_a_full_disk_is_not_taken_for_memory(data, monkeypa
     def full(*_, **__):
         raise tf.errors.ResourceExhaustedError(None, None, "logs/events; No space left on device")
 
-    monkeypatch.setattr("keras_seq.training.board.Board.scalars", full)
+    monkeypatch.setattr("keras_seq.training.summary_writer.SummaryWriter.scalars", full)
     with pytest.raises(keras_seq.InputError, match="Cannot write run: No space left"):
         GLOVE.run(data, out="run", resume=True, steps=80)
-    with pytest.raises(KeyError), writing_to(Path("run")):
+    with pytest.raises(KeyError), report_write_errors(Path("run")):
         raise KeyError("no fault of the disk")
 
 
@@ -97,15 +96,10 @@ def test_a_second_run_on_a_folder_is_refused_before_it_reads_its_data(data):
         GLOVE.run("absent.txt", out="run", resume=True)
 
 
-def test_a_resume_does_not_undo_a_run_that_ended_while_it_started(data, monkeypatch):
-    use_data = Run.use_data
-
-    def overtaken(self, fingerprints):
-        monkeypatch.setattr(Run, "use_data", use_data)
-        GLOVE.run(data, out="new", steps=60)
-        use_data(self, fingerprints)
-
-    monkeypatch.setattr(Run, "use_data", overtaken)
-    with pytest.raises(keras_seq.InputError, match="Another run has just written"):
-        GLOVE.run(data, out="new", resume=True)
+def test_a_resume_does_not_undo_a_run_that_ended_while_it_started(data):
+    with GLOVE.start(out="new", resume=True) as run:
+        splits = run.read(data)
+        GLOVE.train(data, out="new", steps=60)
+        with pytest.raises(keras_seq.InputError, match="Another run has just written"):
+            run.train(run.plan(splits))
     assert RunFolder("new").read().training["steps"] == 60

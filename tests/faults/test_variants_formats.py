@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from keras_seq.data import delimited, read_clips
+from keras_seq.data import read_clips
 from keras_seq.data.ink import InkReading, load_inks
 from keras_seq.data.series import SeriesReading, read_records
-from keras_seq.data.text import read_text
+from keras_seq.data.tables import delimited
+from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings import WordVectors
 from keras_seq.errors import InputError
 from tests.data.audio_support import PCM, SOUND, encoded
@@ -52,7 +53,7 @@ def test_a_bad_line_in_an_array_of_json_has_its_own_number():
 def test_stray_quotes_on_every_line_of_a_tsv_are_text():
     lines = [(1, '"a\tb'), *((n, f'{n}"\t"b') for n in range(2, 30_000))]
     with guard():
-        found = list(delimited.records("a", lines, "\t"))
+        found = list(delimited.split_records("a", lines, "\t"))
     assert found == [(number, line.split("\t")) for number, line in lines]
 
 

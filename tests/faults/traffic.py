@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_seq.serving.guard import MOST_BYTES
+from keras_seq.serving.middleware import MAX_BYTES
 from tests.data.audio_support import encoded
 from tests.support import clustered, prose, reversed_pairs, scribbles, topics
 
@@ -110,7 +110,7 @@ def request(task, seed):
         return Request(path, json.dumps(spoilt).encode(), range(200, 500))
     refused = range(400, 500)
     if luck > 0.998:
-        return Request(path, body.ljust(MOST_BYTES + 1), refused)
+        return Request(path, body.ljust(MAX_BYTES + 1), refused)
     return pick.choice(
         [
             Request(path, body[: pick.randrange(len(body))], refused),

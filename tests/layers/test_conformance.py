@@ -14,7 +14,7 @@ from keras_seq import layers
 from tests import zoo
 from tests.backends import ON_TENSORFLOW, differentiated, results_and_gradients
 from tests.bare import without_us
-from tests.support import python, usually
+from tests.support import python
 from tests.zoo import EVERY, FEATURES, ZOO, assert_close, awkward_mask, built, inputs, states_for
 
 WHOLE = {"return_sequences": True, "return_state": True}
@@ -51,7 +51,7 @@ def test_outputs_match_numpy_and_gradients_match_autodiff(name):
     assert_close(gradients, results_and_gradients(unrolled(layer, mask), layer, x, states)[1])
 
 
-@pytest.mark.parametrize("name", usually(["odd", "feedback_stack"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_any_batch_and_length_inside_one_function(name, tf):
     layer, x = make(name, **WHOLE), inputs(batch=33, steps=37)
     states = states_for(layer.cell, 33)
@@ -68,7 +68,7 @@ def test_any_batch_and_length_inside_one_function(name, tf):
     assert_close(gradients, results_and_gradients(plain, layer, x, states)[1], 1e-4)
 
 
-@pytest.mark.parametrize("name", usually(["jordan", "lstm", "window"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_chunks_single_steps_and_single_rows_equal_the_whole(name):
     layer, x = make(name, **WHOLE), inputs()
     whole, *last = layer(x)
@@ -83,7 +83,7 @@ def test_chunks_single_steps_and_single_rows_equal_the_whole(name):
         assert_close(layer(x[row : row + 1])[0], whole[row : row + 1])
 
 
-@pytest.mark.parametrize("name", usually(["jordan", "lstm", "reservoir"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_mixed_precision_keeps_a_float32_state(name):
     layer, exact = make(name, {"dtype": "mixed_bfloat16"}, **WHOLE), make(name, **WHOLE)
     x, zeros = inputs(), [np.zeros_like(state) for state in states_for(layer.cell)]
@@ -108,7 +108,7 @@ def test_the_cell_runs_in_keras_rnn(name):
     assert_close(found, zoo.oracle(name, layer.get_weights(), x, states, mask, zero_masked=zeros))
 
 
-@pytest.mark.parametrize("name", usually(["lstm", "odd"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_both_directions_in_either_bidirectional(name):
     x, mask = inputs(), awkward_mask()
     for wrapper in (layers.Bidirectional, keras.layers.Bidirectional)[: 1 + (name == "lstm")]:
@@ -120,7 +120,7 @@ def test_both_directions_in_either_bidirectional(name):
         assert_close(both(x, mask=mask), np.concatenate([forward, backward[:, ::-1]], axis=2))
 
 
-@pytest.mark.parametrize("name", usually(["gru", "window", "feedback_stack"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_dropout_has_the_gradients_of_the_plain_loop(name):
     arguments = {"dropout": 0.3, "recurrent_dropout": 0.3, "seed": 5}
     fast, plain, x = make(name, arguments, **WHOLE), make(name, arguments, **WHOLE), inputs()
@@ -140,7 +140,7 @@ def test_dropout_has_the_gradients_of_the_plain_loop(name):
     assert not np.allclose(found[0][0], run(fast)[0][0], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", usually(["elman", "reservoir"], ZOO))
+@pytest.mark.parametrize("name", ZOO)
 def test_fit_learns(name):
     keras.utils.set_random_seed(0)
     x = inputs(batch=32)
@@ -237,7 +237,6 @@ def test_every_cell_reloads_in_a_new_process_and_is_right_on_jax(tf):
     assert reloaded("keras_seq, keras", SAME_RESULTS + oracles, KERAS_BACKEND="jax") == "jax"
 
 
-@pytest.mark.slow
 def test_every_cell_exports_with_stock_ops(tf):
     model = every_cell(copied=False)
     model.export("first", verbose=False)

@@ -15,12 +15,12 @@ import tensorflow as tf
 
 from keras_seq import cells, layers
 from keras_seq.layers import engine
-from keras_seq.layers.engine import cudnn, plain
+from keras_seq.layers.engine import cudnn_support, plain
 from keras_seq.layers.engine.cudnn_pass import CudnnPass
-from keras_seq.layers.engine.dispatch import open_specs
-from tests import cudnn_stand_in as stand_in
+from keras_seq.layers.engine.dispatch import make_dynamic_specs
+from tests import fake_cudnn as fake
 from tests import zoo
-from tests.cudnn_stand_in import cudnn_stand_in
+from tests.fake_cudnn import fake_cudnn
 from tests.support import usually
 
 each = tf.nest.map_structure
@@ -47,16 +47,15 @@ def engine_call(cell, flags=(), x=None, **arguments):
     ):
         layer.call(tf.constant(x), zoo.states_for(cell, len(x)), **arguments)
     recurrence, operands = run.call_args.args[0], each(tf.convert_to_tensor, run.call_args.args[1])
-    if recurrence.form.holds:  # a layer starts it at zeros, which would hide a fault
+    if recurrence.config.carries_output:  # a layer starts it at zeros, which would hide a fault
         operands.carry[-1] = operands.carry[0] + 1
 
-    return recurrence, open_specs(operands), operands
+    return recurrence, make_dynamic_specs(operands), operands
 
 
-def assert_like_the_plain_loop(recurrence, specs, operands, learned=None, tolerance=2e-5, **how):
-    learned = tuple(range(len(operands.weights))) if learned is None else learned
-    floating = {name: x for name, x in operands.series.items() if x.dtype.is_floating}
-    sources = [[operands.weights[index] for index in learned], floating, operands.carry]
+def assert_like_the_plain_loop(recurrence, specs, operands, trainable=None, tolerance=2e-5, **how):
+    trainable = tuple(range(len(operands.weights))) if trainable is None else trainable
+    sources = operands.get_sources(trainable)
     with tf.GradientTape() as tape:
         tape.watch(sources)
         outputs, last = plain.run(recurrence, operands)
@@ -64,27 +63,29 @@ def assert_like_the_plain_loop(recurrence, specs, operands, learned=None, tolera
     draw = np.random.default_rng(4).normal
     seeds = [tf.cast(draw(size=x.shape), x.dtype) for x in results]
     expected = results, results, tape.gradient(results, sources, seeds, "zero")
-    found = both_passes(recurrence, specs, operands, learned, seeds, **how)
+    found = both_passes(recurrence, specs, operands, trainable, seeds, **how)
     assert each(lambda x: x.dtype, found) == each(lambda x: x.dtype, expected)
     zoo.assert_close(found, each(tf.convert_to_tensor, expected), tolerance)
 
 
-def both_passes(recurrence, specs, operands, learned, seeds, traced=False):
-    passes = CudnnPass(recurrence, specs, learned)
+def both_passes(recurrence, specs, operands, trainable, seeds, traced=False):
+    passes = CudnnPass(recurrence, specs, trainable)
 
     def both(operands):
-        results, kept = passes.forward(operands, True)
-        return results, passes.forward(operands, False)[0], passes.backward(operands, kept, seeds)
+        results, saved = passes.forward(operands, True)
+        return results, passes.forward(operands, False)[0], passes.backward(operands, saved, seeds)
 
-    with cudnn_stand_in():
+    with fake_cudnn():
         return (tf.function(both, [specs], autograph=False) if traced else both)(operands)
 
 
-FORMS = [SEQUENCES, SEQUENCES | ZEROS, {}, ZEROS]
+LAYER_FLAGS = [SEQUENCES, SEQUENCES | ZEROS, {}, ZEROS]
 
 
 @pytest.mark.parametrize(
-    "case", usually(list(zip(CELLS, FORMS, strict=True)), list(product(CELLS, FORMS))), ids=str
+    "case",
+    usually(list(zip(CELLS, LAYER_FLAGS, strict=True)), list(product(CELLS, LAYER_FLAGS))),
+    ids=str,
 )
 def test_any_mask_gives_the_plain_loops_results_and_gradients(case):
     (mode, flags), mask = case, zoo.awkward_mask()
@@ -105,7 +106,7 @@ def test_a_cells_arguments(mode, arguments):
 def test_mixed_precision_keeps_its_types_and_frozen_weights_get_no_gradient():
     x = tf.cast(zoo.inputs(), "bfloat16").numpy()
     call = engine_call(CELLS["lstm"](dtype="mixed_bfloat16"), SEQUENCES, x)
-    assert_like_the_plain_loop(*call, learned=(0, 2), tolerance=3e-2)
+    assert_like_the_plain_loop(*call, trainable=(0, 2), tolerance=3e-2)
 
 
 @pytest.mark.parametrize("mode", ["lstm", "gru"])
@@ -175,8 +176,8 @@ def test_the_op_is_called_as_keras_calls_it(mode, masked, monkeypatch):
 
     def ours():
         passes = CudnnPass(recurrence, specs, (0, 1, 2))
-        results, kept = passes.forward(operands, True)
-        passes.backward(operands, kept, results)
+        results, saved = passes.forward(operands, True)
+        passes.backward(operands, saved, results)
 
     (attributes, inputs), expected = traced_ops(ours), traced_ops(theirs)
     assert attributes == expected[0]
@@ -185,10 +186,10 @@ def test_the_op_is_called_as_keras_calls_it(mode, masked, monkeypatch):
 
 
 @pytest.mark.parametrize("mode", ["lstm", "gru"])
-def test_the_stand_in_serves_keras_too(mode, monkeypatch):
+def test_the_fake_serves_keras_too(mode, monkeypatch):
     cell = zoo.built(layers.Recurrent(CELLS[mode]())).cell
     x, states = zoo.inputs(), zoo.states_for(cell)
-    with cudnn_stand_in() as calls:
+    with fake_cudnn() as calls:
         found = keras_twin(mode, cell, monkeypatch)(x, initial_state=each(tf.constant, states))
     assert calls == ["CudnnRNNV3"]
     zoo.assert_close(found, zoo.oracle(mode, cell.get_weights(), x, states)[0])
@@ -212,12 +213,16 @@ class OwnLSTM(cells.LSTMCell):
     ],
 )
 def test_what_cudnn_cannot_express(cell, flags, reason):
-    assert reason in cudnn.obstacle(*engine_call(cell(), flags, training=True)[:2])
+    assert reason in cudnn_support.unsupported_reason(
+        *engine_call(cell(), flags, training=True)[:2]
+    )
 
 
-def test_recurrent_dropout_is_an_obstacle_only_in_training():
-    with cudnn_stand_in():
-        assert not cudnn.obstacle(*engine_call(CELLS["gru"](recurrent_dropout=0.1))[:2])
+def test_recurrent_dropout_rules_cudnn_out_only_in_training():
+    with fake_cudnn():
+        assert not cudnn_support.unsupported_reason(
+            *engine_call(CELLS["gru"](recurrent_dropout=0.1))[:2]
+        )
 
 
 @pytest.mark.parametrize("mode", CELLS)
@@ -226,31 +231,29 @@ def test_the_check_allows_for_tf32_runs_once_and_leaves_no_trace(mode):
     seeds = random.getstate()
 
     def traced():
-        assert cudnn.obstacle(*call) is None and len(calls) == 3
-        assert cudnn.obstacle(*call) is None and len(calls) == 3
+        assert cudnn_support.unsupported_reason(*call) is None and len(calls) == 3
+        assert cudnn_support.unsupported_reason(*call) is None and len(calls) == 3
 
-    with cudnn_stand_in(tf32=True) as calls:
+    with fake_cudnn(tf32=True) as calls:
         graph = tf.function(traced, autograph=False).get_concrete_function().graph
     assert not graph.get_operations() and random.getstate() == seeds
 
 
 @pytest.mark.parametrize("fault", ["biases", "gradient", "no kernel"])
 def test_a_cudnn_that_differs_or_fails_is_not_used(fault, monkeypatch):
-    unpacked, backward = stand_in.unpacked, stand_in.backward
+    unpacked, backward = fake.unpacked, fake.backward
     call = engine_call(CELLS["gru"]())[:2]
     if fault == "biases":
-        monkeypatch.setattr(
-            stand_in, "unpacked", lambda *x: [unpacked(*x)[i] for i in (0, 1, 3, 2)]
-        )
+        monkeypatch.setattr(fake, "unpacked", lambda *x: [unpacked(*x)[i] for i in (0, 1, 3, 2)])
     if fault == "gradient":
-        monkeypatch.setattr(
-            stand_in, "backward", lambda *x, **y: [0.9 * z for z in backward(*x, **y)]
-        )
+        monkeypatch.setattr(fake, "backward", lambda *x, **y: [0.9 * z for z in backward(*x, **y)])
     real, cause = tf.raw_ops.CudnnRNNV3, "fails" if fault == "no kernel" else "differs"
-    with cudnn_stand_in(), pytest.warns(match=f"gru {cause}.*XLA loops") as warned:
+    with fake_cudnn(), pytest.warns(match=f"gru {cause}.*XLA loops") as warned:
         if fault == "no kernel":
             if tf.config.get_visible_devices("GPU"):
                 pytest.skip("the op has a kernel here")
             tf.raw_ops.CudnnRNNV3 = real
-        assert cause in cudnn.obstacle(*call) and cause in cudnn.obstacle(*call)
+        assert cause in cudnn_support.unsupported_reason(
+            *call
+        ) and cause in cudnn_support.unsupported_reason(*call)
     assert len(warned) == 1

@@ -7,7 +7,7 @@ import pytest
 from keras_seq import InputError, layers
 from keras_seq.cells import GRUCell, ReservoirCell
 from keras_seq.layers import EchoStateNetwork
-from keras_seq.layers.echo_state import harvest, runner
+from keras_seq.layers.echo_state import numpy_reservoirs, state_collection
 from tests.layers.test_ridge_readout import oracle, stacked
 from tests.support import python
 
@@ -54,9 +54,11 @@ def assert_fits_as_by_hand(network, inputs, targets, washout):
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The number of pieces in each pass over the data."""
-    counts, summed = [], harvest._summed
-    monkeypatch.setattr(harvest, "_summed", lambda *x: counts.append(len(x[2])) or summed(*x))
+    """The number of segments in each pass over the data."""
+    counts, accumulate = [], state_collection._accumulate
+    monkeypatch.setattr(
+        state_collection, "_accumulate", lambda *x: counts.append(len(x[2])) or accumulate(*x)
+    )
     return counts
 
 
@@ -66,7 +68,7 @@ def test_series_of_unlike_lengths_fit_as_one_by_one():
 
 
 @pytest.mark.parametrize("washout", [0, 700])
-def test_a_long_series_runs_in_pieces_with_the_same_result(washout, passes):
+def test_a_long_series_runs_in_segments_with_the_same_result(washout, passes):
     assert_fits_as_by_hand(stack(), *series(40, 3001, 900), washout)
     assert len(passes) == 1 and passes[0] > 8
 
@@ -81,7 +83,7 @@ def test_a_reservoir_that_stops_forgetting_runs_uncut(passes):
 
 @pytest.mark.parametrize("lengths", [(200,), (200, 150, 90)])
 def test_sparse_products_give_the_same(lengths, monkeypatch):
-    monkeypatch.setattr(runner, "_DENSE_BYTES", 0)
+    monkeypatch.setattr(numpy_reservoirs, "_DENSE_BYTES", 0)
     network = EchoStateNetwork(reservoir(100, sparsity=0.98), 2)
     assert_fits_as_by_hand(network, *series(*lengths), washout=0)
 
@@ -184,14 +186,14 @@ def linear(**arguments):
     [
         (lambda: EchoStateNetwork(GRUCell(4)), "takes a keras_seq.cells.ReservoirCell"),
         (lambda: EchoStateNetwork([reservoir(), reservoir(dtype="float32")]), "Set dtype"),
-        (lambda: linear().fit(None, Y), "hears nothing"),
+        (lambda: linear().fit(None, Y), "needs feedback"),
         (lambda: linear(spectral_radius=3).fit(X, Y), "lower its spectral_radius"),
         (lambda: linear(spectral_radius=3).update(X, Y), "lower its spectral_radius"),
-        (lambda: linear().fit(Y, 9 * Y).generate(Y, 99), "blew up at step"),
+        (lambda: linear().fit(Y, 9 * Y).generate(Y, 99), "blew up at value"),
         (lambda: linear().fit(X, Y).generate(Y, 5), "set feedback_scale"),
         (lambda: linear().generate(Y, 5), "needs a fitted network"),
-        (lambda: stack().fit(X, Y).generate(Y, 5, X), "history and of 5 steps"),
-        (lambda: stack().fit(X, Y).fit(X[:, :2], Y), "2 values a step in inputs, and 3"),
+        (lambda: stack().fit(X, Y).generate(Y, 5, X), "history and of 5 more rows"),
+        (lambda: stack().fit(X, Y).fit(X[:, :2], Y), "2 values a row in inputs, and 3"),
         (lambda: stack().fit(X, Y, washout=400), "shorter washout"),
         (lambda: stack().update(X, Y, [np.zeros((1, 3))]), "needs states of shapes"),
     ],

@@ -11,12 +11,13 @@ import tensorflow as tf
 
 from keras_seq import InputError, cells, layers
 from keras_seq.layers import engine
-from keras_seq.layers.engine import dispatch, timeline
+from keras_seq.layers.engine import dispatch
 from keras_seq.layers.engine.native import buffers, kernel, target, threads
 from keras_seq.layers.engine.recurrence import BLOCK
+from keras_seq.layers.engine.xla import time_blocks
 from tests import zoo
 from tests.backends import results_and_gradients
-from tests.cudnn_stand_in import cudnn_stand_in
+from tests.fake_cudnn import fake_cudnn
 from tests.layers.test_conformance import WHOLE, make
 from tests.support import usually
 
@@ -26,7 +27,7 @@ FLAGS = [WHOLE, WHOLE | ZEROS, {}, ZEROS]
 
 @pytest.fixture
 def on_xla():
-    with engine.switched(xla=True):
+    with engine.override_mode(xla=True):
         yield
 
 
@@ -53,7 +54,7 @@ def assert_like_the_plain_loop(layer, mask, tolerance=1e-4, open_length=False, *
     steps = None if open_length else mask.shape[1]
     specs = [tf.TensorSpec((None, steps, zoo.FEATURES)), tf.TensorSpec((None, steps), tf.bool)]
     graph = tf.function(call, [*specs, [tf.TensorSpec((None, s.shape[1])) for s in states]])
-    with engine.switched(**mode):
+    with engine.override_mode(**mode):
         found = results_and_gradients(lambda x, states: graph(x, mask, states), layer, x, states)
     with layers.plain_loop():
         expected = results_and_gradients(lambda x, states: call(x, mask, states), layer, x, states)
@@ -61,7 +62,7 @@ def assert_like_the_plain_loop(layer, mask, tolerance=1e-4, open_length=False, *
     return found, expected
 
 
-def with_idle_ends(steps, batch=zoo.BATCH):
+def mask_both_ends(steps, batch=zoo.BATCH):
     """Every row masks the first 3 steps and the last third."""
     mask = zoo.awkward_mask(batch, steps)
     mask[:, :3] = mask[:, -steps // 3 :] = False
@@ -82,7 +83,7 @@ def gradients_of(layer):
 def test_masked_steps_are_skipped_unnoticed_on_several_threads(flags, recompute, monkeypatch):
     monkeypatch.setattr(kernel, "_MIN_SHARD_WORK", 1)
     monkeypatch.setattr(threads, "CORES", 3)
-    mask = with_idle_ends(110, batch=14)
+    mask = mask_both_ends(110, batch=14)
     mask[5, -1] = True
     layer = make("odd", recompute=recompute, **flags)
     assert_like_the_plain_loop(layer, mask, open_length=True, internal=True)
@@ -92,13 +93,13 @@ def test_masked_steps_are_skipped_unnoticed_on_several_threads(flags, recompute,
 def test_a_second_core_shares_a_small_batchs_products_and_changes_no_bit(bfloat16, monkeypatch):
     layer, x = layers.GRU(170, return_sequences=True, recompute=bfloat16), zoo.inputs(2, 200)
     layer.build(x.shape)
-    found, assistants, assisted = [], [], threads.assisted
-    monkeypatch.setattr(threads, "assisted", lambda x: assistants.append(x) or assisted(x))
+    found, helpers, helper_thread = [], [], threads.helper_thread
+    monkeypatch.setattr(threads, "helper_thread", lambda x: helpers.append(x) or helper_thread(x))
     for cores in 1, 2:
         monkeypatch.setattr(threads, "CORES", cores)
-        with engine.switched(bfloat16=bfloat16):
+        with engine.override_mode(bfloat16=bfloat16):
             found.append(results_and_gradients(layer, layer, x))
-    assert list(map(bool, assistants)) == [False, False, True, True]
+    assert list(map(bool, helpers)) == [False, False, True, True]
     zoo.assert_close(*found, tolerance=0)
 
 
@@ -116,7 +117,7 @@ def test_no_rows_or_no_steps_give_zero_gradients(shape, recompute):
 @pytest.mark.parametrize("name", usually(["odd"], ["lstm", "jordan", "odd"]))
 @pytest.mark.parametrize("steps", [9, 70])
 def test_the_xla_loops(name, steps, on_xla):
-    layer, mask = make(name, **WHOLE), with_idle_ends(steps)
+    layer, mask = make(name, **WHOLE), mask_both_ends(steps)
     assert_like_the_plain_loop(layer, mask, open_length=steps > 9)
 
 
@@ -138,13 +139,13 @@ def test_bfloat16_products_leave_results_in_float32(name, path):
     )
     assert {x.dtype for x in tf.nest.flatten(found)} == {tf.float32}
     rounded = not np.allclose(found[0][0], exact[0][0], atol=1e-5)
-    assert rounded == (path == "XLA" or target.host().bfloat16)
+    assert rounded == (path == "XLA" or target.detect_host().bfloat16)
 
 
 def test_no_batch_size_or_length_compiles_again(monkeypatch):
     layer = make("gru", return_sequences=True)
     gradients_of(layer)(zoo.inputs())
-    monkeypatch.setattr(kernel, "Compiled", lambda *_: pytest.fail("compiled again"))
+    monkeypatch.setattr(kernel, "CompiledModule", lambda *_: pytest.fail("compiled again"))
     same_shape = make("gru", return_sequences=True)
     for size in range(1, 30):
         gradients_of(same_shape)(zoo.inputs(size, 40 - size))
@@ -156,16 +157,16 @@ def test_a_thousand_lengths_cause_a_bounded_number_of_xla_compilations(on_xla):
     whole = layer(x)
     for length in range(1, 1001):
         zoo.assert_close(layer(x[:, :length]), whole[:, :length])
-    (recurrence,) = layer._recurrences._by_form.values()
-    (block,) = (x._block for x in recurrence.compiled.values())
+    (recurrence,) = layer._recurrences._by_config.values()
+    (block,) = (x._block for x in recurrence.passes.values())
     # With its time axis fixed, XLA compiles a trace once for each batch size.
     traces = block.forward._list_all_concrete_functions()
     lengths = {x.structured_input_signature[0][0].series["inputs"].shape[1] for x in traces}
-    assert lengths == {*timeline.SINGLE_BLOCKS, BLOCK}
+    assert lengths == {*time_blocks.SINGLE_BLOCK_SIZES, BLOCK}
     assert block.forward.experimental_get_tracing_count() == len(lengths)
 
 
-def test_one_trace_runs_natively_here_and_in_stock_ops_under_xla_and_in_an_export(native_calls):
+def test_one_trace_runs_natively_here_and_in_standard_ops_under_xla_and_in_an_export(native_calls):
     layer, x = make("lstm"), tf.constant(zoo.inputs())
     with layers.plain_loop():
         expected = gradients_of(layer)(x)
@@ -182,7 +183,7 @@ def test_one_trace_runs_natively_here_and_in_stock_ops_under_xla_and_in_an_expor
 
 
 @pytest.mark.parametrize("name", usually(["odd"], zoo.EVERY))
-def test_the_stock_ops_are_right_where_nothing_is_substituted(name, native_calls):
+def test_the_standard_ops_are_right_where_nothing_is_substituted(name, native_calls):
     tf.config.optimizer.set_experimental_options({"implementation_selector": False})
     try:
         assert_like_the_plain_loop(make(name, **WHOLE), zoo.awkward_mask())
@@ -264,8 +265,10 @@ def test_calls_from_several_threads_share_nothing():
 
 def test_a_loop_inside_one_graph_reuses_its_memory(monkeypatch):
     layer, x = zoo.built(layers.Elman(64, return_sequences=True)), tf.constant(zoo.inputs(32, 32))
-    blocks, take = [], buffers._take
-    monkeypatch.setattr(buffers, "_take", lambda size: blocks.append(take(size)) or blocks[-1])
+    blocks, take = [], buffers._take_block
+    monkeypatch.setattr(
+        buffers, "_take_block", lambda size: blocks.append(take(size)) or blocks[-1]
+    )
 
     def body(step, total):
         return step + 1, total + tf.reduce_sum(layer(x + total * 0))
@@ -324,14 +327,14 @@ def test_a_step_without_native_code_says_why_and_runs_on_the_xla_loops():
 
 
 def test_on_a_gpu_cudnn_runs_what_it_can_and_stays_out_of_a_callers_graph(monkeypatch):
-    with cudnn_stand_in(), engine.switched(gpu=True):
-        monkeypatch.setattr(dispatch, "_placed_on_cpu", lambda values: False)
+    with fake_cudnn(), engine.override_mode(gpu=True):
+        monkeypatch.setattr(dispatch, "_is_on_cpu", lambda values: False)
         layer, other = make("lstm", **WHOLE), make("jordan")
         assert not layer.supports_jit and other.supports_jit
         assert_like_the_plain_loop(layer, zoo.awkward_mask(), internal=True)
         graph = tf.function(lambda x: layer(x)).get_concrete_function(zoo.inputs()).graph
         table, tokens = tf.random.normal((600, zoo.FEATURES)), tf.constant([[599, 3]])
         zoo.assert_close(layer(tokens, embeddings=table), layer(tf.gather(table, tokens)))
-    passes = [x for y in layer._recurrences._by_form.values() for x in y.compiled.values()]
-    assert {type(x).__name__ for x in passes} == {"CudnnPass", "SubstitutedPass"}
+    passes = [x for y in layer._recurrences._by_config.values() for x in y.passes.values()]
+    assert {type(x).__name__ for x in passes} == {"CudnnPass", "SelectorPass"}
     assert not any(word in str(graph.as_graph_def()) for word in ("PyFunc", "Cudnn"))

@@ -9,7 +9,7 @@ from keras import ops
 
 from keras_seq import cells, layers
 from keras_seq.layers import engine
-from keras_seq.layers.engine.native import loops, products, target
+from keras_seq.layers.engine.native import matmul, target, time_loops
 from keras_seq.layers.engine.native.conversion import UnsupportedError
 from keras_seq.layers.engine.native.elementwise import ELEMENTWISE
 from keras_seq.layers.engine.native.kernel import Settings
@@ -26,14 +26,14 @@ X86 = {  # name -> the feature that it needs, the lanes and the registers
 }
 
 
-def scanned(function, x, weight):
+def make_scan(function, x, weight):
     """A scan whose output is `function(x, weight)` at each step."""
     inputs = Inputs([weight], [], [x], [tf.zeros((len(x), 1))])
 
     def step(now):
         return function(now.series[0], now.weights[0]), now.states
 
-    return Scan(step, inputs, Settings(), learned=[0]), inputs
+    return Scan(step, inputs, Settings(), trainable=[0]), inputs
 
 
 def assert_like_tensorflow(function, seed=0):
@@ -45,9 +45,9 @@ def assert_like_tensorflow(function, seed=0):
         tape.watch([x, weight])
         expected = tf.reshape(function(tf.reshape(x, (6, WIDTH)), weight), (3, 2, -1))
     d_output = tf.constant(random.normal(size=expected.shape), "float32")
-    scan, inputs = scanned(function, x, weight)
-    (output, state), kept = scan.forward(inputs, keep=True)
-    (d_weight,), d_series, _ = scan.backward(inputs, None, kept, [d_output, state])
+    scan, inputs = make_scan(function, x, weight)
+    (output, state), saved = scan.forward(inputs, save=True)
+    (d_weight,), d_series, _ = scan.backward(inputs, None, saved, [d_output, state])
     gradients = tape.gradient(expected, [x, weight], d_output, "zero")
     zoo.assert_close(
         [output, d_series[0], d_weight], [expected, *map(tf.convert_to_tensor, gradients)]
@@ -145,7 +145,7 @@ def test_precision_over_the_whole_range(name, exact):
     x = np.concatenate([sizes, -sizes]).astype("float32").reshape(1, 1, -1)
     op = getattr(tf.raw_ops, name)
     argument = "features" if name.startswith(("Relu", "Soft")) else "x"
-    scan, inputs = scanned(lambda x, w: op(**{argument: x}), tf.constant(x), tf.zeros(1))
+    scan, inputs = make_scan(lambda x, w: op(**{argument: x}), tf.constant(x), tf.zeros(1))
     with np.errstate(all="ignore"):
         expected = exact(x.astype("float64")).astype("float32")
     np.testing.assert_allclose(scan.forward(inputs)[0][0], expected, rtol=6e-7, atol=1e-37)
@@ -177,14 +177,14 @@ def straight_through(x):
 )
 def test_what_it_would_get_wrong_is_refused(function, reason):
     with pytest.raises(UnsupportedError, match=reason):
-        scanned(function, tf.zeros((1, 1, WIDTH)), tf.zeros((WIDTH, WIDTH)))
+        make_scan(function, tf.zeros((1, 1, WIDTH)), tf.zeros((WIDTH, WIDTH)))
 
 
 def assert_like_the_plain_loop(units, batch, tolerance=1e-4, **mode):
     layer = layers.Recurrent(cells.GRUCell(units), return_sequences=True)
     x = np.random.default_rng(units).normal(size=(batch, 30, 17)).astype("float32")
     layer.build(x.shape)
-    with engine.switched(**mode):
+    with engine.override_mode(**mode):
         found = results_and_gradients(layer, layer, x)
     with layers.plain_loop():
         zoo.assert_close(found, results_and_gradients(layer, layer, x), tolerance)
@@ -193,10 +193,10 @@ def assert_like_the_plain_loop(units, batch, tolerance=1e-4, **mode):
 @pytest.mark.parametrize("cpu", X86)
 def test_each_x86_vector_width(cpu, monkeypatch):
     feature, lanes, registers = X86[cpu]
-    if not (target.host().x86 and llvm.get_host_cpu_features().get(feature)):
+    if not (target.detect_host().x86 and llvm.get_host_cpu_features().get(feature)):
         pytest.skip(f"this processor lacks {feature}")
-    chosen = target.Target(target.host().triple, cpu, "", lanes, registers)
-    monkeypatch.setattr(target, "host", lambda: chosen)
+    chosen = target.Target(target.detect_host().triple, cpu, "", lanes, registers)
+    monkeypatch.setattr(target, "detect_host", lambda: chosen)
     for units, batch in (70, 19), (1, 1):
         assert_like_the_plain_loop(units, batch)
     assert_like_tensorflow(
@@ -217,8 +217,11 @@ def test_the_neon_code_compiles():
     def step(x, w):
         return ops.log_softmax(ops.tanh(x @ w) + w[0]) + ops.top_k(x, WIDTH)[0]
 
-    program = scanned(step, tf.zeros((1, 1, WIDTH)), tf.zeros((WIDTH, WIDTH)))[0].program
-    modules = [write(program, neon).module for write in (loops.forward, loops.backward)]
-    for module in (*modules, products.routines(neon, bfloat16=False)):
-        parsed, machine = target.optimised(module, neon)
+    program = make_scan(step, tf.zeros((1, 1, WIDTH)), tf.zeros((WIDTH, WIDTH)))[0].program
+    modules = [
+        write(program, neon).module
+        for write in (time_loops.write_forward, time_loops.write_backward)
+    ]
+    for module in (*modules, matmul.write_routines(neon, bfloat16=False)):
+        parsed, machine = target.optimize_module(module, neon)
         assert "fmla" in (assembly := machine.emit_assembly(parsed)) and ".4s" in assembly

@@ -50,7 +50,7 @@ def test_the_loss_sums_every_path():
     padded = [label + [0] * (7 - len(label)) for label in labels]
     losses, gradient = with_gradient(lambda x: ctc_loss(padded, x), logits)
     np.testing.assert_allclose(np.exp(-losses), wanted, rtol=1e-4)
-    assert [ctc.frames_needed(label) for label in labels] == [0, 1, 3, 3, 5, 6]
+    assert [ctc.count_required_frames(label) for label in labels] == [0, 1, 3, 3, 5, 6]
     assert losses[5] == np.inf and not gradient[5].any() and gradient[4].any()
 
 
@@ -74,9 +74,9 @@ def test_extreme_logits_stay_finite():
 
 
 def test_lengths_are_padded_to_few_shapes_in_proportion():
-    for sizes in (ctc._FRAMES, ctc._TOKENS):
+    for sizes in (ctc._FRAME_BUCKETS, ctc._LABEL_BUCKETS):
         lengths = range(40, 1000, 13)
-        padded = [ctc._padded(tf.zeros((1, length)), sizes).shape[1] for length in lengths]
+        padded = [ctc._pad_to_bucket(tf.zeros((1, length)), sizes).shape[1] for length in lengths]
         assert len(set(padded)) <= 15
         assert all(x <= y < 2 * x for x, y in zip(lengths, padded, strict=True))
 
@@ -84,7 +84,7 @@ def test_lengths_are_padded_to_few_shapes_in_proportion():
 def test_on_a_gpu_the_same_loss_comes_without_waiting_for_the_host():
     labels, logits, _, frames = case(0)
     wanted = with_gradient(lambda x: ctc_loss(labels, x, frames), logits)
-    with engine.switched(gpu=True):
+    with engine.override_mode(gpu=True):
         found = with_gradient(lambda x: ctc_loss(labels, x, frames), logits)
         compiled = tf.function(lambda x, y: ctc_loss(labels, x, y), jit_compile=True)
         assert not host_waits(compiled, tf.constant(logits), tf.constant(frames))

@@ -5,18 +5,18 @@ import json
 import threading
 import time
 from contextlib import closing, contextmanager
-from types import MappingProxyType, SimpleNamespace
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
-from keras_seq import InputError
+from keras_seq import InputError, tasks
+from keras_seq.data.text.pairs import PairReading
 from keras_seq.embeddings import WordVectors
 from keras_seq.runs.folder import Record
 from keras_seq.serving.app import create_app
-from keras_seq.serving.listening import listen, url_of
+from keras_seq.serving.listening import get_listener_url, listen
 from keras_seq.serving.server import Server
-from keras_seq.serving.views import find_view
 
 MARKUP = "<img src=x onerror=alert(1)>"
 JSON = {"Content-Type": "application/json"}
@@ -60,11 +60,18 @@ class Listener:
 class Translator:
     """Turns the words round, and keeps the settings of its latest search."""
 
-    _reading = MappingProxyType({})
-    _search = 5, 1.0
+    default_search = SimpleNamespace(beam=5, length_penalty=1.0)
 
-    def predict(self, texts, **search):
-        self.search = search
+    def predict_file(self, *arguments, **flags):
+        from keras_seq.tasks.translate import predictor
+
+        return predictor.Translator.predict_file.__wrapped__(self, *arguments, **flags)
+
+    def reading_options(self):
+        return PairReading()
+
+    def predict(self, texts, beam=None, length_penalty=None):
+        self.search = {"beam": beam, "length_penalty": length_penalty}
         return [" ".join(text.split()[::-1]) for text in texts]
 
     def attention(self, text, beam=None):
@@ -91,7 +98,7 @@ class Classifier:
     def predict_proba(self, texts):
         return np.array([[0.6, 0.1, 0.3] if len(text) < 9 else [0.1, 0.2, 0.7] for text in texts])
 
-    def _labels_of(self, probabilities):
+    def choose_labels(self, probabilities):
         return [self.labels[column] for column in probabilities.argmax(axis=1)]
 
 
@@ -130,14 +137,18 @@ class Client:
         return self.send("POST", f"/api/{route}", json.dumps(fields))
 
 
-@contextmanager
 def serving(task, predictor, name="a run"):
+    return serving_view(task, tasks.get(task).view(predictor), name)
+
+
+@contextmanager
+def serving_view(task, view, name):
     record = Record(task, {}, {}, metrics={"val_loss": 0.123456, "test_loss": float("nan")})
-    app = create_app(name, record, find_view(task), predictor, ("my-laptop",))
+    app = create_app(name, record, view, ("my-laptop",))
     server = Server(app, on_ready=lambda: None)
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        client = Client(url_of(listener), predictor)
+        client = Client(get_listener_url(listener), view.predictor)
         thread.start()
         try:
             yield client

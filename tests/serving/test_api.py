@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+import runpy
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import keras_seq
 from keras_seq.cells import ElmanCell
-from keras_seq.serving import guard
+from keras_seq.serving import middleware
 from keras_seq.tasks.classify.model import Design, TextClassifier
-from keras_seq.tasks.classify.predictor import Predictor
+from keras_seq.tasks.classify.predictor import Classifier
 from tests.data.audio_support import SOUND, encoded
-from tests.serving.support import JSON, MARKUP, Recogniser, serving, wait_for
+from tests.serving.support import JSON, MARKUP, Recogniser, serving, serving_view, wait_for
 from tests.support import ROOT
 
 DOT = b'{"strokes": [[[1, 2]]]}'
@@ -132,7 +132,7 @@ def untrained_classifier():
     network.set_weights(
         [random.normal(size=x.shape).astype(x.dtype) for x in network.get_weights()]
     )
-    return Predictor(network, defaultdict(lambda: None))
+    return Classifier(network, defaultdict(lambda: None))
 
 
 def test_a_classifier_gives_what_its_predictor_does():
@@ -214,7 +214,7 @@ BAD_INK = {
     "a long unknown field": (DOT.replace(b"strokes", b"x" * 9000), 422, "xxx"),
     "many faults": (b'{"strokes": [[' + b"0," * 200_000 + b"0]]}", 422, "strokes[0][0]"),
     "many points": (b'{"strokes": [[' + b"[0,0]," * 100_000 + b"[0,0]]]}", 422, "100,000"),
-    "oversized": (DOT.ljust(guard.MOST_BYTES + 1), 413, "5,000,000"),
+    "oversized": (DOT.ljust(middleware.MAX_BYTES + 1), 413, "5,000,000"),
 }
 
 
@@ -270,7 +270,7 @@ def test_methods_routes_and_headers(served, method, path, headers, status, words
 
 
 def test_a_client_that_sends_everything_before_it_reads_still_learns_the_limit(served):
-    body, headers = bytes(6 * guard.MOST_BYTES), JSON | {"Connection": "close"}
+    body, headers = bytes(6 * middleware.MAX_BYTES), JSON | {"Connection": "close"}
     assert served("handwriting").send("POST", "/api/read", body, headers).status == 413
 
 
@@ -284,24 +284,23 @@ def test_a_client_that_sends_everything_before_it_reads_still_learns_the_limit(s
     ],
 )
 def test_a_body_that_never_comes(served, headers, status, monkeypatch):
-    monkeypatch.setattr(guard, "MOST_SECONDS", 0.05)
-    monkeypatch.setattr(guard, "_DRAINING_SECONDS", 0.05)
+    monkeypatch.setattr(middleware, "MAX_SECONDS", 0.05)
+    monkeypatch.setattr(middleware, "_DRAINING_SECONDS", 0.05)
     assert served("handwriting").send("POST", "/api/read", b"", JSON | headers).status == status
 
 
-def test_a_task_adds_the_view_of_the_docs_without_touching_the_server(monkeypatch):
-    page = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
-    Path("shout").mkdir()
+def test_the_view_of_the_docs_is_served_with_its_script():
+    page = (ROOT / "docs/own-task.md").read_text(encoding="utf-8").partition("## Give it a page")[2]
     for language, name in ("python", "view.py"), ("js", "view.js"):
-        (code,) = re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-        Path("shout", name).write_text(code, encoding="utf-8")
-    monkeypatch.setattr(keras_seq.tasks, "__path__", [*keras_seq.tasks.__path__, str(Path.cwd())])
+        code = re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
+        Path(name).write_text(code, encoding="utf-8")
 
     class Shouter:
         def predict(self, texts):
             return [text.upper() for text in texts]
 
-    with serving("shout", Shouter(), name="caf\udce9") as client:
+    view = runpy.run_path("view.py")["RewriteView"](Shouter())
+    with serving_view("shout", view, name="caf\udce9") as client:
         assert client.post("rewrite", text="hello").json() == {"text": "HELLO"}
-        assert client.get("/static/view.js").body == Path("shout/view.js").read_bytes()
+        assert client.get("/static/view.js").body == Path("view.js").read_bytes()
         assert client.get("/api/run").json()["name"] == "caf?"

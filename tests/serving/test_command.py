@@ -28,9 +28,12 @@ def refusal(capsys, *arguments):
     return line
 
 
-@pytest.mark.parametrize("task", ["custom", "../cli", ["glove"]])
-def test_a_task_without_a_view(task, capsys):
-    assert re.search("has no view.*charlm, classify", refusal(capsys, recorded(task)))
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [("custom", "has no view"), ("../cli", "unknown task"), (["glove"], "unknown task")],
+)
+def test_a_task_without_a_view(task, words, capsys):
+    assert words in refusal(capsys, recorded(task))
 
 
 def test_a_port_in_use_and_other_early_errors(capsys):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from keras_seq.tasks.choosing.outcome import Outcome
-from keras_seq.tasks.choosing.yardstick import Yardstick
-from keras_seq.tasks.comparing.standings import Standings
+from keras_seq.model_selection.comparison.ranking import Ranking
+from keras_seq.model_selection.trial_result import TrialResult
+from keras_seq.tasks.base.significance import clear_sign, time_blocks
+from keras_seq.tasks.base.task import Metric
 from keras_seq.tasks.irregular.report import Report
-from keras_seq.tasks.significance import clear_sign, time_blocks
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -59,9 +59,9 @@ def test_a_comparison_goes_by_welchs_test(lead, clear):
     scores = {"gru": np.array([0.9, 0.91, 0.92]) + lead, "elman": np.array([0.9, 0.91, 0.92])}
     assert (scipy.stats.ttest_ind(*scores.values(), equal_var=False).pvalue < 0.05) == clear
     runs = {
-        cell: {f"{cell}{x}": Outcome("finished", metrics={"val_accuracy": x}) for x in own}
+        cell: {f"{cell}{x}": TrialResult("finished", metrics={"val_accuracy": x}) for x in own}
         for cell, own in scores.items()
     }
-    text = Standings(runs, {}, "accuracy", Yardstick(fingerprints={}, metrics=())).text()
+    text = Ranking(runs, {}, Metric("accuracy", higher_is_better=True)).text()
     assert ("The best on validation is gru." in text) == clear
     assert ("its lead over elman is within the noise" in text) != clear

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from keras_seq.tasks import charlm
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.train_step import TrainStep
 from tests.cases import CASES
 from tests.support import TINY, prose, reversed_pairs, scribbles, topics, whistles
 
@@ -23,16 +23,16 @@ def test_compiling_does_not_use_up_the_budget_of_a_run_or_of_its_resumption(monk
     now, compiled = [0.0], set()
 
     def taking(seconds, method):
-        def timed(stepper, *arguments):
-            now[0] += seconds if (stepper, method) in compiled else 100
-            compiled.add((stepper, method))
-            return method(stepper, *arguments)
+        def timed(train_step, *arguments):
+            now[0] += seconds if (train_step, method) in compiled else 100
+            compiled.add((train_step, method))
+            return method(train_step, *arguments)
 
         return timed
 
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    monkeypatch.setattr(Stepper, "train", taking(1, Stepper.train))
-    monkeypatch.setattr(Stepper, "evaluate", taking(0, Stepper.evaluate))
+    monkeypatch.setattr(TrainStep, "train", taking(1, TrainStep.train))
+    monkeypatch.setattr(TrainStep, "evaluate", taking(0, TrainStep.evaluate))
     options = TINY | {"steps": None, "out": "run", "resume": True}
     charlm.run([prose()], minutes=0.5, **options)
     assert training("run")["steps"] == 1 + 30
@@ -64,5 +64,5 @@ def test_a_validation_with_nothing_to_score_keeps_the_last_weights(task, data, o
 )
 def test_a_validation_in_unknown_characters_keeps_the_last_weights(task, data, validation):
     with pytest.warns(UserWarning, match="validation cannot choose the weights"):
-        result = CASES[task].run(data, validation=validation, steps=45, patience=1)
+        result = CASES[task].train(data, validation=validation, steps=45, patience=1)
     assert training(result.path)["best_step"] == 45

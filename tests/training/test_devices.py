@@ -10,7 +10,7 @@ import keras_seq
 from keras_seq.tasks import charlm
 from keras_seq.training import memory
 from keras_seq.training.cluster import read_cluster
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.train_step import TrainStep
 from tests.support import TINY, contents, prose
 
 A, B = "127.0.0.1:1", "127.0.0.1:2"
@@ -98,7 +98,7 @@ def test_after_running_out_of_memory_a_run_resumes_with_recompute(trained, monke
     before = contents("run/checkpoints")
     options = {"out": "run", "resume": True, "steps": 162, "verbose": False}
     with monkeypatch.context() as patch, pytest.raises(keras_seq.InputError, match="recompute"):
-        patch.setattr(Stepper, "train", exhausted)
+        patch.setattr(TrainStep, "train", exhausted)
         charlm.run([prose()], **options)
     assert contents("run/checkpoints") == before
     assert charlm.run([prose()], recompute=True, **options).metrics["val_loss"] < 0.25

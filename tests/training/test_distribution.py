@@ -20,17 +20,17 @@ OPTIONS = TINY | {"steps": 50, "dropout": 0.2, "optimizer": "adamw"}
 OPTIONS |= {"cell_options": {"recurrent_dropout": 0.2}}
 WORKER = """if True:
     import json, os, signal, sys, keras_seq.layers, pytest
-    from keras_seq.training.stepper import Stepper
+    from keras_seq.training.train_step import TrainStep
     from tests.support import train_only
 
-    train = Stepper.train
+    train = TrainStep.train
 
     def fatal(self, *rest):
         if self.optimizer.iterations.numpy() == last:
             os.kill(os.getpid(), signal.SIGKILL)
         return train(self, *rest)
 
-    Stepper.train = fatal
+    TrainStep.train = fatal
     for options in json.loads(sys.argv[1]):
         if "resume" in options:
             train_only(pytest.MonkeyPatch())

@@ -12,23 +12,24 @@ import tensorflow as tf
 
 import keras_seq
 from keras_seq import cells, layers
+from keras_seq._compat import all_layers
 from keras_seq.cli import main
-from keras_seq.data import tfds
+from keras_seq.data.io import tfds
 from keras_seq.layers import engine
+from keras_seq.layers.engine import on_gpu
 from keras_seq.layers.engine.cudnn_pass import rnn_mode
-from keras_seq.layers.placement import on_gpu
 from keras_seq.tasks import classify
 from keras_seq.tasks.classify import defaults
 from keras_seq.tasks.custom import probing
 from keras_seq.tasks.handwriting import frames as ink_frames
-from keras_seq.tasks.handwriting.defaults import SAMPLING
+from keras_seq.tasks.handwriting.frames import SAMPLING
 from keras_seq.tasks.speech import frames
 from keras_seq.training import devices, memory
 from keras_seq.training.cluster import read_cluster
 from tests import zoo
 from tests.cases import CASES, SOUNDS, assert_agree
 from tests.contract import stored
-from tests.cudnn_stand_in import cudnn_stand_in
+from tests.fake_cudnn import fake_cudnn
 from tests.gpu import pretend_gpu, pretend_tf32
 from tests.support import usually
 
@@ -76,7 +77,7 @@ def test_each_command_on_a_run_passes_its_device_on(command, monkeypatch, capsys
     def refused(device):
         raise keras_seq.InputError(f"on {device}, with {os.environ['CUDA_VISIBLE_DEVICES']}")
 
-    monkeypatch.setattr(devices, "loading_on", refused)
+    monkeypatch.setattr(devices, "loading_scope", refused)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     name, task, *rest = command.split()
     for device, visible in (("gpu", 0), ("cpu", -1)):
@@ -88,7 +89,9 @@ def test_each_command_on_a_run_passes_its_device_on(command, monkeypatch, capsys
 def test_a_predictor_on_the_cpu_takes_the_cpus_path(task, monkeypatch):
     predictor = keras_seq.load(stored.FOLDER / task / "run", device="cpu")
     public = [x for name, x in inspect.getmembers(predictor, inspect.ismethod) if name[0] != "_"]
-    assert public and all(hasattr(method, "__wrapped__") for method in public)
+    # The base class's own methods reach the model only through those of the subclass.
+    own = [method for method in public if not method.__qualname__.startswith("Predictor.")]
+    assert own and all(hasattr(method, "__wrapped__") for method in own)
     seen, run = [], engine.run
     monkeypatch.setattr(engine, "run", lambda *x: seen.append(on_gpu()) or run(*x))
     CASES[task].predict(predictor)
@@ -116,7 +119,7 @@ def test_an_echo_state_network_is_not_rounded(monkeypatch):
 def test_a_reservoirs_xla_loops_and_a_readout_are_not_rounded(monkeypatch):
     reservoir = layers.Recurrent(cells.ReservoirCell(8, seed=0), return_sequences=True)
     x, readout = tf.constant(zoo.inputs(2, 5)), layers.RidgeReadout(1)
-    with engine.switched(gpu=False):
+    with engine.override_mode(gpu=False):
         readout.fit(reservoir(x).numpy(), x[..., :1].numpy())
 
     def outputs_and_gradient():
@@ -125,7 +128,7 @@ def test_a_reservoirs_xla_loops_and_a_readout_are_not_rounded(monkeypatch):
             outputs = readout(reservoir(x))
         return outputs, tape.gradient(outputs, x)
 
-    with engine.switched(gpu=False):
+    with engine.override_mode(gpu=False):
         expected = outputs_and_gradient()
     pretend_tf32(monkeypatch)
     for found, wanted in zip(outputs_and_gradient(), expected, strict=True):
@@ -146,12 +149,14 @@ def test_the_frames_of_sound_and_ink_are_not_rounded(monkeypatch):
     points = CASES["handwriting"].requests["serving_default"]["points"]
 
     def features():
-        power = frames.mel_power(SOUNDS[0][0], frames.Framing(8000))
-        path = ink_frames.normalised(tf.constant(points), text=False)
-        counts = ink_frames.frame_counts(path, sampling := SAMPLING["symbol"])
-        return tf.math.log(power), ink_frames.frames(path, counts, sampling.frames, sampling)
+        power = frames.compute_mel_power(SOUNDS[0][0], frames.Framing(8000))
+        path = ink_frames.normalise(tf.constant(points), text=False)
+        counts = ink_frames.count_frames(path, sampling := SAMPLING["symbol"])
+        return tf.math.log(power), ink_frames.compute_features(
+            path, counts, sampling.frames, sampling
+        )
 
-    with engine.switched(gpu=False):
+    with engine.override_mode(gpu=False):
         expected = features()
     pretend_tf32(monkeypatch)
     for found, wanted in zip(features(), expected, strict=True):
@@ -160,11 +165,11 @@ def test_the_frames_of_sound_and_ink_are_not_rounded(monkeypatch):
 
 def test_rounding_is_not_taken_for_a_model_that_sees_its_padding():
     model, exact = SimpleNamespace(compute_dtype="float32"), np.ones(3)
-    assert probing._same(model, exact + 5e-4, exact) and not probing._same(
+    assert probing._is_close(model, exact + 5e-4, exact) and not probing._is_close(
         model, exact + 0.01, exact
     )
-    with engine.switched(gpu=False):
-        assert not probing._same(model, exact + 5e-4, exact)
+    with engine.override_mode(gpu=False):
+        assert not probing._is_close(model, exact + 5e-4, exact)
 
 
 def test_a_step_must_fit_the_gpu_and_not_the_host(monkeypatch):
@@ -178,7 +183,7 @@ def test_a_step_must_fit_the_gpu_and_not_the_host(monkeypatch):
     monkeypatch.setattr(tf.compat.v1.Session, "list_devices", listing(2e9))
     with pytest.raises(keras_seq.InputError, match=r"3\.0 GB of GPU memory .* is 2\.0 GB"):
         memory.check_fits(model, 10**9, recompute=False)
-    with engine.switched(gpu=False):
+    with engine.override_mode(gpu=False):
         memory.check_fits(model, 10**9, recompute=False)
     monkeypatch.setattr(tf.compat.v1.Session, "list_devices", listing(80e9))
     memory.check_fits(model, 10**10, recompute=False)
@@ -188,9 +193,9 @@ def test_on_a_gpu_elman_is_not_capped_unless_asked_and_bfloat16_is_no_gain(monke
     monkeypatch.setattr(devices, "_bfloat16_is_faster", lambda: True)
 
     def chosen(device, **options):
-        with devices.training_on(device, read_cluster(), True) as (hardware, _):
+        with devices.training_scope(device, read_cluster(), True) as (hardware, _):
             options = classify.Options(cell="elman", **options)
-            filled = defaults.filled(options, np.full(100, 9), hardware)
+            filled = defaults.fill_defaults(options, np.full(100, 9), hardware)
         return filled.cell_options["activation"], hardware.bfloat16
 
     assert chosen("auto") == ("relu", False) and chosen("cpu") == ("relu6", True)
@@ -202,10 +207,10 @@ def test_on_a_gpu_elman_is_not_capped_unless_asked_and_bfloat16_is_no_gain(monke
 @pytest.mark.parametrize("task", [name for name, case in CASES.items() if "elman" in case.cells])
 def test_a_tasks_defaults_on_a_gpu_suit_cudnn(task, cell, monkeypatch):
     case = CASES[task]
-    with cudnn_stand_in() as calls:
+    with fake_cudnn() as calls:
         result = case.run(case.write("data"), cell=cell, out="run")
         found = case.predict(result.model)
-    built = result.model.keras_model._flatten_layers()
+    built = all_layers(result.model.keras_model)
     modes = [rnn_mode(layer.cell) for layer in built if isinstance(layer, layers.Recurrent)]
     assert modes and all(modes) and calls.count("CudnnRNNBackpropV3") >= case.options["steps"]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
@@ -216,7 +221,7 @@ def test_a_tasks_defaults_on_a_gpu_suit_cudnn(task, cell, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*kept no examples")
 @pytest.mark.parametrize("task", ["handwriting", "speech"])
 def test_frames_that_were_traced_for_a_gpu_convert_to_litert(task, monkeypatch):
-    monkeypatch.setattr("keras_seq.layers.placement.on_gpu", lambda: True)
+    monkeypatch.setattr("keras_seq.layers.precision.on_gpu", lambda: True)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])  # for a tight check
     path = keras_seq.export(stored.FOLDER / task / "run", "litert", out="exported")
     assert (path / "model.tflite").exists()

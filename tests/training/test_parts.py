@@ -6,11 +6,11 @@ import tensorflow as tf
 from keras_seq import layers
 from keras_seq.layers import engine
 from keras_seq.tasks.custom.objective import Objective
-from keras_seq.training.average import TailAverage
 from keras_seq.training.batches import Batch
-from keras_seq.training.lag import gradient_by_lag
+from keras_seq.training.lag import measure_gradient_by_lag
 from keras_seq.training.settings import Schedule
 from keras_seq.training.soap import Soap
+from keras_seq.training.weight_averaging import TailAverage
 
 
 def test_soap_is_adamw_in_a_basis_that_turns_to_the_eigenvectors():
@@ -48,7 +48,7 @@ def test_a_basis_is_orthonormal_at_any_rank_and_on_a_gpu_stays_off_the_host(gpu,
     optimizer.build([keras.Variable(gradient, dtype="float32")])
     covariance, basis = optimizer._rotations[0]
     covariance.assign(scale * gradient @ gradient.T)
-    with engine.switched(gpu=gpu):
+    with engine.override_mode(gpu=gpu):
         refresh = tf.function(optimizer.refresh).get_concrete_function()
     refresh()
     np.testing.assert_allclose(basis.numpy().T @ basis.numpy(), np.eye(60), atol=1e-5)
@@ -60,15 +60,15 @@ def test_the_gradient_of_a_linear_unit_falls_by_its_weight_at_each_lag():
     model = keras.Sequential([keras.Input((None, 1)), layers.Elman(1, None, return_sequences=True)])
     model.set_weights([np.zeros((1, 1)), np.full((1, 1), 0.8), np.zeros(1)])
     ones = np.ones((3, 20, 1), "f")
-    norms = gradient_by_lag(model, Objective("mse"), Batch(ones, ones, ones[..., 0], None))
+    norms = measure_gradient_by_lag(model, Objective("mse"), Batch(ones, ones, ones[..., 0], None))
     assert norms == pytest.approx({k: 2 * 0.8**k for k in (1, 2, 3, 4, 6, 8, 12, 16)}, rel=1e-5)
 
 
 def test_the_schedule_fits_the_budget():
     settings = Schedule(None, 60.0, 0.01)
-    assert [settings.spent(9, now) for now in (0, 30, 60, 70)] == [0, 0.5, 1, 1]
-    assert settings.rate(0, 0.0) == pytest.approx(0.01 / 30)
-    assert settings.rate(500, 0.75) == pytest.approx(0.0025)
+    assert [settings.compute_progress(9, now) for now in (0, 30, 60, 70)] == [0, 0.5, 1, 1]
+    assert settings.compute_learning_rate(0, 0.0) == pytest.approx(0.01 / 30)
+    assert settings.compute_learning_rate(500, 0.75) == pytest.approx(0.0025)
 
 
 def test_the_average_is_of_the_end_of_the_budget_and_of_learned_weights_alone():

@@ -5,14 +5,13 @@ import pytest
 from keras_seq import InputError, layers
 from keras_seq.errors import DivergedError
 from keras_seq.layers.normal_equations import NormalEquations
-from keras_seq.tasks import charlm, classify
+from keras_seq.tasks import base, charlm, classify
+from keras_seq.tasks.base.cell_options import RidgeOptions
 from keras_seq.tasks.classify import defaults
-from keras_seq.tasks.recurrent_options import RecurrentOptions
-from keras_seq.tasks.running import Plan, Run
 from keras_seq.training.batches import Batch
 from keras_seq.training.devices import Hardware
 from keras_seq.training.loop import Loop
-from keras_seq.training.ridge import EachOnce, one_pass
+from keras_seq.training.ridge import SinglePassSampler, iterate_epoch
 from tests.layers.test_ridge_readout import oracle, stacked
 
 X = np.random.default_rng(0).normal(size=(2, 250, 1)).astype("f")
@@ -46,22 +45,33 @@ class Chunks:
         return Batch(self.x[:, times], Y[:, times], weights, np.full(2, step == 0)), 5
 
 
+class EchoTask(base.Task):
+    name, options, metrics = "echo", RidgeOptions, ()
+
+    def read(self, source, options):
+        return base.Splits(parts={"train": source}, fingerprints={})
+
+    def plan(self, data, options, setup):
+        model = Echo()
+        model.build(data.train.shape)
+        held = lambda: iterate_epoch(Chunks(data.train))  # noqa: E731
+        job = options.ridge_job(model, model.readout, Chunks(data.train), held)
+        return base.Plan(options, job, base.Evaluator(model, data))
+
+    def predictor(self, model, options):
+        return model
+
+
 def fitted(x=X, **given):
-    with Run("echo", RecurrentOptions, {"verbose": False} | given) as run, layers.plain_loop():
-        run.hardware()
-        model, options = Echo(), run.options
-        model.build(x.shape)
-        held = lambda: one_pass(Chunks(x))  # noqa: E731
-        job = options.ridge_job(model, model.readout, Chunks(x), held, unit="steps")
-        run.execute(Plan(options, job, model, {}, []))
-    return model
+    with layers.plain_loop():
+        return EchoTask().run(x, verbose=False, **given).model
 
 
 def test_chunks_with_carried_state_and_a_break_give_the_whole_solution(monkeypatch):
-    solved, solve, ending = [], NormalEquations.solve, Loop._ending
+    solved, solve, ending = [], NormalEquations.solve, Loop._get_ending
     monkeypatch.setattr(NormalEquations, "solve", lambda *x: solved.append(x[0].rows) or solve(*x))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Loop, "_ending", lambda x: "interrupted" if x.step == 27 else ending(x))
+        patch.setattr(Loop, "_get_ending", lambda x: "interrupted" if x.step == 27 else ending(x))
         fitted(out="run", epochs=3, ridge=0.5)
     model = fitted(out="run", resume=True)
     assert solved == [2 * (27 * 5 - WASHOUT), 2 * (250 - WASHOUT)]
@@ -79,7 +89,7 @@ def test_a_state_that_is_not_finite_is_explained():
 
 @pytest.mark.parametrize("rows", [3, 16, 37])
 def test_each_row_counts_once_a_pass(rows):
-    order = EachOnce(np.arange(rows) % 5, 8, seed=0)
+    order = SinglePassSampler(np.arange(rows) % 5, 8, seed=0)
     drawn = np.concatenate([order.rows(step) for step in range(order.steps_per_epoch)])
     assert sorted(drawn[drawn >= 0]) == list(range(rows)) and drawn.min() >= -rows
 
@@ -100,7 +110,7 @@ def test_what_needs_gradients_gets_them_and_refuses_ridge(given, reason):
     def filled(**options):
         hardware = Hardware(False, 1, False, 1, "")
         options = classify.Options(**{"cell": "reservoir"} | options)
-        return defaults.filled(options, np.full(100, 9), hardware)
+        return defaults.fill_defaults(options, np.full(100, 9), hardware)
 
     assert filled().readout == filled(**filled().stored()).readout == "ridge"
     assert filled(**given).readout == "gradient"
@@ -109,5 +119,5 @@ def test_what_needs_gradients_gets_them_and_refuses_ridge(given, reason):
 
 
 def test_a_language_model_refuses_ridge():
-    with pytest.raises(InputError, match="needs probabilities"):
+    with pytest.raises(InputError, match="learns by gradient descent"):
         charlm.Options(cell="reservoir", readout="ridge")

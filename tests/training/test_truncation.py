@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from keras_seq import layers
-from keras_seq.tasks.custom.examples import Examples, Shuffled
+from keras_seq.tasks.base.sequences import Sequences, ShuffledBatches
 from keras_seq.tasks.custom.objective import Objective
 from keras_seq.training.batches import Truncation
 from keras_seq.training.settings import Settings
 from keras_seq.training.soap import Soap
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.train_step import TrainStep
 from tests import zoo
 
 STEPS = 11
@@ -42,27 +42,27 @@ def test_the_gradient_is_the_truncated_sum(pair, monkeypatch):
         keras.Sequential([keras.Input((None, 3)), recurrent, keras.layers.Dense(1)])
     )
     x, y = zoo.inputs(1, STEPS), zoo.inputs(1, STEPS, seed=2)[..., :1]
-    examples = Examples.of((x, y), "data").labelled(True, "data")
-    data = Shuffled(examples, 1, pair and Truncation(*pair), seed=0)
-    stepper = Stepper(model, Objective("mse"), data, Settings(0.0, 0.0, 1e9, "adamw"))
+    examples = Sequences.from_data((x, y), per_timestep=True)
+    data = ShuffledBatches(examples, 1, 0, pair and Truncation(*pair))
+    train_step = TrainStep(model, Objective("mse"), data, Settings(0.0, 0.0, 1e9, "adamw"))
     k1, k2 = pair or (STEPS, STEPS)
     assert data.steps_per_epoch == -(-STEPS // k1)
     for step in range(2 * data.steps_per_epoch):  # the second epoch starts from a blank state
-        stepper.train(*data.batch(step), rate=0.0)
+        train_step.train(*data.batch(step), learning_rate=0.0)
         first = step % data.steps_per_epoch * k1
         times = range(first, min(first + k1, STEPS))
         expected = truncated_sum(model.get_weights(), x[0], y[0], times, max(0, first + k1 - k2))
-        zoo.assert_close(stepper.optimizer._momenta[1], expected)
+        zoo.assert_close(train_step.optimizer._momenta[1], expected)
 
 
 def test_gradients_are_clipped_by_their_global_norm(monkeypatch):
     monkeypatch.setattr(Soap, "beta_1", 0.0)
     model = zoo.randomised(keras.Sequential([keras.Input((None, 3)), layers.GRU(4)]))
-    examples = Examples.of((zoo.inputs(), np.full((5, 4), 9.0)), "data").labelled(False, "data")
-    data = Shuffled(examples, 5, None, seed=0)
-    stepper = Stepper(model, Objective("mse"), data, Settings(0.0, 0.0, 0.5, "adamw"))
-    _, norm, norms = stepper.train(*data.batch(0), rate=0.0)
-    applied = [np.linalg.norm(momentum) for momentum in stepper.optimizer._momenta]
+    examples = Sequences.from_data((zoo.inputs(), np.full((5, 4), 9.0)), per_timestep=False)
+    data = ShuffledBatches(examples, 5, seed=0)
+    train_step = TrainStep(model, Objective("mse"), data, Settings(0.0, 0.0, 0.5, "adamw"))
+    _, norm, norms = train_step.train(*data.batch(0), learning_rate=0.0)
+    applied = [np.linalg.norm(momentum) for momentum in train_step.optimizer._momenta]
     assert norm > 1
     np.testing.assert_allclose(applied, norms * 0.5 / norm, rtol=1e-5)
 
@@ -71,8 +71,8 @@ def test_gradients_are_clipped_by_their_global_norm(monkeypatch):
 def test_an_epoch_scores_every_step_of_every_sequence_once(truncation):
     lengths = np.random.default_rng(0).integers(1, 60, size=23)
     labels = np.split(np.arange(lengths.sum()), np.cumsum(lengths)[:-1])
-    examples = Examples.of([(x[:, None] * 1.0, x) for x in labels], "data").labelled(True, "data")
-    data, orders = Shuffled(examples, 5, truncation, seed=0), []
+    examples = Sequences.from_data([(x[:, None] * 1.0, x) for x in labels], per_timestep=True)
+    data, orders = ShuffledBatches(examples, 5, 0, truncation), []
     for epoch in range(2):
         steps = range(epoch * data.steps_per_epoch, (epoch + 1) * data.steps_per_epoch)
         batches = [data.batch(step)[0] for step in steps]

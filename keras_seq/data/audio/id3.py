@@ -24,5 +24,5 @@ def skip_tag(stream: IO[bytes]) -> int:
 
 
 def empty_tag(body: int) -> bytes:
-    """A tag with so many bytes of padding."""
+    """A tag that holds only `body` bytes of padding."""
     return b"ID3\3\0\0" + bytes(body >> shift & 0x7F for shift in _SHIFTS) + bytes(body)

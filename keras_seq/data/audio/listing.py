@@ -8,10 +8,11 @@ from typing import IO, Any, NamedTuple
 
 from keras_seq.data.audio.clip import is_audio
 from keras_seq.data.audio.reading import AudioReading
-from keras_seq.data.headers import MOST_TITLE_ROWS, folded
-from keras_seq.data.lines import read_lines
-from keras_seq.data.sentence_table import read_sentence_table
-from keras_seq.data.table import Table
+from keras_seq.data.checks import mostly
+from keras_seq.data.io.lines import read_lines
+from keras_seq.data.tables.headers import MAX_TITLE_ROWS, normalize_name
+from keras_seq.data.tables.sentences import read_sentence_table
+from keras_seq.data.tables.table import Table
 from keras_seq.errors import InputError
 
 # Best first.
@@ -39,84 +40,78 @@ class Entry(NamedTuple):
 
 def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
     wanted = reading.path_column, reading.label_column, reading.speaker_column
-    names = {"id", *PATH, *LABEL, *SPEAKER, *(folded(x) for x in wanted if isinstance(x, str))}
+    names = {"id", *PATH, *LABEL, *SPEAKER}
+    names |= {normalize_name(x) for x in wanted if isinstance(x, str)}
 
-    def are_names(cells: list[str]) -> bool:
-        return not any(map(is_audio, cells)) and any(folded(cell) in names for cell in cells)
+    def is_header(cells: list[str]) -> bool:
+        return not any(map(is_audio, cells)) and not names.isdisjoint(map(normalize_name, cells))
 
     lines = read_lines(name, stream, reading.encoding)
-    table = read_sentence_table(name, lines, reading.header, are_names)
+    table = read_sentence_table(name, lines, reading.header, is_header)
     if reading.header is None and table.columns[:1] == ["0"]:
-        tops = table.sample[:MOST_TITLE_ROWS]
-        start = next((x for x, row in enumerate(tops) if any(map(_names_audio, row))), 0)
+        tops = table.sample[:MAX_TITLE_ROWS]
+        start = next((x for x, row in enumerate(tops) if any(map(_is_audio_path, row))), 0)
         titles = [x for x in tops[:start] if sum(bool(str(y).strip()) for y in x) < min(2, len(x))]
         if start - len(titles) < 2:  # one more row is a header of unknown names
             for _, cells in islice(table.rows, start):
-                table.columns = (
-                    table.columns if cells in titles else [str(x).strip() for x in cells]
-                )
+                if cells not in titles:
+                    table.columns = [str(x).strip() for x in cells]
             table.sample = table.sample[start:]
     return table
 
 
 def lists_audio(table: Table, stems: Container[str]) -> bool:
-    """`stems` are the names of the clips that are there, without their endings."""
-    by_id = 2 * sum(str(row[0]) in stems for row in table.sample if row) > len(table.sample)
-    return by_id or bool(_audio_columns(table)) or first_named(table.columns, PATH) is not None
+    """Whether the table lists clips. `stems` are the audio files' names without endings."""
+    by_id = mostly(lambda row: row and str(row[0]) in stems, table.sample)
+    return by_id or bool(_audio_columns(table)) or find_named(table.columns, PATH) is not None
 
 
-def entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Entry]:
+def read_entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Entry]:
     if not table.sample:
         return
-    path = _given(table, reading, "path_column")
+    path = _choose_column(table, reading, "path_column")
     if path is None:
-        found = _audio_columns(table)
-        path = found[0] if len(found) == 1 else first_named(table.columns, PATH)
-    if path is None and len(table.columns) > 1 and folded(table.columns[0]) in ("0", "id"):
+        candidates = _audio_columns(table)
+        path = candidates[0] if len(candidates) == 1 else find_named(table.columns, PATH)
+    if path is None and len(table.columns) > 1 and normalize_name(table.columns[0]) in ("0", "id"):
         path = 0  # the files' names without their endings
     if path is None:
-        raise InputError(
-            f"It is not plain which column of {table.name} names the audio files. "
-            + table.choice("path_column")
-        )
+        raise table.ambiguity_error("audio files", "path_column")
     label = speaker = None
     if labelled:
-        label, speaker = _label_and_speaker(table, reading, path)
+        label, speaker = _find_label_and_speaker(table, reading, path)
     for number, cells in table.rows:
         values = (None if index is None else cells[index] for index in (path, label, speaker))
-        yield Entry(f"{table.name}, {table.unit} {number}", *values)
+        yield Entry(table.place(number), *values)
 
 
-def first_named(columns: list[str], names: tuple[str, ...]) -> int | None:
-    present = list(map(folded, columns))
+def find_named(columns: list[str], names: tuple[str, ...]) -> int | None:
+    present = list(map(normalize_name, columns))
     return next((present.index(name) for name in names if name in present), None)
 
 
-def _label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[int | None]:
-    label = _given(table, reading, "label_column", LABEL)
-    speaker = _given(table, reading, "speaker_column", SPEAKER)
+def _find_label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[int | None]:
+    label = _choose_column(table, reading, "label_column", LABEL)
+    speaker = _choose_column(table, reading, "speaker_column", SPEAKER)
     if speaker == path:  # the files, under a name such as voice
         speaker = None
     free = [index for index in range(len(table.columns)) if index not in (path, label, speaker)]
     if label is None and len(free) == 1:
         label = free[0]
     elif label is None and speaker is None and table.columns == ["0", "1", "2"]:
-        label, speaker = _by_order(table, *free)
+        label, speaker = _guess_by_order(table, *free)
     if label is None and "{label}" not in (reading.name_pattern or ""):
         if not free:
             raise InputError(
                 f"{table.name} has no column of labels or transcripts. Add one, or set "
                 "name_pattern if the files' names have them, as in '{label}_*'."
             )
-        raise InputError(
-            f"It is not plain which column of {table.name} has the labels or transcripts. "
-            + table.choice("label_column")
-        )
+        raise table.ambiguity_error("labels or transcripts", "label_column")
     return [label, speaker]
 
 
-def _by_order(table: Table, text: int, third: int) -> tuple[int | None, int | None]:
-    """The label and the speaker, where the last column may be a second form of the text."""
+def _guess_by_order(table: Table, text: int, third: int) -> tuple[int | None, int | None]:
+    """The label and speaker columns of a table of three columns that has no header."""
     texts, others = (
         [re.findall(r"\w+", str(row[column]).casefold()) for row in table.sample]
         for column in (text, third)
@@ -131,20 +126,17 @@ def _by_order(table: Table, text: int, third: int) -> tuple[int | None, int | No
     return text, None if unique else third
 
 
-def _given(
+def _choose_column(
     table: Table, reading: AudioReading, option: str, names: tuple[str, ...] = ()
 ) -> int | None:
     wanted = getattr(reading, option)
-    return first_named(table.columns, names) if wanted is None else table.column(wanted, option)
+    return find_named(table.columns, names) if wanted is None else table.column(wanted, option)
 
 
 def _audio_columns(table: Table) -> list[int]:
-    return [
-        index
-        for index in range(len(table.columns))
-        if 2 * sum(_names_audio(row[index]) for row in table.sample) > len(table.sample)
-    ]
+    columns = zip(*table.sample, strict=True)
+    return [index for index, cells in enumerate(columns) if mostly(_is_audio_path, cells)]
 
 
-def _names_audio(cell: Any) -> bool:
+def _is_audio_path(cell: Any) -> bool:
     return isinstance(cell, str | os.PathLike) and is_audio(os.fspath(cell).strip())

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from keras_seq.data.audio import id3
-from keras_seq.data.audio.truncation import cut_short
+from keras_seq.data.audio.integrity import CONVERT_IT, truncation_error
+from keras_seq.data.checks import check_limit
 from keras_seq.errors import InputError
 
 MAX_FRAMES, MAX_PARTS = 1_000_000, 1000
@@ -46,8 +47,8 @@ class _Frame(NamedTuple):
     data: bytes
 
 
-class _Stated(NamedTuple):
-    """What an encoder wrote in a first frame that holds no sound. 0 is not stated."""
+class _InfoHeader(NamedTuple):
+    """A Xing or VBRI header, in a first frame that holds no sound. 0 means not stated."""
 
     frames: int
     size: int
@@ -64,11 +65,11 @@ class Part:
 
     @property
     def samples(self) -> int:
-        """The most that each channel can have. The decoder trims what the encoder added."""
+        """An upper bound for each channel. The decoder trims what the encoder added."""
         return len(self.frames) * self.coding.samples
 
-    def padded(self) -> bytes:
-        """The frames, and then a tag so large that the guess of their length covers them."""
+    def to_padded_bytes(self) -> bytes:
+        """The frames, padded with a tag so that libsndfile's guess of the length covers all."""
         sound = b"".join(self.frames)
         needed = (len(self.frames) + 1) * (len(self.frames[0]) + _MAX_PADDING)
         if self.has_header or needed <= len(sound):
@@ -82,22 +83,19 @@ def is_frame_header(data: bytes) -> bool:
 
 def split_parts(data: bytes, place: str) -> list[Part]:
     parts: list[Part] = []
-    for count, frame in enumerate(_frames(_without_end_tags(data), place)):
-        if count >= MAX_FRAMES or len(parts) > MAX_PARTS:
-            raise InputError(
-                f"{place} is past the limit of {MAX_FRAMES:,} MP3 frames or {MAX_PARTS:,} joined "
-                "files. Cut it, and save it as WAV or FLAC."
-            )
-        if not parts or frame.coding != parts[-1].coding or _stated(frame):
+    for count, frame in enumerate(_read_frames(_strip_end_tags(data), place)):
+        check_limit(place, count + 1, MAX_FRAMES, "MP3 frames", CONVERT_IT)
+        check_limit(place, len(parts), MAX_PARTS, "joined files", CONVERT_IT)
+        if not parts or frame.coding != parts[-1].coding or _read_info_header(frame):
             parts.append(Part(frame.coding, []))
         parts[-1].frames.append(frame.data)
     for part in parts:
-        if not (stated := _stated(_Frame(part.coding, part.frames[0]))):
+        if not (stated := _read_info_header(_Frame(part.coding, part.frames[0]))):
             continue
         # Encoders differ on whether the header's own frame counts. The size settles it.
         present, size = len(part.frames) - 1, sum(map(len, part.frames))
         if present + 1 < stated.frames or (present < stated.frames and size < stated.size):
-            raise cut_short(place, f"it has {present:,} of its {stated.frames:,} frames")
+            raise truncation_error(place, f"it has {present:,} of its {stated.frames:,} frames")
         if stated.frames and present > stated.frames + 1:
             del part.frames[0]  # more was appended, and the header would hide it
         else:
@@ -105,7 +103,7 @@ def split_parts(data: bytes, place: str) -> list[Part]:
     return parts
 
 
-def _frames(data: bytes, place: str) -> Iterator[_Frame]:
+def _read_frames(data: bytes, place: str) -> Iterator[_Frame]:
     position, false_headers = 0, 0
     expected = True  # whether the file starts here, or a frame or a tag ends here
     while position < len(data):
@@ -113,17 +111,17 @@ def _frames(data: bytes, place: str) -> Iterator[_Frame]:
         if frame and (expected or _starts_run(data, position)):
             coding, size = frame
             if position + size > len(data):
-                raise cut_short(place, "it ends inside a frame")
+                raise truncation_error(place, "it ends inside a frame")
             yield _Frame(coding, data[position : position + size])
             position, expected = position + size, True
             continue
         if expected and data[position] == 0xFF and len(data) - position < 4:
-            raise cut_short(place, "it ends inside a frame")
+            raise truncation_error(place, "it ends inside a frame")
         if (false_headers := false_headers + 1) > MAX_FALSE_HEADERS:
             raise InputError(f"{place} is damaged: much of it is not MP3. Copy it again.")
         if tag := id3.tag_size(data, position):
             if (position := position + tag) > len(data):
-                raise cut_short(place, "it ends inside a tag")
+                raise truncation_error(place, "it ends inside a tag")
         elif data.startswith(b"TAG", position):
             position += _ID3V1_BYTES
         elif following := _HEADER.search(data, position + 1):
@@ -151,18 +149,18 @@ def _frame_at(data: bytes, start: int) -> tuple[Coding, int] | None:
 
 
 def _free_size(data: bytes, start: int) -> int:
-    """Such frames have one size, which shows from the nearest header that is like this one."""
+    """The size of a free-format frame: the distance to the nearest header like its own."""
     padding = data[start + 2] >> 1 & 1
     alike = [data[start : start + 2] + bytes([data[start + 2] & ~2 | bit]) for bit in (0, 2)]
     ahead = [data.find(header, start + 4, start + _MAX_FREE_BYTES) for header in alike]
     if max(ahead) >= 0:
-        return min(found for found in ahead if found >= 0) - start
+        return min(offset for offset in ahead if offset >= 0) - start
     behind = max(data.rfind(header, max(start - _MAX_FREE_BYTES, 0), start) for header in alike)
     return start - behind - (data[behind + 2] >> 1 & 1) + padding if behind >= 0 else 0
 
 
 def _starts_run(data: bytes, position: int) -> bool:
-    """Pictures and other tags have bytes that look like a header, but hardly three in step."""
+    """Whether three frames follow each other here. One header may be chance bytes in a tag."""
     codings = set()
     for count in range(3):
         if not (frame := _frame_at(data, position)):
@@ -174,25 +172,25 @@ def _starts_run(data: bytes, position: int) -> bool:
     return True
 
 
-def _stated(frame: _Frame) -> _Stated | None:
+def _read_info_header(frame: _Frame) -> _InfoHeader | None:
     def number(start: int) -> int:
         return int.from_bytes(frame.data[start : start + 4], "big")
 
     if frame.coding.layer != 3:
         return None
     if frame.data.startswith(b"VBRI", 36):
-        return _Stated(number(50), number(46), is_xing=False)
+        return _InfoHeader(number(50), number(46), is_xing=False)
     is_mpeg1, is_mono = frame.coding.samples == 1152, frame.coding.channels == 1
     start = 4 + ((17 if is_mono else 32) if is_mpeg1 else (9 if is_mono else 17))
     if not frame.data.startswith((b"Xing", b"Info"), start):
         return None
     has_frames, has_size = number(start + 4) & 1, number(start + 4) & 2
     size = number(start + (12 if has_frames else 8)) if has_size else 0
-    return _Stated(number(start + 8) if has_frames else 0, size, is_xing=True)
+    return _InfoHeader(number(start + 8) if has_frames else 0, size, is_xing=True)
 
 
-def _without_end_tags(data: bytes) -> bytes:
-    """A tag that was added to a cut file would seem to complete its last frame."""
+def _strip_end_tags(data: bytes) -> bytes:
+    """Remove ID3v1 and APE tags, which could make a truncated last frame look complete."""
     if data[-_ID3V1_BYTES:].startswith(b"TAG"):
         data = data[:-_ID3V1_BYTES]
     if (footer := data[-_APE_FOOTER_BYTES:]).startswith(b"APETAGEX"):

@@ -7,7 +7,8 @@ import struct
 import zlib
 
 from keras_seq.data.audio import id3
-from keras_seq.data.audio.truncation import cut_short
+from keras_seq.data.audio.integrity import CONVERT_IT, truncation_error
+from keras_seq.data.checks import check_limit
 from keras_seq.errors import InputError
 
 MAX_PAGES, MAX_LINKS = 1_000_000, 1000
@@ -25,16 +26,14 @@ def split_links(data: bytes, place: str) -> list[bytes]:
     start = position = id3.tag_size(data)
     pages = 0
     while position >= 0:
-        if (pages := pages + 1) > MAX_PAGES or len(links) >= MAX_LINKS:
-            raise InputError(
-                f"{place} is past the limit of {MAX_PAGES:,} Ogg pages or {MAX_LINKS:,} joined "
-                "files. Save it as WAV or FLAC."
-            )
-        flags, stream, number, end = _page(data, position, place)
+        pages += 1
+        check_limit(place, pages, MAX_PAGES, "Ogg pages", CONVERT_IT)
+        check_limit(place, len(links) + 1, MAX_LINKS, "joined files", CONVERT_IT)
+        flags, stream, number, end = _read_page(data, position, place)
         if flags & _FIRST_PAGE and stream in next_pages:
             break  # the next file of a chain starts before this one has ended
         if not flags & _FIRST_PAGE and next_pages.get(stream) != number:
-            raise cut_short(place, f"a page is missing before byte {position:,}")
+            raise truncation_error(place, f"a page is missing before byte {position:,}")
         next_pages[stream] = number + 1
         position = data.find(MAGIC, end)  # tags may lie between links, and after the last
         if flags & _LAST_PAGE:
@@ -50,8 +49,8 @@ def split_links(data: bytes, place: str) -> list[bytes]:
     return links
 
 
-def _page(data: bytes, start: int, place: str) -> tuple[int, int, int, int]:
-    """Its flags, its stream, its number and its end."""
+def _read_page(data: bytes, start: int, place: str) -> tuple[int, int, int, int]:
+    """The page's flags, stream id, page number and end offset."""
     if (table := start + _PAGE.size) <= len(data):
         flags, stream, number, segments = _PAGE.unpack_from(data, start)
         if (end := table + segments + sum(data[table : table + segments])) <= len(data):
@@ -61,7 +60,7 @@ def _page(data: bytes, start: int, place: str) -> tuple[int, int, int, int]:
                     "checksum. Copy it again, or remove it."
                 )
             return flags, stream, number, end
-    raise cut_short(place, "it ends inside an Ogg page")
+    raise truncation_error(place, "it ends inside an Ogg page")
 
 
 def _checksum_fits(page: bytes) -> bool:

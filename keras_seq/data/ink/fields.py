@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from keras_seq.data.headers import folded
+from keras_seq.data.tables.headers import normalize_name
 
+# Each tuple has the best name first.
 STROKES = ("strokes", "ink", "points")
 DRAWING = "drawing"  # Quick, Draw!'s layout: a row of x and a row of y for each stroke
 LABEL = ("label", "truth", "transcription", "text", "word", "character", "char", "class", "symbol")
@@ -24,16 +25,16 @@ NAMES |= {name.replace("_", "") for name in NAMES}
 _UNIT = re.compile(r"[(\[](\w{1,12})[)\]]$")
 
 
-def first_of(names: tuple[str, ...], present: Iterable[str]) -> str | None:
-    """As `present` spells it: strokeId is stroke_id, and X (mm) is x."""
-    spelled = {_bare(name): name for name in reversed(list(present))}
-    return next((spelled[x] for x in map(_bare, names) if x in spelled), None)
+def find_name(names: tuple[str, ...], present: Iterable[str]) -> str | None:
+    """The first of `names` in `present`, as spelled there. strokeId and X (mm) also match."""
+    spelled = {_bare_name(name): name for name in reversed(list(present))}
+    return next((spelled[x] for x in map(_bare_name, names) if x in spelled), None)
 
 
-def unit_of(name: str) -> str:
-    """The mm of X (mm)."""
-    return found[1] if (found := _UNIT.search(folded(name))) else ""
+def parse_unit(name: str) -> str:
+    """The unit in a column's name: mm for X (mm)."""
+    return match[1] if (match := _UNIT.search(normalize_name(name))) else ""
 
 
-def _bare(name: str) -> str:
-    return _UNIT.sub("", folded(name)).replace("_", "")
+def _bare_name(name: str) -> str:
+    return _UNIT.sub("", normalize_name(name)).replace("_", "")

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_seq.data.ink.record import check_size
-from keras_seq.data.ink.units import Step
+from keras_seq.data.ink.channels import Resolution
+from keras_seq.data.ink.record import check_point_count
 from keras_seq.errors import InputError
 
-# Values need no space between them where a sign or a prefix parts them: 3-5'2 is three.
+# A sign or a prefix also separates values: 3-5'2 is three of them.
 _VALUE = re.compile(
     r"""([!'"]?)\s*(-?\s*(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|-?#[0-9A-Fa-f]{1,15}|[TF*?])|(\S)"""
 )
 _ORDERS = {"!": 0, "'": 1, '"': 2}
 _BOOLEANS = {"T": "1", "F": "0"}
-_MOST_UNDECLARED = 3  # values of a lone point. More are points without their commas
+_MAX_UNDECLARED = 3  # values of a lone point. More are points without their commas
 _COMMAS = "Put a comma after each point, or declare the channels in a traceFormat."
 
 
@@ -36,7 +36,7 @@ class TraceFormat:
     force: Channel | None = None  # F
     affine: np.ndarray | None = None  # [2, 3], to the canvas. The fields below apply after it
     signs: tuple[int, int] = (1, 1)  # -1 for a channel whose orientation is -ve
-    step: Step | None = None  # of X
+    resolution: Resolution | None = None  # of X
     y_scale: float = 1.0  # turns Y into the units of X
 
 
@@ -46,49 +46,49 @@ def decode_trace(text: str, form: TraceFormat, place: str) -> np.ndarray:
     if not text:
         return np.empty((0, 2))
     count = text.count(",") + 1
-    check_size(count, place)
-    if count == 1 and form.width is None and len(text.split()) > _MOST_UNDECLARED:
+    check_point_count(count, place)
+    if count == 1 and form.width is None and len(text.split()) > _MAX_UNDECLARED:
         raise InputError(f"{place}: this trace has many values and no comma. {_COMMAS}")
-    if (points := _plain(text, count, form)) is not None:
+    if (points := _parse_plain(text, count, form)) is not None:
         return points
-    rows = [_values(point, form, place) for point in text.split(",")]
+    rows = [_split_values(point, form, place) for point in text.split(",")]
     if form.width is None and len({len(row) for row in rows}) > 1:
         raise InputError(
             f"{place}: the points of this trace differ in their number of values. {_COMMAS}"
         )
-    return np.array([_channel([row[x] for row in rows], place) for x in form.columns]).T
+    return np.array([_integrate([row[x] for row in rows], place) for x in form.columns]).T
 
 
 def decode_channel(text: str, form: TraceFormat, channel: Channel, place: str) -> np.ndarray:
     """`[n]` values of S or F, with NaN until the first is given. One holds until the next."""
     text = text.strip().removesuffix(",")
-    rows = [_values(point, form, place) for point in text.split(",")] if text else []
+    rows = [_split_values(point, form, place) for point in text.split(",")] if text else []
     given: dict[int, tuple[str, str, str]] = {}
     for index, row in enumerate(rows):
         prefix, value, _ = row[channel.column] if channel.column < len(row) else ("", "?", "")
         if value != "?" and (given or value != "*"):
             given[index] = prefix, _BOOLEANS.get(value, value), ""
-    values = np.array([math.nan, *_channel(list(given.values()), place, "S or F")])
+    values = np.array([math.nan, *_integrate(list(given.values()), place, "S or F")])
     return values[np.searchsorted(list(given), np.arange(len(rows)), side="right")]
 
 
-def _plain(text: str, count: int, form: TraceFormat) -> np.ndarray | None:
-    """The usual trace, ten times faster: rows of one width that start with explicit X and Y."""
+def _parse_plain(text: str, count: int, form: TraceFormat) -> np.ndarray | None:
+    """A fast path for rows of equal width that start with explicit X and Y. Else None."""
     words = text.replace(",", " , ").split()
-    step, rest = divmod(len(words) + 1, count)
-    fits = not rest and 2 < step <= (form.width or step) + 1 and form.columns == (0, 1)
-    if fits and words[step - 1 :: step].count(",") == count - 1:
+    stride, rest = divmod(len(words) + 1, count)
+    fits = not rest and 2 < stride <= (form.width or stride) + 1 and form.columns == (0, 1)
+    if fits and words[stride - 1 :: stride].count(",") == count - 1:
         with suppress(ValueError):
-            points = np.array([words[::step], words[1::step]], np.float64).T
+            points = np.array([words[::stride], words[1::stride]], np.float64).T
             return points if np.isfinite(points).all() else None
     return None
 
 
-def _values(point: str, form: TraceFormat, place: str) -> list[tuple[str, str, str]]:
+def _split_values(point: str, form: TraceFormat, place: str) -> list[tuple[str, str, str]]:
     values = _VALUE.findall(" ".join(point.split()))
     if any(stray for _, _, stray in values):
         raise InputError(
-            f"{place}: {point.strip()!r:.60} is not a point of finite numbers. Mend it."
+            f"{place}: {point.strip()!r:.60} is not a point of finite numbers. Correct it."
         )
     # Some writers declare channels after X and Y that they never fill.
     if not max(form.columns) < len(values) <= (form.width or len(values)):
@@ -99,8 +99,8 @@ def _values(point: str, form: TraceFormat, place: str) -> list[tuple[str, str, s
     return values
 
 
-def _channel(values: list[tuple[str, str, str]], place: str, name: str = "X or Y") -> list[float]:
-    """A prefix holds for its channel until the next one. * repeats the last value of that order."""
+def _integrate(values: list[tuple[str, str, str]], place: str, name: str = "X or Y") -> list[float]:
+    """Turn values and differences into positions. A prefix holds until the next one."""
     positions: list[float] = []
     order, last = 0, [0.0, 0.0, 0.0]  # position, velocity, acceleration
     for prefix, text, _ in values:
@@ -110,12 +110,12 @@ def _channel(values: list[tuple[str, str, str]], place: str, name: str = "X or Y
                 f"{place}: {name} is {prefix}{text} at point {len(positions) + 1}. Give numbers, "
                 "and start each trace with explicit ones."
             )
-        number = last[order] if text == "*" else _number(text)
+        number = last[order] if text == "*" else _parse_number(text)  # * repeats a value
         velocity = (number - last[0] if positions else 0.0, number, last[1] + number)[order]
         last = [last[0] + velocity if order else number, velocity, velocity - last[1]]
         positions.append(last[0])
     return positions
 
 
-def _number(text: str) -> float:
+def _parse_number(text: str) -> float:
     return float(int(text.replace("#", ""), 16) if "#" in text else text.replace(" ", ""))

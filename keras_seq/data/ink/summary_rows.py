@@ -2,14 +2,14 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from keras_seq.data.ink.contact import FLAGS, STATES, as_number
-from keras_seq.data.table import Row, Table
+from keras_seq.data.checks import warn
+from keras_seq.data.ink.channels import FLAGS, STATES, as_number
+from keras_seq.data.tables.table import Row, Table
 
 # The names only help. A row under any other name shows by its values or by its blank cells.
 _SUMMARY = re.compile(
@@ -44,7 +44,7 @@ class _Sums:
     def add(self, x: float, y: float) -> None:
         self.rows, self.x, self.y = self.rows + 1, self.x + x, self.y + y
 
-    def give(self, x: float, y: float, divisor: int = 1) -> bool:
+    def match(self, x: float, y: float, divisor: int = 1) -> bool:
         return (
             self.rows >= _MIN_ROWS
             and (self.x, self.y) != (0, 0)
@@ -53,8 +53,8 @@ class _Sums:
         )
 
 
-def without_summaries(table: Table, columns: Columns) -> Iterator[Row]:
-    """The rows of points. One warning names the others."""
+def drop_summary_rows(table: Table, columns: Columns) -> Iterator[Row]:
+    """Yield the rows that are points, and warn once about the others."""
     above, first, count = _RowsAbove(len(table.columns), columns), "", 0
     stripped = ((number, [cell.strip() for cell in cells]) for number, cells in table.rows)
     for row, following in pairwise(chain(stripped, [(0, [])])):
@@ -66,10 +66,9 @@ def without_summaries(table: Table, columns: Columns) -> Iterator[Row]:
             yield row
     if count:
         others = f", as are {count - 1:,} more rows" if count > 1 else ""
-        warnings.warn(
-            f"{table.name}, {first} is taken for a summary of other rows, and left out{others}. "
-            "If it is ink, fill in its cells as in the other rows.",
-            stacklevel=2,
+        warn(
+            f"{table.name}, {first} is read as a summary of other rows, and left out{others}. "
+            "If it is ink, fill in its cells as in the other rows."
         )
 
 
@@ -108,31 +107,31 @@ class _RowsAbove:
         usual = self._opening if own_id else self._previous
         sparse = any(usual[column] and not cells[column] for column in self._structure)
         x, y = self._point(cells)
-        is_sum = self._table.give(x, y) or self._ink.give(x, y)
-        is_mean = any(sums.give(x, y, sums.rows) for sums in (self._table, self._ink))
+        is_sum = self._table.match(x, y) or self._ink.match(x, y)
+        is_mean = any(sums.match(x, y, sums.rows) for sums in (self._table, self._ink))
         for column in titles:
             named = bool(_SUMMARY.search(cells[column]))
             among_numbers = bool(self._latest[column]) and not self._has_text[column]
             if column in (self._columns.x, self._columns.y):
-                found = named  # other text there is a mistake, which is reported
+                is_summary = named  # other text there is a mistake, which is reported
             elif named and (is_sum or is_mean):
-                found = True
+                is_summary = True
             elif column in self._names:
-                found = (named or is_sum or is_mean) and (sparse or not own_id)
+                is_summary = (named or is_sum or is_mean) and (sparse or not own_id)
             elif among_numbers:
-                found = named or is_sum or is_mean or sparse
+                is_summary = named or is_sum or is_mean or sparse
             elif self._structure == [column]:  # no other cell could be blank
-                found = named or is_sum
+                is_summary = named or is_sum
             else:
-                found = (named or is_sum or is_mean) and sparse
-            if found:
+                is_summary = (named or is_sum or is_mean) and sparse
+            if is_summary:
                 return True
         if sparse:
             return is_sum or is_mean
-        return not following and self._table.rows >= _MIN_ROWS_UNMARKED and self._table.give(x, y)
+        return not following and self._table.rows >= _MIN_ROWS_UNMARKED and self._table.match(x, y)
 
     def _is_title(self, column: int, cell: str, following: list[str]) -> bool:
-        """Text that this row has to itself. An ink named Total goes on in the next row."""
+        """Whether only this row has the cell's text. An ink named Total has it in the next too."""
         if cell == self._latest[column] or not _is_text(cell):
             return False
         if not following:

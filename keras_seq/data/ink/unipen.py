@@ -9,9 +9,9 @@ import numpy as np
 
 from keras_seq.data.ink import unipen_syntax as syntax
 from keras_seq.data.ink.reading import InkReading
-from keras_seq.data.ink.record import Found, Ink, check_size, make_ink, reuse_checked
+from keras_seq.data.ink.record import Ink, InkOrError, check_point_count, limit_reuse, make_ink
 from keras_seq.data.ink.unipen_syntax import Span, Statement
-from keras_seq.data.records import attempt
+from keras_seq.data.records import try_read
 from keras_seq.errors import InputError
 
 _LABEL_WRITER_INDEX = re.compile(r"\s*(\S+)\s+(\d+)\s+\d+\s*")
@@ -28,7 +28,7 @@ class _Component:
     @cached_property
     def points(self) -> np.ndarray:
         y_scale = _ratio(self.x_resolution, self.y_resolution)
-        return syntax.points_of(self.statement, self.channels, y_scale)
+        return syntax.parse_points(self.statement, self.channels, y_scale)
 
     def in_units_of(self, other: "_Component") -> np.ndarray:
         scale = _ratio(other.x_resolution, self.x_resolution)
@@ -62,15 +62,15 @@ class _Document:
 
 def read_unipen(
     statements: list[Statement], reading: InkReading, seen: set[str]
-) -> Iterator[Found]:
-    """The file's levels are added to `seen`, or just the one that is read if it has that."""
-    document = _document(statements)
+) -> Iterator[InkOrError]:
+    """Add the level that is read to `seen`, or all the file's levels if it lacks that one."""
+    document = _build_document(statements)
     y_up = reading.y_up is not False
     if not document.segments:
         if document.missing and not any(document.sets):
-            raise _missing(document.missing)
+            raise _missing_include_error(document.missing)
         if reading.level is None:
-            yield from (attempt(_unsegmented, each, y_up) for each in document.sets if each)
+            yield from (try_read(_read_unsegmented, each, y_up) for each in document.sets if each)
         return
     levels = dict.fromkeys(segment.level for segment in document.segments)
     largest = next(x for x in [*document.hierarchy, *levels] if x in levels)
@@ -79,13 +79,13 @@ def read_unipen(
     segments = [segment for segment in document.segments if segment.level == level]
     # A missing header does no harm. Missing ink would shift every range, and shows at the end.
     if document.missing and any(map(_overruns, document.segments)):
-        yield from (_missing(document.missing) for _ in segments)
+        yield from (_missing_include_error(document.missing) for _ in segments)
     else:
-        inks = (attempt(_ink, segment, y_up) for segment in segments)
-        yield from reuse_checked(inks, sum(len(statement.body) for statement in statements))
+        inks = (try_read(_read_segment, segment, y_up) for segment in segments)
+        yield from limit_reuse(inks, sum(len(statement.body) for statement in statements))
 
 
-def _document(statements: list[Statement]) -> _Document:
+def _build_document(statements: list[Statement]) -> _Document:
     document = _Document()
     channels, writer = None, None
     resolutions: dict[str, float | None] = {}
@@ -118,30 +118,29 @@ def _document(statements: list[Statement]) -> _Document:
     return document
 
 
-def _spans(segment: _Segment) -> list[Span]:
+def _segment_spans(segment: _Segment) -> list[Span]:
     if segment.range not in ("", "?"):
-        return list(syntax.spans_of(segment.range, segment.statement.place))
+        return list(syntax.parse_spans(segment.range, segment.statement.place))
     stop = len(segment.components) if segment.stop is None else segment.stop
-    return [Span(segment.start, None, stop - 1, None)] * (stop > segment.start)
+    return [Span(segment.start, None, stop - 1, None)] if stop > segment.start else []
 
 
 def _overruns(segment: _Segment) -> bool:
+    count = len(segment.components)
     try:
-        return not segment.components or any(
-            span.last >= len(segment.components) for span in _spans(segment)
-        )
+        return not count or any(span.last >= count for span in _segment_spans(segment))
     except InputError:
         return False
 
 
-def _ink(segment: _Segment, y_up: bool) -> Ink:
+def _read_segment(segment: _Segment, y_up: bool) -> Ink:
     place, components = segment.statement.place, segment.components
     strokes, size, writer, first = [], 0, None, None
-    for span in _spans(segment):
-        if reason := _past_the_end(span, components):
+    for span in _segment_spans(segment):
+        if reason := _explain_overrun(span, components):
             raise InputError(
                 f"{place}: the range {segment.range:.60} goes past the end of its ink. Components "
-                f"and points count from 0, and {reason}. Mend it."
+                f"and points count from 0, and {reason}. Correct it."
             )
         for index in range(span.first, span.last + 1):
             if (component := components[index]).statement.keyword == "PEN_DOWN":
@@ -149,13 +148,14 @@ def _ink(segment: _Segment, y_up: bool) -> Ink:
                 last = span.last_point if index == span.last else None
                 points = component.in_units_of(first := first or component)
                 strokes.append(points[start : None if last is None else last + 1])
-                check_size(size := size + len(strokes[-1]), place)
+                check_point_count(size := size + len(strokes[-1]), place)
                 writer = writer or component.writer
-    label = syntax.label_of(segment.label, place)
-    return make_ink(strokes, label, _writer(writer) or _noted_writer(segment, label), place, y_up)
+    label = syntax.parse_label(segment.label, place)
+    name = _parse_writer(writer) or _writer_from_comment(segment, label)
+    return make_ink(strokes, label, name, place, y_up)
 
 
-def _past_the_end(span: Span, components: list[_Component]) -> str | None:
+def _explain_overrun(span: Span, components: list[_Component]) -> str | None:
     if span.last >= len(components):
         return f"the components number {len(components):,}"
     for index, point in ((span.first, span.first_point), (span.last, span.last_point)):
@@ -164,26 +164,26 @@ def _past_the_end(span: Span, components: list[_Component]) -> str | None:
     return None
 
 
-def _unsegmented(components: list[_Component], y_up: bool) -> Ink:
+def _read_unsegmented(components: list[_Component], y_up: bool) -> Ink:
     first = components[0]
     strokes = [x.in_units_of(first) for x in components if x.statement.keyword == "PEN_DOWN"]
-    return make_ink(strokes, None, _writer(first.writer), first.statement.place, y_up)
+    return make_ink(strokes, None, _parse_writer(first.writer), first.statement.place, y_up)
 
 
-def _writer(statement: Statement | None) -> str | None:
+def _parse_writer(statement: Statement | None) -> str | None:
     if statement is None:
         return None
-    return syntax.decoded(" ".join(statement.body.split()), statement.place)
+    return syntax.check_decoded(" ".join(statement.body.split()), statement.place)
 
 
-def _noted_writer(segment: _Segment, label: str | None) -> str | None:
+def _writer_from_comment(segment: _Segment, label: str | None) -> str | None:
     """Some sets follow each segment with `.COMMENT label writer index`."""
     note = segment.following
-    found = note and note.keyword == "COMMENT" and _LABEL_WRITER_INDEX.fullmatch(note.body)
-    return found[2] if found and found[1] == label else None
+    match = note and note.keyword == "COMMENT" and _LABEL_WRITER_INDEX.fullmatch(note.body)
+    return match[2] if match and match[1] == label else None
 
 
-def _missing(includes: list[Statement]) -> InputError:
+def _missing_include_error(includes: list[Statement]) -> InputError:
     names = ", ".join(repr(include.body.strip()[:200]) for include in includes)
     return InputError(
         f"{includes[0].place}: the ink needs an include that is not inside the data's folder: "

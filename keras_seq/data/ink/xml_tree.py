@@ -9,7 +9,7 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from keras_seq.errors import InputError
 
-MOST_DEPTH, MOST_ELEMENTS = 100, 2_000_000
+MAX_DEPTH, MAX_ELEMENTS = 100, 2_000_000
 
 
 @dataclass(eq=False, slots=True)
@@ -49,10 +49,10 @@ class _Builder:
         line = self.parser.parser.CurrentLineNumber
         element = Element(tag.rpartition("}")[2], plain, parent.file, line)
         self._count += 1
-        if len(self._open) > MOST_DEPTH or self._count > MOST_ELEMENTS:
+        if len(self._open) > MAX_DEPTH or self._count > MAX_ELEMENTS:
             raise InputError(
-                f"{element.place}: the XML is past the limit of {MOST_DEPTH} levels or "
-                f"{MOST_ELEMENTS:,} elements. Flatten it, or split the file."
+                f"{element.place}: the XML is past the limit of {MAX_DEPTH} levels or "
+                f"{MAX_ELEMENTS:,} elements. Flatten it, or split the file."
             )
         parent.children.append(element)
         self._open.append(element)

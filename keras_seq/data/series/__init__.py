@@ -1,11 +1,10 @@
-"""Reads time series, and finds their step. docs/series.md describes the formats."""
+"""Reads time series, and finds their frequency. docs/series.md describes the formats."""
 
-from keras_seq.data.series.clock import Clock
-from keras_seq.data.series.grid import Grid, on_grid
+from keras_seq.data.series.grid import Clock, Grid, fit_grid
 from keras_seq.data.series.loading import read_records
 from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.records import Records
-from keras_seq.data.series.timing import parse_times
+from keras_seq.data.series.sheet import Records
+from keras_seq.data.series.times import parse_times
 from keras_seq.data.series.zones import format_times
 
 __all__ = [
@@ -13,8 +12,8 @@ __all__ = [
     "Grid",
     "Records",
     "SeriesReading",
+    "fit_grid",
     "format_times",
-    "on_grid",
     "parse_times",
     "read_records",
 ]

@@ -1,32 +1,129 @@
-"""Places the rows of each series on a regular grid of times."""
+"""Finds the frequency of regular series, and places their rows on a grid of times."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from keras_seq.data.series.clock import Clock
-from keras_seq.data.series.records import Records
-from keras_seq.data.series.zones import format_times
+from keras_seq.data.series.sheet import Records
+from keras_seq.data.series.zones import format_times, to_local, to_utc
 from keras_seq.errors import InputError
 
-MOST_EMPTY, MOST_EMPTY_A_ROW = 1000, 10  # steps without a row: so many, and so many more a row
-MOST_TIME = 1e100  # whose square still has room
+Unit = Literal["row", "number", "second", "day", "business day", "month"]
 
-_JITTER = 0.25  # of a step
+_DAY = 86_400
+_SPANS: dict[str, dict[str, float]] = {
+    "second": {"hour": 3600, "minute": 60, "second": 1},
+    "day": {"week": 7, "day": 1},
+    "business day": {"business day": 1},
+    "month": {"year": 12, "quarter": 3, "month": 1},
+}
+_CYCLES = {
+    "second": (60, 3600, _DAY, 7 * _DAY),
+    "day": (7, 365),
+    "business day": (5, 261),
+    "month": (12,),
+}
+
+MAX_EMPTY, MAX_EMPTY_PER_ROW = 1000, 10  # periods without a row: a base, plus some per row
+MAX_TIME = 1e100  # so that its square does not overflow
+
+_JITTER = 0.25  # of a period
 _MONTH = 365.25 / 12
-_RESAMPLE = "resample the data to one step, or use the irregular task."
+_RESAMPLE = "resample the data to one frequency, or use the irregular task."
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The frequency of a regular series: one period is `step` times `unit`."""
+
+    unit: Unit = "row"
+    step: float = 1
+    day: int = 1  # of the month, where the unit is one. 31 is any month's last
+    zone: str | None = None  # whose calendar counts the days
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Clock":
+        return cls(**config)
+
+    def get_config(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def description(self) -> str:
+        if self.unit not in _SPANS:
+            return "row by row" if self.unit == "row" else f"every {self.step:.10g}"
+        spans = _SPANS[self.unit]
+        span = next((x for x in spans if self.step % spans[x] == 0), self.unit)
+        if (count := self.step / spans[span]) != 1:
+            return f"every {count:.10g} {span}s"
+        if span in ("second", "minute", "business day"):
+            return f"every {span}"
+        return "daily" if span == "day" else f"{span}ly"
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """At most two season lengths, in periods, shortest first."""
+        cycles = _CYCLES.get(self.unit, ())
+        if self.unit == "second" and self.step >= 60:  # a day matters more than an hour
+            cycles = cycles[1:3] if self.step < 300 else cycles[2:]
+        periods = [x / self.step for x in cycles]
+        whole = [x for x in periods if x > 1.5 and (x > 20 or abs(x - round(x)) < 1e-6)]
+        return tuple(map(round, whole[:2]))
+
+    def after(self, last_time: Any, count: int) -> np.ndarray:
+        """The next `count` times. Data without times counts on from `last_time`, or from 0."""
+        ahead = np.arange(1, count + 1) * self.step
+        if self.unit in ("row", "number"):
+            return float(last_time or 0) + ahead
+        last = np.array([last_time], "M8[us]")
+        if self.unit == "second":
+            return last + np.rint(ahead * 1e6).astype("m8[us]")
+        day, ahead = self.dates(last), ahead.astype(int)
+        if self.unit == "month":
+            months = day.astype("M8[M]") + ahead
+            days = np.minimum(
+                months.astype("M8[D]") + (self.day - 1), (months + 1).astype("M8[D]") - 1
+            )
+        else:
+            days = day + ahead if self.unit == "day" else np.busday_offset(day, ahead, "backward")
+        return to_utc(days + (to_local(last, self.zone) - day), self.zone)
+
+    def steps(self, earlier: Any, later: Any) -> int:
+        """The nearest whole number of periods from one time to the other."""
+        kind = float if self.unit in ("row", "number") else "M8[us]"
+        return round(self.gaps(np.array([earlier, later], kind))[0] / self.step)
+
+    def gaps(self, times: np.ndarray) -> np.ndarray:
+        """From each time to the next, in the clock's unit."""
+        if self.unit in ("row", "number"):
+            return np.diff(times)
+        if self.unit == "second":
+            return np.diff(times) / np.timedelta64(1, "s")
+        if self.unit == "month":
+            return np.diff(self.dates(times).astype("M8[M]")).astype(float)
+        if self.unit == "day":
+            return np.diff(to_local(times, self.zone)) / np.timedelta64(1, "D")
+        days = self.dates(times)
+        return np.busday_count(days[:-1], days[1:]).astype(float)
+
+    def dates(self, times: np.ndarray) -> np.ndarray:
+        # Under a summer's offset, or a winter's, the other season's midnight is an hour away.
+        slack = np.timedelta64(1 if self.zone and self.zone[0] in "+-" else 0, "h")
+        return (to_local(times, self.zone) + slack).astype("M8[D]")
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     clock: Clock
-    positions: np.ndarray  # [rows] steps from the first row of the series
+    positions: np.ndarray  # [rows] periods since the first row of the series
 
 
-def on_grid(records: Records, clock: Clock | None = None) -> Grid:
-    """The clock is inferred unless a trained run gives its own."""
+def fit_grid(records: Records, clock: Clock | None = None) -> Grid:
+    """Find each row's period. The frequency is inferred unless `clock` gives it."""
     starts, sizes = records.bounds[:-1], np.diff(records.bounds)
-    steps = np.ones(len(records), np.int64)
+    periods = np.ones(len(records), np.int64)
     if (times := records.times) is not None and (clock is None or clock.unit != "row"):
         later = np.delete(np.arange(len(records)), starts)  # the rows that follow another
         if clock and (clock.unit == "number") != (times.dtype.kind == "f"):
@@ -34,69 +131,69 @@ def on_grid(records: Records, clock: Clock | None = None) -> Grid:
                 f"{records.name} has times such as {format_times(times[0])[0]}, and the model's "
                 f"are {'numbers' if clock.unit == 'number' else 'dates'}. Give times of that kind."
             )
-        if times.dtype.kind == "f" and abs(times).max() > MOST_TIME:
+        if times.dtype.kind == "f" and abs(times).max() > MAX_TIME:
             place = records.place(int(abs(times).argmax()))
-            raise InputError(f"{place}: the time is beyond {MOST_TIME:g}. Mend or rescale it.")
+            raise InputError(f"{place}: the time is beyond {MAX_TIME:g}. Correct or rescale it.")
         given = clock is not None
-        clock = replace(clock, zone=records.zone) if clock else _inferred(records, times, later)
-        steps[later] = _steps(records, times, later, clock, given)
-    positions = steps.cumsum()
+        clock = replace(clock, zone=records.zone) if clock else _infer_clock(records, times, later)
+        periods[later] = _count_periods(records, times, later, clock, given)
+    positions = periods.cumsum()
     return Grid(clock or Clock(), positions - np.repeat(positions[starts], sizes))
 
 
-def _steps(
+def _count_periods(
     records: Records, times: np.ndarray, later: np.ndarray, clock: Clock, given: bool
 ) -> np.ndarray:
     exact = clock.gaps(times)[later - 1] / clock.step
-    steps = np.rint(exact)
+    periods = np.rint(exact)
     slack = {"month": 0, "day": min(_JITTER, 1.1 / clock.step)}.get(clock.unit, _JITTER)
-    off = (steps < 1) | (abs(exact - steps) > slack)
+    off = (periods < 1) | (abs(exact - periods) > slack)
     if clock.unit == "business day":
         off |= ~np.is_busday(clock.dates(times))[later]
 
-    def described(index: np.intp) -> str:
+    def describe(index: np.intp) -> str:
         row = later[index]
         before, time = format_times(times[row - 1 : row + 1], records.zone)
         return f"{records.place(row)}: the time {time} follows {before}"
 
-    if given and (off.any() or (len(steps) > 1 and steps.min() > 1)):
+    if given and (off.any() or (len(periods) > 1 and periods.min() > 1)):
         raise InputError(
-            f"{described(off.argmax())}, and the model's data was {clock.description}. Correct the "
-            "time, or resample the data to that step."
+            f"{describe(off.argmax())}, and the model's data was {clock.description}. Correct the "
+            "time, or resample the data to that frequency."
         )
     if off.any():
         raise InputError(
-            f"{described(off.argmax())}, which does not fit a series that is {clock.description}. "
+            f"{describe(off.argmax())}, which does not fit a series that is {clock.description}. "
             f"Correct the time, {_RESAMPLE}"
         )
-    if (empty := (steps - 1).sum()) > (most := MOST_EMPTY + MOST_EMPTY_A_ROW * len(records)):
+    if (empty := (periods - 1).sum()) > (limit := MAX_EMPTY + MAX_EMPTY_PER_ROW * len(records)):
         raise InputError(
-            f"{described(steps.argmax())}. The series is {clock.description}, so its gaps hold "
-            f"{empty:,.0f} steps, past the limit of {most:,} for {len(records):,} rows. Correct a "
-            f"mistyped time, {_RESAMPLE}"
+            f"{describe(periods.argmax())}. The series is {clock.description}, so its gaps hold "
+            f"{empty:,.0f} periods, past the limit of {limit:,} for {len(records):,} rows. Correct "
+            f"a mistyped time, {_RESAMPLE}"
         )
-    return steps
+    return periods
 
 
-def _inferred(records: Records, times: np.ndarray, later: np.ndarray) -> Clock:
+def _infer_clock(records: Records, times: np.ndarray, later: np.ndarray) -> Clock:
     if not len(later) or not (np.diff(times)[later - 1].astype(float) > 0).all():
         raise InputError(
             f"{records.name} needs two rows or more in a series, each with a time of its own, to "
-            "show its step. Add rows, or check time_column and id_column."
+            "show its frequency. Add rows, or check time_column and id_column."
         )
 
-    def usual(clock: Clock) -> np.ndarray:
-        """The gaps of one step. A few shorter ones are mistakes."""
+    def usual_gaps(clock: Clock) -> np.ndarray:
+        """The gaps of one period. A few shorter ones are mistakes."""
         gaps = clock.gaps(times)[later - 1]
         short = np.quantile(gaps, 0.1, method="lower")
         return gaps[(gaps >= 0.6 * short) & (gaps <= 1.6 * short)]
 
     if times.dtype.kind == "f":
-        return Clock("number", _round_mean(usual(Clock("number"))))
+        return Clock("number", _round_mean(usual_gaps(Clock("number"))))
     daily = Clock("day", zone=records.zone)
-    days = float(np.median(gaps := usual(daily)))
+    days = float(np.median(gaps := usual_gaps(daily)))
     if days < 0.9 or (days < 7 and abs(days - round(days)) > 0.1):
-        seconds = usual(Clock("second"))
+        seconds = usual_gaps(Clock("second"))
         unit = next((x for x in (3600, 60) if seconds.mean() > 0.9 * x), 1)
         return Clock("second", round(_round_mean(seconds / unit) * unit, 6), zone=records.zone)
     dates = daily.dates(times)
@@ -107,7 +204,7 @@ def _inferred(records: Records, times: np.ndarray, later: np.ndarray) -> Clock:
         monthly = Clock("month", 1, common, records.zone)
         aligned = ((day == common) | (ends & (day < common))).mean() > 0.9
         if aligned or (np.ptp(gaps) > 0.5 and abs(days - round(days / _MONTH) * _MONTH) < 4):
-            return replace(monthly, step=max(int(np.median(usual(monthly))), 1))
+            return replace(monthly, step=max(int(np.median(usual_gaps(monthly))), 1))
     weekends = (
         np.diff(dates)[later - 1].astype(int) > np.busday_count(dates[:-1], dates[1:])[later - 1]
     )

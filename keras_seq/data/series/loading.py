@@ -1,6 +1,5 @@
 """Gives a sheet's columns their roles, and sorts its rows into series."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.headers import folded
+from keras_seq.data.checks import warn
+from keras_seq.data.options import as_list
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import names, roles
-from keras_seq.data.series.cells import coded
+from keras_seq.data.series.cells import factorize
 from keras_seq.data.series.dates import Times
-from keras_seq.data.series.heading import dated
-from keras_seq.data.series.reading import SeriesReading, listed
-from keras_seq.data.series.records import Records
-from keras_seq.data.series.sheet import Sheet
+from keras_seq.data.series.header import find_date_columns
+from keras_seq.data.series.reading import SeriesReading
+from keras_seq.data.series.sheet import Records, Sheet
 from keras_seq.data.series.sources import read_sheet
-from keras_seq.data.series.time_columns import find_time_columns
-from keras_seq.data.series.timing import read_times
+from keras_seq.data.series.times import read_times
 from keras_seq.data.series.zones import format_times
+from keras_seq.data.tables.headers import normalize_name
 from keras_seq.errors import InputError
 
 
@@ -35,15 +34,15 @@ def read_records(
 ) -> Records:
     """Read a path, an open stream, an array, a list, a dict of columns, a Series or a DataFrame.
 
-    `wanted` are names of columns, which help to find the header. `hints` are what an earlier file
-    settled, and count only where this one is ambiguous. `repeats` lets a series repeat a time.
-    Besides `Records.settled`, hints may give the earlier file's `time_format`, its `width`, and the
-    columns of its times, ids and values: `time_columns`, `id_column` and `values`.
+    `wanted` are names of columns, which help to find the header. `repeats` lets a series have
+    the same time twice. `hints` describe an earlier file, and apply only where this one is
+    ambiguous: its `Records.settled`, `time_format`, `width`, `time_columns`, `id_column` and
+    `values` (the names of its columns of values).
     """
-    hints, chosen = hints or {}, listed(reading.time_column)
-    known = (*wanted, *chosen, *listed(reading.id_column), *hints.get("values", ()))
+    hints, chosen = hints or {}, as_list(reading.time_column)
+    known = (*wanted, *chosen, *as_list(reading.id_column), *hints.get("values", ()))
     sheet = read_sheet(data, reading, {names.key(str(x)) for x in known}, name)
-    if (dates := dated(sheet.columns)) and not chosen:
+    if (dates := find_date_columns(sheet.columns)) and not chosen:
         raise InputError(
             f"{sheet.name} has a column for each time, from {dates[0]!r} on. Give it a row for "
             "each time: transpose it in a spreadsheet, or use pandas.melt."
@@ -51,21 +50,24 @@ def read_records(
     decimal = sheet.find_marks(reading.decimal, hints.get("decimal"))
     time_columns = [sheet.column(x, "time_column") for x in chosen]
     if reading.time_column is None:
-        time_columns = _as_before(sheet, hints, "time_columns")
-    values = _as_before(sheet, hints, "values")
-    id_column = _id_column(sheet, reading.id_column, time_columns, values, hints)
-    series, ids = _series(sheet, id_column)
+        time_columns = _columns_from_hints(sheet, hints, "time_columns")
+    values = _columns_from_hints(sheet, hints, "values")
+    if reading.id_column is None:
+        id_column = _infer_id_column(sheet, time_columns, hints)
+    elif (id_column := sheet.column(reading.id_column, "id_column")) in time_columns:
+        raise InputError(f"id_column and time_column both name {id_column!r}. Change one.")
+    series, ids = _number_series(sheet, id_column)
     others = [x for x in sheet.columns if x != id_column]
     if reading.time_column is None and not time_columns:
-        found = find_time_columns(sheet, others, bool(reading.time_format))
-        found = found or roles.find_periods(sheet, others, series, repeats and len(ids) > 1)
-        time_columns = [] if set(found) & set(values) else found
+        inferred = roles.find_time_columns(sheet, others, bool(reading.time_format))
+        inferred = inferred or roles.find_periods(sheet, others, series, repeats and len(ids) > 1)
+        time_columns = [] if set(inferred) & set(values) else inferred
     if not (columns := [x for x in others if x not in time_columns]):
         raise InputError(
             f"{sheet.name} has no values beside {sheet.columns!r:.200}. Add a column of them, or "
             "check its separator."
         )
-    times = _times(sheet, time_columns, reading, hints) if time_columns else None
+    times = _read_times_with_hints(sheet, time_columns, reading, hints) if time_columns else None
     order = np.lexsort((times.values, series) if times else (series,))
     records = Records(
         name=sheet.name,
@@ -89,15 +91,16 @@ def read_records(
     return records
 
 
-def _as_before(sheet: Sheet, hints: Mapping[str, Any], role: str) -> list[str]:
+def _columns_from_hints(sheet: Sheet, hints: Mapping[str, Any], role: str) -> list[str]:
     """The columns that had that role in the earlier file, if this one has them all."""
-    own = {folded(x): x for x in sheet.columns} | {x: x for x in sheet.columns}
-    found = [own.get(x) or own.get(folded(x), "") for x in map(str, listed(hints.get(role)))]
+    own = {normalize_name(x): x for x in sheet.columns} | {x: x for x in sheet.columns}
+    earlier = map(str, as_list(hints.get(role)))
+    columns = [own.get(x) or own.get(normalize_name(x), "") for x in earlier]
     alike = sheet.named or len(sheet.columns) == hints.get("width")
-    return found if alike and all(found) else []
+    return columns if alike and all(columns) else []
 
 
-def _times(
+def _read_times_with_hints(
     sheet: Sheet, columns: list[str], reading: SeriesReading, hints: Mapping[str, Any]
 ) -> Times:
     if hints.get("time_format") and not reading.time_format:
@@ -107,27 +110,19 @@ def _times(
     return read_times(sheet, columns, reading, hints)
 
 
-def _id_column(
-    sheet: Sheet,
-    wanted: str | int | None,
-    time_columns: list[str],
-    values: list[str],
-    hints: Mapping[str, Any],
-) -> str | None:
-    if wanted is None:
-        found = roles.find_id_column(sheet, [x for x in sheet.columns if x not in time_columns])
-        return (*_as_before(sheet, hints, "id_column"), None if found in values else found)[0]
-    if (column := sheet.column(wanted, "id_column")) in time_columns:
-        raise InputError(f"id_column and time_column both name {column!r}. Change one.")
-    return column
+def _infer_id_column(sheet: Sheet, time_columns: list[str], hints: Mapping[str, Any]) -> str | None:
+    if earlier := _columns_from_hints(sheet, hints, "id_column"):
+        return earlier[0]
+    column = roles.find_id_column(sheet, [x for x in sheet.columns if x not in time_columns])
+    return None if column in _columns_from_hints(sheet, hints, "values") else column
 
 
-def _series(sheet: Sheet, id_column: str | None) -> tuple[np.ndarray, list[str]]:
+def _number_series(sheet: Sheet, id_column: str | None) -> tuple[np.ndarray, list[str]]:
     """The number of each row's series, and their ids."""
     if id_column is None:
         ids = [id_ for id_, _ in sheet.parts] or [""]
         return np.zeros(len(sheet), int) if sheet.part is None else sheet.part, ids
-    series, ids = coded(sheet[id_column])
+    series, ids = factorize(sheet[id_column])
     if "" in ids and len(ids) > 1:
         place = sheet.place(int((series == ids.index("")).argmax()))
         raise InputError(f"{place}: the id in column {id_column!r} is missing. Fill it in.")
@@ -140,7 +135,7 @@ def _refuse_repeats(
 ) -> None:
     same = (times[order][1:] == times[order][:-1]) & (np.diff(series[order]) == 0)
     for row in np.flatnonzero(same)[:1]:
-        likely = roles.likely_id_column(sheet, records.columns, times)
+        likely = roles.guess_id_column(sheet, records.columns, times)
         (time,) = format_times(times[order[row]], records.zone)
         other = records.place(row).removeprefix(f"{records.name}, ")
         raise InputError(
@@ -152,10 +147,9 @@ def _refuse_repeats(
 
 
 def _warn_of_empty_rows(sheet: Sheet) -> None:
-    steps = np.diff(sheet.lines)
-    if sheet.separator and sheet.part is None and len(steps) and steps.min() < steps.max():
-        warnings.warn(
-            f"{sheet.place(int(steps.argmax()) + 1)}: the empty rows above this one were left out. "
-            "If they are missing values, write NA in them or add a column of times.",
-            stacklevel=3,
+    gaps = np.diff(sheet.lines)
+    if sheet.separator and sheet.part is None and len(gaps) and gaps.min() < gaps.max():
+        warn(
+            f"{sheet.place(int(gaps.argmax()) + 1)}: the empty rows above this one were left out. "
+            "If they are missing values, write NA in them or add a column of times."
         )

@@ -8,22 +8,22 @@ def key(column: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", column.casefold())))
 
 
-def _listed(names: str) -> list[str]:
+def _split(names: str) -> list[str]:
     return names.split()
 
 
-DATE = _listed("datetime date_time date datum fecha when")
-TIME = DATE + _listed("timestamp time_stamp ds time t time_idx timestep time_step unix_time zeit")
-CLOCK = _listed("time time_of_day timestamp hour zeit uhrzeit heure hora")
+DATE = _split("datetime date_time date datum fecha when")
+TIME = DATE + _split("timestamp time_stamp ds time t time_idx timestep time_step unix_time zeit")
+CLOCK = _split("time time_of_day timestamp hour zeit uhrzeit heure hora")
 # These may as well be a count, or a place in a cycle.
-PERIOD = _listed(
+PERIOD = _split(
     "period step ts epoch year quarter month week day hour minute second "
     "years months weeks days hours minutes seconds"
 )
-ID = _listed(
+ID = _split(
     "unique_id series_id item_id id series series_name ts_id patient_id subject_id patient subject"
 )
-COUNTER = ["", *_listed("no nr sno s_no sr_no n id index idx row row_id rownames unnamed_0 obs")]
+COUNTER = ["", *_split("no nr sno s_no sr_no n id index idx row row_id rownames unnamed_0 obs")]
 PARTS = {
     spelling: names.split()[0]
     for names in (

@@ -3,35 +3,33 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from keras_seq.data.text import check_encoding
+from keras_seq.data.options import as_list, check_options
 from keras_seq.errors import InputError, check_choice
 
 
 @dataclass(frozen=True, kw_only=True)
 class SeriesReading:
     time_column: str | int | list[str] | None = None
-    """The column of times, inferred by default. Or several, such as a date and a time of day."""
+    """The column of times, or several such as a date and a time of day. Inferred by default."""
     id_column: str | int | None = None
-    """The column that tells series apart. Inferred from names such as id or series."""
+    """The column that identifies each series. Inferred from names such as id or series."""
     day_first: bool | None = None
-    """Whether 01/02/2020 is in February. Needed only if no date in the data shows it."""
+    """Whether 01/02/2020 means 1 February. Needed only if every date could be read both ways."""
     time_format: str | None = None
-    """A strftime pattern such as %y-%m-%d, for times that are not read without it."""
+    """A strftime pattern such as %y-%m-%d, for times that are not recognised without it."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only if no number in the data shows it."""
+    """The decimal mark. Needed only if every number could be read both ways, like 1,234."""
     header: bool | None = None
-    """Whether a row names the columns. By default, if words stand above the numbers."""
+    """Whether a row holds the column names. By default, a row of words above the numbers does."""
     encoding: str = "utf-8"
-    """How the files are encoded."""
+    """The text encoding of the files."""
 
     def __post_init__(self) -> None:
-        check_choice("day_first", self.day_first, (True, False, None))
+        check_options(self, flags=["day_first", "header"])
         check_choice("decimal", self.decimal, (".", ",", None))
-        check_choice("header", self.header, (True, False, None))
-        check_encoding(self.encoding)
         for option, columns in ("time_column", self.time_column), ("id_column", self.id_column):
             several = option == "id_column" and isinstance(columns, list | tuple)
-            if several or not all(isinstance(x, str | int) for x in listed(columns)):
+            if several or not all(isinstance(x, str | int) for x in as_list(columns)):
                 raise InputError(
                     f"{option}={columns!r} cannot be used. Give a column's name or "
                     "its number from 0, or leave it out."
@@ -41,9 +39,3 @@ class SeriesReading:
                 f"time_format={self.time_format!r} cannot be used. Give a strftime pattern such "
                 "as '%d/%m/%Y %H:%M'."
             )
-
-
-def listed(columns: str | int | list[str] | None) -> list[str | int]:
-    if isinstance(columns, list | tuple):
-        return list(columns)
-    return [] if columns is None else [columns]

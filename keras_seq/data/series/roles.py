@@ -1,42 +1,135 @@
-"""Finds the columns that tell series apart, count periods or merely number the rows."""
+"""Finds which columns hold the times, identify the series, or only number the rows."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
+from keras_seq.data.checks import mostly
 from keras_seq.data.series import names
-from keras_seq.data.series.cells import canonical, coded, mostly, sample
-from keras_seq.data.series.numbers import is_number
+from keras_seq.data.series.cells import factorize, is_number, normalize_label, normalize_labels
+from keras_seq.data.series.dates import MONTHS, is_clock, is_date, split_time
 from keras_seq.data.series.sheet import Sheet
+
+Samples = dict[str, list[str]]  # some cells of each column
+
+_DIGITS = re.compile(
+    r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
+)
+_DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
+_DAYS = ("month", "day"), ("doy",)
+_LONGER = ("week",), ("month",), ("quarter",), ()
+
+
+def find_time_columns(sheet: Sheet, columns: list[str], formatted: bool) -> list[str]:
+    cells = {x: sheet.sample(x) for x in columns}
+    columns = sorted(columns, key=lambda x: (_rank_name(x), -len(set(cells[x])) * sheet.named))
+    named = [x for x in columns if names.key(x) in names.TIME and cells[x] and x != "T"]
+    parts = _find_parts(cells)
+    clock = _find_time_of_day(cells, parts, sheet.named)
+    for column in columns:
+        named_as_time = _rank_name(column) < _rank_name("") or (column == "0" and sheet.separator)
+        may_be_digits = named_as_time and column != parts.get("year")
+        digits = may_be_digits and are_numeric_dates(column, cells[column])
+        if digits or (sheet[column].dtype.kind in "MT" and mostly(is_date, cells[column])):
+            timed = any(split_time(x)[1].strip("0:.") for x in cells[column])
+            return [column] if timed else [column, *clock]
+    if "year" in parts and are_numeric_dates("year", cells[parts["year"]]):
+        group = next(x for x in _DAYS + _LONGER if all(part in parts for part in x))
+        if group or not named:
+            return [parts[x] for x in ("year", *group)] + (clock if group in _DAYS else [])
+    if not sheet.named and sheet.separator and len(cells) > 1 and _are_years(cells.get("0", [])):
+        return ["0"]
+    if formatted:
+        return (named or [x for x in cells if not mostly(is_number, cells[x])] or [*cells])[:1]
+    return (named or [x for x in [*cells][:1] if mostly(is_clock, cells[x])])[: len(cells) > 1]
+
+
+def _are_years(cells: list[str]) -> bool:
+    years = [int(x) for x in cells if re.fullmatch(r"1[6-9]\d\d|20\d\d", x)]
+    return len(cells) == len(years) > 2 and all(b == a + 1 for a, b in pairwise(years))
+
+
+def _rank_name(column: str) -> int:
+    usual = names.TIME + names.PERIOD
+    if (key := names.key(column)) in usual:
+        return usual.index(key)
+    return len(usual) + (not re.search(r"(^|_)(date|time|timestamp)(_|$)", key))
+
+
+def _find_parts(cells: Samples) -> dict[str, str]:
+    """The column of the year, that of the month, and so on."""
+    parts = {}
+    for column in reversed(cells):
+        part = names.PARTS.get(names.key(column), "")
+        if part and any(parse_time_part(part, x) for x in cells[column]):
+            parts[part] = column
+    return parts
+
+
+def _find_time_of_day(cells: Samples, parts: dict[str, str], named: bool) -> list[str]:
+    for column in cells:
+        if (names.key(column) in names.CLOCK or not named) and are_clocks(column, cells[column]):
+            return [column]
+    finer = [x for x in ("hour", "minute", "second") if x in parts and "hour" in parts]
+    # Beside an hour, "min" may as well be the least reading.
+    return [parts[x] for x in finer if "max" not in map(names.key, cells) or x == "hour"]
+
+
+def parse_time_part(part: str, cell: str) -> str:
+    """The zero-padded number in 5, 5.0, M05 or May, or an empty string for other text."""
+    text = (normalize_label(cell) or "").lower().rstrip(".")
+    if part == "month" and text in MONTHS:
+        return f"{MONTHS[text]:02}"
+    match = re.fullmatch(rf"{part[0]}?(\d{{1,4}})", text)
+    return f"{int(match[1]):0{1 if part == 'quarter' else 2}}" if match else ""
+
+
+def are_clocks(column: str, cells: list[str]) -> bool:
+    """Whether the cells are times of day. Only the column's name tells 18.10.05 from a date."""
+    dotted = names.key(column) in names.CLOCK and mostly(_DOTTED.fullmatch, cells)
+    return dotted or mostly(is_clock, cells)
+
+
+def are_numeric_dates(column: str, cells: list[str]) -> bool:
+    """Numbers that are dates: 20200131, 202001 or, under a name that says so, 2020."""
+    key, numbers = names.key(column), [normalize_label(x) or "" for x in cells if is_number(x)]
+    yearly = key in (*names.DATE, "period", "ds") or names.PARTS.get(key) == "year"
+    if yearly and mostly(re.compile(r"[12]\d{3}").fullmatch, numbers):
+        return all(map(str.isdigit, numbers))
+    if numbers and len(numbers[0]) == 10 and not re.search("date|hour", key):
+        return False  # Unix seconds
+    return bool(numbers) and sum(not _DIGITS.fullmatch(x) for x in numbers) <= len(numbers) // 50
 
 
 def find_id_column(sheet: Sheet, columns: list[str]) -> str | None:
-    """One with a usual name, whose values repeat."""
+    """A column with a common name for ids, whose values repeat."""
     keys = {names.key(x): x for x in columns}
     for column in (keys[x] for x in names.ID if x in keys and len(columns) > 1):
-        if len(sheet.parts) <= len(coded(sheet[column])[1]) < len(sheet) and _labels(sheet[column]):
+        count = len(factorize(sheet[column])[1])
+        if len(sheet.parts) <= count < len(sheet) and _could_be_ids(sheet.sample(column)):
             return column
     return None
 
 
-def likely_id_column(sheet: Sheet, columns: list[str], times: np.ndarray) -> str | None:
-    """One with just enough values to tell apart the rows of each time."""
-    most = min(2 * np.unique(times, return_counts=True)[1].max(), len(sheet) / 2)
+def guess_id_column(sheet: Sheet, columns: list[str], times: np.ndarray) -> str | None:
+    """A column with just enough values to tell apart the rows that share a time."""
+    max_ids = min(2 * np.unique(times, return_counts=True)[1].max(), len(sheet) / 2)
     for column in columns:
-        if names.key(column) not in names.PERIOD and _labels(sheet[column]):
-            codes, labels = coded(sheet[column])
-            if len(labels) <= most and _tell_apart(codes, times):
+        if names.key(column) not in names.PERIOD and _could_be_ids(sheet.sample(column)):
+            codes, labels = factorize(sheet[column])
+            if len(labels) <= max_ids and _are_unique(codes, times):
                 return column
     return None
 
 
 def find_periods(sheet: Sheet, columns: list[str], series: np.ndarray, repeats: bool) -> list[str]:
-    """A column such as day or step holds the times, unless it goes round in a cycle."""
+    """A column such as day or step, unless its values repeat in a cycle, as weekdays do."""
     keys = {names.key(x): x for x in columns}
     for column in (keys[x] for x in names.PERIOD if x in keys and len(columns) > 1):
-        if mostly(is_number, sample(sheet[column])):
-            times = coded(sheet[column])[0]
-            if repeats or _tell_apart(series, times) or likely_id_column(sheet, columns, times):
+        if mostly(is_number, sheet.sample(column)):
+            times = factorize(sheet[column])[0]
+            if repeats or _are_unique(series, times) or guess_id_column(sheet, columns, times):
                 return [column]
     return []
 
@@ -45,14 +138,14 @@ def counts_rows(sheet: Sheet, column: str) -> bool:
     unnamed = column == "0" == sheet.columns[0] and sheet.separator is not None
     if not unnamed and names.key(column) not in names.COUNTER:
         return False
-    if not np.strings.isdecimal(cells := canonical(sheet[column])).all():
+    if not np.strings.isdecimal(cells := normalize_labels(sheet[column])).all():
         return False
     # Rows may have been moved or dropped, and each file or series may count from the start.
     values = cells.astype(float)
     steps, restarts = np.diff(values), values[1:] <= 1
     if not sheet.named:
         return len(values) > 2 and bool((steps == 1).any() and ((steps == 1) | restarts).all())
-    steps = np.diff(np.sort(values)) if _tell_apart(values) else steps[~restarts]
+    steps = np.diff(np.sort(values)) if _are_unique(values) else steps[~restarts]
     return (
         (unnamed and "1" not in sheet.columns)
         or bool((steps == 1).sum() > 0.9 * len(steps))
@@ -60,10 +153,11 @@ def counts_rows(sheet: Sheet, column: str) -> bool:
     )
 
 
-def _labels(cells: np.ndarray) -> bool:
-    return not mostly(re.compile(r"-?\d*[.,]0*[1-9]\d*").fullmatch, sample(cells))
+def _could_be_ids(cells: list[str]) -> bool:
+    """Numbers with fractions are measurements."""
+    return not mostly(re.compile(r"-?\d*[.,]0*[1-9]\d*").fullmatch, cells)
 
 
-def _tell_apart(*keys: np.ndarray) -> bool:
+def _are_unique(*keys: np.ndarray) -> bool:
     order = np.lexsort(keys)
     return bool(np.any([x[order][1:] != x[order][:-1] for x in keys], axis=0).all())

@@ -10,7 +10,7 @@ def offset_name(minutes: int) -> str:
 
 
 def to_local(times: np.ndarray, zone: str | None) -> np.ndarray:
-    """What the clocks of the zone show at these times in UTC."""
+    """Convert UTC times to the zone's local time."""
     if zone is None:
         return times
     import pandas as pd
@@ -19,13 +19,13 @@ def to_local(times: np.ndarray, zone: str | None) -> np.ndarray:
 
 
 def to_utc(times: np.ndarray, zone: str | None) -> np.ndarray:
-    """An hour that daylight saving skips or repeats is given one of its two offsets."""
+    """Convert local times to UTC. An hour that is skipped or repeated gets either offset."""
     near = times - (to_local(times, zone) - times)
     return times - (to_local(near, zone) - near)
 
 
 def format_times(times: Any, zone: str | None = None) -> list[str]:
-    """ISO 8601, as short as is exact for all of them. Numbers lose needless decimals."""
+    """ISO 8601, in the shortest form that is exact for all. Numbers drop needless decimals."""
     times = np.atleast_1d(times)
     if times.dtype.kind != "M":
         return [f"{x:.0f}" if x.is_integer() else f"{x:.15g}" for x in times.astype(float).tolist()]

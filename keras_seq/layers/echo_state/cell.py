@@ -12,7 +12,7 @@ from keras_seq.layers.ridge_readout import RidgeReadout
 
 
 class EchoStateCell(Cell):
-    """The lowest reservoir hears x_t and y_{t-1} F, and each other the one below it.
+    """The lowest reservoir receives x_t and y_{t-1} F. Each other one reads the one below.
 
         y_t = readout([x_t, h_t of each reservoir])
 
@@ -32,8 +32,8 @@ class EchoStateCell(Cell):
         return [*(reservoir.units for reservoir in self.reservoirs), self.units]
 
     @property
-    def _product_dtype(self) -> str:
-        return self.reservoirs[0]._product_dtype
+    def product_dtype(self) -> str:
+        return self.reservoirs[0].product_dtype
 
     def build(self, input_shape: Shape) -> None:
         widths = [input_shape[-1] or 0, *self.state_size[:-1]]
@@ -59,9 +59,9 @@ class EchoStateCell(Cell):
     ) -> tuple[Tensor, States]:
         features = [projected]
         for level, reservoir in enumerate(self.reservoirs):
-            heard = reservoir.project(features[-1])
+            drive = reservoir.project(features[-1])
             if self.feedback_scale and not level:
-                heard += self.dot(states[-1], self.feedback_kernel)
-            features.append(reservoir.step(heard, [states[level]])[0])
+                drive += self.dot(states[-1], self.feedback_kernel)
+            features.append(reservoir.step(drive, [states[level]])[0])
         y = self.dot(ops.concatenate(features, axis=-1), self.readout.kernel) + self.readout.bias
         return y, [*features[1:], y if teacher is None else teacher]

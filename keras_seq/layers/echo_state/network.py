@@ -9,16 +9,20 @@ import numpy as np
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.reservoir import ReservoirCell
 from keras_seq.errors import InputError, check_number
-from keras_seq.layers.arrays import as_series, is_several, paired, validation_pair
+from keras_seq.layers.arrays import as_series, is_batch, pair_series, unpack_validation
 from keras_seq.layers.echo_state.cell import EchoStateCell
-from keras_seq.layers.echo_state.harvest import Series, harvest, last_states
-from keras_seq.layers.echo_state.runner import Runner, product
+from keras_seq.layers.echo_state.numpy_reservoirs import NumpyReservoirs, blas_matmul
+from keras_seq.layers.echo_state.state_collection import (
+    Series,
+    collect_equations,
+    compute_last_states,
+)
 from keras_seq.layers.engine import plain_loop
-from keras_seq.layers.normal_equations import not_finite
+from keras_seq.layers.normal_equations import make_not_finite_error
 from keras_seq.layers.recurrent import Recurrent
 from keras_seq.layers.ridge_readout import RidgeReadout
 
-_ONLINE_STEPS = 1024  # whose features are held at once
+_ONLINE_STEPS = 1024  # timesteps whose features are in memory at once
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -32,8 +36,8 @@ class EchoStateNetwork(keras.Model):
     arrays of any lengths. A network with feedback may have None for its inputs.
 
     Args:
-        reservoirs: A `ReservoirCell`, or a list of them from the bottom up. Each hears the one
-            below it, and the readout reads them all. The network has their dtype.
+        reservoirs: A `ReservoirCell`, or a list of them from the bottom up. Each receives the
+            state of the one below, and the readout reads all. The network has their dtype.
         outputs: The width of y.
         feedback_scale: F, into the lowest reservoir, is uniform within plus and minus this.
     """
@@ -52,8 +56,8 @@ class EchoStateNetwork(keras.Model):
                 "An EchoStateNetwork takes a keras_seq.cells.ReservoirCell or a list of them. For "
                 "another cell, run it in Recurrent and fit a RidgeReadout to its outputs."
             )
-        check_number("outputs", outputs, least=1, whole=True)
-        check_number("feedback_scale", feedback_scale, least=0)
+        check_number("outputs", outputs, at_least=1, whole=True)
+        check_number("feedback_scale", feedback_scale, at_least=0)
         super().__init__(**({"dtype": cells[0].dtype_policy} | kwargs))
         if {x.dtype_policy.name for x in (self, *cells)} not in ({"float32"}, {"float64"}):
             raise InputError("Set dtype on the reservoirs alone, to float32 or float64 for all.")
@@ -96,22 +100,25 @@ class EchoStateNetwork(keras.Model):
 
         Args:
             inputs: One series or several. Each starts from a state of zeros.
-            targets: The output that is wanted at each step.
+            targets: The output that is wanted at each timestep.
             ridge: λ. By default the best on `validation`, or by generalised cross-validation.
-            washout: Leave out this many steps at the start of each series.
+            washout: Leave out this many rows at the start of each series.
             validation: (inputs, targets), with the same washout.
             noise: Add uniform noise up to this size inside the activations, during this fit
                 alone. It steadies a network that is to run freely.
         """
-        check_number("washout", washout, least=0, whole=True)
-        check_number("noise", noise, least=0)
-        check_number("ridge", 0 if ridge is None else ridge, least=0)
-        series = self._paired(inputs, targets)
-        other = None if validation is None else self._paired(*validation_pair(validation))
-        runner = Runner(self._cell)
-        equations = harvest(runner, series, washout, noise, self._cell.reservoirs[0].seed or 0)
-        held = harvest(runner, other, washout) if other and ridge is None else None
-        self.readout._solve(equations, ridge, held)
+        check_number("washout", washout, at_least=0, whole=True)
+        check_number("noise", noise, at_least=0)
+        check_number("ridge", 0 if ridge is None else ridge, at_least=0)
+        series = self._pair_series(inputs, targets)
+        if validation is not None:
+            validation_series = self._pair_series(*unpack_validation(validation))
+        reservoirs, seed = NumpyReservoirs(self._cell), self._cell.reservoirs[0].seed or 0
+        equations = collect_equations(reservoirs, series, washout, noise, seed)
+        validation_equations = None
+        if validation is not None and ridge is None:
+            validation_equations = collect_equations(reservoirs, validation_series, washout)
+        self.readout.fit_equations(equations, ridge, validation_equations)
         return self
 
     def update(
@@ -123,27 +130,28 @@ class EchoStateNetwork(keras.Model):
         forgetting: float = 1.0,
         ridge: float | None = None,
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Learn the next steps of one series in turn, as `RidgeReadout.update` does.
+        """Learn the next rows of one series in turn, as `RidgeReadout.update` does.
 
         Returns:
-            The prediction for each step before it was learned, and the state to go on from.
+            The prediction for each row before it was learned, and the state to go on from.
         """
-        ((x, y), *more) = self._paired(inputs, targets)
-        if more:
-            raise InputError("update takes steps in turn. Give one series, [time, features].")
-        given = self.recurrent._given_or_initial(state, x[None])
-        *hidden, last = map(keras.ops.convert_to_numpy, given)
-        runner, h, predictions = Runner(self._cell), np.hstack(hidden), np.empty(y.shape)
+        ((x, y), *other_series) = self._pair_series(inputs, targets)
+        if other_series:
+            raise InputError("update takes rows in turn. Give one series, [time, features].")
+        states = self.recurrent.resolve_states(state, x[None])
+        *hidden, last = map(keras.ops.convert_to_numpy, states)
+        reservoirs = NumpyReservoirs(self._cell)
+        h, predictions = np.hstack(hidden), np.empty(y.shape)
         for start in range(0, len(x), _ONLINE_STEPS):
-            some = slice(start, start + _ONLINE_STEPS)
-            fed = np.vstack([last, y[some]], dtype=runner.dtype)
-            features = runner.features(x[some, None], fed[:-1, None], h)
+            chunk = slice(start, start + _ONLINE_STEPS)
+            feedback = np.vstack([last, y[chunk]], dtype=reservoirs.dtype)
+            features = reservoirs.run(x[chunk, None], feedback[:-1, None], h)
             if not np.isfinite(features).all():
-                raise not_finite("features")
-            predictions[some] = self.readout.update(
-                features[:, 0], y[some], forgetting=forgetting, ridge=ridge
+                raise make_not_finite_error("features")
+            predictions[chunk] = self.readout.update(
+                features[:, 0], y[chunk], forgetting=forgetting, ridge=ridge
             )
-            h, last = runner.state(features[-1]), fed[-1:]
+            h, last = reservoirs.extract_state(features[-1]), feedback[-1:]
         hidden = np.split(h, np.cumsum(self._cell.state_size[:-2], dtype=int), axis=1)
         return predictions.reshape(np.shape(targets)), [*hidden, last]
 
@@ -158,32 +166,32 @@ class EchoStateNetwork(keras.Model):
             inputs: For a network with both feedback and inputs: those of the history and the steps.
 
         Returns:
-            [steps], [steps, outputs] or [series, steps, outputs], after the form of `history`.
+            [steps], [steps, outputs] or [series, steps, outputs], to match the shape of `history`.
         """
-        check_number("steps", steps, least=1, whole=True)
+        check_number("steps", steps, at_least=1, whole=True)
         known = as_series("history", history, self._cell.units)
-        warm_up, future = self._warm_up(known, steps, inputs)
-        runner, (kernel, bias) = Runner(self._cell), self.readout.get_weights()
-        state, y = last_states(runner, warm_up), np.stack([one[-1] for one in known])
-        outputs = np.empty((len(known), steps, len(bias)), runner.dtype)
+        warm_up, future = self._split_history(known, steps, inputs)
+        reservoirs, (kernel, bias) = NumpyReservoirs(self._cell), self.readout.get_weights()
+        state, y = compute_last_states(reservoirs, warm_up), np.stack([one[-1] for one in known])
+        outputs = np.empty((len(known), steps, len(bias)), reservoirs.dtype)
         for step in range(steps):
             x = y if future is None else future[:, step]
-            (features,) = runner.features(x[None], y[None], state)
-            outputs[:, step] = y = product(features, kernel) + bias
-            state = runner.state(features)
+            (features,) = reservoirs.run(x[None], y[None], state)
+            outputs[:, step] = y = blas_matmul(features, kernel) + bias
+            state = reservoirs.extract_state(features)
             if not np.isfinite(y).all():
                 raise InputError(
-                    f"The free run blew up at step {step}. Fit with a larger ridge, or with noise."
+                    f"The free run blew up at value {step}. Fit with a larger ridge, or with noise."
                 )
-        return outputs if is_several(history) else outputs.reshape(steps, *np.shape(history)[1:])
+        return outputs if is_batch(history) else outputs.reshape(steps, *np.shape(history)[1:])
 
-    def _warm_up(
+    def _split_history(
         self, known: list[np.ndarray], steps: int, inputs: Any
     ) -> tuple[list[Series], np.ndarray | None]:
-        """The series to force, and the inputs after them, unless those are the outputs."""
+        """Return the teacher-forced warm-up, and the future inputs (None without feedback)."""
         width = self._inputs_width
         if width is None or not all(map(len, known)):
-            raise InputError("generate needs a fitted network, and a step of history or more.")
+            raise InputError("generate needs a fitted network, and a row of history or more.")
         if not self._cell.feedback_scale:
             if inputs is not None or width != self._cell.units:
                 raise InputError(
@@ -193,16 +201,18 @@ class EchoStateNetwork(keras.Model):
             return [(y[:-1], y[1:]) for y in known], None
         if inputs is None:
             inputs = [np.empty((len(y) + steps, 0)) for y in known]
-        given = as_series("inputs", inputs, width)
-        if [len(x) for x in given] != [len(y) + steps for y in known]:
-            raise InputError(f"Give each series the inputs of its history and of {steps} steps.")
-        warm_up = [(x[:-steps], y) for x, y in zip(given, known, strict=True)]
-        return warm_up, np.stack([x[-steps:] for x in given])
+        all_inputs = as_series("inputs", inputs, width)
+        if [len(x) for x in all_inputs] != [len(y) + steps for y in known]:
+            raise InputError(
+                f"Give each series the inputs of its history and of {steps} more rows."
+            )
+        warm_up = [(x[:-steps], y) for x, y in zip(all_inputs, known, strict=True)]
+        return warm_up, np.stack([x[-steps:] for x in all_inputs])
 
-    def _paired(self, inputs: Any, targets: Any) -> list[Series]:
+    def _pair_series(self, inputs: Any, targets: Any) -> list[Series]:
         if inputs is None and not self._cell.feedback_scale:
-            raise InputError("A network without inputs hears nothing. Set feedback_scale.")
-        series = paired(inputs, targets, self._inputs_width, self._cell.units)
+            raise InputError("A network without inputs needs feedback. Set feedback_scale.")
+        series = pair_series(inputs, targets, self._inputs_width, self._cell.units)
         if not self.built:
             self.build((None, None, series[0][0].shape[1]))
         return series
@@ -221,8 +231,8 @@ class EchoStateNetwork(keras.Model):
     def get_config(self) -> dict[str, Any]:
         cell = self._cell
         reservoirs = list(map(keras.saving.serialize_keras_object, cell.reservoirs))
-        own = {"outputs": cell.units, "feedback_scale": cell.feedback_scale}
-        return super().get_config() | own | {"reservoirs": reservoirs}
+        config = {"outputs": cell.units, "feedback_scale": cell.feedback_scale}
+        return super().get_config() | config | {"reservoirs": reservoirs}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

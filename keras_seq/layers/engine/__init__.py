@@ -13,14 +13,14 @@ from keras_seq.layers.engine.recurrence import Operands, Recurrence
 
 
 class Mode(NamedTuple):
-    """How layers are run, whatever model they are in."""
+    """Settings for how all recurrent layers run, whatever model they are in."""
 
-    plain: bool = False
-    gpu: bool | None = None  # trace as for a GPU; by default, if there is one
-    xla: bool = False  # use the XLA loops, even where native code or cuDNN would serve
+    plain: bool = False  # use the plain loop
+    gpu: bool | None = None  # whether to trace for a GPU. None: if there is one
+    xla: bool = False  # use the XLA loops, even where native code or cuDNN could run
     recompute: bool = False  # as if every layer had `recompute=True`
     bfloat16: bool = False  # a float32 cell multiplies in bfloat16
-    # The trace is never exported or compiled by XLA, so it needs no second version in stock ops.
+    # The trace will not be exported or compiled by XLA, so it needs no fallback in standard ops.
     internal: bool = False
 
 
@@ -28,7 +28,7 @@ mode: ContextVar[Mode] = ContextVar("mode", default=Mode())  # noqa: B039, it is
 
 
 @contextmanager
-def switched(**changes: bool) -> Iterator[None]:
+def override_mode(**changes: bool) -> Iterator[None]:
     """Change the `Mode` of the layers that are called or traced inside."""
     token = mode.set(mode.get()._replace(**changes))
     try:
@@ -38,31 +38,37 @@ def switched(**changes: bool) -> Iterator[None]:
 
 
 def plain_loop() -> AbstractContextManager[None]:
-    """Run layers that are called or traced inside as ordinary loops of stock ops.
+    """Run the layers that are called or traced inside as ordinary loops of standard ops.
 
-    Slower, but any converter can read it.
+    This is slower, but any converter can read the graph.
     """
-    return switched(plain=True)
+    return override_mode(plain=True)
+
+
+def on_gpu() -> bool:
+    """Whether the code being traced will run on a GPU. For TensorFlow only."""
+    import tensorflow as tf
+
+    gpu = mode.get().gpu
+    return bool(tf.config.get_visible_devices("GPU")) if gpu is None else gpu
 
 
 def suits_cudnn(cell: Cell) -> bool:
-    """Whether a layer of this cell will call cuDNN, as far as the cell alone can tell."""
+    """Whether a layer of this cell will call cuDNN, judging by the cell alone."""
     if keras.backend.backend() != "tensorflow":
         return False
     from keras_seq.layers.engine.cudnn_pass import rnn_mode
-    from keras_seq.layers.placement import on_gpu
 
     direct = getattr(cell, "feedback", None) == "direct"
     return on_gpu() and bool(rnn_mode(cell)) and not (direct or cell.recurrent_dropout)
 
 
 def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor]]:
-    """Return the outputs [batch, time, width] or None, and the last carry."""
+    """Return the outputs [batch, time, width] (None unless wanted), and the last carry."""
     if mode.get().plain or keras.backend.backend() != "tensorflow":
         from keras_seq.layers.engine import plain
 
         return plain.run(recurrence, operands)
     from keras_seq.layers.engine import dispatch
-    from keras_seq.layers.placement import on_gpu
 
     return dispatch.run(recurrence, operands, mode.get()._replace(gpu=on_gpu()))

@@ -1,4 +1,4 @@
-"""Chooses how a call runs on TensorFlow, and gives it the chosen pass's gradient."""
+"""Chooses the pass that runs a call on TensorFlow, and registers that pass's gradient."""
 
 import warnings
 from collections.abc import Sequence
@@ -9,67 +9,65 @@ import tensorflow as tf
 from keras_seq._compat import custom_gradient, should_record_backprop, tracing_for_xla
 from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
-from keras_seq.layers.engine import Mode, cudnn
+from keras_seq.layers.engine import Mode, cudnn_support
 from keras_seq.layers.engine.cudnn_pass import CudnnPass
 from keras_seq.layers.engine.native.conversion import UnsupportedError
 from keras_seq.layers.engine.native_pass import NativePass
-from keras_seq.layers.engine.recurrence import Operands, Recurrence, floating
-from keras_seq.layers.engine.second_order import differentiable
-from keras_seq.layers.engine.substitution import SubstitutedPass
-from keras_seq.layers.engine.xla import XlaPass
-
-each = tf.nest.map_structure
+from keras_seq.layers.engine.recurrence import Operands, Recurrence
+from keras_seq.layers.engine.second_order import with_second_order
+from keras_seq.layers.engine.selector_pass import SelectorPass
+from keras_seq.layers.engine.tf_utils import map_structure
+from keras_seq.layers.engine.xla_pass import XlaPass
 
 
 class Pass(Protocol):
-    def forward(self, operands: Operands, keep: bool) -> tuple[list[Tensor], Nest]:
-        """Return [outputs, *carry], and with `keep` what `backward` needs."""
+    def forward(self, operands: Operands, save: bool) -> tuple[list[Tensor], Nest]:
+        """Return [outputs, *carry], and with `save` what `backward` needs."""
 
-    def backward(self, operands: Operands, kept: Nest, d_results: list[Tensor]) -> Nest:
-        """Return the gradients of the learned weights, the floating series and the first carry."""
+    def backward(self, operands: Operands, saved: Nest, d_results: list[Tensor]) -> Nest:
+        """Return the gradients of `operands.get_sources(trainable)`."""
 
 
 def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor, list[Tensor]]:
-    operands = each(tf.convert_to_tensor, operands)
-    # Or else a tape would also record the ops inside, and try to differentiate them.
-    constants = each(tf.stop_gradient, operands)
+    operands = map_structure(tf.convert_to_tensor, operands)
+    # Otherwise a tape would also record the ops inside the pass, and try to differentiate them.
+    constants = map_structure(tf.stop_gradient, operands)
     batch, length = operands.series["inputs"].shape[:2]
-    trainable = [variable.trainable for variable in recurrence.variables]
-    trainable += [True] * recurrence.form.tokens
-    learned = tuple(index for index, flag in enumerate(trainable) if flag)
-    if _placed_on_cpu(constants.series["inputs"]):
+    trainable = tuple(i for i, variable in enumerate(recurrence.variables) if variable.trainable)
+    if recurrence.config.token_inputs:
+        trainable += (len(recurrence.variables),)  # the projected embeddings
+    if _is_on_cpu(constants.series["inputs"]):
         mode = mode._replace(gpu=False)
-    chosen = _choose(recurrence, open_specs(operands), learned, mode)
+    chosen_pass = _choose_pass(recurrence, make_dynamic_specs(operands), trainable, mode)
 
-    weights = [operands.weights[index] for index in learned]
-    sources = tf.nest.flatten([weights, floating(operands.series), operands.carry])
-    keep = should_record_backprop(sources)
+    sources = tf.nest.flatten(operands.get_sources(trainable))
+    save = should_record_backprop(sources)
 
     @custom_gradient
     def apply(*sources: Tensor) -> Nest:
-        results, kept = chosen.forward(constants, keep)
+        results, saved = chosen_pass.forward(constants, save)
 
         def backward(d_results: Sequence[Tensor]) -> list[Tensor]:
-            # No tape was watching when `keep` is off: `tf.gradients`, or a tape outside a function.
-            needed = kept if keep else chosen.forward(constants, True)[1]
-            d_results = each(tf.stop_gradient, d_results)
-            found = chosen.backward(constants, needed, list(d_results))
+            # `tf.gradients`, or a tape outside a function, asks for gradients with nothing saved.
+            activations = saved if save else chosen_pass.forward(constants, True)[1]
+            d_results = map_structure(tf.stop_gradient, d_results)
+            d_sources = chosen_pass.backward(constants, activations, list(d_results))
             return [
                 tf.ensure_shape(gradient, source.shape)
-                for gradient, source in zip(tf.nest.flatten(found), sources, strict=True)
+                for gradient, source in zip(tf.nest.flatten(d_sources), sources, strict=True)
             ]
 
         def gradients(*d_results: Tensor) -> list[Tensor]:
-            # Only forward mode asks before the pass has returned. In a graph it would get zeros.
+            # Only forward mode calls this before `apply` returns. In a graph it would get zeros.
             if not returned and not tf.executing_eagerly():
                 raise InputError(
                     "Forward mode does not work on a recurrent layer inside tf.function. Run the "
                     "ForwardAccumulator eagerly, or use a GradientTape."
                 )
-            d_results = each(tf.convert_to_tensor, d_results)
+            d_results = map_structure(tf.convert_to_tensor, d_results)
             if mode.internal:
                 return backward(d_results)
-            return differentiable(backward, recurrence, constants, learned, sources, d_results)
+            return with_second_order(backward, recurrence, constants, trainable, sources, d_results)
 
         return results, gradients
 
@@ -78,51 +76,62 @@ def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor,
     returned = True
     for result in results:
         result.set_shape((batch, length, None) if len(result.shape) == 3 else (batch, None))
-    return (results[0], results[1:]) if recurrence.form.emits else (None, results)
+    return (results[0], results[1:]) if recurrence.config.return_sequences else (None, results)
 
 
-def _placed_on_cpu(values: Tensor) -> bool:
-    """As inside `tf.device("CPU")`."""
+def _is_on_cpu(values: Tensor) -> bool:
+    """Whether the tensor is placed on a CPU, as it is inside `tf.device("CPU")`."""
     return "CPU" in values.device
 
 
-def open_specs(operands: Operands) -> Operands:
-    """The operands' signature with batch and time left open, so that one trace serves all."""
+def make_dynamic_specs(operands: Operands) -> Operands:
+    """The operands' signature with any batch size and length, so one trace serves all calls."""
 
-    def opened(nest: Nest, axes: int) -> Nest:
-        return each(lambda x: tf.TensorSpec([None] * axes + list(x.shape[axes:]), x.dtype), nest)
+    def make_specs(nest: Nest, axes: int) -> Nest:
+        return map_structure(
+            lambda x: tf.TensorSpec([None] * axes + list(x.shape[axes:]), x.dtype), nest
+        )
 
     weights, dropout, series, carry = operands
-    return Operands(opened(weights, 0), opened(dropout, 1), opened(series, 2), opened(carry, 1))
+    return Operands(
+        make_specs(weights, 0), make_specs(dropout, 1), make_specs(series, 2), make_specs(carry, 1)
+    )
 
 
-def _choose(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...], mode: Mode) -> Pass:
-    def cached(name: str, make: Nest, *more: object) -> Nest:
-        key = name, repr(specs), learned
-        if key not in recurrence.compiled:
-            recurrence.compiled[key] = make(recurrence, specs, learned, *more)
-        return recurrence.compiled[key]
+def _choose_pass(
+    recurrence: Recurrence, specs: Operands, trainable: tuple[int, ...], mode: Mode
+) -> Pass:
+    def get_or_make(name: str, make: Nest, *extra_args: object) -> Nest:
+        key = name, repr(specs), trainable
+        if key not in recurrence.passes:
+            recurrence.passes[key] = make(recurrence, specs, trainable, *extra_args)
+        return recurrence.passes[key]
 
     device = "GPU" if mode.gpu else "CPU"
     xla = mode.xla or tracing_for_xla()
-    fast = None if xla else cached(device, _cudnn if mode.gpu else _native)
+    fast = None if xla else get_or_make(device, _make_cudnn_pass if mode.gpu else _make_native_pass)
     if fast is None:
-        return cached("XLA", XlaPass)
+        return get_or_make("XLA", XlaPass)
     if mode.internal or tf.executing_eagerly():
         return fast
-    return cached(f"substituted on {device}", SubstitutedPass, fast, device)
+    return get_or_make(f"selector on {device}", SelectorPass, fast, device)
 
 
-def _cudnn(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> Pass | None:
-    blocked = cudnn.obstacle(recurrence, specs)
-    return None if blocked else CudnnPass(recurrence, specs, learned)
+def _make_cudnn_pass(
+    recurrence: Recurrence, specs: Operands, trainable: tuple[int, ...]
+) -> Pass | None:
+    if cudnn_support.unsupported_reason(recurrence, specs):
+        return None
+    return CudnnPass(recurrence, specs, trainable)
 
 
-def _native(recurrence: Recurrence, specs: Operands, learned: tuple[int, ...]) -> Pass | None:
+def _make_native_pass(
+    recurrence: Recurrence, specs: Operands, trainable: tuple[int, ...]
+) -> Pass | None:
     if recurrence.cell.variable_dtype != "float32":
         return None
     try:
-        return NativePass(recurrence, specs, learned)
+        return NativePass(recurrence, specs, trainable)
     except UnsupportedError as error:
         warnings.warn(
             f"{type(recurrence.cell).__name__} runs on the XLA loops, which are slower than native "

@@ -1,67 +1,82 @@
-"""A cell with its masks, as pure functions of tensors, which is all that the loops need to know."""
+"""A cell as pure functions of tensors, which is all that the time loops need to know of it."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from keras import ops
 
-from keras_seq._types import Tensor
+from keras_seq._types import Nest, Tensor
 from keras_seq.cells import binding
 from keras_seq.cells.base import Cell
 from keras_seq.errors import InputError
 
-BLOCK = 32  # steps that `recompute` runs again at a time
-MAX_CUDNN_TOKENS = 512  # rows of a table. cuDNN reads tokens as one-hot vectors
+BLOCK = 32  # timesteps that `recompute` runs again at a time
+MAX_CUDNN_TOKENS = 512  # the largest vocabulary for cuDNN, which reads tokens as one-hot vectors
 
 
 class Operands(NamedTuple):
-    """Everything that goes into one pass over a batch."""
+    """The tensors that go into one pass over a batch."""
 
-    weights: list[Tensor]  # the cell's, and then the projected table if the inputs are tokens
-    dropout: list[Tensor]  # [batch, width] each
-    series: dict[str, Tensor]  # [batch, time, ...]: "inputs", and perhaps "mask" and "teacher"
-    carry: list[Tensor]  # the cell's states, and then zeros for the last output if that is held
+    weights: list[Tensor]  # the cell's, followed by the projected embeddings for token inputs
+    dropout: list[Tensor]  # masks of [batch, width]
+    series: dict[str, Tensor]  # [batch, time, ...]: "inputs", and optionally "mask" and "teacher"
+    carry: list[Tensor]  # the cell's states, followed by the last output if that is carried
+
+    def get_sources(self, trainable: Sequence[int]) -> list[Nest]:
+        """What a pass differentiates: the trainable weights, the float series and the carry."""
+        weights = [self.weights[index] for index in trainable]
+        return [weights, filter_floating(self.series), self.carry]
+
+    def with_sources(self, trainable: Sequence[int], sources: Sequence[Nest]) -> "Operands":
+        """A copy in which `sources` replace the result of `get_sources`."""
+        new_weights, series, carry = sources
+        by_index = dict(zip(trainable, new_weights, strict=True))
+        weights = [by_index.get(index, weight) for index, weight in enumerate(self.weights)]
+        return Operands(weights, self.dropout, self.series | series, carry)
 
 
-class Form(NamedTuple):
+class PassConfig(NamedTuple):
     """What the graph of a pass depends on, besides the cell."""
 
-    tokens: bool  # the inputs are rows of a table
-    emits: bool  # every step's output is wanted
-    holds: bool  # the last output is carried
-    zero_masked: bool  # a masked step outputs zeros
-    recomputes: bool  # the backward pass runs each block forward again, and so keeps less
+    token_inputs: bool  # the inputs are indices into an embedding table
+    return_sequences: bool
+    carries_output: bool  # the last output is part of the carry
+    zero_output_for_mask: bool
+    recompute: bool  # save little, and run each block forward again in the backward pass
     bfloat16: bool  # the fast passes multiply in bfloat16, whatever the cell's dtype
 
 
-def time_major(series: dict[str, Tensor]) -> dict[str, Tensor]:
+def to_time_major(series: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: ops.swapaxes(values, 0, 1) for name, values in series.items()}
 
 
-def floating(series: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The series that can have a gradient."""
+def filter_floating(series: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Keep the series that can have a gradient."""
     return {name: values for name, values in series.items() if values.dtype.is_floating}
 
 
 class Recurrence:
-    def __init__(self, cell: Cell, form: Form) -> None:
+    def __init__(self, cell: Cell, config: PassConfig) -> None:
         self.cell = cell
-        self.form = form
+        self.config = config
         self.variables = cell.weights
-        self.compiled: dict[Any, Any] = {}  # its passes
+        self.passes: dict[Any, Any] = {}  # cached by `dispatch`
 
-    def bound(
-        self, weights: list[Tensor], dropout: list[Tensor], product: binding.Product | None = None
+    def bind(
+        self, weights: list[Tensor], dropout: list[Tensor], matmul: binding.Matmul | None = None
     ) -> AbstractContextManager[None]:
-        own = weights[: len(self.variables)]
-        return binding.bound(self.variables, own, self.cell._dropout_sites(), dropout, product)
+        cell_weights = weights[: len(self.variables)]
+        return binding.bind(
+            self.variables, cell_weights, self.cell.dropout_sites(), dropout, matmul
+        )
 
     def project(
         self,
         weights: list[Tensor],
         dropout: list[Tensor],
         steps: dict[str, Tensor],
-        product: binding.Product | None = None,
+        matmul: binding.Matmul | None = None,
     ) -> dict[str, Tensor]:
         """Project the inputs of one step, [batch, ...], or of many, [time, batch, ...]."""
         steps = dict(steps)
@@ -69,43 +84,45 @@ class Recurrence:
             # Padding may hold anything, NaN too, and a gradient of zero times NaN is NaN.
             for name in sorted(steps.keys() - {"mask"}):
                 scalar = ops.ndim(steps[name]) == ops.ndim(steps["mask"])
-                kept = steps["mask"] if scalar else steps["mask"][..., None]
-                steps[name] = ops.where(kept, steps[name], ops.zeros_like(steps[name]))
+                mask = steps["mask"] if scalar else steps["mask"][..., None]
+                steps[name] = ops.where(mask, steps[name], ops.zeros_like(steps[name]))
         inputs = steps["inputs"]
-        if self.form.tokens:
+        if self.config.token_inputs:
             return steps | {"inputs": ops.take(weights[-1], inputs, axis=0)}
-        with self.bound(weights, dropout, product):
-            inputs = self.cell._drop_inputs(ops.cast(inputs, self.cell.variable_dtype))
+        with self.bind(weights, dropout, matmul):
+            inputs = self.cell.drop_inputs(ops.cast(inputs, self.cell.variable_dtype))
             projected = self.cell.project(ops.reshape(inputs, (-1, inputs.shape[-1])))
         shape = (*ops.shape(inputs)[:-1], projected.shape[-1])
         return steps | {"inputs": ops.reshape(projected, shape)}
 
     def step(
-        self, now: dict[str, Tensor], carry: list[Tensor], dtype: str | None = None
+        self, step_inputs: dict[str, Tensor], carry: list[Tensor], dtype: str | None = None
     ) -> tuple[Tensor, list[Tensor]]:
-        """One step, to be called inside `bound`. The output is in `dtype` or the compute dtype."""
+        """Run one step, inside `bind`. The output is in `dtype`, by default the compute dtype."""
         sizes = self.cell.state_size
-        forced = {"teacher": now["teacher"]} if "teacher" in now else {}
-        output, states = self.cell.step(now["inputs"], list(carry[: len(sizes)]), **forced)
-        self._check(output, states)
-        after = [*states, output] if self.form.holds else list(states)
-        if "mask" in now:
-            kept = now["mask"][:, None]
-            after = [ops.where(kept, new, old) for new, old in zip(after, carry, strict=True)]
-            if self.form.zero_masked:
-                output = ops.where(kept, output, ops.zeros_like(output))
-                after[len(sizes) :] = [output] * self.form.holds
+        teacher = {"teacher": step_inputs["teacher"]} if "teacher" in step_inputs else {}
+        output, states = self.cell.step(step_inputs["inputs"], list(carry[: len(sizes)]), **teacher)
+        self._check_widths(output, states)
+        next_carry = [*states, output] if self.config.carries_output else list(states)
+        if "mask" in step_inputs:
+            mask = step_inputs["mask"][:, None]
+            next_carry = [
+                ops.where(mask, new, old) for new, old in zip(next_carry, carry, strict=True)
+            ]
+            if self.config.zero_output_for_mask:
+                output = ops.where(mask, output, ops.zeros_like(output))
+                next_carry[len(sizes) :] = [output] * self.config.carries_output
             else:
-                output = after[-1]
-        return ops.cast(output, dtype or self.cell.compute_dtype), after
+                output = next_carry[-1]
+        return ops.cast(output, dtype or self.cell.compute_dtype), next_carry
 
-    def _check(self, output: Tensor, states: list[Tensor]) -> None:
+    def _check_widths(self, output: Tensor, states: list[Tensor]) -> None:
         declared = self.cell.output_size, list(self.cell.state_size)
-        listed = isinstance(states, list | tuple)
-        found = output.shape[-1], [state.shape[-1] for state in states] if listed else "no list"
-        if found != declared:
+        is_list = isinstance(states, list | tuple)
+        actual = output.shape[-1], [state.shape[-1] for state in states] if is_list else "no list"
+        if actual != declared:
             raise InputError(
-                f"{type(self.cell).__name__}.step returned an output and states of widths {found}, "
-                f"but the cell declares {declared}. Return (output, [states]), and set "
-                "state_count, or override state_size and output_size, to match."
+                f"{type(self.cell).__name__}.step returned an output and states of widths "
+                f"{actual}, but the cell declares {declared}. Return (output, [states]), and "
+                "set state_count, or override state_size and output_size, to match."
             )

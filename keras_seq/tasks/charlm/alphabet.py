@@ -9,18 +9,18 @@ from keras_seq._types import Tensor
 
 UNKNOWN = 0  # the token of every other character. It is read and scored, but never written
 START = 1  # the token of a newline, which stands before every text
-MOST_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 
 
-def extended(known: str, counts: Mapping[str, int]) -> str:
-    """`known`, and after it the commonest of the other characters. Token i is character i - 1."""
+def extend_characters(known: str, counts: Mapping[str, int]) -> str:
+    """`known`, followed by the other characters, commonest first. Token i is character i - 1."""
     known = known or "\n"
     new = sorted(counts.keys() - set(known), key=lambda character: (-counts[character], character))
-    return known + "".join(new[: max(0, MOST_CHARACTERS - len(known))])
+    return known + "".join(new[: max(0, MAX_CHARACTERS - len(known))])
 
 
 class Alphabet:
-    """Training, the predictor and the SavedModel all turn characters into tokens by one table."""
+    """Maps characters to tokens, for training, the predictor and the SavedModel alike."""
 
     def __init__(self, characters: str) -> None:
         self.characters = ["\ufffd", *characters]
@@ -29,7 +29,7 @@ class Alphabet:
         self._tokens = np.full(self._code_points[1:].max() + 2, UNKNOWN, np.int32)
         self._tokens[self._code_points[1:]] = np.arange(1, len(self.characters))
 
-    def tokens(self, code_points: np.ndarray) -> np.ndarray:
+    def lookup(self, code_points: np.ndarray) -> np.ndarray:
         return self._tokens.take(code_points, mode="clip")
 
     def encode(self, texts: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,35 +3,35 @@
 import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
-from keras_seq.decoding.sampling import Choice, Sampler
-from keras_seq.embeddings.normalization import composed
-from keras_seq.layers.carry import carrying
-from keras_seq.runs.exporter import Endpoint, guarded, packed, unpacked
+from keras_seq.decoding.sampling import Sampler, SamplingOptions
+from keras_seq.embeddings.normalization import normalize_nfc
+from keras_seq.export.signatures import Signature, pack_states, unpack_states, with_assertions
+from keras_seq.layers.carry import carry_states
 from keras_seq.tasks.charlm.alphabet import START, UNKNOWN, Alphabet
 from keras_seq.tasks.charlm.model import CharacterModel
 
-MOST_LENGTH, MOST_SAMPLES = 10_000_000, 1024
+MAX_LENGTH, MAX_SAMPLES = 10_000_000, 1024
 _CHUNK = 256  # characters read at a time, which bounds the memory of a long text
 
 
 class TextGraphs:
     def __init__(self, model: CharacterModel, compiled: bool) -> None:
         self._model = model
-        self._alphabet = Alphabet(model.characters)
-        self._sampler = Sampler(self._writing_step, compiled)
+        self.alphabet = Alphabet(model.characters)
+        self._sampler = Sampler(self._sampling_step, compiled)
 
-    def endpoints(self) -> dict[str, Endpoint]:
-        whole, real = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.float32)
+    def signatures(self) -> dict[str, Signature]:
+        integer, real = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.float32)
         texts = tf.TensorSpec((None,), tf.string)
         seed = tf.TensorSpec((), tf.int64)
         width = sum(x.shape[-1] for x in self._model.initial_states(1)) + self._model.readout.units
         return {
             "generate": (
                 self.generate,
-                [tf.TensorSpec((), tf.string), whole, real, whole, real, seed, whole],
+                [tf.TensorSpec((), tf.string), integer, real, integer, real, seed, integer],
             ),
             "score": (self.score, [texts]),
-            "initial_state": (self.initial_state, [whole]),
+            "initial_state": (self.initial_state, [integer]),
             "step": (self.step, [texts, tf.TensorSpec((None, width))]),
             "characters": (self.characters, []),
         }
@@ -47,20 +47,22 @@ class TextGraphs:
         samples: Tensor = 1,
     ) -> dict[str, Tensor]:
         """`samples` continuations of `prime`. A negative seed draws a new one."""
-        valid = [length >= 0, length <= MOST_LENGTH, samples >= 1, samples <= MOST_SAMPLES]
+        valid = [length >= 0, length <= MAX_LENGTH, samples >= 1, samples <= MAX_SAMPLES]
         valid += [temperature >= 0, top_k >= 0, top_p > 0, top_p <= 1]
         limits = (
-            f"generate needs length from 0 to {MOST_LENGTH}, samples from 1 to {MOST_SAMPLES}, "
+            f"generate needs length from 0 to {MAX_LENGTH}, samples from 1 to {MAX_SAMPLES}, "
             "temperature and top_k of at least 0, and top_p above 0 and at most 1"
         )
-        length, samples = guarded((length, samples), limits, *valid)
+        length, samples = with_assertions((length, samples), limits, *valid)
         prime = tf.concat([[START], self.encode(prime[None])[0][0]], axis=0)
-        # With the clock, because an export holds the global seed and would repeat after each load.
+        # Add the clock: an export stores the global seed, and would repeat itself after each load.
         drawn = tf.random.uniform((), 0, 2**62, tf.int64) + tf.cast(tf.timestamp() * 1e6, tf.int64)
         seed = tf.where(seed < 0, drawn, seed)
         states = self._model.initial_states(samples)
-        tokens = self._sampler(states, prime, length, Choice(temperature, top_k, top_p), seed)
-        return {"text": self._alphabet.decode(tokens)}
+        tokens = self._sampler(
+            states, prime, length, SamplingOptions(temperature, top_k, top_p), seed
+        )
+        return {"text": self.alphabet.decode(tokens)}
 
     def score(self, texts: Tensor) -> dict[str, Tensor]:
         """The natural logarithm of each text's probability."""
@@ -69,47 +71,51 @@ class TextGraphs:
 
     def initial_state(self, batch_size: Tensor = 1) -> dict[str, Tensor]:
         """The state before any text, and the distribution of a first character."""
-        return self._streamed(*self.start(batch_size))
+        return self._pack(*self.start(batch_size))
 
     def step(self, texts: Tensor, state: Tensor) -> dict[str, Tensor]:
         """Read a string of any length on each row, and give the next character's distribution."""
         like = [*self._model.initial_states(1), tf.zeros((1, self._model.readout.units))]
-        *states, expected = unpacked(state, like)
-        _, states, expected = self.read(*self.encode(texts), states, expected)
-        return self._streamed(states, expected)
+        *states, prediction = unpack_states(state, like)
+        _, states, prediction = self.read(*self.encode(texts), states, prediction)
+        return self._pack(states, prediction)
 
     def characters(self) -> dict[str, Tensor]:
         """The character of each column of `log_probabilities`. The first is the unknown one."""
-        return {"characters": tf.constant(self._alphabet.characters)}
+        return {"characters": tf.constant(self.alphabet.characters)}
 
     def encode(self, texts: Tensor) -> tuple[Tensor, Tensor]:
-        return self._alphabet.encode(composed(texts) if self._model.normalize_unicode else texts)
+        return self.alphabet.encode(
+            normalize_nfc(texts) if self._model.normalize_unicode else texts
+        )
 
-    def read(self, tokens: Tensor, lengths: Tensor, states: list[Tensor], expected: Tensor) -> Nest:
-        """Read padded rows of tokens on from `states`, where `expected` predicts the first token.
+    def read(
+        self, tokens: Tensor, lengths: Tensor, states: list[Tensor], prediction: Tensor
+    ) -> Nest:
+        """Read padded rows of tokens from `states`. `prediction` is for the first token.
 
         Returns each row's log-probability, and the states and the prediction after its last token.
         """
 
-        def loop(start: Tensor, total: Tensor, states: Nest, expected: Tensor) -> Nest:
+        def loop(start: Tensor, total: Tensor, states: Nest, prediction: Tensor) -> Nest:
             chunk = tokens[:, start : start + _CHUNK]
             mask = tf.sequence_mask(lengths - start, tf.shape(chunk)[1])
-            with carrying(states) as carry:
+            with carry_states(states) as carry:
                 logits = self._model(chunk, mask=mask, training=False)
-            predictions = tf.concat([expected[:, None], tf.nn.log_softmax(logits)], axis=1)
-            found = tf.gather(predictions[:, :-1], chunk, batch_dims=2)
-            total += tf.reduce_sum(tf.cast(tf.where(mask, found, 0.0), tf.float64), axis=1)
+            predictions = tf.concat([prediction[:, None], tf.nn.log_softmax(logits)], axis=1)
+            scores = tf.gather(predictions[:, :-1], chunk, batch_dims=2)
+            total += tf.reduce_sum(tf.cast(tf.where(mask, scores, 0.0), tf.float64), axis=1)
             last = tf.clip_by_value(lengths - start, 0, _CHUNK)
             return start + _CHUNK, total, carry.after, tf.gather(predictions, last, batch_dims=1)
 
-        first = 0, tf.zeros_like(lengths, tf.float64), states, expected
+        first = 0, tf.zeros_like(lengths, tf.float64), states, prediction
         shapes = tf.nest.map_structure(lambda x: tf.TensorShape([None] * x.ndim), first[1:2])
-        opened = tf.nest.map_structure(lambda x: tf.TensorShape([None, x.shape[-1]]), first[2:])
+        any_rows = tf.nest.map_structure(lambda x: tf.TensorShape([None, x.shape[-1]]), first[2:])
         return tf.while_loop(
             lambda start, *_: start < tf.shape(tokens)[1],
             loop,
             first,
-            shape_invariants=(tf.TensorShape(()), *shapes, *opened),
+            shape_invariants=(tf.TensorShape(()), *shapes, *any_rows),
             parallel_iterations=1,
         )[1:]
 
@@ -117,10 +123,10 @@ class TextGraphs:
         logits, states = self._model.step(tf.fill([rows], START), self._model.initial_states(rows))
         return states, tf.nn.log_softmax(logits)
 
-    def _streamed(self, states: list[Tensor], expected: Tensor) -> dict[str, Tensor]:
+    def _pack(self, states: list[Tensor], prediction: Tensor) -> dict[str, Tensor]:
         # The prediction is part of the state, so that an empty string leaves its row as it is.
-        return {"log_probabilities": expected, "state": packed([*states, expected])}
+        return {"log_probabilities": prediction, "state": pack_states([*states, prediction])}
 
-    def _writing_step(self, tokens: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    def _sampling_step(self, tokens: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         logits, states = self._model.step(tokens, states)
         return tf.where(tf.range(logits.shape[1]) == UNKNOWN, -float("inf"), logits), states

@@ -8,8 +8,7 @@ from keras import ops
 
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell
-from keras_seq.cells.dropout import draw_mask
-from keras_seq.layers.recurrent import Recurrent
+from keras_seq.tasks.base.model import apply_dropout, make_stack
 
 _EMBEDDING = 64
 # Up to here, projecting the whole embedding table costs less than projecting a batch.
@@ -21,7 +20,7 @@ class CharacterModel(keras.Model):
     """Tokens [batch, time] to the logits of the next token, [batch, time, len(characters) + 1].
 
     Token 0 is any unknown character, and token i is `characters[i - 1]`. With
-    `normalize_unicode` it has learned from composed text (NFC), and must be given such text.
+    `normalize_unicode` it has learned from text in NFC, and must be given such text.
     """
 
     def __init__(
@@ -38,10 +37,7 @@ class CharacterModel(keras.Model):
         self.characters = characters
         self.dropout = dropout
         self.normalize_unicode = normalize_unicode
-        self.recurrent = [
-            Recurrent(cell, return_sequences=True, zero_output_for_mask=True, name=f"layer_{index}")
-            for index, cell in enumerate(cells, start=1)
-        ]
+        self.recurrent = make_stack(cells, "layer")
         self.seed_generator = keras.random.SeedGenerator()
         self.readout = keras.layers.Dense(len(characters) + 1, name="readout", dtype="float32")
 
@@ -51,8 +47,7 @@ class CharacterModel(keras.Model):
             layer.build((None, None, width))
             width = layer.cell.output_size
         self.readout.build((None, width))
-        # Under a cell that does not learn, neither does its input. Rows of unit length then drive
-        # it as hard as one-hot inputs would.
+        # A reservoir's embeddings are frozen too, with rows of unit length as one-hot inputs have.
         learns = bool(self.recurrent[0].trainable_weights)
         self.embeddings = self.add_weight(
             name="embeddings",
@@ -69,16 +64,17 @@ class CharacterModel(keras.Model):
         for layer in self.recurrent:
             values = layer(values, mask=mask, embeddings=table, training=training)
             table = None
-            if training and self.dropout:
-                shape = ops.shape(values)[0], 1, layer.cell.output_size  # one mask for all steps
-                values *= draw_mask(shape, self.dropout, layer.compute_dtype, self.seed_generator)
+            if training:
+                values = apply_dropout(
+                    values, self.dropout, self.seed_generator, same_over_time=True
+                )
         return self.readout(values)
 
     def initial_states(self, rows: Tensor) -> list[Tensor]:
         return [state for layer in self.recurrent for state in layer.get_initial_state(rows)]
 
     def step(self, tokens: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """One step of inference: tokens [batch] and all layers' states, to logits and the next."""
+        """From one token a row and all layers' states, to the logits and the next states."""
         values = ops.take(self.embeddings, tokens, axis=0)
         after: list[Tensor] = []
         for layer in self.recurrent:
@@ -94,6 +90,5 @@ class CharacterModel(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        cells = [keras.saving.deserialize_keras_object(cell) for cell in config["cells"]]
-        arguments: dict[str, Any] = config | {"cells": cells}
-        return cls(**arguments)
+        cells = keras.saving.deserialize_keras_object(config["cells"])
+        return cls(**config | {"cells": cells})

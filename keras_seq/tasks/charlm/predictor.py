@@ -8,36 +8,32 @@ from typing import Any, overload
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._tracing import traced
+from keras_seq._tracing import tf_function
 from keras_seq._types import Nest
-from keras_seq.data.corpus import Corpus
-from keras_seq.data.text import TextSource
-from keras_seq.data.unicode import composed
+from keras_seq.data.text.corpus import Corpus
+from keras_seq.data.text.reading import TextSource
+from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError, check_number
-from keras_seq.runs import saved
-from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.tasks.charlm import lanes
-from keras_seq.tasks.charlm.alphabet import Alphabet
-from keras_seq.tasks.charlm.dynamic import dynamic_loss
-from keras_seq.tasks.charlm.graphs import MOST_LENGTH, MOST_SAMPLES, TextGraphs
+from keras_seq.tasks.base.evaluator import Report, format_metrics
+from keras_seq.tasks.base.predictor import Predictor
+from keras_seq.tasks.charlm.graphs import MAX_LENGTH, MAX_SAMPLES, TextGraphs
 from keras_seq.tasks.charlm.model import CharacterModel
-from keras_seq.training.model_device import on_model_device
+from keras_seq.tasks.charlm.scoring import compute_dynamic_loss, score_long_text
 
 _ROWS = 32  # texts scored at a time
 
 
-@on_model_device
-class Predictor:
+class LanguageModel(Predictor[Corpus]):
     """`keras_seq.load(run).generate("Once upon")`. `keras_model` is the network itself."""
 
     def __init__(self, keras_model: CharacterModel) -> None:
-        self.keras_model = keras_model
-        self._alphabet = Alphabet(keras_model.characters)
+        super().__init__(keras_model, options={})
         self._graphs = TextGraphs(keras_model, compiled=True)
-        self._generate = traced(*self._graphs.endpoints()["generate"])
+        self._alphabet = self._graphs.alphabet
+        self._generate = tf_function(*self._graphs.signatures()["generate"])
         states = [tf.TensorSpec((None, x.shape[-1]), x.dtype) for x in self._start(1)]
         rows = tf.TensorSpec((None, None), tf.int32), tf.TensorSpec((None,), tf.int32)
-        self._compiled_read = traced(self._graphs.read, [*rows, states[:-1], states[-1]])
+        self._compiled_read = tf_function(self._graphs.read, [*rows, states[:-1], states[-1]])
 
     @property
     def characters(self) -> str:
@@ -66,15 +62,16 @@ class Predictor:
             seed: The same seed gives the same text. By default each call differs.
             samples: How many continuations to draw at once.
         """
-        check_number("length", length, least=0, most=MOST_LENGTH, whole=True)
-        check_number("temperature", temperature, least=0)
-        check_number("top_k", 0 if top_k is None else top_k, least=0, below=2**31, whole=True)
-        check_number("top_p", 1 if top_p is None else top_p, above=0, most=1)
-        check_number("seed", 0 if seed is None else seed, least=0, below=2**63, whole=True)
+        check_number("length", length, at_least=0, at_most=MAX_LENGTH, whole=True)
+        check_number("temperature", temperature, at_least=0)
+        check_number("top_k", 0 if top_k is None else top_k, at_least=0, below=2**31, whole=True)
+        check_number("top_p", 1 if top_p is None else top_p, above=0, at_most=1)
+        check_number("seed", 0 if seed is None else seed, at_least=0, below=2**63, whole=True)
         count = 1 if samples is None else samples
-        check_number("samples", count, least=1, most=min(MOST_SAMPLES, _most(length)), whole=True)
-        found = self._generate(
-            self._utf8("prime", prime),
+        max_samples = min(MAX_SAMPLES, MAX_LENGTH // max(1, length))
+        check_number("samples", count, at_least=1, at_most=max_samples, whole=True)
+        outputs = self._generate(
+            self._to_utf8("prime", prime),
             int(length),
             float(temperature),
             int(top_k or 0),
@@ -82,7 +79,7 @@ class Predictor:
             secrets.randbits(62) if seed is None else int(seed),
             int(count),
         )
-        texts = [text.decode() for text in found["text"].numpy()]
+        texts = [text.decode() for text in outputs["text"].numpy()]
         return texts[0] if samples is None else texts
 
     @overload
@@ -96,23 +93,23 @@ class Predictor:
         """
         if isinstance(texts, str) or not isinstance(texts, Iterable):
             return float(self.score([texts])[0])
-        encoded = [self._utf8("Each text", text) for text in texts]
+        encoded = [self._to_utf8("Each text", text) for text in texts]
         scores = np.zeros(len(encoded))
         order = sorted(range(len(encoded)), key=lambda index: -len(encoded[index]))
         done = 0
         while done < len(order):
-            # Texts of like length go together, and the batch has one of two sizes to compile for.
+            # Batch texts of similar length. Only two batch sizes are used, as each is compiled.
             longest = len(encoded[order[done]])
             group = [x for x in order[done : done + _ROWS] if 4 * len(encoded[x]) + 256 >= longest]
             rows = _ROWS if len(group) > 3 else 1
             group = group[:rows]
             padded = [encoded[index] for index in group] + [b""] * (rows - len(group))
-            found, _ = self._read(*self._alphabet.encode(tf.constant(padded)), self._start(rows))
-            scores[group] = found[: len(group)]
+            tokens, lengths = self._alphabet.encode(tf.constant(padded))
+            scores[group] = self._score_rows(tokens, lengths, self._start(rows))[0][: len(group)]
             done += len(group)
         return scores
 
-    def evaluate(
+    def evaluate(  # type: ignore[override]
         self,
         data: TextSource,
         *,
@@ -125,39 +122,38 @@ class Predictor:
         With `dynamic`, also `dynamic_loss` and `dynamic_bpc`, from a copy of the model that learns
         from each piece of the text after it has been scored on it.
         """
-        text = Corpus.of(data, encoding, strip_lines, self.keras_model.normalize_unicode)
-        metrics = self._evaluate(text)
+        text = self.read(data, encoding=encoding, strip_lines=strip_lines)
+        metrics = self.make_report(text).metrics()
         if dynamic:
-            loss = dynamic_loss(self.keras_model, self._alphabet, text)
+            loss = compute_dynamic_loss(self.keras_model, text)
             metrics |= {"dynamic_loss": loss, "dynamic_bpc": loss / math.log(2)}
         return metrics
 
-    def _evaluate(self, text: Corpus) -> dict[str, float]:
-        def tokens(start: int, length: int) -> np.ndarray:
-            return self._alphabet.tokens(text.read(start, length))
+    def report(self, data: TextSource, **options: Any) -> str:
+        """What `evaluate` gives, as a table."""
+        return format_metrics(self.evaluate(data, **options))
 
-        loss = -lanes.log_probability(len(text), tokens, self._read, self._start) / len(text)
-        return {"loss": loss, "bpc": loss / math.log(2)}
+    def read(self, data: TextSource, **reading: Any) -> Corpus:
+        return Corpus.load(data, **reading, normalize_unicode=self.keras_model.normalize_unicode)
 
-    def _utf8(self, name: str, text: object) -> bytes:
+    def make_report(self, data: Corpus) -> Report:
+        def get_tokens(start: int, length: int) -> np.ndarray:
+            return self._alphabet.lookup(data.read(start, length))
+
+        loss = -score_long_text(len(data), get_tokens, self._score_rows, self._start) / len(data)
+        return Report({"loss": loss, "bpc": loss / math.log(2)})
+
+    def _to_utf8(self, name: str, text: object) -> bytes:
         if not isinstance(text, str):
             raise InputError(f"{name} must be a string, not {type(text).__name__}.")
         # A lone surrogate has no UTF-8, and becomes one replacement character.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return (composed(text) if self.keras_model.normalize_unicode else text).encode()
+        return (to_nfc(text) if self.keras_model.normalize_unicode else text).encode()
 
     def _start(self, rows: int) -> list[np.ndarray]:
-        states, expected = self._graphs.start(rows)
-        return [values.numpy() for values in (*states, expected)]
+        states, prediction = self._graphs.start(rows)
+        return [values.numpy() for values in (*states, prediction)]
 
-    def _read(self, tokens: Nest, lengths: Nest, state: list[np.ndarray]) -> Nest:
-        found, states, expected = self._compiled_read(tokens, lengths, state[:-1], state[-1])
-        return found.numpy(), [values.numpy() for values in (*states, expected)]
-
-
-def load(folder: RunFolder, record: Record) -> Predictor:
-    return Predictor(saved.load_model(folder.model))
-
-
-def _most(length: int) -> int:
-    return MOST_LENGTH // max(1, length)
+    def _score_rows(self, tokens: Nest, lengths: Nest, state: list[np.ndarray]) -> Nest:
+        scores, states, prediction = self._compiled_read(tokens, lengths, state[:-1], state[-1])
+        return scores.numpy(), [values.numpy() for values in (*states, prediction)]

@@ -1,21 +1,22 @@
 """A character model's routes under `keras-seq serve`."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field
 
-if TYPE_CHECKING:
-    from keras_seq.tasks.charlm.predictor import Predictor
+from keras_seq.tasks.base.view import Routes, View
+from keras_seq.tasks.charlm.predictor import LanguageModel
 
-MOST_CHARACTERS = 10_000
+MAX_CHARACTERS = 10_000
 _FIRST_PIECE = 64
 
 
 class Prompt(BaseModel, strict=True, extra="forbid", allow_inf_nan=False):
-    prime: str = Field("", max_length=MOST_CHARACTERS, description="The text to go on from.")
-    length: int = Field(200, ge=0, le=MOST_CHARACTERS, description="How many characters to write.")
+    prime: str = Field("", max_length=MAX_CHARACTERS, description="The text to continue.")
+    length: int = Field(200, ge=0, le=MAX_CHARACTERS, description="How many characters to write.")
     temperature: float = Field(
         0.8, ge=0, le=100, description="Below 1 is safer and above 1 wilder. 0 takes the likeliest."
     )
@@ -35,18 +36,19 @@ class Continuation(BaseModel):
     text: str = Field(description="What the model wrote, without the prime.")
 
 
-class View:
-    def __init__(self, predictor: "Predictor") -> None:
-        self._predictor = predictor
-        self.facts = {"characters": predictor.characters}
+class LanguageModelView(View[LanguageModel]):
+    script = Path(__file__).with_suffix(".js")
 
-    def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
+    def facts(self) -> dict[str, Any]:
+        return {"characters": self.predictor.characters}
+
+    def routes(self) -> Routes:
         example = Prompt.model_validate({"prime": "The ", "length": 200, "temperature": 0.8})
         return {self.generate: example, self.stream: example}
 
     def generate(self, prompt: Prompt) -> Continuation:
         """The continuation of a prime."""
-        return Continuation(text=self._predictor.generate(**prompt.model_dump()))
+        return Continuation(text=self.predictor.generate(**prompt.model_dump()))
 
     def stream(self, prompt: Prompt) -> Iterator[Continuation]:
         """The same continuation in pieces as it is written, one JSON object a line."""

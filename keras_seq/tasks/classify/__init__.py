@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.classify.options import Options
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.classify.task import Classify
 
 __all__ = ["Options", "run"]
 
@@ -16,19 +17,5 @@ def run(data: Any, **options: Any) -> Result:
             or an archive with a file or a folder for each class; (text, label) pairs; a DataFrame;
             or "tfds:NAME".
         **options: The fields of `Options`.
-
-    Raises:
-        InputError: The data, an option or `out` cannot be used. Nothing has been written.
-        DivergedError: The loss was not finite. The run holds the last good weights.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
-    from keras_seq.tasks.classify.inputs import read_inputs
-    from keras_seq.tasks.running import Run
-
-    with Run("classify", Options, options) as started:
-        inputs = read_inputs(data, started.options)
-        started.use_data(inputs.fingerprints)
-        hardware = started.hardware()
-        from keras_seq.tasks.classify.planning import plan
-
-        return started.execute(plan(inputs, started.options, hardware))
+    return Classify().run(data, **options)

@@ -1,53 +1,56 @@
-"""Turns scores into probabilities that mean what they say, from the validation texts.
+"""Fits the blend that turns scores into calibrated probabilities, on the validation texts.
 
-A blend is three numbers: the logits are [network's logits, n-grams' margins, 1] times it.
+A blend is three numbers: logits = blend[0] * network's logits + blend[1] * n-grams' margins
++ blend[2]. This extends temperature scaling.
 """
 
 import numpy as np
 import scipy.optimize
 import scipy.special
 
-_PRIOR_TEXTS = 5.0  # how hard the usual blend holds against the evidence of a few texts
+_PRIOR_WEIGHT = 5.0  # in texts; it pulls the blend towards the default when there are few
 
 
-def usual(ngrams: bool, several: bool) -> np.ndarray:
-    return np.array([0.5, 3.0 if several else 1.5, 0.0] if ngrams else [1.0, 0.0, 0.0])
+def make_default_blend(has_ngrams: bool, multi_label: bool) -> np.ndarray:
+    return np.array([0.5, 3.0 if multi_label else 1.5, 0.0] if has_ngrams else [1.0, 0.0, 0.0])
 
 
-def loss_and_gradient(
-    logits: np.ndarray, truth: np.ndarray, weights: np.ndarray, several: bool
-) -> tuple[float, np.ndarray]:
-    """The cross-entropy, summed over the texts."""
-    if several:
-        losses, chances = np.logaddexp(0, logits) - truth * logits, scipy.special.expit(logits)
-    else:
-        logs = scipy.special.log_softmax(logits, axis=1)
-        losses, chances = -(truth * logs), np.exp(logs) * truth.any(axis=1, keepdims=True)
-    return float(weights @ losses.sum(axis=1)), weights[:, None] * (chances - truth)
-
-
-def fitted(
+def fit_blend(
     logits: np.ndarray,
     margins: np.ndarray | None,
     truth: np.ndarray,
     weights: np.ndarray,
-    several: bool,
+    multi_label: bool,
 ) -> tuple[np.ndarray, float]:
-    """The blend of least loss, and its mean loss a text."""
-    start = usual(margins is not None, several)
-    parts = np.stack([logits, 0 * logits if margins is None else margins, 1 + 0 * logits], -1)
-    parts, spread = parts.astype(float), np.maximum(start, 1.0)
+    """The blend with the lowest loss, and that loss per text."""
+    default = make_default_blend(margins is not None, multi_label)
+    terms = np.stack([logits, 0 * logits if margins is None else margins, 1 + 0 * logits], -1)
+    terms, prior_scale = terms.astype(float), np.maximum(default, 1.0)
 
     def objective(blend: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = loss_and_gradient(parts @ blend, truth, weights, several)
-        away = (blend - start) / spread
-        slope = np.tensordot(gradient, parts, 2) + _PRIOR_TEXTS * away / spread
-        return loss + _PRIOR_TEXTS / 2 * away @ away, slope
+        loss, logit_gradient = _cross_entropy(terms @ blend, truth, weights, multi_label)
+        deviation = (blend - default) / prior_scale
+        gradient = np.tensordot(logit_gradient, terms, 2) + _PRIOR_WEIGHT * deviation / prior_scale
+        return loss + _PRIOR_WEIGHT / 2 * deviation @ deviation, gradient
 
     bounds = [(0.01, None), (0, None), (None, None)]
-    found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
-    return found.x, float(found.fun / weights.sum())
+    result = scipy.optimize.minimize(objective, default, jac=True, method="L-BFGS-B", bounds=bounds)
+    return result.x, float(result.fun / weights.sum())
 
 
-def probabilities(logits: np.ndarray, several: bool) -> np.ndarray:
-    return scipy.special.expit(logits) if several else scipy.special.softmax(logits, axis=1)
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    return scipy.special.expit(logits) if multi_label else scipy.special.softmax(logits, axis=1)
+
+
+def _cross_entropy(
+    logits: np.ndarray, truth: np.ndarray, weights: np.ndarray, multi_label: bool
+) -> tuple[float, np.ndarray]:
+    """The sum over the texts, and its gradient."""
+    if multi_label:
+        losses = np.logaddexp(0, logits) - truth * logits
+        probabilities = scipy.special.expit(logits)
+    else:
+        logs = scipy.special.log_softmax(logits, axis=1)
+        losses = -(truth * logs)
+        probabilities = np.exp(logs) * truth.any(axis=1, keepdims=True)
+    return float(weights @ losses.sum(axis=1)), weights[:, None] * (probabilities - truth)

@@ -1,4 +1,4 @@
-"""The linear model beside the network: which n-grams a text has, weighted by their rarity."""
+"""The linear model that is blended with the network: an SVM on IDF-weighted n-grams."""
 
 from typing import NamedTuple
 
@@ -7,111 +7,123 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.embeddings.lookup import find, fingerprints
-from keras_seq.embeddings.subwords import all_runs
-from keras_seq.tasks.classify.tokens import Tokenised
+from keras_seq.embeddings.lookup import find, hash_strings
+from keras_seq.embeddings.subwords import hash_char_ngrams
+from keras_seq.tasks.classify.tokens import TokenizedTexts
 
-_LETTER_RUNS = (3, 4, 5)
-_LETTER_STRENGTH = 0.3  # a word has a dozen runs of letters, which would drown it
-_MOST_WEIGHTS, _LEAST_FEATURES = 8_000_000, 20_000
+_CHAR_NGRAM_LENGTHS = (3, 4, 5)
+_CHAR_NGRAM_WEIGHT = 0.3  # a word has a dozen character n-grams, which would outweigh it
+_MAX_TOKENS_FOR_CHAR_NGRAMS = 1_000_000  # in more text, words do as well, at a tenth of the cost
+_MAX_WEIGHTS, _MIN_FEATURES = 8_000_000, 20_000
+_MANY_FEATURES = 500_000  # past this, n-grams that only one text has no longer help
 _FEW_TEXTS = 1000
 _TOKENS_AT_ONCE = 1 << 18
 
 
-class Grams(NamedTuple):
-    longest: int  # run of words
-    letter_runs: bool
+class NGramVectorizer(NamedTuple):
+    max_length: int  # in words
+    char_ngrams: bool
 
-    def of(self, texts: Tokenised) -> tuple[Tensor, Tensor]:
-        """The row and the fingerprint of each n-gram. A text's start counts as a word."""
-        numbers = texts.numbers
-        rows, places = numbers.value_rowids(), tf.ragged.range(numbers.row_lengths()).values
-        found = [words := tf.gather(fingerprints(texts.words), numbers.values)]
-        for _ in range(1, self.longest):
-            before = tf.where(places > 0, tf.roll(found[-1], 1, axis=0), 2)
-            found.append(tf.bitwise.bitwise_xor(before // 2, words))
-        owners = [rows] * len(found)
-        if self.letter_runs:
-            runs = tf.gather(all_runs(texts.words, _LETTER_RUNS), numbers.values)
-            found, owners = [*found, runs.values], [*owners, tf.repeat(rows, runs.row_lengths())]
-        return tf.concat(owners, 0), tf.concat(found, 0)
+    def extract(self, texts: TokenizedTexts) -> tuple[Tensor, Tensor]:
+        """The text's row and the hash of each n-gram. A text's start counts as a word."""
+        ids = texts.ids
+        text_rows, positions = ids.value_rowids(), tf.ragged.range(ids.row_lengths()).values
+        words = tf.gather(hash_strings(texts.words), ids.values)
+        hashes = [words]
+        for _ in range(1, self.max_length):
+            previous = tf.where(positions > 0, tf.roll(hashes[-1], 1, axis=0), 2)
+            hashes.append(tf.bitwise.bitwise_xor(previous // 2, words))
+        rows = [text_rows] * len(hashes)
+        if self.char_ngrams:
+            by_token = tf.gather(hash_char_ngrams(texts.words, _CHAR_NGRAM_LENGTHS), ids.values)
+            hashes.append(by_token.values)
+            rows.append(tf.repeat(text_rows, by_token.row_lengths()))
+        return tf.concat(rows, 0), tf.concat(hashes, 0)
 
-    def features(self, texts: Tokenised, keys: Tensor, strengths: Tensor) -> tuple[Tensor, ...]:
-        """The rows, columns and values of a matrix whose rows have length 1."""
-        rows, grams = self.of(texts)
-        columns, width = tf.cast(find(keys, grams), tf.int64), tf.size(keys, tf.int64)
-        cells = tf.unique(tf.boolean_mask(rows * width + columns, columns >= 0)).y
-        rows, columns = cells // width, cells % width
-        values = tf.gather(strengths, columns)
-        squares = tf.math.unsorted_segment_sum(values**2, rows, texts.numbers.nrows())
+    def transform(self, texts: TokenizedTexts, keys: Tensor, idf: Tensor) -> tuple[Tensor, ...]:
+        """The rows, columns and values of a sparse [texts, keys] matrix with rows of norm 1."""
+        rows, hashes = self.extract(texts)
+        columns, width = tf.cast(find(keys, hashes), tf.int64), tf.size(keys, tf.int64)
+        entries = tf.unique(tf.boolean_mask(rows * width + columns, columns >= 0)).y
+        rows, columns = entries // width, entries % width
+        values = tf.gather(idf, columns)
+        squares = tf.math.unsorted_segment_sum(values**2, rows, texts.ids.nrows())
         return rows, columns, values * tf.math.rsqrt(tf.gather(squares, rows))
 
 
-class Linear(NamedTuple):
-    grams: Grams
-    keys: Tensor  # sorted
-    strengths: Tensor
+class NGramModel(NamedTuple):
+    vectorizer: NGramVectorizer
+    keys: Tensor  # the hashes of the known n-grams, sorted
+    idf: Tensor
     kernel: Tensor
     bias: Tensor
 
-    def margins(self, texts: Tokenised) -> Tensor:
-        rows, columns, values = self.grams.features(texts, self.keys, self.strengths)
-        shape = texts.numbers.nrows(), tf.size(self.keys, tf.int64)
+    def compute_margins(self, texts: TokenizedTexts) -> Tensor:
+        rows, columns, values = self.vectorizer.transform(texts, self.keys, self.idf)
+        shape = texts.ids.nrows(), tf.size(self.keys, tf.int64)
         matrix = tf.SparseTensor(tf.stack([rows, columns], 1), values, tf.stack(shape))
         return tf.sparse.sparse_dense_matmul(matrix, self.kernel) + self.bias
 
 
-def fitted(
-    grams: Grams,
-    texts: Tokenised,
+def choose_vectorizer(max_length: int, texts: TokenizedTexts) -> NGramVectorizer:
+    return NGramVectorizer(max_length, texts.lengths.sum() <= _MAX_TOKENS_FOR_CHAR_NGRAMS)
+
+
+def fit(
+    vectorizer: NGramVectorizer,
+    texts: TokenizedTexts,
     truth: np.ndarray,
     weights: np.ndarray,
-    distinct: np.ndarray | None = None,
-) -> Linear:
-    """With the rows of the `distinct` texts, only those are counted, and n-grams need two."""
+    distinct_rows: np.ndarray | None,
+) -> NGramModel:
+    """With `distinct_rows`, n-grams are counted in those texts alone, and must occur in two."""
     from keras_seq.tasks.classify import svm
 
-    counted = texts if distinct is None else texts.part(distinct)
-    keys, counts = _document_counts(grams, _parts(counted))
-    if distinct is not None:
-        shared = _shared(keys, counts, counted)
-        keys, counts = keys[shared], counts[shared]
-    most = max(_LEAST_FEATURES, _MOST_WEIGHTS // truth.shape[1])
-    kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, _worth_keeping(counts))])
-    keys, rarity = keys[kept], np.log((1 + len(counted.lengths)) / (1 + counts[kept])) + 1
-    strengths = (rarity * np.where(keys < 0, _LETTER_STRENGTH, 1)).astype(np.float32)
+    corpus = texts if distinct_rows is None else texts.select(distinct_rows)
+    keys, counts = _count_documents(vectorizer, corpus)
+    if distinct_rows is not None:
+        storable = _is_storable(keys, counts, corpus)
+        keys, counts = keys[storable], counts[storable]
+    max_features = min(
+        max(_MIN_FEATURES, _MAX_WEIGHTS // truth.shape[1]),
+        max(_MANY_FEATURES, int((counts > 1).sum())),
+    )
+    kept = np.sort(np.argsort(-counts, kind="stable")[:max_features])
+    keys, idf = keys[kept], np.log((1 + len(corpus.lengths)) / (1 + counts[kept])) + 1
+    idf = (idf * np.where(keys < 0, _CHAR_NGRAM_WEIGHT, 1)).astype(np.float32)
 
-    def block(part: Tokenised) -> scipy.sparse.csr_array:
-        rows, columns, values = grams.features(part, keys, strengths)
-        places = np.int32(rows), np.int32(columns)
-        return scipy.sparse.csr_array((values.numpy(), places), (len(part.lengths), len(keys)))
+    def to_matrix(chunk: TokenizedTexts) -> scipy.sparse.csr_array:
+        rows, columns, values = vectorizer.transform(chunk, keys, idf)
+        indices = np.int32(rows), np.int32(columns)
+        return scipy.sparse.csr_array((values.numpy(), indices), (len(chunk.lengths), len(keys)))
 
-    matrix = scipy.sparse.vstack(list(map(block, _parts(texts))), "csr")
-    return Linear(grams, keys, strengths, *svm.one_against_the_rest(matrix, truth, weights))
-
-
-def _parts(texts: Tokenised) -> list[Tokenised]:
-    from keras_seq.embeddings.tiles import stretches
-
-    return [texts.part(np.arange(*x)) for x in stretches(texts.lengths + 1, _TOKENS_AT_ONCE)]
+    matrix = scipy.sparse.vstack(list(map(to_matrix, _split(texts))), "csr")
+    return NGramModel(vectorizer, keys, idf, *svm.fit_one_vs_rest(matrix, truth, weights))
 
 
-def _shared(keys: np.ndarray, counts: np.ndarray, texts: Tokenised) -> np.ndarray:
-    """A text could be pieced together from its own n-grams. A few texts need their words."""
-    words = fingerprints(texts.storable_words()) if len(texts.lengths) < _FEW_TEXTS else []
+def _split(texts: TokenizedTexts) -> list[TokenizedTexts]:
+    from keras_seq.embeddings.tiles import split_ranges
+
+    return [texts.select(np.arange(*x)) for x in split_ranges(texts.lengths + 1, _TOKENS_AT_ONCE)]
+
+
+def _is_storable(keys: np.ndarray, counts: np.ndarray, texts: TokenizedTexts) -> np.ndarray:
+    """False for the n-grams that only one text has, since it could be rebuilt from them.
+
+    A small data set keeps such single words all the same, because it has little else.
+    """
+    words = hash_strings(texts.find_storable_words()) if len(texts.lengths) < _FEW_TEXTS else []
     return (counts > 1) | (keys == 0) | np.isin(keys, words)
 
 
-def _document_counts(grams: Grams, parts: list[Tokenised]) -> tuple[np.ndarray, np.ndarray]:
-    found = [np.zeros(1, np.int64)]  # so that there is a feature, even if there are no tokens
-    for part in parts:
-        rows, keys = grams.of(part)
-        distinct, numbers = tf.unique(keys, tf.int64)
-        cells = tf.unique(rows * len(distinct) + numbers).y.numpy()
-        found.append(distinct.numpy()[cells % max(1, len(distinct))])
-    return np.unique(np.concatenate(found), return_counts=True)
-
-
-def _worth_keeping(counts: np.ndarray) -> int:
-    """An n-gram of a single text helps only where there is little else."""
-    return len(counts) if len(counts) < 500_000 else max(500_000, int((counts > 1).sum()))
+def _count_documents(
+    vectorizer: NGramVectorizer, texts: TokenizedTexts
+) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of all n-grams, and the number of texts that have each."""
+    hashes = [np.zeros(1, np.int64)]  # so that there is a feature, even if there are no tokens
+    for chunk in _split(texts):
+        rows, keys = vectorizer.extract(chunk)
+        distinct, indices = tf.unique(keys, tf.int64)
+        entries = tf.unique(rows * len(distinct) + indices).y.numpy()
+        hashes.append(distinct.numpy()[entries % max(1, len(distinct))])
+    return np.unique(np.concatenate(hashes), return_counts=True)

@@ -1,34 +1,40 @@
 """The options of `classify`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from keras_seq.data.text import TextSource
-from keras_seq.data.text_rows import Reading
+from keras_seq.data.text.reading import TextSource
+from keras_seq.data.text.text_rows import TextReading
 from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.tasks.options import RandomSplit, check_fractions
-from keras_seq.tasks.recurrent_options import RecurrentOptions
+from keras_seq.tasks.base.cell_options import RidgeOptions
+from keras_seq.tasks.base.flags import COLUMNS, Flag, unwrap_single
+from keras_seq.tasks.base.options import RandomSplitOptions
 
 POOLINGS = ("last", "mean", "max", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Reading, RecurrentOptions, RandomSplit):
+class Options(TextReading, RidgeOptions, RandomSplitOptions):
     """Train a text classifier. What is left unset follows from the cell and the data."""
 
     LISTS_OF_NAMES = ("label_column",)
+    PATHS = (*RidgeOptions.PATHS, "vectors", "unlabelled")
+    FLAGS: ClassVar = {
+        "label_column": COLUMNS._replace(parse=unwrap_single),
+        "vectors": Flag(str | None, "FILE|RUN"),
+        "freeze_vectors": Flag(bool),
+        "class_weight": Flag(str | None, "balanced"),
+    }
 
-    cell: str | Callable[..., Any] | None = None
-    """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
     validation: Any = None
     """A fraction of each class, or more data. By default a tenth, up to 2,000 texts; 0 for none."""
     test: Any = None
-    """The same, but scored only once, at the end."""
+    """As validation, but scored only once, at the end. By default a TFDS set's own, or none."""
     group_duplicates: bool = True
     """Keep equal texts on one side of a split, and count a word once in each distinct text."""
     normalize_unicode: bool = True
-    """Compose the text (NFC), so that both ways of encoding an accent or Hangul read alike."""
+    """Normalise the text to NFC, so that both ways of encoding an accent are the same."""
     vectors: Any = None
     """Word vectors: a file, a glove run or a WordVectors. By default GloVe learns them here."""
     freeze_vectors: bool | None = None
@@ -38,31 +44,27 @@ class Options(Reading, RecurrentOptions, RandomSplit):
     dim: int | None = None
     """The width of vectors that are learned here."""
     tokenizer: Literal["prose", "sentencepiece"] = "prose"
-    """prose gives words, and characters where a script has no spaces. SentencePiece learns."""
+    """prose gives words (characters in scripts without spaces); sentencepiece learns subwords."""
     vocab_size: int | None = None
-    """A ceiling on the words that are tuned, by default 30,000, or on the pieces, 8,000."""
+    """The most words to tune (30,000 by default), or the most pieces to learn (8,000)."""
     max_tokens: int = 600
-    """The cell reads this much of a text, half from each end. The n-grams read all of it."""
+    """The cell reads at most this many tokens, half from each end. The n-grams read them all."""
     bidirectional: bool = True
     """Read each text in both directions."""
     pooling: Literal["last", "mean", "max", "attention"] | None = None
     """How the cell's outputs become one vector."""
     ngrams: int = 3
-    """A linear model of word runs up to this length stands beside the network. 0 leaves it out."""
+    """Blend the network with a linear model of word n-grams up to this length. 0 leaves it out."""
     class_weight: str | Mapping[Any, float] | None = None
     """balanced makes every class count alike. In Python, also a dict from label to weight."""
 
     def __post_init__(self) -> None:
-        RecurrentOptions.__post_init__(self)
-        Reading.__post_init__(self)
-        check_fractions(self.validation, self.test)
-        self._check("dim", least=1, most=1000, whole=True)
-        self._check("vocab_size", least=8, whole=True)
-        check_number("max_tokens", self.max_tokens, least=1, most=100_000, whole=True)
-        check_number("ngrams", self.ngrams, least=0, most=5, whole=True)
-        check_choice("tokenizer", self.tokenizer, ("prose", "sentencepiece"))
-        check_choice("pooling", self.pooling, (*POOLINGS, None))
-        check_choice("freeze_vectors", self.freeze_vectors, (True, False, None))
+        RidgeOptions.__post_init__(self)
+        TextReading.__post_init__(self)
+        self._check("dim", at_least=1, at_most=1000, whole=True)
+        self._check("vocab_size", at_least=8, whole=True)
+        check_number("max_tokens", self.max_tokens, at_least=1, at_most=100_000, whole=True)
+        check_number("ngrams", self.ngrams, at_least=0, at_most=5, whole=True)
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():
                 check_number(f"class_weight[{label!r}]", weight, above=0)
@@ -73,9 +75,6 @@ class Options(Reading, RecurrentOptions, RandomSplit):
         self._check_conflicts()
 
     def _check_conflicts(self) -> None:
-        if self.cell == "window" or self.truncation is not None:
-            name = "truncation" if self.truncation else "cell='window'"
-            raise InputError(f"{name} is for next-step tasks. Here, see max_tokens instead.")
         learning = {
             "unlabelled": self.unlabelled is not None,
             "dim": self.dim is not None,

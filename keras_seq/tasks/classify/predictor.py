@@ -1,69 +1,52 @@
-"""A trained text classifier, for use from Python and as a SavedModel."""
+"""A trained text classifier, as `keras_seq.load` gives it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
-from functools import partial
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from keras_seq._types import Tensor
-from keras_seq.data.labelled import Labelled, as_text, is_missing, read_labelled
-from keras_seq.data.text_rows import Reading, TextRow
-from keras_seq.errors import InputError, check_choice
-from keras_seq.runs import saved
-from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.runs.inference import Inference
-from keras_seq.tasks.classify import calibration
+from keras_seq.data.records import is_missing
+from keras_seq.data.text.labelled import LabelledTexts, as_text, read_labelled
+from keras_seq.data.text.text_rows import TextReading, TextRow, read_text_rows
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.predictions import PredictionSource, in_chunks
+from keras_seq.tasks.base.predictor import Predictor
+from keras_seq.tasks.classify.calibration import to_probabilities
+from keras_seq.tasks.classify.graphs import Graphs, Scores
 from keras_seq.tasks.classify.labels import Classes
-from keras_seq.tasks.classify.model import SUBWORDS, TextClassifier
-from keras_seq.tasks.classify.ngrams import Grams, Linear
-from keras_seq.tasks.classify.report import Report
-from keras_seq.tasks.classify.tokens import Encoder, Tokenised, Tokeniser
-from keras_seq.training.grouping import by_length
-from keras_seq.training.model_device import on_model_device
+from keras_seq.tasks.classify.model import BLENDED, NETWORK_ALONE, TextClassifier
+from keras_seq.tasks.classify.report import ClassReport
 
-STEPS_AT_ONCE = 1 << 15
-_CHARACTERS_A_STEP = 5
-_OF_THE_TASK = ("text_column", "label_column", "label_separator", "label_pattern")
+_ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 1 << 20  # of a file
 
 
-class Scores(NamedTuple):
-    logits: Tensor  # the network's
-    margins: Tensor  # the n-grams'
-
-    def blended(self, blend: Tensor) -> Tensor:
-        return blend[0] * self.logits + blend[1] * self.margins + blend[2]
-
-
-@on_model_device
-class Predictor:
+class Classifier(Predictor[LabelledTexts]):
     """`keras_seq.load(run).predict(["A fine film"])`.
 
     Attributes:
         labels: The classes, in the order of the columns of `predict_proba`.
         keras_model: The network itself.
+
+    `evaluate` gives `accuracy`, `macro_f1`, `loss`, `calibration_error` and `network_accuracy`.
     """
 
+    READING = TextReading
+    REMEMBERED = ("text_column", "label_column", "label_separator", "label_pattern")
+
     def __init__(self, keras_model: TextClassifier, options: Mapping[str, Any]) -> None:
-        self.keras_model, design = keras_model, keras_model.design
+        super().__init__(keras_model, options)
+        design = keras_model.design
         self.labels = list(design.labels)
-        self._classes = Classes(self.labels, design.several, design.optional)
-        self._reading = {name: options[name] for name in _OF_THE_TASK}
-        self._tokeniser = Tokeniser(design.sentencepiece, design.normalize_unicode)
-        self._encoder = Encoder(keras_model)
-        numbers = tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)
-        self._network = Inference(partial(keras_model.__call__, training=False), [numbers])
-        tokens = tf.RaggedTensorSpec([None, None], tf.string)
-        self._scores_of = Inference(self._of_tokens, [tokens])
+        self.classes = Classes(self.labels, design.several, design.optional)
+        self.graphs = Graphs(keras_model)
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's label; or a list of its labels, if training had texts with several."""
-        return self._labels_of(self.predict_proba(texts))
+        return self.choose_labels(self.predict_proba(texts))
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """[texts, labels]. With several labels a text, each has a probability of its own."""
+        """[texts, labels]. With several labels per text, a row need not sum to 1."""
         if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):
             raise InputError("Give a list of texts, or one column of them. One text is [text].")
         if not isinstance(texts, Iterable):
@@ -74,60 +57,50 @@ class Predictor:
                 f"{missing.place} is {missing.text}, which is no text and has no label. Leave it "
                 "out, as with dropna()."
             )
-        return self._probabilities(self._scores(list(map(as_text, rows))))
+        return self._calibrate(self.graphs.score_texts(list(map(as_text, rows))))
 
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, float]:
-        """`accuracy`, `macro_f1`, `loss`, `calibration_error` and `network_accuracy`.
-
-        `data` is as for `run`, and so are the options for reading it. Those for columns and labels
-        are the run's unless given.
-        """
-        return self._judged(self._read(data, reading))[0]
-
-    def report(self, data: Any, **reading: Any) -> str:
-        """Each class's precision and recall, the confusions, and the most confident mistakes."""
-        return self._judged(self._read(data, reading))[1].text()
-
-    def _read(self, data: Any, reading: Mapping[str, Any]) -> Labelled:
-        for name in reading:
-            check_choice("The option", name, [field.name for field in fields(Reading)])
-        found = read_labelled(data, Reading(**self._reading | dict(reading)))
-        self._classes.warn_of_unseen(found)
-        return found
-
-    def _judged(
-        self, data: Labelled, scores: Scores | None = None
-    ) -> tuple[dict[str, float], Report]:
-        scores = scores or self._scores(data.texts)
-        whole, alone = (Report(self._classes, data, self._probabilities(scores, x)) for x in (0, 1))
-        return whole.metrics() | {"network_accuracy": alone.accuracy}, whole
-
-    def _labels_of(self, probabilities: np.ndarray) -> list[Any]:
-        found = [
-            [self.labels[x] for x in np.flatnonzero(y)] for y in self._classes.chosen(probabilities)
+    def choose_labels(self, probabilities: np.ndarray) -> list[Any]:
+        """What `predict` gives for these probabilities."""
+        chosen = [
+            [self.labels[column] for column in np.flatnonzero(row)]
+            for row in self.classes.choose(probabilities)
         ]
-        return found if self._classes.several else [label for (label,) in found]
+        return chosen if self.classes.multi_label else [label for (label,) in chosen]
 
-    def _probabilities(self, scores: Scores, blend: int = 0) -> np.ndarray:
-        logits = scores.blended(self.keras_model.blend.numpy()[blend])
-        return calibration.probabilities(logits, self._classes.several) if len(logits) else logits
+    def read(self, data: Any, **reading: Any) -> LabelledTexts:
+        labelled = read_labelled(data, self.reading_options(**reading))
+        self.classes.warn_of_unseen(labelled)
+        return labelled
 
-    def _scores(self, texts: Sequence[str]) -> Scores:
-        texts = self._tokeniser.normalized(texts)  # so that equal texts get equal batches
-        found = np.empty((2, len(texts), len(self.labels)), np.float32)
-        for rows in by_length(np.array(list(map(len, texts))) // _CHARACTERS_A_STEP, STEPS_AT_ONCE):
-            found[:, rows] = self._scores_of(self._tokeniser.tokens([texts[x] for x in rows]))
-        return Scores(*found)
+    def make_report(self, data: LabelledTexts, scores: Scores | None = None) -> ClassReport:
+        scores = scores or self.graphs.score_texts(data.texts)
+        blended, network = (self._calibrate(scores, x) for x in (BLENDED, NETWORK_ALONE))
+        return ClassReport(self.classes, data, blended, network)
 
-    def _of_tokens(self, tokens: tf.RaggedTensor) -> Scores:
-        model, texts = self.keras_model, Tokenised.of(tokens)
-        logits = self._network(self._encoder.padded(texts))
-        if not model.design.ngrams:
-            return Scores(logits, tf.zeros_like(logits))
-        weights = model.ngram_keys, model.ngram_strengths, model.ngram_kernel, model.ngram_bias
-        grams = Grams(model.design.ngrams, model.design.letter_runs)
-        return Scores(logits, Linear(grams, *map(tf.convert_to_tensor, weights)).margins(texts))
+    def predict_file(self, source: PredictionSource, **given: Any) -> Iterator[list[Any]]:
+        """Yield each text's line, its label, that label's probability, and the text."""
+        reading = TextReading(**{"text_column": self.reading_options().text_column, **given})
+        empty, first_empty = 0, ""
+        with source.open() as file:
+            rows = (
+                x._replace(text=as_text(x)) for x in read_text_rows(*file, reading, labelled=False)
+            )
+            for chunk in in_chunks(rows, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE, lambda x: len(x.text)):
+                probabilities = self.predict_proba([row.text for row in chunk])
+                labels = self.choose_labels(probabilities)
+                chosen = map(np.compress, self.classes.choose(probabilities), probabilities)
+                for row, label, values in zip(chunk, labels, chosen, strict=True):
+                    if not row.text.strip():
+                        empty, first_empty = empty + 1, first_empty or row.place
+                        yield [row.number, None, None, row.text]
+                        continue
+                    rounded = [round(value, 4) for value in values.tolist()]
+                    probability = rounded if self.classes.multi_label else rounded[0]
+                    yield [row.number, label, probability, row.text]
+        if empty:
+            message = f"Rows without a text get no label: {empty:,}, first at {first_empty}."
+            warnings.warn(message, stacklevel=2)
 
-
-def load(folder: RunFolder, record: Record) -> Predictor:
-    return Predictor(saved.load_model(folder.model), record.options)
+    def _calibrate(self, scores: Scores, blend: int = BLENDED) -> np.ndarray:
+        logits = scores.combine(self.keras_model.blend.numpy()[blend])
+        return to_probabilities(logits, self.classes.multi_label) if len(logits) else logits

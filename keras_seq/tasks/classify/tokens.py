@@ -1,8 +1,8 @@
-"""Texts as tokens, and tokens as the network's input, by the code that an export also runs."""
+"""Turns texts into tokens. An export runs this code too."""
 
 import base64
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -10,108 +10,100 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.data.unicode import composed
-from keras_seq.embeddings import prose
-from keras_seq.embeddings.lookup import Lookup, find
+from keras_seq.data.text.unicode import to_nfc
+from keras_seq.embeddings import normalization, word_tokenizer
+from keras_seq.embeddings.lookup import find
 from keras_seq.embeddings.pieces import Pieces
-from keras_seq.embeddings.subwords import some_runs
-from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS, TextClassifier
+from keras_seq.embeddings.subwords import hash_subwords
+from keras_seq.tasks.base.predictions import in_chunks
+from keras_seq.tasks.classify.model import SUBWORDS
 
 _CHARACTERS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Tokenised:
-    words: Tensor  # the distinct ones
-    numbers: tf.RaggedTensor  # [texts, tokens], into `words`
+class TokenizedTexts:
+    """Each distinct word is stored once, so that it is hashed and looked up only once."""
+
+    words: Tensor
+    ids: tf.RaggedTensor  # [texts, tokens], into `words`
 
     @classmethod
-    def of(cls, tokens: tf.RaggedTensor) -> "Tokenised":
-        words, numbers = tf.unique(tokens.values)
-        return cls(words, tokens.with_values(numbers))
+    def from_tokens(cls, tokens: tf.RaggedTensor) -> "TokenizedTexts":
+        words, ids = tf.unique(tokens.values)
+        return cls(words, tokens.with_values(ids))
 
     @property
     def lengths(self) -> np.ndarray:
-        return self.numbers.row_lengths().numpy()
+        return self.ids.row_lengths().numpy()
 
-    def part(self, rows: np.ndarray) -> "Tokenised":
-        found = Tokenised.of(tf.gather(self.numbers, rows))
-        return Tokenised(tf.gather(self.words, found.words), found.numbers)
+    def select(self, rows: np.ndarray) -> "TokenizedTexts":
+        selected = TokenizedTexts.from_tokens(tf.gather(self.ids, rows))
+        return TokenizedTexts(tf.gather(self.words, selected.words), selected.ids)
 
-    def storable_words(self) -> Tensor:
-        """All but the numbers and codes that only one text has, whose hashes could be inverted."""
+    def find_storable_words(self) -> Tensor:
+        """The words, except those with digits that only one text has.
+
+        Such a word may be private, as a card number is, and its hash could be reversed.
+        """
         size = tf.size(self.words, tf.int64)
-        pairs = self.numbers.value_rowids() * size + tf.cast(self.numbers.values, tf.int64)
+        pairs = self.ids.value_rowids() * size + tf.cast(self.ids.values, tf.int64)
         texts = np.bincount(tf.unique(pairs).y % tf.maximum(size, 1), minlength=int(size))
         return self.words[(texts > 1) | ~tf.strings.regex_full_match(self.words, r".*\pN.*")]
 
-    def shortened(self, most: int) -> tf.RaggedTensor:
-        """`numbers`, without the middle of each text that has more than `most`."""
-        lengths = self.numbers.row_lengths()
-        places = tf.ragged.range(lengths).values
-        left = tf.gather(lengths, self.numbers.value_rowids()) - places
-        kept = (places < most - most // 2) | (left <= most // 2)
-        values = tf.boolean_mask(self.numbers.values, kept)
-        return tf.RaggedTensor.from_row_lengths(values, tf.minimum(lengths, most), validate=False)
+    def truncate(self, max_length: int) -> tf.RaggedTensor:
+        """`ids`, without the middle of each text that is longer than `max_length`."""
+        lengths = self.ids.row_lengths()
+        positions = tf.ragged.range(lengths).values
+        remaining = tf.gather(lengths, self.ids.value_rowids()) - positions
+        kept = (positions < max_length - max_length // 2) | (remaining <= max_length // 2)
+        return tf.RaggedTensor.from_row_lengths(
+            tf.boolean_mask(self.ids.values, kept), tf.minimum(lengths, max_length), validate=False
+        )
 
 
-class Tokeniser:
+class Tokenizer:
     def __init__(self, sentencepiece: str, normalize_unicode: bool) -> None:
+        """`sentencepiece` is a model in Base64, or empty for the prose tokenizer."""
         self._normalize_unicode = normalize_unicode
-        self.pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
+        self._pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
 
-    def normalized(self, texts: Sequence[str]) -> Sequence[str]:
-        return list(map(composed, texts)) if self._normalize_unicode else texts
+    def __call__(self, texts: Sequence[str]) -> TokenizedTexts:
+        """Any number of texts, in bounded memory."""
+        word_ids: dict[bytes, int] = defaultdict(count().__next__)
+        parts = []
+        for chunk in in_chunks(texts, len(texts), _CHARACTERS_AT_ONCE, lambda text: len(text) + 1):
+            part = TokenizedTexts.from_tokens(self.tokenize(chunk))
+            ids = np.fromiter(map(word_ids.__getitem__, part.words.numpy()), np.int32)
+            parts.append(part.ids.with_values(ids[part.ids.values]))
+        return TokenizedTexts(tf.constant(list(word_ids), tf.string), tf.concat(parts, axis=0))
 
-    def tokens(self, texts: Sequence[str]) -> tf.RaggedTensor:
-        texts = self.normalized(texts)
-        if self.pieces:
-            return self.pieces.tokens(texts)
-        return prose.tokens(tf.constant(texts, tf.string))
+    def normalize(self, texts: Sequence[str]) -> Sequence[str]:
+        return list(map(to_nfc, texts)) if self._normalize_unicode else texts
 
-    def spaced(self, text: str) -> str:
-        """With blanks between the tokens of each line."""
-        lines = tf.strings.reduce_join(self.tokens(text.split("\n")), axis=1, separator=" ")
+    def tokenize(self, texts: Sequence[str]) -> tf.RaggedTensor:
+        texts = self.normalize(texts)
+        if self._pieces:
+            return self._pieces.tokenize(texts)
+        return word_tokenizer.tokenize(tf.constant(texts, tf.string))
+
+    def tokenize_in_graph(self, texts: Tensor) -> tf.RaggedTensor:
+        """The same tokens from stock ops, for an export."""
+        if self._normalize_unicode:
+            texts = normalization.normalize_nfc(texts)
+        return (
+            self._pieces.tokenize_in_graph(texts)
+            if self._pieces
+            else word_tokenizer.tokenize(texts)
+        )
+
+    def separate_tokens(self, text: str) -> str:
+        """Put spaces between the tokens of each line."""
+        lines = tf.strings.reduce_join(self.tokenize(text.split("\n")), axis=1, separator=" ")
         return b"\n".join(lines.numpy()).decode()
 
-    def __call__(self, texts: Sequence[str]) -> Tokenised:
-        numbers: dict[bytes, int] = defaultdict(count().__next__)
-        parts = []
-        for some in in_parts(texts):
-            found = Tokenised.of(self.tokens(some))
-            overall = np.fromiter(map(numbers.__getitem__, found.words.numpy()), np.int32)
-            parts.append(found.numbers.with_values(overall[found.numbers.values]))
-        return Tokenised(tf.constant(list(numbers), tf.string), tf.concat(parts, axis=0))
 
-
-class Encoder:
-    def __init__(self, model: TextClassifier) -> None:
-        self._model = model
-        self._lookup = Lookup(model.design.vocabulary.split("\0"))
-
-    def rows(self, words: Tensor) -> Tensor:
-        """[words, 1 + SUBWORDS]: what the network takes for each word."""
-        own = FIRST_WORD + self._lookup(words)  # and so UNKNOWN for -1
-        return tf.concat([own[:, None], subword_rows(self._model.subword_keys.value, words)], 1)
-
-    def padded(self, texts: Tokenised) -> Tensor:
-        numbers = texts.shortened(self._model.design.max_tokens)
-        padded = numbers.with_values(tf.gather(self.rows(texts.words), numbers.values)).to_tensor()
-        # One step at least, also if every text is empty.
-        padded = tf.pad(padded, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(padded)[1])], [0, 0]])
-        return tf.ensure_shape(padded, [None, None, 1 + SUBWORDS])
-
-
-def subword_rows(keys: Tensor, words: Tensor) -> Tensor:
-    """Row 0 is any unknown subword."""
-    runs = tf.reshape(some_runs(words, SUBWORDS), [-1])
-    return 1 + tf.reshape(find(keys, runs), [-1, SUBWORDS])
-
-
-def in_parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = size = 0
-    for stop, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= _CHARACTERS_AT_ONCE or stop == len(texts):
-            yield texts[start:stop]
-            start, size = stop, 0
+def find_subword_rows(keys: Tensor, words: Tensor) -> Tensor:
+    """[words, SUBWORDS]. Row 0 stands for any unknown subword."""
+    subwords = tf.reshape(hash_subwords(words, SUBWORDS), [-1])
+    return 1 + tf.reshape(find(keys, subwords), [-1, SUBWORDS])

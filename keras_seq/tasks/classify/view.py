@@ -1,21 +1,20 @@
 """A classifier's routes under `keras-seq serve`."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from keras_seq.data.labelled import Label
+from keras_seq.data.text.labelled import Label
+from keras_seq.tasks.base.view import Routes, View
+from keras_seq.tasks.classify.predictor import Classifier
 
-if TYPE_CHECKING:
-    from keras_seq.tasks.classify.predictor import Predictor
-
-MOST_CHARACTERS = 100_000
+MAX_CHARACTERS = 100_000
 
 
 class Text(BaseModel, strict=True, extra="forbid"):
-    text: str = Field(max_length=MOST_CHARACTERS, description="The text to classify.")
+    text: str = Field(max_length=MAX_CHARACTERS, description="The text to classify.")
     n: int = Field(10, ge=1, le=5000, description="The most classes to give.")
 
 
@@ -31,20 +30,21 @@ class Classification(BaseModel):
     classes: list[Class] = Field(description="The likeliest first.")
 
 
-class View:
-    def __init__(self, predictor: "Predictor") -> None:
-        self._predictor = predictor
-        self.facts = {"labels": predictor.labels}
+class ClassifierView(View[Classifier]):
+    script = Path(__file__).with_suffix(".js")
 
-    def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
+    def facts(self) -> dict[str, Any]:
+        return {"labels": self.predictor.labels}
+
+    def routes(self) -> Routes:
         return {self.classify: Text(text="What a fine day it is!", n=3)}
 
     def classify(self, request: Text) -> Classification:
         """A text's labels, and the probabilities of its likeliest classes."""
-        found = self._predictor.predict_proba([request.text])
-        (chosen,), labels = self._predictor._labels_of(found), self._predictor.labels
-        likeliest = np.argsort(-found[0], kind="stable")[: request.n]
+        probabilities = self.predictor.predict_proba([request.text])
+        (chosen,), labels = self.predictor.choose_labels(probabilities), self.predictor.labels
+        ranking = np.argsort(-probabilities[0], kind="stable")[: request.n]
         return Classification(
             labels=chosen if isinstance(chosen, list) else [chosen],
-            classes=[Class(label=labels[x], probability=float(found[0, x])) for x in likeliest],
+            classes=[Class(label=labels[x], probability=probabilities.item(x)) for x in ranking],
         )

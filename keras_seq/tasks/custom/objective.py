@@ -1,4 +1,4 @@
-"""Turns a Keras loss into one loss a step or a sequence, with an accuracy where it has one."""
+"""Wraps a Keras loss to give one value per timestep or sequence, and a matching accuracy."""
 
 from typing import Any
 
@@ -40,15 +40,15 @@ class Objective:
         return self._name.startswith("sparse_")
 
     def __call__(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        return self._function(*self._aligned(targets, outputs))
+        return self._function(*self._align(targets, outputs))
 
     def accuracy(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        targets, outputs = self._aligned(targets, outputs)
+        targets, outputs = self._align(targets, outputs)
         if getattr(self.keras_loss, "from_logits", False) and self._name == "binary_crossentropy":
             outputs = tf.sigmoid(outputs)
         return _ACCURACIES[self._name](targets, outputs)
 
-    def _aligned(self, targets: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
+    def _align(self, targets: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
         if outputs.dtype != tf.float32:
             outputs = tf.cast(outputs, tf.float32)
         targets = tf.cast(targets, tf.float32)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from keras_seq.tasks.options import check_fractions
-from keras_seq.tasks.training_options import TrainingOptions
+from keras_seq.tasks.base.options import check_fractions
+from keras_seq.tasks.base.training_options import TruncationOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(TrainingOptions):
+class Options(TruncationOptions):
     """Train a Keras model of one's own on sequences."""
 
     loss: str | Callable[..., Any] | None = None

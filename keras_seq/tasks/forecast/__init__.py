@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.forecast.options import Options
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.forecast.task import Forecast
 
 __all__ = ["Options", "run"]
 
@@ -15,19 +16,5 @@ def run(data: Any, **options: Any) -> Result:
         data: A table of readings at regular times, as a file, an array or a DataFrame. It may hold
             many series.
         **options: The fields of `Options`.
-
-    Raises:
-        InputError: The data, an option or `out` cannot be used. Nothing has been written.
-        DivergedError: The loss was not finite. The run holds the last good weights.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
-    from keras_seq.tasks.forecast.inputs import read_inputs
-    from keras_seq.tasks.running import Run
-
-    with Run("forecast", Options, options) as started:
-        inputs = read_inputs(data, started.options)
-        started.use_data(inputs.fingerprints)
-        hardware = started.hardware()
-        from keras_seq.tasks.forecast.planning import plan
-
-        return started.execute(plan(inputs, started.options, hardware))
+    return Forecast().run(data, **options)

@@ -1,99 +1,108 @@
-"""Rolling backtests: a forecast from each origin in a part, beside what then came."""
+"""Rolling backtests: a forecast from each origin in a part, beside the true values.
+
+An origin is the last row that a forecast has read.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from keras_seq.tasks.forecast import intervals
-from keras_seq.tasks.forecast.series import Naive, Series, following
-from keras_seq.tasks.forecast.stream import Forecast, Stream, left_padded
+from keras_seq.tasks.forecast.graphs import Graphs, Outputs, pad_left
+from keras_seq.tasks.forecast.series import BASELINES, NaiveForecaster, Part, gather_future
 
 MODEL = "model"
-BASELINES = "last_value", "seasonal_naive", "ridge_window"
-_MOST_FORECASTS = 100_000_000
-_MOST_RECURSIVE, _RECURSIVE_AT_ONCE = 500, 128  # origins in a series
+METHODS = MODEL, *BASELINES
+_MAX_FORECASTS = 100_000_000
+_MAX_RECURSIVE_ORIGINS = 500  # in one series
+_RECURSIVE_BATCH_SIZE = 128
 
 
-class Trials(NamedTuple):
-    """Of one series. The arrays are [origins, targets, horizon]."""
+class BacktestChunk(NamedTuple):
+    """Some origins of one series. The other arrays are [origins, targets, horizon]."""
 
     series: int
-    origins: np.ndarray  # the last step read
+    origins: np.ndarray
     truth: np.ndarray  # NaN where it is missing, or the target had no reading yet
-    forecasts: dict[str, np.ndarray]
-    units: np.ndarray  # of the interval
+    forecasts: dict[str, np.ndarray]  # by method
+    scales: np.ndarray  # from `intervals.compute_scales`
 
 
-def usual_stride(
-    stream: Stream, series: Sequence[Series], part: str, most: int = _MOST_FORECASTS
-) -> int:
-    """1, unless that would take long. It never keeps step with the season."""
-    design, sizes = stream.design, [len(one.parts[part]) for one in series]
-    stride = sum(sizes) * len(design.targets) * design.horizon / most
-    if design.block < design.horizon:
-        stride = max(stride, max(sizes) / _MOST_RECURSIVE)
-    whole = max(1, math.ceil(stride))
-    while math.gcd(whole, design.season) > 1:
-        whole += 1
-    return whole
+def choose_stride(graphs: Graphs, part: Part, max_forecasts: int = _MAX_FORECASTS) -> int:
+    """1, unless that would take long. It is coprime with the season, to visit all its phases."""
+    design = graphs.design
+    needed = len(part) * len(design.target_indices) * design.horizon / max_forecasts
+    if design.output_length < design.horizon:
+        needed = max(needed, max(map(len, part.rows)) / _MAX_RECURSIVE_ORIGINS)
+    stride = max(1, math.ceil(needed))
+    while math.gcd(stride, design.season) > 1:
+        stride += 1
+    return stride
 
 
-def backtest(stream: Stream, series: Sequence[Series], part: str, stride: int) -> Iterator[Trials]:
-    """Every `stride`th origin whose horizon lies in the part, or else the one before the part."""
-    design = stream.design
-    chosen = [index for index, one in enumerate(series) if one.parts[part]]
-    for some, at_once in stream.groups([series[index].parts[part].stop for index in chosen]):
-        numbers = [chosen[index] for index in some]
-        parts = [series[number].parts[part] for number in numbers]
-        values = [series[x].values[: y.stop] for x, y in zip(numbers, parts, strict=True)]
-        readings = left_padded(values)
-        shifts = [readings.shape[1] - len(one) for one in values]
-        wanted = np.zeros(readings.shape[:2], bool)
-        for row, steps, shift in zip(wanted, parts, shifts, strict=True):
-            last = max(steps.stop - design.horizon, steps.start) - 1
-            row[shift + np.arange(last, steps.start - 2, -stride)] = True
-        targets = [one[:, design.targets] for one in values]
-        naive = [Naive(one, design.season) for one in targets]
-        each = _recursive if design.block < design.horizon else _direct
-        for rows, times, made in each(stream, readings, wanted, at_once):
-            units = intervals.units(stream.model, made, design.horizon).numpy()
-            for row in np.unique(rows):
-                own, origins = rows == row, times[rows == row] - shifts[row]
-                truth = following(targets[row], origins, design.horizon)
-                truth[made.seen[own] == 0] = np.nan
-                found = (
-                    made.mean[own],
-                    *naive[row].forecasts(origins, design.horizon),
-                    made.window[own],
-                )
-                forecasts = dict(zip((MODEL, *BASELINES), found, strict=True))
-                yield Trials(numbers[row], origins, truth, forecasts, units[own])
+def backtest(graphs: Graphs, part: Part, stride: int) -> Iterator[BacktestChunk]:
+    """Forecast from every `stride`th origin whose horizon lies in the part.
+
+    Where a series has fewer rows in the part than the horizon, its origin is the row before them.
+    """
+    design, scored, histories = graphs.design, part.rows, part.values_with_history
+    forecast_at = _forecast_recursive if design.output_length < design.horizon else _forecast_direct
+    present = np.flatnonzero(list(map(len, scored)))
+    for group, chunk_length in graphs.group_series([len(histories[x]) for x in present]):
+        numbers = present[group].tolist()
+        readings = pad_left([histories[number] for number in numbers])
+        paddings = [readings.shape[1] - len(histories[number]) for number in numbers]
+        is_origin = np.zeros(readings.shape[:2], bool)
+        for marks, number, padding in zip(is_origin, numbers, paddings, strict=True):
+            first = scored[number].start - 1
+            last = max(scored[number].stop - design.horizon - 1, first)
+            marks[padding + np.arange(last, first - 1, -stride)] = True
+        targets = [histories[number][:, design.target_indices] for number in numbers]
+        naive = [NaiveForecaster(values, design.season) for values in targets]
+
+        for members, times, outputs in forecast_at(graphs, readings, is_origin, chunk_length):
+            scales = intervals.compute_scales(graphs.model, outputs, design.horizon).numpy()
+            for member in np.unique(members):
+                own = members == member
+                origins = times[own] - paddings[member]
+                truth = gather_future(targets[member], origins, design.horizon)
+                truth[outputs.seen[own] == 0] = np.nan
+                baselines = *naive[member].forecast(origins, design.horizon), outputs.ridge[own]
+                forecasts = dict(zip(METHODS, (outputs.mean[own], *baselines), strict=True))
+                yield BacktestChunk(numbers[member], origins, truth, forecasts, scales[own])
 
 
-_Made = Iterator[tuple[np.ndarray, np.ndarray, Forecast]]  # the row and the time of each forecast
+# Batches of forecasts, with each one's index in the group of series and its time.
+_Batches = Iterator[tuple[np.ndarray, np.ndarray, Outputs]]
 
 
-def _direct(stream: Stream, readings: np.ndarray, wanted: np.ndarray, at_once: int) -> _Made:
-    state = stream.start(len(readings))
-    for start in range(0, np.flatnonzero(wanted.any(axis=0))[-1] + 1, at_once):
-        made, state = stream.advance(readings[:, start : start + at_once], state)
-        rows, times = wanted[:, start : start + at_once].nonzero()
-        if len(rows):
-            yield rows, start + times, Forecast(*(x.numpy()[rows, :, times] for x in made))
+def _forecast_direct(
+    graphs: Graphs, readings: np.ndarray, is_origin: np.ndarray, chunk_length: int
+) -> _Batches:
+    state = graphs.initial_state(len(readings))
+    for start in range(0, np.flatnonzero(is_origin.any(axis=0))[-1] + 1, chunk_length):
+        outputs, state = graphs.advance(readings[:, start : start + chunk_length], state)
+        members, times = is_origin[:, start : start + chunk_length].nonzero()
+        if len(members):
+            yield members, start + times, Outputs(*(x.numpy()[members, :, times] for x in outputs))
 
 
-def _recursive(stream: Stream, readings: np.ndarray, wanted: np.ndarray, at_once: int) -> _Made:
-    """The states at many origins run free together."""
-    state, start, waiting = stream.start(len(readings)), 0, []
-    times = np.flatnonzero(wanted.any(axis=0)).tolist()
+def _forecast_recursive(
+    graphs: Graphs, readings: np.ndarray, is_origin: np.ndarray, chunk_length: int
+) -> _Batches:
+    """Collects the states at many origins, and rolls them forward as one batch."""
+    state, start, pending = graphs.initial_state(len(readings)), 0, []
+    times = np.flatnonzero(is_origin.any(axis=0)).tolist()
+    batch_size = min(chunk_length, _RECURSIVE_BATCH_SIZE)
     for time in times:
-        made, state = stream.read(readings[:, start : time + 1], state)
-        start, rows = time + 1, wanted[:, time].nonzero()[0]
-        waiting.append([rows, 0 * rows + time, *(x.numpy()[rows] for x in (state, *made))])
-        if sum(len(x[0]) for x in waiting) >= min(at_once, _RECURSIVE_AT_ONCE) or time == times[-1]:
-            rows, origins, states, first, *rest = map(np.concatenate, zip(*waiting, strict=True))
-            means = stream.ahead(first, states, stream.design.horizon).numpy()
-            yield rows, origins, Forecast(means, *rest)
-            waiting = []
+        outputs, state = graphs.read(readings[:, start : time + 1], state)
+        start, members = time + 1, is_origin[:, time].nonzero()[0]
+        arrays = (x.numpy()[members] for x in (state, *outputs))
+        pending.append([members, np.full_like(members, time), *arrays])
+        if sum(len(x[0]) for x in pending) >= batch_size or time == times[-1]:
+            members, origins, states, first, *rest = map(np.concatenate, zip(*pending, strict=True))
+            means = graphs.roll_out(first, states, graphs.design.horizon).numpy()
+            yield members, origins, Outputs(means, *rest)
+            pending = []

@@ -1,95 +1,95 @@
-"""What a user leaves unset, from the cell and the training steps."""
+"""What a user leaves unset, from the cell and the training rows."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.presets import SMALL_ORTHOGONAL, Preset
 from keras_seq.tasks.forecast import seasons
-from keras_seq.tasks.forecast.inputs import Inputs
+from keras_seq.tasks.forecast.data import SeriesSplits
 from keras_seq.tasks.forecast.options import Options
-from keras_seq.tasks.recurrent_options import CALM
 from keras_seq.training.devices import Hardware
 
-_MOST_JOINT, _MOST_WINDOW = 4, 1100
+_MAX_JOINT_TARGETS, _MAX_WINDOW = 4, 1100
 
 
-@dataclass(frozen=True)
-class Tuned:
+@dataclass(frozen=True, kw_only=True)
+class ForecastPreset(Preset):
     units: int = 64
     learning_rate: float = 0.005
     dropout: float = 0.1
     weight_decay: float = 0.1
-    cell_options: dict[str, Any] = field(default_factory=dict)
 
 
-TUNED = {
-    "lstm": Tuned(),
-    "gru": Tuned(),
-    "elman": Tuned(128, 0.003, cell_options={"recurrent_initializer": CALM}),
-    "jordan": Tuned(96, 0.003),
-    "window": Tuned(128, 0.003, cell_options={"window": 32, "features": 8}),
-    "reservoir": Tuned(500, dropout=0.0, cell_options={"input_scale": 0.5, "bias_scale": 0.5}),
+PRESETS = {
+    "own": ForecastPreset(),
+    "lstm": ForecastPreset(),
+    "gru": ForecastPreset(),
+    "elman": ForecastPreset(
+        units=128, learning_rate=0.003, cell_options={"recurrent_initializer": SMALL_ORTHOGONAL}
+    ),
+    "jordan": ForecastPreset(units=96, learning_rate=0.003),
+    "window": ForecastPreset(
+        units=128, learning_rate=0.003, cell_options={"window": 32, "features": 8}
+    ),
+    "reservoir": ForecastPreset(
+        units=500, dropout=0.0, cell_options={"input_scale": 0.5, "bias_scale": 0.5}
+    ),
 }
 
 
-def from_readings(inputs: Inputs, options: Options) -> tuple[Options, list[int]]:
-    """With the season and the scaling, and beside them the windows worth trying."""
-    places, horizon = inputs.schema.places, inputs.horizon
-    parts = [one.values[: one.parts["train"].stop, places] for one in inputs.series]
-    lines = seasons.sampled(parts)
-    periods = seasons.periods(lines, inputs.schema.clock.seasons)
-    options = options.filled(
-        horizon=horizon,
-        season=seasons.season(lines, periods, horizon),
-        scaling="global" if seasons.steady(parts) else "local",
-        joint=len(places) <= _MOST_JOINT,
+def fill_data_defaults(data: SeriesSplits, options: Options) -> tuple[Options, list[int]]:
+    """The options with the season and the scaling, and the sizes of ridge window to try."""
+    targets = data.schema.target_indices
+    training = [values[:, targets] for values in data.train.values]
+    sample = seasons.sample_targets(training)
+    periods = seasons.find_periods(sample, data.schema.clock.seasons)
+    options = options.with_defaults(
+        horizon=data.horizon,
+        season=seasons.choose_season(sample, periods, data.horizon),
+        scaling="global" if seasons.is_stationary(training) else "local",
+        joint=len(targets) <= _MAX_JOINT_TARGETS,
     )
-    season = options.season or 1
-    if season >= max(map(len, parts)):
+    season, lengths = options.season or 1, np.array(list(map(len, training)))
+    if season >= lengths.max():
         raise InputError(
-            f"season={season} is no shorter than the {max(map(len, parts)):,} training steps. "
-            "Count it in steps, or leave it out."
+            f"season={season} is no shorter than the {lengths.max():,} training rows. Count it in "
+            "rows, or leave it out."
         )
-    room = np.array(list(map(len, parts))) - horizon
-    if options.window:
-        if options.window > room.max():
-            raise InputError(
-                f"window={options.window} and horizon={horizon} do not fit in the "
-                f"{room.max() + horizon:,} training steps. Lower window, or leave it out."
-            )
-        return options, [options.window]
-    # Two more than whole seasons, which shows the change at this time in each of them.
-    seasonal = {turns * x + 2 for x in (*periods, season) for turns in (1, 2, 3)}
+    if not options.window:
+        return options, _list_windows(lengths - data.horizon, periods, season)
+    if options.window + data.horizon > lengths.max():
+        raise InputError(
+            f"window={options.window} and horizon={data.horizon} do not fit in the "
+            f"{lengths.max():,} training rows. Lower window, or leave it out."
+        )
+    return options, [options.window]
+
+
+def _list_windows(lengths: np.ndarray, periods: list[int], season: int) -> list[int]:
+    """`lengths` are those of the training series, less the horizon."""
+    # With two rows more than whole seasons, a window sees the change at this point of each season.
+    seasonal = {count * period + 2 for period in (*periods, season) for count in (1, 2, 3)}
     windows = sorted(seasonal | {2**power for power in range(2, 10)})
 
-    def fits(window: int) -> bool:
-        """A validation is too short to catch a window that has learned few origins by heart."""
+    def has_enough_examples(window: int) -> bool:
+        """The validation rows are too few to show reliably that a window overfits."""
         needed = window / 2 if window == season + 2 else 2 * window
-        return window <= _MOST_WINDOW and np.maximum(room - window + 1, 0).sum() >= needed
+        return window <= _MAX_WINDOW and np.maximum(lengths - window + 1, 0).sum() >= needed
 
-    return options, [2, *filter(fits, windows)]
+    return [2, *filter(has_enough_examples, windows)]
 
 
-def filled(options: Options, rows: list[int], hardware: Hardware) -> Options:
-    """`rows` has the training steps of each row of the network."""
-    own = Tuned() if callable(options.cell) else TUNED[options.cell or "gru"]
-    options = options.with_readout((options.units or own.units) * (options.layers or 1), {})
-    closed_form = options.readout == "ridge"
-    options = options.with_cell_options(own.cell_options, hardware.gpu)
-    options = options.filled(
-        cell="gru",
-        units=own.units,
-        layers=1,
-        feedback=False,
-        precision="float32",
-        truncation=int(min(64, max(rows))),
-        batch_size=hardware.divisible(8 if closed_form else 32),
-        learning_rate=own.learning_rate,
-        weight_decay=own.weight_decay,
-        dropout=own.dropout,
+def fill_training_defaults(data: SeriesSplits, options: Options, hardware: Hardware) -> Options:
+    preset = options.preset(PRESETS)
+    options = options.with_readout((options.units or preset.units) * (options.layers or 1), {})
+    ridge = options.readout == "ridge"
+    options = options.with_preset(preset, hardware.gpu).with_defaults(
+        truncation=min(64, max(map(len, data.train.values))),
+        batch_size=hardware.round_batch_size(8 if ridge else 32),
     )
-    if not options.has_budget and not closed_form:
-        options = replace(options, steps=int(np.clip(6 * sum(rows) ** 0.5, 200, 10_000)))
+    if not options.has_budget and not ridge:
+        rows = len(data.train) * (1 if options.joint else len(data.schema.targets))
+        options = replace(options, steps=int(np.clip(6 * rows**0.5, 200, 10_000)))
     return options

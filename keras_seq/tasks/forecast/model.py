@@ -1,7 +1,7 @@
 """A forecaster's weights: the ridge window, the network that corrects it, and the intervals."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -9,106 +9,104 @@ from keras import ops
 
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell
-from keras_seq.cells.dropout import draw_mask
-from keras_seq.layers.recurrent import Recurrent
 from keras_seq.layers.ridge_readout import RidgeReadout
+from keras_seq.tasks.base.model import TaskModel, apply_dropout, make_stack
 
-LEVELS = 201  # quantiles of the error, evenly from 0 to 1
-_MOST_OUTLINE, _KNOTS = 8, 4
-_LEAST_REACH = 48
+NUM_QUANTILES = 201  # of the error, at even levels from 0 to 1
+_MAX_POOLED_LENGTH, _KNOTS = 8, 4
+_MIN_HISTORY_LENGTH = 48
 
 
 class Design(NamedTuple):
-    schema: dict[str, Any]  # as `Schema.stored` gives it
-    means: list[float]  # these five have a value for each column, from the training steps
-    deviations: list[float]
-    moves: list[float]  # the mean size of a change from one step to the next
-    floored: list[bool]  # it rests on zero
-    positive: list[bool]  # it is always above zero, so its moves likely grow with its level
+    """The model's config. The lists have a value for each column, from the training rows."""
+
+    schema: dict[str, Any]  # from `Schema.get_config`
+    means: list[float]
+    deviations: list[float]  # standard deviations
+    moves: list[float]  # the mean absolute change from one row to the next
+    floored: list[bool]  # it is often zero and never below, so forecasts are clipped at zero
+    positive: list[bool]  # it is always above zero, so its changes likely grow with its level
     horizon: int
     season: int
-    window: int
-    recursive: bool
-    local: bool
-    joint: bool
-    closed_form: bool
-    washout: int  # the steps after which the network's correction counts
+    window: int  # the readings that the ridge window uses
+    recursive: bool  # strategy="recursive"
+    local: bool  # scaling="local"
+    joint: bool  # all targets of a series are one sequence for the network
+    closed_form: bool  # readout="ridge"
+    washout: int  # the first rows of a series, in which the network's correction is not used
     coverage: float
     dropout: float
 
     @property
-    def block(self) -> int:
-        """The steps that the network forecasts at once."""
+    def output_length(self) -> int:
+        """The periods that the network forecasts at once."""
         return 1 if self.recursive else self.horizon
 
     @property
-    def reach(self) -> int:
+    def history_length(self) -> int:
         """The readings that the state holds, and that the local scale is taken from."""
-        return max(self.window, _LEAST_REACH)
+        return max(self.window, _MIN_HISTORY_LENGTH)
 
     @property
-    def targets(self) -> list[int]:
-        """Their places among the columns."""
+    def target_indices(self) -> list[int]:
         return [self.schema["columns"].index(name) for name in self.schema["targets"]]
 
     @property
     def covariates(self) -> dict[int, int]:
-        """By place, each one's number of categories, or 0 if it holds numbers."""
+        """From each one's column index to its number of categories, or to 0 if it is numeric."""
         schema = self.schema
         return {
-            place: len(schema["categories"].get(name, ()))
-            for place, name in enumerate(schema["columns"])
+            index: len(schema["categories"].get(name, ()))
+            for index, name in enumerate(schema["columns"])
             if name not in schema["targets"]
         }
 
     @property
-    def group(self) -> int:
-        """The targets in one row of the network's batch."""
-        return len(self.targets) if self.joint else 1
+    def targets_per_sequence(self) -> int:
+        """A sequence is one entry of the network's batch."""
+        return len(self.target_indices) if self.joint else 1
 
     @property
-    def rows(self) -> int:
-        """Of the network's batch, for each series."""
-        return len(self.targets) // self.group
+    def sequences_per_series(self) -> int:
+        return len(self.target_indices) // self.targets_per_sequence
 
     @property
-    def directions(self) -> int:
-        """The ways in which the network can move a forecast. See `front.Described`."""
-        return 1 if self.closed_form or self.block == 1 else 4
+    def num_directions(self) -> int:
+        """The basis vectors along which the network corrects a forecast. See `preprocessing`."""
+        return 1 if self.closed_form or self.output_length == 1 else 4
 
     @property
-    def outline(self) -> int:
-        """The parts of the ridge window's forecast whose means the network is shown."""
-        return min(self.block, _MOST_OUTLINE)
+    def pooled_length(self) -> int:
+        """The network sees the ridge window's forecast averaged into this many bins."""
+        return min(self.output_length, _MAX_POOLED_LENGTH)
 
     @property
-    def drivers(self) -> int:
-        """The leading features, which are all that a reservoir hears."""
+    def reservoir_width(self) -> int:
+        """The first features, which are all that the cell gets under a ridge readout."""
         covariates = sum(count or 2 for count in self.covariates.values())
-        return self.group + covariates + self.rows * (self.rows > 1)
+        one_hot = self.sequences_per_series if self.sequences_per_series > 1 else 0
+        return self.targets_per_sequence + covariates + one_hot
 
     @property
     def width(self) -> int:
-        return self.drivers + self.group * (3 + self.outline)
+        """The number of features."""
+        return self.reservoir_width + self.targets_per_sequence * (3 + self.pooled_length)
 
 
 @keras.saving.register_keras_serializable("keras_seq")
-class ForecastModel(keras.Model):
-    """Features [rows, time, width] to the outputs that `corrections` takes.
+class ForecastModel(TaskModel):
+    """Features [sequences, time, width] to the outputs that `compute_corrections` takes.
 
-    `front` makes the features from raw readings, with the ridge window that is kept here.
+    `preprocess` makes the features from raw readings, with the ridge window that is kept here.
     """
 
+    design: Design
+
     def __init__(self, design: dict[str, Any], cells: Sequence[Cell], **kwargs: Any) -> None:
-        kwargs.setdefault("name", "forecaster")
-        super().__init__(**kwargs)
-        object.__setattr__(self, "design", Design(**design))  # out of Keras's tracking
-        self.design: Design
-        self.recurrent = [
-            Recurrent(cell, name=f"layer_{index}", return_sequences=True, zero_output_for_mask=True)
-            for index, cell in enumerate(cells, 1)
-        ]
-        outputs = self.design.group * (self.design.block + _KNOTS * (self.design.directions - 1))
+        super().__init__(Design(**design), "forecaster", **kwargs)
+        self.recurrent = make_stack(cells, "layer")
+        per_target = self.design.output_length + _KNOTS * (self.design.num_directions - 1)
+        outputs = self.design.targets_per_sequence * per_target
         self.readout = (
             RidgeReadout(outputs, name="readout")
             if self.design.closed_form
@@ -118,26 +116,29 @@ class ForecastModel(keras.Model):
 
     def build(self, input_shape: Shape) -> None:
         design = self.design
-        widths = [design.drivers if design.closed_form else design.width]
+        widths = [design.reservoir_width if design.closed_form else design.width]
         for layer in self.recurrent:
             layer.build((None, None, widths[-1]))
             widths.append(layer.cell.output_size)
-        seen = design.width + sum(widths[1:]) if design.closed_form else widths[-1]
-        self.readout.build((None, None, seen))
+        readout_width = design.width + sum(widths[1:]) if design.closed_form else widths[-1]
+        self.readout.build((None, None, readout_width))
 
-        def fixed(name: str, *shape: int) -> keras.Variable:
+        def add_fixed(name: str, *shape: int) -> keras.Variable:
             return self.add_weight(
                 shape, "ones", "float64", trainable=False, autocast=False, name=name
             )
 
-        lags, horizon, targets = design.window - 1, design.horizon, len(design.targets)
-        self.window_kernel = fixed("window_kernel", lags, horizon)  # see `ridge_window.Fit`
-        self.whitening = fixed("whitening", lags, lags)
-        self.white_kernel = fixed("white_kernel", lags, horizon)
-        self.widening = fixed("widening", design.window, horizon)
-        self.trust = fixed("trust")  # the share of the correction that validation bears out
-        self.widths = fixed("widths", targets, horizon)  # see `intervals`
-        self.quantiles = fixed("quantiles", targets, LEVELS)
+        lags, horizon, targets = design.window - 1, design.horizon, len(design.target_indices)
+        # The linear model. `RidgeWindow` says what each of these four is.
+        self.window_kernel = add_fixed("window_kernel", lags, horizon)
+        self.whitening = add_fixed("whitening", lags, lags)
+        self.white_kernel = add_fixed("white_kernel", lags, horizon)
+        self.widening = add_fixed("widening", design.window, horizon)
+        # The factor on the network's correction, which is fitted on the validation rows.
+        self.trust = add_fixed("trust")
+        # The mean scaled error by period ahead, and the errors' quantiles. See `intervals`.
+        self.widths = add_fixed("widths", targets, horizon)
+        self.quantiles = add_fixed("quantiles", targets, NUM_QUANTILES)
 
     def call(self, features: Tensor, training: bool = False) -> Tensor:
         return self.readout(self.features(features, training))
@@ -145,42 +146,38 @@ class ForecastModel(keras.Model):
     def features(self, inputs: Tensor, training: bool = False) -> Tensor:
         """What the readout sees. A ridge readout sees the inputs and every layer."""
         design = self.design
-        outputs = [inputs[..., : design.drivers] if design.closed_form else inputs]
+        outputs = [inputs[..., : design.reservoir_width] if design.closed_form else inputs]
         for layer in self.recurrent:
             values = layer(outputs[-1], training=training)
-            if training and design.dropout:
-                shape = ops.shape(values)[0], 1, layer.cell.output_size
-                values *= draw_mask(shape, design.dropout, values.dtype, self.seed_generator)
+            if training:
+                values = apply_dropout(
+                    values, design.dropout, self.seed_generator, same_over_time=True
+                )
             outputs.append(values)
         return ops.concatenate([inputs, *outputs[1:]], -1) if design.closed_form else outputs[-1]
 
-    def corrections(self, outputs: Tensor, directions: Tensor) -> Tensor:
-        """[rows, time, group, block], in the unit of `directions` [..., directions, block].
+    def compute_corrections(self, outputs: Tensor, directions: Tensor) -> Tensor:
+        """The sum of `directions`, [..., num_directions, output_length], weighted by `outputs`.
 
-        The first direction has an output for each step ahead. Each other has a few, which are
-        interpolated: so little freedom cannot learn the training steps by heart.
+        The first direction has a weight for each period ahead. Each of the others has only a few
+        knots, between which its weight is interpolated, so that it cannot overfit.
+
+        Returns:
+            [sequences, time, targets_per_sequence, output_length]
         """
-        design, (rows, time, _) = self.design, ops.shape(outputs)
-        outputs = ops.reshape(
-            outputs, (rows, time, design.group, self.readout.units // design.group)
-        )
+        sequences, time, _ = ops.shape(outputs)
+        targets, length = self.design.targets_per_sequence, self.design.output_length
+        outputs = ops.reshape(outputs, (sequences, time, targets, self.readout.units // targets))
         directions = ops.cast(directions, outputs.dtype)
-        moved = outputs[..., : design.block] * directions[..., 0, :]
-        if design.directions == 1:
-            return moved
-        places = np.linspace(0, _KNOTS - 1, design.block)
-        between = np.maximum(0, 1 - np.abs(places - np.arange(_KNOTS)[:, None]))
-        knots = ops.reshape(outputs[..., design.block :], (-1, _KNOTS))
-        weights = ops.matmul(knots, ops.cast(between, outputs.dtype))
+        first = outputs[..., :length] * directions[..., 0, :]
+        if self.design.num_directions == 1:
+            return first
+        positions = np.linspace(0, _KNOTS - 1, length)
+        interpolation = np.maximum(0, 1 - np.abs(positions - np.arange(_KNOTS)[:, None]))
+        knots = ops.reshape(outputs[..., length:], (-1, _KNOTS))
+        weights = ops.matmul(knots, ops.cast(interpolation, outputs.dtype))
         others = directions[..., 1:, :]
-        return moved + ops.sum(ops.reshape(weights, ops.shape(others)) * others, axis=-2)
+        return first + ops.sum(ops.reshape(weights, ops.shape(others)) * others, axis=-2)
 
-    def get_config(self) -> dict[str, Any]:
-        cells = [keras.saving.serialize_keras_object(layer.cell) for layer in self.recurrent]
-        return super().get_config() | {"design": self.design._asdict(), "cells": cells}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        cells = list(map(keras.saving.deserialize_keras_object, config["cells"]))
-        arguments: dict[str, Any] = config | {"cells": cells}
-        return cls(**arguments)
+    def get_given_layers(self) -> dict[str, list[Cell]]:
+        return {"cells": [layer.cell for layer in self.recurrent]}

@@ -1,65 +1,66 @@
 """A trained forecaster, for use from Python."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import fields, replace
-from itertools import compress
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import compress, product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from keras_seq.data.series import Records, SeriesReading
-from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.runs import saved
-from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.errors import InputError, check_number
+from keras_seq.tasks.base.predictions import Predictions
+from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.forecast import intervals
-from keras_seq.tasks.forecast.backtest import backtest, usual_stride
+from keras_seq.tasks.forecast.backtest import backtest, choose_stride
+from keras_seq.tasks.forecast.graphs import Graphs, pad_left
 from keras_seq.tasks.forecast.model import ForecastModel
-from keras_seq.tasks.forecast.options import MOST_HORIZON
-from keras_seq.tasks.forecast.report import Report
+from keras_seq.tasks.forecast.options import MAX_HORIZON
+from keras_seq.tasks.forecast.report import BacktestReport
 from keras_seq.tasks.forecast.schema import Schema
-from keras_seq.tasks.forecast.series import Series
-from keras_seq.tasks.forecast.stream import Stream, left_padded
-from keras_seq.training.model_device import on_model_device
+from keras_seq.tasks.forecast.series import Part, Series, serialize_times
 
 if TYPE_CHECKING:
     import pandas
 
 
-class Outlook(NamedTuple):
-    """Each [series, horizon, targets]."""
+class Forecasts(NamedTuple):
+    """With the ends of their intervals. Each is [series, horizon, targets]."""
 
     forecast: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-@on_model_device
-class Forecaster:
+class Forecaster(Predictor[Part]):
     """`keras_seq.load(run).predict(history)`.
 
     A history is data of any kind that `run` takes, of any length, with the run's targets and
     covariates. Each method also takes the options for reading it, such as `day_first`.
 
     Attributes:
-        horizon: The steps that it was trained to forecast.
+        horizon: How many periods it was trained to forecast.
         targets: The columns that it forecasts.
         columns: Those and the covariates, in the order that an array must have them in.
         keras_model: The network, which also holds the ridge window and the intervals' sizes.
     """
 
-    def __init__(self, keras_model: ForecastModel) -> None:
-        self.keras_model = keras_model
-        self._schema, self._stream = Schema.of(keras_model.design.schema), Stream(keras_model)
+    READING = SeriesReading
+
+    def __init__(self, keras_model: ForecastModel, options: Mapping[str, Any]) -> None:
+        super().__init__(keras_model, options)
+        self.schema = Schema.from_config(keras_model.design.schema)
+        self.graphs = Graphs(keras_model)
         self.horizon = keras_model.design.horizon
-        self.targets, self.columns = list(self._schema.targets), list(self._schema.columns)
+        self.targets, self.columns = list(self.schema.targets), list(self.schema.columns)
 
     def predict(self, history: Any, horizon: int | None = None, **reading: Any) -> np.ndarray:
-        """The steps after the history, [horizon, targets], or [series, horizon, targets] for many.
+        """The values after the history: [horizon, targets], or [series, horizon, targets].
 
-        Past the run's horizon, the model reads its own forecasts.
+        Beyond the run's horizon, the model's forecasts are fed back as its input.
         """
-        return self._shaped(history, horizon, None, reading).forecast
+        return self._forecast_arrays(history, horizon, None, reading).forecast
 
     def interval(
         self,
@@ -69,7 +70,7 @@ class Forecaster:
         **reading: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The low and high ends, each shaped as `predict`'s. By default at the run's coverage."""
-        return self._shaped(history, horizon, coverage, reading)[1:]
+        return self._forecast_arrays(history, horizon, coverage, reading)[1:]
 
     def forecast(
         self,
@@ -78,21 +79,23 @@ class Forecaster:
         coverage: float | None = None,
         **reading: Any,
     ) -> "pandas.DataFrame":
-        """A row for each series, target and step: id, time, target, forecast, low and high.
+        """A row for each series, period and target: id, time, target, forecast, low and high.
 
         `id` is there only if the history has ids. Without times, `time` counts the rows from 0.
         """
         import pandas
 
-        records, series = self._histories(history, reading)
-        outlook = self._outlook(series, horizon, coverage)
-        _, steps, targets = outlook.forecast.shape
-        times = pandas.Index(np.concatenate([self._times(records, x, steps) for x in series]))
+        records, series = self.read_histories(history, **reading)
+        forecasts = self.forecast_series(series, horizon, coverage)
+        _, periods, targets = forecasts.forecast.shape
+        future = [x.list_future_times(self.schema.clock, records.zone, periods) for x in series]
+        times = pandas.Index(np.concatenate(future))
         if records.zone and times.dtype.kind == "M":
             times = times.tz_localize("UTC").tz_convert(records.zone)
-        ids = {"id": np.repeat(records.ids, steps * targets)} if records.ids != [""] else {}
-        rows = {"time": times.repeat(targets), "target": self.targets * len(times)}
-        return pandas.DataFrame(ids | rows | {x: y.ravel() for x, y in outlook._asdict().items()})
+        ids = {"id": np.repeat(records.ids, periods * targets)} if records.ids != [""] else {}
+        keys = {"time": times.repeat(targets), "target": self.targets * len(times)}
+        numbers = {name: values.ravel() for name, values in forecasts._asdict().items()}
+        return pandas.DataFrame(ids | keys | numbers)
 
     def evaluate(
         self, data: Any, last: float | None = None, stride: int | None = None, **reading: Any
@@ -100,94 +103,106 @@ class Forecaster:
         """A rolling backtest: `mse`, `mae`, `nrmse`, `mase`, `coverage`, and the baselines' errors.
 
         Args:
-            data: As for `run`. Each forecast sees all of it up to its origin.
-            last: Score only this fraction of each series' end, or this many steps. By default all
-                but a warm-up, of the window or the season, and of half the series at most.
-            stride: The steps between origins. By default 1, unless that would take long.
+            data: As for `run`. Each forecast sees all the rows before it.
+            last: Score only the end of each series: this fraction of it, or this many rows. By
+                default all is scored but a warm-up, which is about a window or a season, and at
+                most half the series.
+            stride: The rows between one forecast and the next. By default 1, unless that would
+                take long.
         """
-        return self._backtested(data, last, stride, reading).metrics()
+        return self.make_report(self.read(data, last, **reading), stride).metrics()
 
     def report(
         self, data: Any, last: float | None = None, stride: int | None = None, **reading: Any
     ) -> str:
         """The same backtest as a table, which says whether a baseline wins."""
-        return self._backtested(data, last, stride, reading).text()
+        return self.make_report(self.read(data, last, **reading), stride).text()
 
-    def _backtested(
-        self, data: Any, last: float | None, stride: int | None, reading: Mapping[str, Any]
-    ) -> Report:
+    def read(self, data: Any, last: float | None = None, **reading: Any) -> Part:
+        """The rows that `evaluate` scores."""
         if last is not None:
             check_number("last", last, above=0)
-        if stride is not None:
-            check_number("stride", stride, least=1, whole=True)
         design = self.keras_model.design
-        warm_up = max(design.reach, design.season, design.washout + 1)
+        warm_up = max(design.history_length, design.season, design.washout + 1)
 
-        def scored(length: int) -> dict[str, range]:
+        def choose_rows(length: int) -> range:
             if last is None:
-                return {"test": range(max(1, min(warm_up, length // 2)), length)}
-            steps = int(last) if last >= 1 else max(1, round(last * length))
-            return {"test": range(max(1, length - steps), length)}
+                return range(max(1, min(warm_up, length // 2)), length)
+            count = int(last) if last >= 1 else max(1, round(last * length))
+            return range(max(1, length - count), length)
 
-        series = [replace(x, parts=scored(len(x))) for x in self._read(data, reading)[1]]
-        return self._judged(series, "test", stride)
+        _, series = self.schema.read(data, self.reading_options(**reading))
+        return Part([replace(x, parts={"test": choose_rows(len(x))}) for x in series], "test")
 
-    def _judged(self, series: list[Series], part: str, stride: int | None = None) -> Report:
-        stride = stride or usual_stride(self._stream, series, part)
-        return Report(self.keras_model, series, part, backtest(self._stream, series, part, stride))
+    def make_report(self, data: Part, stride: int | None = None) -> BacktestReport:
+        if stride is None:
+            stride = choose_stride(self.graphs, data)
+        check_number("stride", stride, at_least=1, whole=True)
+        return BacktestReport(self.keras_model, data, backtest(self.graphs, data, stride))
 
-    def _read(self, data: Any, reading: Mapping[str, Any]) -> tuple[Records, list[Series]]:
-        for name in reading:
-            check_choice("The option", name, [field.name for field in fields(SeriesReading)])
-        return self._schema.read(data, SeriesReading(**reading))
-
-    def _histories(self, data: Any, reading: Mapping[str, Any]) -> tuple[Records, list[Series]]:
-        records, series = self._read(data, reading)
-        for one, row in zip(series, records.bounds, strict=False):
-            for target in np.flatnonzero(np.isnan(one.values[:, self._schema.places]).all(axis=0)):
+    def read_histories(self, data: Any, **reading: Any) -> tuple[Records, list[Series]]:
+        """The table and its series, for `forecast_series`."""
+        records, series = self.schema.read(data, self.reading_options(**reading))
+        missing = [np.isnan(one.values[:, self.schema.target_indices]) for one in series]
+        for is_missing, row in zip(missing, records.bounds, strict=False):
+            if empty := list(compress(self.targets, is_missing.all(axis=0))):
                 raise InputError(
                     f"{records.place(row)}: the history that starts here has no reading of "
-                    f"{self.targets[target]!r}. Give at least one."
+                    f"{empty[0]!r}. Give at least one."
                 )
-        blank = (np.isnan(one.values[-1, self._schema.places]).all() for one in series)
-        for end in list(compress(records.bounds[1:], blank))[:1]:
+        if ends := list(compress(records.bounds[1:], (x[-1].all() for x in missing))):
             warnings.warn(
-                f"{records.place(end - 1)}: the history ends without a reading, and the forecast "
-                "is of the steps after this row. To forecast empty rows, remove them.",
-                stacklevel=4,
+                f"{records.place(ends[0] - 1)}: the history ends without a reading, and the "
+                "forecast starts after this row. To forecast empty rows, remove them.",
+                stacklevel=5,
             )
         return records, series
 
-    def _shaped(
-        self, data: Any, horizon: int | None, coverage: float | None, reading: Mapping[str, Any]
-    ) -> Outlook:
-        records, series = self._histories(data, reading)
-        outlook = self._outlook(series, horizon, coverage)
-        batch = len(series) > 1 or (records.ids != [""] and records.id_column is None)
-        return outlook if batch else Outlook(*(x[0] for x in outlook))
-
-    def _outlook(
-        self, series: list[Series], horizon: int | None, coverage: float | None
-    ) -> Outlook:
+    def forecast_series(
+        self, series: list[Series], horizon: int | None = None, coverage: float | None = None
+    ) -> Forecasts:
+        """Forecast series that have been read."""
         horizon = self.horizon if horizon is None else horizon
         coverage = self.keras_model.design.coverage if coverage is None else coverage
-        check_number("horizon", horizon, least=1, most=MOST_HORIZON, whole=True)
+        check_number("horizon", horizon, at_least=1, at_most=MAX_HORIZON, whole=True)
         check_number("coverage", coverage, above=0, below=1)
-        stream, found = self._stream, np.empty((3, len(series), horizon, len(self.targets)))
-        for some, at_once in stream.groups(list(map(len, series))):
-            readings, state = left_padded([series[x].values for x in some]), stream.start(len(some))
-            for start in range(0, readings.shape[1], at_once):
-                made, state = stream.read(readings[:, start : start + at_once], state)
-            found[:, some] = intervals.outlook(stream, made, state, int(horizon), coverage)
-        return Outlook(*found)
+        graphs, forecasts = self.graphs, np.empty((3, len(series), horizon, len(self.targets)))
+        for group, chunk_length in graphs.group_series(list(map(len, series))):
+            readings = pad_left([series[index].values for index in group])
+            state = graphs.initial_state(len(group))
+            for start in range(0, readings.shape[1], chunk_length):
+                outputs, state = graphs.read(readings[:, start : start + chunk_length], state)
+            forecasts[:, group] = intervals.forecast(graphs, outputs, state, int(horizon), coverage)
+        return Forecasts(*forecasts)
 
-    def _times(self, records: Records, series: Series, steps: int) -> np.ndarray:
-        """Of the steps after `series`."""
-        if series.last is None:
-            return np.arange(len(series), len(series) + steps)
-        clock = replace(self._schema.clock, zone=records.zone)
-        return clock.after(series.last, steps)
+    def tabulate(
+        self,
+        data: Any,
+        horizon: int | None = None,
+        coverage: float | None = None,
+        **reading: Any,
+    ) -> Predictions:
+        """The rows of `forecast`, as `keras-seq predict` prints them."""
+        records, series = self.read_histories(data, **reading)
+        forecasts = self.forecast_series(series, horizon, coverage)
+        has_ids = records.ids != [""]
 
+        def make_rows() -> Iterator[tuple[Any, ...]]:
+            for one, *arrays in zip(series, *forecasts, strict=True):
+                times = one.list_future_times(self.schema.clock, records.zone, len(arrays[0]))
+                keys = product(serialize_times(times, records.zone), self.targets)
+                for key, numbers in zip(keys, np.stack(arrays, axis=2).reshape(-1, 3), strict=True):
+                    row = *key, *(float(f"{number:.12g}") for number in numbers)
+                    yield (one.id, *row) if has_ids else row
 
-def load(folder: RunFolder, record: Record) -> Forecaster:
-    return Forecaster(saved.load_model(folder.model))
+        columns = "time", "target", *Forecasts._fields
+        return Predictions(("id", *columns) if has_ids else columns, make_rows())
+
+    def _forecast_arrays(
+        self, data: Any, horizon: int | None, coverage: float | None, reading: Mapping[str, Any]
+    ) -> Forecasts:
+        """Without the axis of series, if the data was a single one."""
+        records, series = self.read_histories(data, **reading)
+        forecasts = self.forecast_series(series, horizon, coverage)
+        is_batch = len(series) > 1 or (records.ids != [""] and records.id_column is None)
+        return forecasts if is_batch else Forecasts(*(x[0] for x in forecasts))

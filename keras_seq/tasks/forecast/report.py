@@ -1,168 +1,171 @@
 """How the model and the three baselines did in a backtest, and which of them won."""
 
 import math
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, partial
 
 import numpy as np
 
+from keras_seq._formatting import format_count, format_number
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.evaluator import Report
+from keras_seq.tasks.base.significance import MIN_LEAD, clear_sign, time_blocks
 from keras_seq.tasks.forecast import intervals
-from keras_seq.tasks.forecast.backtest import BASELINES, MODEL, Trials
-from keras_seq.tasks.forecast.model import ForecastModel
-from keras_seq.tasks.forecast.series import Naive, Series, deviation
-from keras_seq.tasks.significance import MIN_LEAD, clear_sign, time_blocks
+from keras_seq.tasks.forecast.backtest import METHODS, BacktestChunk
+from keras_seq.tasks.forecast.model import Design, ForecastModel
+from keras_seq.tasks.forecast.series import BASELINES, NaiveForecaster, Part, compute_std
+from keras_seq.tasks.series.formatting import format_scores, quote_column
 
-METHODS = MODEL, *BASELINES
-_ROUNDING = 1e-16  # of the variance
-_BLOCK_HORIZONS = 2
-_MOST_TARGETS = 12  # with a line of their own
+_EXACT = 1e-16  # a scaled mse below this is rounding
+_HORIZONS_PER_BLOCK = 2
+_MAX_LISTED_TARGETS = 12
 
 
-class Report:
-    def __init__(
-        self, model: ForecastModel, series: Sequence[Series], part: str, trials: Iterable[Trials]
-    ) -> None:
+class BacktestReport(Report):
+    """Keeps only sums, since a backtest may be too large for memory. Method 0 is the model."""
+
+    def __init__(self, model: ForecastModel, part: Part, chunks: Iterable[BacktestChunk]) -> None:
         design = self._design = model.design
-
-        @cache
-        def units(number: int) -> tuple[np.ndarray, np.ndarray]:
-            """Of MASE and of NRMSE, [targets, 1], and infinite where there is none."""
-            one, steps = series[number], series[number].parts[part]
-            values = one.values[:, design.targets]
-            stop = one.parts.get("train", range(steps.start)).stop
-            naive = Naive(values, design.season).error(stop if stop > design.season else len(one))
-            spread = np.array(list(map(deviation, values[steps.start : steps.stop].T)))
-            first, second = (np.where(x > 0, x, np.inf)[:, None] for x in (naive, spread))
-            return first, second
-
-        # Sums by method, target and step ahead.
-        self.squares, self._sizes, self._mase = np.zeros((3, len(METHODS), *model.widths.shape))
-        self.counts = np.zeros(model.widths.shape)
-        # For NRMSE, sums by series and target, with the counts after the methods.
-        self._normed = np.zeros((len(series), len(METHODS) + 1, len(design.targets)))
-        self._origins = hits = halves = self._mase_count = 0
-        self.variances = np.take(design.deviations, design.targets) ** 2
+        shape = len(design.target_indices), design.horizon
+        self.notes: list[str] = []  # last lines of the text
+        self.variances = np.take(design.deviations, design.target_indices) ** 2
         self.variances[self.variances == 0] = 1
-        by_origin = []  # each one's series and step, and each method's sum for mse and for mase
-        for some in trials:
-            known, (naive, spread) = np.isfinite(some.truth), units(some.series)
-            errors = np.abs([np.where(known, some.forecasts[x] - some.truth, 0) for x in METHODS])
-            self.squares += (errors**2).sum(axis=1)
-            self._sizes += errors.sum(axis=1)
-            self._mase += errors.sum(axis=1) / naive
-            self._mase_count += (known & (naive < np.inf)).sum()
-            normed = [*(errors / spread) ** 2, known & (spread < np.inf)]
-            self._normed[some.series] += np.sum(normed, axis=(1, 3))
+        # Sums of errors by method, target and period ahead, and how many values they are over.
+        self.squared, self._absolute, self._mase = np.zeros((3, len(METHODS), *shape))
+        self.counts = np.zeros(shape)
+        # For NRMSE, sums by series, method and target. The counts follow the last method.
+        self._normalized = np.zeros((len(part.series), len(METHODS) + 1, shape[0]))
+        self._origins = self._mase_count = covered = total_width = 0
+        by_origin = []  # each one's series and row, and each method's sum for mse and for mase
+        scales_of = cache(partial(_compute_error_scales, design, part))
+        for chunk in chunks:
+            known, (mase_scale, std) = np.isfinite(chunk.truth), scales_of(chunk.series)
+            errors = np.abs([np.where(known, chunk.forecasts[x] - chunk.truth, 0) for x in METHODS])
+            self.squared += (errors**2).sum(axis=1)
+            self._absolute += errors.sum(axis=1)
+            self._mase += errors.sum(axis=1) / mase_scale
+            self._mase_count += (known & (mase_scale < np.inf)).sum()
+            normalized = [*(errors / std) ** 2, known & (std < np.inf)]
+            self._normalized[chunk.series] += np.sum(normalized, axis=(1, 3))
             self.counts += known.sum(axis=0)
-            half = intervals.halves(model, some.units, design.coverage).numpy()
-            hits += (known & (errors[0] <= half)).sum()
-            halves += half[known].sum()
-            self._origins += len(some.origins)
-            sums = np.sum([errors**2 / self.variances[:, None], errors / naive], axis=(3, 4))
+            self._origins += len(chunk.origins)
+
+            half = intervals.compute_half_widths(model, chunk.scales, design.coverage).numpy()
+            covered += (known & (errors[0] <= half)).sum()
+            total_width += 2 * half[known].sum()
+
+            sums = np.sum([errors**2 / self.variances[:, None], errors / mase_scale], axis=(3, 4))
             scored = known.any(axis=(1, 2))
-            origins = some.origins[scored]
-            by_origin.append((np.full(len(origins), some.series), origins, sums[..., scored].T))
-        if not self.counts.any():
+            origins = chunk.origins[scored]
+            by_origin.append((np.full(len(origins), chunk.series), origins, sums[..., scored].T))
+        if not (count := self.counts.sum()):
             raise InputError(
                 "No reading follows any origin, so there is nothing to score. Give more data."
             )
-        self.coverage, self._width = float(hits / self.counts.sum()), 2 * halves / self.counts.sum()
-        numbers, origins, self._by_origin = map(np.concatenate, zip(*by_origin, strict=True))
-        # Forecasts from origins less than a horizon apart share their errors.
-        self._blocks = time_blocks(numbers, origins, _BLOCK_HORIZONS * design.horizon)
+        self.coverage, self._mean_width = float(covered / count), total_width / count
+        series, origins, self._by_origin = map(np.concatenate, zip(*by_origin, strict=True))
+        # Forecasts from origins less than a horizon apart have correlated errors.
+        self._blocks = time_blocks(series, origins, _HORIZONS_PER_BLOCK * design.horizon)
 
-    def _scores(self, method: int) -> dict[str, float]:
-        squares, counts = self.squares[method].sum(axis=1), self.counts.sum(axis=1)
-        varied, perfect = self._normed[:, -1] > 0, 0.0 if not squares.any() else np.nan
-        ratios = np.sqrt(self._normed[:, method][varied] / self._normed[:, -1][varied])
-        scores = {
-            "mse": squares.sum() / counts.sum(),
-            "mae": self._sizes[method].sum() / counts.sum(),
-            "nrmse": ratios.mean() if varied.any() else perfect,
-            "mase": self._mase[method].sum() / self._mase_count if self._mase_count else perfect,
-        }
-        if len(counts) > 1:
-            scores["scaled_mse"] = (squares / self.variances).sum() / counts.sum()
-        return {name: float(value) for name, value in scores.items()}
+    @property
+    def method_names(self) -> list[str]:
+        season = self._design.season if self._design.season > 1 else "no season"
+        window = self._design.window
+        return ["model", "last value", f"seasonal naive ({season})", f"ridge window ({window})"]
 
     def metrics(self) -> dict[str, float]:
-        found = self._scores(0) | {"coverage": self.coverage}
-        for index, baseline in enumerate(BASELINES, 1):
-            scores = self._scores(index)
-            found |= {
-                f"{baseline}_{x}": scores[x] for x in ("mse", "mae", "scaled_mse") if x in scores
-            }
-        return found
+        metrics = self._compute_scores(0) | {"coverage": self.coverage}
+        for method, baseline in enumerate(BASELINES, 1):
+            scores = self._compute_scores(method)
+            kept = [name for name in ("mse", "mae", "scaled_mse") if name in scores]
+            metrics |= {f"{baseline}_{name}": scores[name] for name in kept}
+        return metrics
 
-    def names(self) -> list[str]:
-        design = self._design
-        season = design.season if design.season > 1 else "no season"
-        return [
-            "model",
-            "last value",
-            f"seasonal naive ({season})",
-            f"ridge window ({design.window})",
-        ]
-
-    def text(self) -> str:
-        design, scores = self._design, [self._scores(x) for x in range(len(METHODS))]
+    def text(self, examples: bool = True) -> str:
+        design, scores = self._design, list(map(self._compute_scores, range(len(METHODS))))
+        by_method = zip(self.method_names, (row.values() for row in scores), strict=True)
         lines = [
-            f"{self._origins:,} forecast{'s' * (self._origins > 1)} of horizon {design.horizon:,}",
-            " " * 28 + "".join(f"{name:>12}" for name in scores[0]),
+            f"{format_count(self._origins, 'forecast')} of horizon {design.horizon:,}",
+            format_scores(["", *scores[0]], by_method),
         ]
-        for name, row in zip(self.names(), scores, strict=True):
-            lines.append(f"{name:28}" + "".join(f"{value:12.4g}" for value in row.values()))
-        if len(design.targets) > 1:
-            lines += [
-                "",
-                f"{'mse of':28}{'model':>12}{'last value':>12}{'seasonal':>12}{'ridge':>12}",
-            ]
-            by_target = (self.squares.sum(axis=2) / np.maximum(self.counts.sum(axis=1), 1)).T
-            for name, row in zip(design.schema["targets"], by_target[:_MOST_TARGETS], strict=False):
-                lines.append(f"{name!r:28.27}" + "".join(f"{value:12.4g}" for value in row))
+        if len(design.target_indices) > 1:
+            mse = (self.squared.sum(axis=2) / np.maximum(self.counts.sum(axis=1), 1)).T
+            names = map(quote_column, design.schema["targets"][:_MAX_LISTED_TARGETS])
+            header = "mse of", "model", "last value", "seasonal", "ridge"
+            lines += ["", format_scores(header, zip(names, mse, strict=False))]
         interval = (
             f"The {100 * design.coverage:g}% intervals hold {self.coverage:.1%} of the "
-            f"readings, and are {self._width:.4g} wide on average."
+            f"readings, and are {format_number(self._mean_width)} wide on average."
         )
-        return "\n".join([*lines, "", *self._verdict(scores), interval])
+        return "\n".join([*lines, "", *self._compare_methods(scores), interval, *self.notes])
 
-    def _verdict(self, scores: list[dict[str, float]]) -> list[str]:
-        names, lines = self.names(), []
-        scaled = (self.squares / self.variances[:, None]).sum(axis=(1, 2)) / self.counts.sum()
-        if scaled[0] < _ROUNDING and scaled[1:].min() < _ROUNDING:
+    def _compute_scores(self, method: int) -> dict[str, float]:
+        squared, counts = self.squared[method].sum(axis=1), self.counts.sum(axis=1)
+        # A constant series has no scale, and its ratios are defined only for a perfect forecast.
+        fallback = np.nan if squared.any() else 0.0
+        varies = self._normalized[:, -1] > 0
+        ratios = np.sqrt(self._normalized[:, method][varies] / self._normalized[:, -1][varies])
+        scores = {
+            "mse": squared.sum() / counts.sum(),
+            "mae": self._absolute[method].sum() / counts.sum(),
+            "nrmse": ratios.mean() if varies.any() else fallback,
+            "mase": self._mase[method].sum() / self._mase_count if self._mase_count else fallback,
+        }
+        if len(counts) > 1:
+            scores["scaled_mse"] = (squared / self.variances).sum() / counts.sum()
+        return {name: float(value) for name, value in scores.items()}
+
+    def _compare_methods(self, scores: list[dict[str, float]]) -> list[str]:
+        """A sentence for each baseline that the model does not clearly beat."""
+        names, lines = self.method_names, []
+        scaled = (self.squared / self.variances[:, None]).sum(axis=(1, 2)) / self.counts.sum()
+        if scaled[0] < _EXACT and scaled[1:].min() < _EXACT:
             return [f"The model is exact, and so is the {names[1 + scaled[1:].argmin()]}."]
-        measures = ("scaled_mse", "mase") if "scaled_mse" in scores[0] else ("mse", "mase")
-        for index, name in enumerate(names[1:], 1):
-            if BASELINES[index - 1] == "seasonal_naive" and self._design.season == 1:
+        main = "scaled_mse" if "scaled_mse" in scores[0] else "mse"
+        metrics = main, "mase"  # in the order of `_by_origin`
+        for method, name in enumerate(names[1:], 1):
+            if METHODS[method] == "seasonal_naive" and self._design.season == 1:
                 continue  # it is the last value again
-            own, other = scores[0], scores[index]
-            leads = [self._lead(index, x, own[y], other[y]) for x, y in enumerate(measures)]
-            if -1 in leads:
-                measure = measures[leads.index(-1)]
-                lower = 1 - other[measure] / own[measure]
-                lines.append(f"The {name} beats the model: its {measure} is {lower:.1%} lower.")
-            elif leads[0] == 0:
-                lines.append(_undecided(name, measures[0], own[measures[0]], other[measures[0]]))
-        best, name = min(zip((row[measures[0]] for row in scores[1:]), names[1:], strict=True))
+            own, other = scores[0], scores[method]
+            winners = [
+                self._find_winner(method, x, own[y], other[y]) for x, y in enumerate(metrics)
+            ]
+            if -1 in winners:
+                metric = metrics[winners.index(-1)]
+                lower = 1 - other[metric] / own[metric]
+                lines.append(f"The {name} beats the model: its {metric} is {lower:.1%} lower.")
+            elif winners[0] == 0:
+                lines.append(_describe_tie(name, main, own[main], other[main]))
+        best, name = min(zip((row[main] for row in scores[1:]), names[1:], strict=True))
         return lines or [
-            f"The model beats all three baselines. Its {measures[0]} is "
-            f"{1 - scores[0][measures[0]] / best:.1%} lower than that of the {name}."
+            f"The model beats all three baselines. Its {main} is "
+            f"{1 - scores[0][main] / best:.1%} lower than that of the {name}."
         ]
 
-    def _lead(self, baseline: int, measure: int, own: float, other: float) -> int:
+    def _find_winner(self, baseline: int, metric: int, own: float, other: float) -> int:
         """1 if the model is clearly better, -1 if the baseline is, and else 0."""
         if not abs(own - other) > MIN_LEAD * own:
             return 0
-        sums = self._by_origin[:, :, measure]
+        sums = self._by_origin[:, :, metric]
         return clear_sign(sums[:, baseline] - sums[:, 0], self._blocks)
 
 
-def _undecided(baseline: str, measure: str, own: float, other: float) -> str:
+def _compute_error_scales(design: Design, part: Part, index: int) -> list[np.ndarray]:
+    """What MASE and NRMSE divide by for one series, [targets, 1]. Infinite in place of zero."""
+    series = part.series[index]
+    rows, values = series.parts[part.name], series.values[:, design.target_indices]
+    train_stop = series.parts.get("train", range(rows.start)).stop
+    naive = NaiveForecaster(values, design.season)
+    mase_scale = naive.compute_mase_scale(train_stop if train_stop > design.season else len(series))
+    std = np.array(list(map(compute_std, values[rows.start : rows.stop].T)))
+    return [np.where(scale > 0, scale, np.inf)[:, None] for scale in (mase_scale, std)]
+
+
+def _describe_tie(baseline: str, metric: str, own: float, other: float) -> str:
     if math.isclose(own, other, rel_tol=MIN_LEAD):
         return f"The {baseline} does as well as the model."
-    ratio = own / other if other else math.inf
+    ratio = format_number(own / other, digits=3) if other else "many"
     return (
-        f"The model's {measure} is {ratio:.3g} times that of the {baseline}. These forecasts are "
+        f"The model's {metric} is {ratio} times that of the {baseline}. These forecasts are "
         "too few or too uneven to rule out chance."
     )

@@ -1,6 +1,6 @@
 """Fits the ridge window: a linear map from the last readings to the next, shared by all targets.
 
-It maps differences from the last reading and has no constant, so it follows any shift and scale.
+It maps differences from the last reading and has no bias, so it follows any shift and scale.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,135 +10,136 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from keras_seq.tasks.forecast.series import Series, deviation
+from keras_seq.tasks.forecast.series import Series, compute_std
 
-_RIDGES = (
-    1e-10,
-    1e-7,
-    1e-5,
-    1e-4,
-    1e-3,
-    0.003,
-    0.01,
-    0.03,
-    0.1,
-    0.3,
-    1,
-    3,
-    10,
-)  # of a lag's variance
-_MOST_SCORED, _MOST_NUMBERS, _NUMBERS_AT_ONCE = 25_000, 40_000_000, 1_000_000
-CALM = 0.1  # of the training variance: a stretch that is calmer still does not weigh much more
+# In units of a lag's variance.
+_PENALTIES = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+_MAX_VALIDATION_ORIGINS, _MAX_NUMBERS, _NUMBERS_AT_ONCE = 25_000, 40_000_000, 1_000_000
+# This share of the training variance is added to a local one, so that flat rows do not dominate.
+MIN_VARIANCE = 0.1
 
 
-class Fit(NamedTuple):
-    """With the Cholesky factor of the normal equations, the first k whitened lags depend on the
-    first k lags alone. Their part of the sum is thus exactly the ridge fit to a shorter history."""
+class RidgeWindow(NamedTuple):
+    """The fit to the whole window, and through `whitening` to every shorter history too.
 
-    window_kernel: np.ndarray  # [lags, horizon]
-    whitening: np.ndarray  # [lags, lags], upper triangular
-    white_kernel: np.ndarray  # [lags, horizon]
-    widening: np.ndarray  # [1 + lags, horizon], the error with so many lags over that with all
-    errors: np.ndarray  # [horizon], the root mean square on the training steps
+    `whitening` is the inverse Cholesky factor of the normal equations. It is triangular, so the
+    first k whitened lags depend on the first k lags alone. With the first k rows of `white_kernel`
+    they give exactly the ridge fit to a history of k lags.
+    """
+
+    window_kernel: np.ndarray  # [lags, horizon], from the lags to the change in each period ahead
+    whitening: np.ndarray  # [lags, lags]
+    white_kernel: np.ndarray  # [lags, horizon], as `window_kernel` but from the whitened lags
+    widening: np.ndarray  # [1 + lags, horizon], the RMSE with that many lags over that with all
+    errors: np.ndarray  # [horizon], the RMSE on the training rows
 
 
-class _Line(NamedTuple):
-    values: np.ndarray  # one target, in its training deviations, with the gaps interpolated
+class _Target(NamedTuple):
+    """One target of one series, from its first reading on."""
+
+    values: np.ndarray  # over its training standard deviation, with the gaps interpolated
     known: np.ndarray
-    first: int  # the first step that is forecast
+    first_scored: int
 
 
-def fitted(
-    series: Sequence[Series], windows: Sequence[int], horizon: int, targets: list[int]
-) -> Fit:
-    """The window, the penalty and its centre are those of least error on the validation steps."""
-    train = list(_lines(series, targets, validating=False))
-    held = list(_lines(series, targets, validating=True))
+def fit_ridge_window(
+    series: Sequence[Series], windows: Sequence[int], horizon: int, columns: list[int]
+) -> RidgeWindow:
+    """Try each window, penalty and shape of penalty, and keep the least validation error."""
+    train, val = (list(_standardize(series, columns, part)) for part in ("train", "val"))
     best = None
     for window in windows:
-        moments = _moments(train, window, horizon, evened=True)
-        scoring = _moments(held, window, horizon, evened=False)
+        moments = _compute_moments(train, window, horizon, training=True)
+        val_moments = _compute_moments(val, window, horizon, training=False)
         # An even penalty pulls towards the window's mean, and a rising one towards its latest part.
-        for profile, ridge in product((np.ones(window), np.linspace(0, 2, window)), _RIDGES):
-            factor, right = _factored(moments, ridge * profile)
-            error = _errors(scoring, scipy.linalg.cho_solve((factor, True), right)).sum()
+        for shape, penalty in product((np.ones(window), np.linspace(0, 2, window)), _PENALTIES):
+            factor, right = _factor_normal_equations(moments, penalty * shape)
+            error = _compute_mse(val_moments, scipy.linalg.cho_solve((factor, True), right)).sum()
             if best is None or error < best[0]:
                 best = error, moments, factor, right
     assert best
-    return _nested(*best[1:])
+    return _solve_for_all_lengths(*best[1:])
 
 
-def _lines(series: Sequence[Series], targets: list[int], validating: bool) -> Iterator[_Line]:
+def _standardize(series: Sequence[Series], columns: list[int], part: str) -> Iterator[_Target]:
     for one in series:
-        train, validation = one.parts["train"], one.parts["val"]
-        for values in one.values[: (validation if validating else train).stop, targets].T:
+        rows = one.parts[part]
+        for values in one.values[: rows.stop, columns].T:
             if (known := np.isfinite(values)).any():
-                places = np.flatnonzero(known)
-                line = np.interp(np.arange(places[0], len(values)), places, values[known])
-                line = (line - line[0]) / (deviation(values[: train.stop]) or 1)
-                yield _Line(line, known[places[0] :], validating * validation.start - places[0])
+                first = known.argmax()
+                filled = np.interp(np.arange(first, len(values)), known.nonzero()[0], values[known])
+                std = compute_std(values[: one.parts["train"].stop]) or 1
+                yield _Target((filled - filled[0]) / std, known[first:], rows.start - first)
 
 
-def _moments(lines: list[_Line], window: int, horizon: int, evened: bool) -> np.ndarray:
+def _compute_moments(
+    targets: list[_Target], window: int, horizon: int, training: bool
+) -> np.ndarray:
     """The mean product of each lag with the lags and the changes, and then a row of their squares.
 
-    Training is `evened`: wild stretches weigh less, and only whole windows count. Validation takes
+    In training, only whole windows count, and those of high variance weigh less. Validation takes
     the same origins for every window.
     """
     values, origins, offset = [], [], window
-    for line in lines:
-        own = np.arange(
-            max(line.first - 1, window - 1 if evened else 0), len(line.values) - horizon
-        )
-        ahead = line.known.cumsum()
-        # Between readings, interpolation would show the future.
-        own = own[line.known[own] & (ahead[own + horizon] - ahead[own] > horizon / 2 * evened)]
-        values.append(np.pad(line.values, (window, 0), "edge"))
+    first_origin, min_known = (window - 1, horizon / 2) if training else (0, 0)
+    for target in targets:
+        own = np.arange(max(target.first_scored - 1, first_origin), len(target.values) - horizon)
+        counts = target.known.cumsum()
+        # An origin must be a real reading, since an interpolated one would leak the future.
+        own = own[target.known[own] & (counts[own + horizon] - counts[own] > min_known)]
+        values.append(np.pad(target.values, (window, 0), "edge"))
         origins.append(own + offset)
         offset += len(values[-1])
     size = window - 1 + horizon
     moments = np.zeros((window, size))
-    if not lines:
+    if not targets:
         return moments
-    flat, every = np.concatenate(values), np.concatenate(origins)
-    if len(every) > (most := max(_MOST_NUMBERS // size, 4 * size) if evened else _MOST_SCORED):
-        every = np.sort(np.random.default_rng(0).choice(every, most, replace=False))
+    all_values, all_origins = np.concatenate(values), np.concatenate(origins)
+    limit = max(_MAX_NUMBERS // size, 4 * size) if training else _MAX_VALIDATION_ORIGINS
+    if len(all_origins) > limit:
+        all_origins = np.sort(np.random.default_rng(0).choice(all_origins, limit, replace=False))
     offsets = np.r_[-1:-window:-1, 1 : horizon + 1]
-    for some in np.array_split(every, 1 + len(every) * size // _NUMBERS_AT_ONCE):
-        rows = flat[some[:, None] + offsets] - flat[some, None]
-        if evened:
-            rows /= np.sqrt(rows[:, : window - 1].var(axis=1, keepdims=True) + CALM)
+    for chunk in np.array_split(all_origins, 1 + len(all_origins) * size // _NUMBERS_AT_ONCE):
+        rows = all_values[chunk[:, None] + offsets] - all_values[chunk, None]
+        if training:
+            rows /= np.sqrt(rows[:, : window - 1].var(axis=1, keepdims=True) + MIN_VARIANCE)
         moments[:-1] += rows[:, : window - 1].T @ rows
         moments[-1] += np.einsum("ij,ij->j", rows, rows)
-    return moments / max(1, len(every))
+    return moments / max(1, len(all_origins))
 
 
-def _factored(moments: np.ndarray, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One penalty for each reading, the last first, whose weight is 1 less those of the others."""
+def _factor_normal_equations(
+    moments: np.ndarray, penalties: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Cholesky factor of the left side, and the right side.
+
+    Each reading has a penalty, the latest first. The latest one's weight is 1 less the others.
+    """
     lags = len(penalties) - 1
     penalties = penalties * (np.trace(moments[:lags, :lags]) / lags or 1.0)
     left = moments[:lags, :lags] + np.diag(penalties[1:]) + penalties[0]
     return scipy.linalg.cholesky(left, lower=True), moments[:lags, lags:] + penalties[0]
 
 
-def _errors(moments: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """The mean square for each step ahead."""
+def _compute_mse(moments: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """For each period ahead."""
     lags = len(kernel)
-    gain = kernel * (moments[:lags, :lags] @ kernel - 2 * moments[:lags, lags:])
-    return np.maximum(moments[-1, lags:] + gain.sum(axis=0), 0)
+    change = kernel * (moments[:lags, :lags] @ kernel - 2 * moments[:lags, lags:])
+    return np.maximum(moments[-1, lags:] + change.sum(axis=0), 0)
 
 
-def _nested(moments: np.ndarray, factor: np.ndarray, right: np.ndarray) -> Fit:
+def _solve_for_all_lengths(
+    moments: np.ndarray, factor: np.ndarray, right: np.ndarray
+) -> RidgeWindow:
     lags = len(factor)
     whitening = scipy.linalg.solve_triangular(factor, np.eye(lags), lower=True).T
-    white = whitening.T @ right
-    kernel = whitening @ white
-    errors = _errors(moments, kernel) + 1e-12
-    # The mean square that each lag removes, as `_errors` would find it for each shorter fit.
+    white_kernel = whitening.T @ right
+    kernel = whitening @ white_kernel
+    mse = _compute_mse(moments, kernel) + 1e-12
+    # How much each further lag lowers the mse, as `_compute_mse` would find for each shorter fit.
     earlier = np.tril(whitening.T @ moments[:lags, :lags] @ whitening)
     earlier -= np.diag(np.diag(earlier)) / 2
-    removed = 2 * white * (whitening.T @ moments[:lags, lags:] - earlier @ white)
-    lacking = np.pad(removed[::-1].cumsum(axis=0)[::-1], ((0, 1), (0, 0)))
-    return Fit(
-        kernel, whitening, white, np.sqrt(1 + np.maximum(lacking, 0) / errors), np.sqrt(errors)
-    )
+    gains = 2 * white_kernel * (whitening.T @ moments[:lags, lags:] - earlier @ white_kernel)
+    extra_mse = np.pad(gains[::-1].cumsum(axis=0)[::-1], ((0, 1), (0, 0)))
+    widening = np.sqrt(1 + np.maximum(extra_mse, 0) / mse)
+    return RidgeWindow(kernel, whitening, white_kernel, widening, np.sqrt(mse))

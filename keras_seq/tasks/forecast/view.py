@@ -1,35 +1,34 @@
 """A forecaster's routes under `keras-seq serve`."""
 
-import csv
 import io
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from keras_seq.data.series import format_times
-from keras_seq.errors import InputError
-from keras_seq.tasks.forecast.options import MOST_HORIZON
-from keras_seq.tasks.forecast.predictions import written
+from keras_seq.tasks.base.view import Routes, View
+from keras_seq.tasks.forecast.options import MAX_HORIZON
+from keras_seq.tasks.forecast.predictor import Forecaster
+from keras_seq.tasks.forecast.series import serialize_times
+from keras_seq.tasks.series.formatting import check_request_size, format_csv, list_with_nulls
 
-if TYPE_CHECKING:
-    from keras_seq.tasks.forecast.predictor import Forecaster
-
-MOST_FORECASTS, MOST_STEPS = 100_000, 500_000
-_MOST_MADE_UP = 400  # rows
+MAX_FORECASTS, MAX_READINGS = 100_000, 500_000
+_MAX_EXAMPLE_ROWS = 400
 
 
-class Question(BaseModel, strict=True, extra="forbid"):
+class ForecastRequest(BaseModel, strict=True, extra="forbid"):
     table: str = Field(description="The history as CSV, with the columns of the run's table.")
-    horizon: int | None = Field(None, ge=1, le=MOST_HORIZON, description="By default the run's.")
+    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON, description="By default the run's.")
     coverage: float | None = Field(
         None, gt=0, lt=1, description="Of the interval. By default the run's."
     )
-    history: int = Field(0, ge=0, le=10_000, description="How many of the last steps to give back.")
+    history: int = Field(0, ge=0, le=10_000, description="How many of the last rows to give back.")
 
 
-class Target(BaseModel):
+class TargetForecast(BaseModel):
     name: str
     forecast: list[float] = Field(description="At `times`, as are `low` and `high`.")
     low: list[float]
@@ -37,84 +36,81 @@ class Target(BaseModel):
     history: list[float | None] = Field(description="At `history_times`.")
 
 
-class Forecast(BaseModel):
+class SeriesForecast(BaseModel):
     id: str
     times: list[float | str]
     history_times: list[float | str]
-    targets: list[Target]
+    targets: list[TargetForecast]
 
 
-class Answer(BaseModel):
-    series: list[Forecast]
+class ForecastResponse(BaseModel):
+    series: list[SeriesForecast]
 
 
-class View:
-    def __init__(self, predictor: "Forecaster") -> None:
-        self._predictor, design = predictor, predictor.keras_model.design
-        self._example = _example(predictor)
-        self.facts = {
-            "targets": predictor.targets,
-            "horizon": design.horizon,
-            "coverage": design.coverage,
+class ForecastView(View[Forecaster]):
+    script = Path(__file__).with_suffix(".js")
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "targets": self.predictor.targets,
+            "horizon": self.predictor.horizon,
+            "coverage": self.predictor.keras_model.design.coverage,
+            "example": self._example,
         }
-        self.facts["example"] = self._example
 
-    def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
-        return {self.forecast: Question.model_validate({"table": self._example})}
+    def routes(self) -> Routes:
+        return {self.forecast: ForecastRequest.model_validate({"table": self._example})}
 
-    def forecast(self, question: Question) -> Answer:
-        """The steps after each series in the table, with their intervals."""
-        model, schema = self._predictor, self._predictor._schema
-        records, series = model._histories(io.StringIO(question.table), {})
-        horizon = question.horizon or model.horizon
-        for count, most, what in (
-            (len(series) * horizon, MOST_FORECASTS, "forecasts"),
-            (sum(map(len, series)), MOST_STEPS, "steps of history, with the gaps"),
-        ):
-            if (count := count * len(model.targets)) > most:
-                raise InputError(
-                    f"That is {count:,} {what}, and the most is {most:,}. Send less at once, or "
-                    "use keras-seq predict."
+    def forecast(self, request: ForecastRequest) -> ForecastResponse:
+        """The forecast of each series in the table, with its intervals."""
+        predictor, schema = self.predictor, self.predictor.schema
+        records, series = predictor.read_histories(io.StringIO(request.table))
+        horizon, targets = request.horizon or predictor.horizon, len(predictor.targets)
+        advice = "Send less at once, or use keras-seq predict."
+        check_request_size(len(series) * horizon * targets, MAX_FORECASTS, "forecasts", advice)
+        readings = sum(map(len, series)) * targets
+        check_request_size(readings, MAX_READINGS, "readings of history, with the gaps", advice)
+
+        forecasts, answers = predictor.forecast_series(series, horizon, request.coverage), []
+        for one, forecast, low, high in zip(series, *forecasts, strict=True):
+            past = slice(max(0, len(one) - request.history), len(one))
+            times = one.list_future_times(schema.clock, records.zone, horizon)
+            by_target = [
+                TargetForecast(
+                    name=schema.targets[index],
+                    forecast=forecast[:, index].tolist(),
+                    low=low[:, index].tolist(),
+                    high=high[:, index].tolist(),
+                    history=list_with_nulls(one.values[past, column]),
                 )
-        answers = []
-        for one, *lines in zip(
-            series, *model._outlook(series, horizon, question.coverage), strict=True
-        ):
-            past = slice(max(0, len(one) - question.history), len(one))
-            history = np.where(np.isnan(one.values[past]), np.array(None), one.values[past])
-            columns = zip(
-                model.targets,
-                *(x.T.tolist() for x in (*lines, history[:, schema.places])),
-                strict=True,
-            )
+                for index, column in enumerate(schema.target_indices)
+            ]
             answers.append(
-                Forecast(
+                SeriesForecast(
                     id=one.id,
-                    times=written(model._times(records, one, horizon), records),
-                    history_times=written(one.times(schema.clock)[past], records),
-                    targets=[
-                        Target(**dict(zip(Target.model_fields, x, strict=True))) for x in columns
-                    ],
+                    times=serialize_times(times, records.zone),
+                    history_times=serialize_times(one.list_times(schema.clock)[past], records.zone),
+                    targets=by_target,
                 )
             )
-        return Answer(series=answers)
+        return ForecastResponse(series=answers)
 
-
-def _example(model: "Forecaster") -> str:
-    """A made-up table that the model reads: a wave of the season, about the training mean."""
-    design, schema = model.keras_model.design, model._schema
-    period, clock = design.season if design.season > 2 else 12, schema.clock
-    steps = np.arange(min(max(4 * period, 2 * design.horizon), _MOST_MADE_UP))
-    wave = np.sin(2 * np.pi * steps / period) + np.random.default_rng(0).normal(0, 0.1, len(steps))
-    columns: dict[str, Any] = {}
-    if clock.unit != "row":
-        start = 0.0 if clock.unit == "number" else np.datetime64("2020-01-01", "us")
-        columns["time"] = format_times(clock.after(start, len(steps)), clock.zone)
-    for name, mean, deviation in zip(schema.columns, design.means, design.deviations, strict=True):
-        numbers = [f"{x:.6g}" for x in mean + deviation * wave / 2]
-        columns[name] = (
-            schema.categories[name][:1] * len(steps) if name in schema.categories else numbers
-        )
-    table = csv.writer(text := io.StringIO(), lineterminator="\n")
-    table.writerows([columns.keys()] * schema.named + list(zip(*columns.values(), strict=True)))
-    return text.getvalue()
+    @cached_property
+    def _example(self) -> str:
+        """A made-up table that the model reads: a seasonal wave around the training mean."""
+        design, schema = self.predictor.keras_model.design, self.predictor.schema
+        period, clock = design.season if design.season > 2 else 12, schema.clock
+        length = min(max(4 * period, 2 * design.horizon), _MAX_EXAMPLE_ROWS)
+        noise = np.random.default_rng(0).normal(0, 0.1, length)
+        wave = np.sin(2 * np.pi * np.arange(length) / period) + noise
+        columns: dict[str, Any] = {}
+        if clock.unit != "row":
+            start = 0.0 if clock.unit == "number" else np.datetime64("2020-01-01", "us")
+            columns["time"] = format_times(clock.after(start, length), clock.zone)
+        for name, mean, std in zip(schema.columns, design.means, design.deviations, strict=True):
+            if name in schema.categories:
+                columns[name] = schema.categories[name][:1] * length
+            else:
+                columns[name] = [f"{x:.6g}" for x in mean + std * wave / 2]
+        rows = zip(*columns.values(), strict=True)
+        return format_csv([columns.keys(), *rows] if schema.named else rows)

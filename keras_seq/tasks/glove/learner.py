@@ -8,12 +8,12 @@ import numpy as np
 from keras_seq.embeddings.keras_optimiser import KerasOptimiser
 from keras_seq.embeddings.model import GloveModel
 from keras_seq.embeddings.numba_optimiser import NumbaOptimiser
-from keras_seq.embeddings.optimiser import Optimiser, diagonal_at, first_state
-from keras_seq.embeddings.settings import Cost
+from keras_seq.embeddings.optimiser import Optimiser, choose_diagonal, initialize_state
+from keras_seq.embeddings.settings import GloveLoss
 from keras_seq.embeddings.tiles import Tiles
 from keras_seq.tasks.glove.options import Options
-from keras_seq.training.job import Taken
-from keras_seq.training.team import Team
+from keras_seq.training.job import StepResult
+from keras_seq.training.workers import Workers
 
 
 class GloveLearner:
@@ -24,18 +24,18 @@ class GloveLearner:
         self.model = model
         self.steps_per_epoch = tiles.side
         self._seed = options.seed
-        cost = Cost(options.x_max, options.alpha)
-        state = first_state(len(model.words), model.dim, options.seed)
+        loss = GloveLoss(options.x_max, options.alpha)
+        state = initialize_state(len(model.words), model.dim, options.seed)
         self._optimiser: Optimiser = (
-            KerasOptimiser(tiles, cost, state, model, options.batch_size)
+            KerasOptimiser(tiles, loss, state, model, options.batch_size)
             if options.optimizer == "keras"
-            else NumbaOptimiser(tiles, cost, state, options.threads)
+            else NumbaOptimiser(tiles, loss, state, options.threads)
         )
         self._sizes = np.array([np.ptp(tiles.diagonal(index)) for index in range(tiles.side)])
-        self._last = np.zeros((tiles.side, 2))  # each diagonal's cost and pairs at its last visit
+        self._last = np.zeros((tiles.side, 2))  # each diagonal's latest loss and pairs
 
     @property
-    def cost(self) -> float:
+    def loss(self) -> float:
         """The mean over the last epoch, as Stanford's trainer reports it."""
         total, pairs = self._last.sum(axis=0)
         return float(total / pairs) if pairs else np.nan
@@ -48,12 +48,13 @@ class GloveLearner:
     def states(self, states: list[np.ndarray]) -> None:
         self._optimiser.state, self._last = states
 
-    def take(self, step: int, rate: float, team: Team) -> Taken:
-        diagonal = diagonal_at(step, self.steps_per_epoch, self._seed)
+    def run_step(self, step: int, rate: float, workers: Workers) -> StepResult:
+        diagonal = choose_diagonal(step, self.steps_per_epoch, self._seed)
         pairs = self._sizes[diagonal]
         self._last[diagonal] = self._optimiser.train(diagonal, rate), pairs
-        # Not this diagonal's alone: the one that pairs each word with itself has a far higher cost.
-        return Taken(self.cost if self._last[:, 1].any() else None, float(pairs), np.zeros(0))
+        # Over the epoch, since the diagonal that pairs each word with itself is an outlier.
+        loss = self.loss if self._last[:, 1].any() else None
+        return StepResult(loss, float(pairs), np.zeros(0))
 
-    def publish(self) -> None:
+    def sync_model_weights(self) -> None:
         self.model.set_weights(list(self._optimiser.parameters))

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.handwriting.options import Options
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.handwriting.task import Handwriting
 
 __all__ = ["Options", "run"]
 
@@ -15,19 +16,5 @@ def run(data: Any, **options: Any) -> Result:
         data: A file, a folder or an archive of ink that `keras_seq.data.read_ink` reads; or a list
             of its records, of (strokes, label) pairs, or of (strokes, label, writer).
         **options: The fields of `Options`.
-
-    Raises:
-        InputError: The data, an option or `out` cannot be used. Nothing has been written.
-        DivergedError: The loss was not finite. The run holds the last good weights.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
-    from keras_seq.tasks.handwriting.inputs import read_inputs
-    from keras_seq.tasks.running import Run
-
-    with Run("handwriting", Options, options) as started:
-        inputs = read_inputs(data, started.options)
-        started.use_data(inputs.fingerprints)
-        hardware = started.hardware()
-        from keras_seq.tasks.handwriting.planning import plan
-
-        return started.execute(plan(inputs, started.options, hardware))
+    return Handwriting().run(data, **options)

@@ -13,21 +13,21 @@ from keras_seq.tasks.recognition.model import RecognitionModel, silu
 class Design(NamedTuple):
     labels: list[str]  # the classes, or a text's characters
     sampling: dict[str, Any]  # the fields of `frames.Sampling`
-    front: int  # the width of a layer under the cells, or 0
+    front: int  # the width of a dense layer under the cells, or 0 for none
     dropout: float
-    ridge: bool = False  # the readout is solved for
+    ridge: bool = False  # the readout is fitted in closed form
 
     @property
     def text(self) -> bool:
         return not self.sampling["frames"]
 
 
-class Disturbed(NamedTuple):
-    """Points for training, with what makes each pass over them differ."""
+class Augmented(NamedTuple):
+    """Points for training, with the augmentations that the model applies itself."""
 
-    gaps: Tensor  # [batch, frames] to hide in a text. Its width bounds them, which fixes the shapes
+    time_mask: Tensor  # [batch, frames], true to hide a text's frame. Its width fixes the shapes
     points: Tensor
-    errors: Tensor  # [batch, 3], put into the normalisation: a factor of size, shifts in x and y
+    scale_shift: Tensor  # [batch, 3], applied after normalising: a scale, and shifts in x and y
 
 
 @keras.saving.register_keras_serializable("keras_seq")
@@ -46,27 +46,26 @@ class InkModel(RecognitionModel):
     def build(self, input_shape: Shape) -> None:
         from keras_seq.tasks.handwriting.frames import Sampling
 
-        self._build_on((None, None, Sampling(**self.design.sampling).features))
+        self._build_layers((None, None, Sampling(**self.design.sampling).features))
 
-    def _masked_frames(self, given: Tensor | Disturbed) -> tuple[Tensor, Tensor]:
-        values, counts = self._frames(given)
-        if not self.design.text:
-            return values, None
-        return values, ops.arange(ops.shape(values)[1]) < counts[:, None]
-
-    def _frames(self, given: Tensor | Disturbed) -> tuple[Tensor, Tensor]:
+    def compute_frames(self, inputs: Tensor | Augmented) -> tuple[Tensor, Tensor]:
         from keras_seq.tasks.handwriting import frames  # not above: JAX's Keras loads this file too
 
         sampling = frames.Sampling(**self.design.sampling)
-        gaps, points, errors = given if isinstance(given, tuple) else (None, given, None)
-        path = frames.normalised(points, self.design.text)
-        if errors is not None:
-            size, shift = errors[:, None, :1], ops.reshape(errors[:, 1:], (-1, 1, 2))
+        is_augmented = isinstance(inputs, tuple)
+        time_mask, points, scale_shift = inputs if is_augmented else (None, inputs, None)
+        path = frames.normalise(points, self.design.text)
+        if scale_shift is not None:
+            size, shift = scale_shift[:, None, :1], ops.reshape(scale_shift[:, 1:], (-1, 1, 2))
             path = path._replace(start=path.start * size + shift, move=path.move * size)
-        counts = frames.frame_counts(path, sampling)
-        width = sampling.frames or (ops.max(counts) if gaps is None else ops.shape(gaps)[1])
+        counts = frames.count_frames(path, sampling)
+        width = sampling.frames or (
+            ops.max(counts) if time_mask is None else ops.shape(time_mask)[1]
+        )
         counts = ops.minimum(counts, width)
-        values = frames.frames(path, counts, width, sampling)
-        if gaps is not None and self.design.text:
-            values = ops.where(gaps[..., None], 0.0, values)
-        return values, counts
+        values = frames.compute_features(path, counts, width, sampling)
+        if not self.design.text:
+            return values, None
+        if time_mask is not None:
+            values = ops.where(time_mask[..., None], 0.0, values)
+        return values, ops.arange(ops.shape(values)[1]) < counts[:, None]

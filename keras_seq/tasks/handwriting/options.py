@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 from keras_seq.data.ink import InkReading
-from keras_seq.tasks.recognition.options import RecognitionOptions
+from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.recognition.options import Mode, RecognitionOptions
+
+_SYMBOL_LEVELS = ("symbol", "character", "digit")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,11 +16,12 @@ class Options(InkReading, RecognitionOptions):
     """Train a handwriting recogniser. What is left unset follows from the cell and the data."""
 
     LISTS_OF_NAMES = ("validation_writers", "test_writers")
+    FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, Flag(list[str] | None, "WRITER ..."))
 
-    mode: Literal["symbol", "text"] | None = None
-    """symbol gives one label an ink, and text spells words and lines. By default the labels say."""
     validation: Any = None
     """A fraction, taken by whole writers where they are known, or more data. By default a tenth."""
+    test: Any = None
+    """The same, but scored only once, at the end. By default none."""
     validation_writers: Sequence[str] | None = None
     """Validate on the inks of these writers, in place of `validation`."""
     test_writers: Sequence[str] | None = None
@@ -25,9 +29,13 @@ class Options(InkReading, RecognitionOptions):
     bidirectional: bool = True
     """Read each ink in both directions."""
     augment: float = 1.0
-    """How strongly inks are slanted, rotated, stretched and jittered in training; 0 for not."""
+    """How much training slants, rotates, stretches and jitters the inks. 0 turns it off."""
 
     def __post_init__(self) -> None:
         RecognitionOptions.__post_init__(self)
         InkReading.__post_init__(self)
         self._check_parts("inks", "writers")
+
+    @property
+    def requested_mode(self) -> Mode | None:
+        return self.mode or ("symbol" if (self.level or "").lower() in _SYMBOL_LEVELS else None)

@@ -8,24 +8,31 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._types import Tensor
-from keras_seq.data.ink import Ink, as_strokes
+from keras_seq.data.ink import Ink, InkReading, as_strokes
 from keras_seq.data.ink.record import is_stroke
 from keras_seq.errors import InputError
-from keras_seq.runs.inference import Inference
-from keras_seq.tasks.handwriting.inputs import INKS
+from keras_seq.tasks.handwriting.data import InkReader
+from keras_seq.tasks.handwriting.frames import Points
 from keras_seq.tasks.handwriting.model import InkModel
-from keras_seq.tasks.handwriting.points import Points
-from keras_seq.tasks.recognition.predictor import Reading, Recognising
-from keras_seq.training.grouping import by_length
-from keras_seq.training.model_device import on_model_device
+from keras_seq.tasks.recognition.predictor import Network, Recogniser
+from keras_seq.tasks.recognition.transcriber import Reading
+from keras_seq.training.bucketing import bucket_by_length
 
-_ROWS = {"symbol": 256, "text": 32}  # at once
-_POINTS = 1 << 16
+_SYMBOLS_AT_ONCE, _TEXTS_AT_ONCE, _POINTS_AT_ONCE = 256, 32, 1 << 16
 
 
-@on_model_device
-class Recogniser(Recognising):
+class InkNetwork(Network):
+    def preprocess(self, records: Iterable[Ink]) -> Points:
+        return Points(ink.strokes for ink in records)
+
+    def make_batches(self, inputs: Points) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        max_rows = _TEXTS_AT_ONCE if self.model.design.text else _SYMBOLS_AT_ONCE
+        lengths = np.maximum(inputs.lengths, _POINTS_AT_ONCE // max_rows)
+        for rows in bucket_by_length(lengths, _POINTS_AT_ONCE):
+            yield rows, inputs.pad_batch(rows)
+
+
+class InkRecogniser(Recogniser):
     """`keras_seq.load(run).predict([strokes])`.
 
     An ink is a list of strokes, or a record from `keras_seq.data.read_ink`. A stroke is [n, 2],
@@ -37,43 +44,30 @@ class Recogniser(Recognising):
         keras_model: The network itself, from points [inks, points, 3] to logits.
     """
 
-    _kind = INKS
-    _OF_THE_RUN = "level", "y_up", "id_column", "label_column"
+    READING = InkReading
+    REMEMBERED = ("level", "y_up", "id_column", "label_column")
+    reader = InkReader()
 
-    def __init__(self, keras_model: InkModel, *rest: Any) -> None:
-        super().__init__(keras_model, *rest)
-        self._network = Inference(self._log_probabilities, [tf.TensorSpec([None, None, 3])])
+    def __init__(self, keras_model: InkModel, options: Mapping[str, Any]) -> None:
+        super().__init__(InkNetwork(keras_model, tf.TensorSpec([None, None, 3])), options)
 
     def predict(self, inks: Iterable[Any]) -> list[str]:
         """Each ink's label or text. Without a language model or words, a text is read greedily."""
-        return self._best(self._outputs(_points(inks)))
+        return self._predict_best(_to_points(inks))
 
     def readings(self, inks: Iterable[Any], n: int = 5) -> list[list[Reading]]:
         """Up to `n` readings of each ink, the best first, each with its probability."""
-        return self._readings(_points(inks), n)
-
-    def _prepared(self, records: list[Ink]) -> Points:
-        return Points(ink.strokes for ink in records)
-
-    def _batches(self, prepared: Points) -> Iterator[tuple[np.ndarray, list[Tensor]]]:
-        for rows in by_length(np.maximum(prepared.lengths, _POINTS // _ROWS[self.mode]), _POINTS):
-            yield rows, self._network(prepared.padded(rows))
-
-    def _draw(self, axes: Any, record: Ink) -> None:
-        for stroke in record.strokes:
-            axes.plot(*stroke.T, ".-", color="#24292f", linewidth=1.3, markevery=[0], markersize=4)
-        axes.set_aspect("equal", "datalim")
-        axes.invert_yaxis()
+        return self._predict_n_best(_to_points(inks), n)
 
 
-def _points(inks: Iterable[Any]) -> Points:
+def _to_points(inks: Iterable[Any]) -> Points:
     if isinstance(inks, str | bytes | os.PathLike | Mapping) or not isinstance(inks, Iterable):
         raise InputError(
             f"Give a list of inks, and not {inks!r:.60}. One ink is [ink], and a file's inks are "
             "keras_seq.data.read_ink(path)."
         )
 
-    def strokes(index: int, ink: Any) -> list[np.ndarray]:
+    def read_strokes(index: int, ink: Any) -> list[np.ndarray]:
         if is_stroke(ink):  # most likely one ink's strokes, each taken for an ink
             raise InputError(
                 f"Ink {index} is a list of points, and an ink is a list of strokes. Give one ink "
@@ -81,7 +75,4 @@ def _points(inks: Iterable[Any]) -> Points:
             )
         return as_strokes(ink, f"Ink {index}")
 
-    return Points(starmap(strokes, enumerate(inks)))
-
-
-load = Recogniser._load
+    return Points(starmap(read_strokes, enumerate(inks)))

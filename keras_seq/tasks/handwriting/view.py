@@ -1,14 +1,12 @@
-"""A recogniser's routes under `keras-seq serve`."""
+"""A handwriting recogniser's routes under `keras-seq serve`."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from keras_seq.tasks.recognition.routes import MostReadings, Readings
-
-if TYPE_CHECKING:
-    from keras_seq.tasks.handwriting.predictor import Recogniser
+from keras_seq.tasks.base.view import Routes
+from keras_seq.tasks.recognition.view import MaxReadings, Readings, RecognitionView
 
 Coordinate = Annotated[float, Field(ge=-1e15, le=1e15, allow_inf_nan=False)]
 Point = Annotated[list[Coordinate], Field(min_length=2, max_length=4, fail_fast=True)]
@@ -25,17 +23,15 @@ class Ink(BaseModel, strict=True, extra="forbid"):
         "downward. A third and fourth value are ignored. Any position and scale within ±1e15, "
         "and at most 100,000 points in all.",
     )
-    n: MostReadings = 5
+    n: MaxReadings = 5
 
 
-class View:
-    def __init__(self, predictor: "Recogniser") -> None:
-        self._predictor = predictor
-        self.facts = {"mode": predictor.mode, "labels": list(predictor.labels)}
+class InkView(RecognitionView):
+    script = Path(__file__).with_suffix(".js")
 
-    def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
+    def routes(self) -> Routes:
         return {self.read: Ink.model_validate({"strokes": _SEVEN, "n": 3})}
 
     def read(self, ink: Ink) -> Readings:
         """The best readings of one ink."""
-        return Readings.of(self._predictor.readings([ink.strokes], n=ink.n)[0])
+        return self.recognise(ink.strokes, ink.n)

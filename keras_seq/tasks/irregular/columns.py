@@ -1,5 +1,6 @@
-"""Finds what a table measures, whether in a column each or with one measurement a row."""
+"""Finds a table's variables: one a column (wide format), or one measurement a row (long)."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -13,11 +14,11 @@ from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
 from keras_seq.tasks.irregular.options import Options
 
-MOST_VARIABLES = 1000
-_VARIABLE = ("variable", "parameter", "measurement", "measure", "metric", "feature", "analyte")
+MAX_VARIABLES = 1000
+_VARIABLE_HEADER = re.compile("variable|parameter|measurement|measure|metric|feature|analyte")
 
 
-class Measured(NamedTuple):
+class Measurements(NamedTuple):
     rows: np.ndarray  # of the records
     values: np.ndarray  # none is missing
 
@@ -25,34 +26,40 @@ class Measured(NamedTuple):
 class Variables:
     """A table's columns, and the variables that its `variable_column` names."""
 
-    def __init__(self, records: Records, naming: str | None, holding: str | None) -> None:
-        self.records, self.naming, self.holding = records, naming, holding
+    def __init__(
+        self, records: Records, variable_column: str | None, value_column: str | None
+    ) -> None:
+        self.records = records
+        self.variable_column, self.value_column = variable_column, value_column
         self.series = np.repeat(np.arange(len(records.ids)), np.diff(records.bounds))
 
     @cached_property
-    def named(self) -> dict[str, Measured]:
-        if self.naming is None or self.holding is None:
+    def by_variable(self) -> dict[str, Measurements]:
+        if self.variable_column is None or self.value_column is None:
             return {}
-        names, values = self.records.texts(self.naming), self.records.numbers(self.holding)
+        names = self.records.texts(self.variable_column)
+        values = self.records.numbers(self.value_column)
         for row in np.flatnonzero(pd.isna(names) & ~np.isnan(values))[:1]:
             raise InputError(
-                f"{self.records.place(row)}: {self.naming!r} does not say what the value is of. "
-                "Fill it in."
+                f"{self.records.place(row)}: {self.variable_column!r} does not say what the value "
+                "is of. Fill it in."
             )
         groups = pd.Series(names).groupby(names).indices
         warn_of_lookalikes(self.records.name, "variables", map(str, groups))
-        return {str(name): _present(rows, values[rows]) for name, rows in groups.items()}
+        return {str(name): _drop_missing(rows, values[rows]) for name, rows in groups.items()}
 
-    def numbers(self, name: str) -> Measured:
-        """A table with one measurement a row need not have every variable."""
-        if name in self.named or (self.naming and name not in self.records.columns):
-            return self.named.get(name, Measured(np.empty(0, int), np.empty(0)))
-        return _present(np.arange(len(self.records)), self.records.numbers(self._column(name)))
+    def read_numbers(self, name: str) -> Measurements:
+        """A table in long format need not have every variable."""
+        if name in self.by_variable or (self.variable_column and name not in self.records.columns):
+            return self.by_variable.get(name, Measurements(np.empty(0, int), np.empty(0)))
+        values = self.records.numbers(self._find_column(name))
+        return _drop_missing(np.arange(len(values)), values)
 
-    def texts(self, name: str) -> Measured:
-        return _present(np.arange(len(self.records)), self.records.texts(self._column(name)))
+    def read_texts(self, name: str) -> Measurements:
+        texts = self.records.texts(self._find_column(name))
+        return _drop_missing(np.arange(len(texts)), texts)
 
-    def _column(self, name: str) -> str:
+    def _find_column(self, name: str) -> str:
         with suppress(InputError):
             return self.records.column(name, "target")
         raise InputError(
@@ -61,88 +68,104 @@ class Variables:
         )
 
     def find(self, wanted: str | int, option: str) -> str:
-        if str(wanted) in self.named:
+        if str(wanted) in self.by_variable:
             return str(wanted)
-        if self.named and wanted not in self.records.columns:
+        if self.by_variable and wanted not in self.records.columns:
             raise InputError(
                 f"{self.records.name} has no variable {wanted!r}. Set {option} to some of "
-                f"{list(self.named)!r:.500}."
+                f"{list(self.by_variable)!r:.500}."
             )
         return self.records.column(wanted, option)
 
     def is_numeric(self, name: str) -> bool:
-        return name in self.named or self.records.is_numeric(name)
+        return name in self.by_variable or self.records.is_numeric(name)
 
-    def varies(self, measured: Measured) -> bool:
-        """Within any series."""
-        rows, values = measured
+    def varies(self, measurements: Measurements) -> bool:
+        """Whether the values change within any series."""
+        rows, values = measurements
         return bool(((values[1:] != values[:-1]) & (np.diff(self.series[rows]) == 0)).any())
 
 
-def _present(rows: np.ndarray, values: np.ndarray) -> Measured:
-    return Measured(rows[~pd.isna(values)], values[~pd.isna(values)])
+def _drop_missing(rows: np.ndarray, values: np.ndarray) -> Measurements:
+    return Measurements(rows[~pd.isna(values)], values[~pd.isna(values)])
 
 
-def chosen(records: Records, options: Options) -> tuple[Schema, Variables]:
-    """The columns of a run, from its options and its first table."""
+def infer_schema(records: Records, options: Options) -> tuple[Schema, Variables]:
+    """Choose the targets and the covariates, from the options and the training table."""
     assert records.times is not None
-    found = Variables(records, *_long_columns(records, options))
-    inputs = list(dict.fromkeys(found.find(x, "covariates") for x in options.listed("covariates")))
-    targets = list(dict.fromkeys(found.find(x, "target") for x in options.listed("target")))
-    for name in (x for x in targets if x in inputs):
-        raise InputError(f"{name!r} is a target, and so an input too. Leave it out of covariates.")
-    if not targets:
-        names = found.named or [x for x in records.columns if x not in records.counters]
-        numeric = [x for x in names if x not in inputs and found.is_numeric(x)]
-        measured = {x: values for x in numeric if len((values := found.numbers(x)).rows)}
-        targets = [x for x in measured if found.varies(measured[x])] or list(measured)
+    variables = Variables(records, *_find_long_format(records, options))
+
+    def find_all(option: str) -> list[str]:
+        wanted = getattr(options, option) or ()
+        return list(dict.fromkeys(variables.find(name, option) for name in wanted))
+
+    covariates, targets = find_all("covariates"), find_all("target")
+    if both := [name for name in targets if name in covariates]:
+        raise InputError(
+            f"{both[0]!r} is a target, and so an input too. Leave it out of covariates."
+        )
+    targets = targets or _choose_targets(variables, covariates)
     if not targets:
         raise InputError(
             f"{records.name} has no column of numbers to predict among {records.columns!r:.300}. "
             "Add one, or set target to see why a column is not read as numbers."
         )
-    if (count := len(targets) + len(inputs)) > MOST_VARIABLES:
+    if (count := len(targets) + len(covariates)) > MAX_VARIABLES:
         raise InputError(
-            f"{records.name} has {count:,} variables, and the most is {MOST_VARIABLES:,}. Choose "
+            f"{records.name} has {count:,} variables, and the most is {MAX_VARIABLES:,}. Choose "
             "some with target and covariates."
         )
-    return Schema(
+    schema = Schema(
         targets=targets,
-        covariates=[x for x in inputs if found.is_numeric(x)],
-        categorical=[x for x in inputs if not found.is_numeric(x)],
+        covariates=[x for x in covariates if variables.is_numeric(x)],
+        categorical=[x for x in covariates if not variables.is_numeric(x)],
         columns=records.columns,
         id_column=records.id_column,
         time_columns=records.time_columns,
-        variable_column=found.naming,
-        value_column=found.holding,
+        variable_column=variables.variable_column,
+        value_column=variables.value_column,
         dated=records.times.dtype.kind == "M",
         zone=records.zone,
         hints=records.settled,
-    ), found
+    )
+    return schema, variables
 
 
-def _long_columns(records: Records, options: Options) -> tuple[str | None, str | None]:
+def _choose_targets(variables: Variables, covariates: list[str]) -> list[str]:
+    """The numeric variables that vary within a series, or else all that have a value."""
+    records = variables.records
+    names = variables.by_variable or [x for x in records.columns if x not in records.counters]
+    numeric = [x for x in names if x not in covariates and variables.is_numeric(x)]
+    measured = {x: values for x in numeric if len((values := variables.read_numbers(x)).rows)}
+    return [x for x in measured if variables.varies(measured[x])] or list(measured)
+
+
+def _find_long_format(records: Records, options: Options) -> tuple[str | None, str | None]:
     """The columns of variables and values, if the table has one measurement a row."""
-    given = {x: getattr(options, x) for x in ("variable_column", "value_column")}
-    naming, holding = (None if y is None else records.column(y, x) for x, y in given.items())
-    columns = [x for x in records.columns if x not in (naming, *records.counters)]
+    given = {"variable_column": options.variable_column, "value_column": options.value_column}
+    variable_column, value_column = (
+        None if column is None else records.column(column, name) for name, column in given.items()
+    )
+    columns = [x for x in records.columns if x not in (variable_column, *records.counters)]
     numeric = [x for x in columns if records.is_numeric(x)]
-    values = [holding] if holding else [x for x in numeric if x.lower() == "value"] or numeric
-    names = [naming] if naming else _naming(records, [x for x in columns if x not in values])
-    if naming or holding:
+    likely_values = [x for x in numeric if x.lower() == "value"] or numeric
+    values = [value_column] if value_column else likely_values
+    others = [x for x in columns if x not in values]
+    names = [variable_column] if variable_column else _find_variable_columns(records, others)
+    if variable_column or value_column:
         for option, candidates in zip(given, (names, values), strict=True):
             if len(candidates) != 1:
                 raise InputError(f"Set {option} too, to one of {columns!r:.300}.")
-    elif len(names) != 1 or len(values) != 1 or values[0] in options.listed("target"):
+    elif len(names) != 1 or len(values) != 1 or values[0] in (options.target or ()):
         return None, None
     return names[0], values[0]
 
 
-def _naming(records: Records, columns: list[str]) -> list[str]:
-    """Those called so, or else those of texts that differ between the rows of one time."""
+def _find_variable_columns(records: Records, columns: list[str]) -> list[str]:
+    """Those with a header such as "variable", or else with texts that differ at one time."""
     assert records.times is not None
-    if called := [x for x in columns if x.lower() in _VARIABLE]:
-        return called
+    if by_header := [x for x in columns if _VARIABLE_HEADER.fullmatch(x.lower())]:
+        return by_header
     repeated = np.setdiff1d(np.flatnonzero(np.diff(records.times) == 0) + 1, records.bounds)
     texts = {x: records.texts(x) for x in columns if len(repeated) and not records.is_numeric(x)}
     return [x for x, y in texts.items() if (y[repeated] != y[repeated - 1]).all()]

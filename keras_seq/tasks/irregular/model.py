@@ -1,4 +1,4 @@
-"""The network of `irregular`, which takes a series through the solver's steps."""
+"""The network of `irregular`, which takes a series through the ODE solver's timesteps."""
 
 from typing import Any, NamedTuple
 
@@ -7,29 +7,29 @@ import keras
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.gru_ode import GRUODECell
 from keras_seq.layers.recurrent import Recurrent
+from keras_seq.tasks.base.model import TaskModel
 
 
 class Design(NamedTuple):
-    """Plain values that say how a table reaches the cell."""
+    """The model's config."""
 
     schema: dict[str, Any]  # the fields of `observations.Schema`
     scaling: dict[str, Any]  # those of `scaling.Scaling`
     cell: dict[str, Any]  # the arguments of `GRUODECell`
-    solver_step: float
+    solver_step: float  # the first timestep after an observation, in median gaps
 
 
 @keras.saving.register_keras_serializable("keras_seq")
-class IrregularModel(keras.Model):
+class IrregularModel(TaskModel):
     """Scaled rows [batch, rows, 1 + inputs] to the cell's output at each of them.
 
-    A row has the time since the one before it, in typical gaps, and then its values or NaN.
+    A row has the time since the one before it, in median gaps, and then its values or NaN.
     """
 
+    design: Design
+
     def __init__(self, design: dict[str, Any], **kwargs: Any) -> None:
-        kwargs.setdefault("name", "irregular")
-        super().__init__(**kwargs)
-        object.__setattr__(self, "design", Design(**design))  # out of Keras's tracking
-        self.design: Design
+        super().__init__(Design(**design), "irregular", **kwargs)
         cell = GRUODECell(**self.design.cell)
         self.recurrent = Recurrent(cell, return_sequences=True, name="gru_ode")
 
@@ -37,9 +37,9 @@ class IrregularModel(keras.Model):
         self.recurrent.build(input_shape)
 
     def call(self, rows: Tensor, states: list[Tensor] | None = None) -> Tensor:
-        from keras_seq.tasks.irregular.grid import solved  # JAX's Keras loads this file too
+        from keras_seq.tasks.irregular.grid import solve  # JAX's Keras loads this file too
 
-        return solved(
+        return solve(
             lambda steps: self.recurrent(steps, initial_state=states), rows, self.design.solver_step
         )
 
@@ -47,6 +47,3 @@ class IrregularModel(keras.Model):
         """The mean and the log-variance before the jump, and the two states after it."""
         units, targets = self.recurrent.cell.state_size
         return keras.ops.split(outputs, [targets, 2 * targets, 2 * targets + units], axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"design": self.design._asdict()}

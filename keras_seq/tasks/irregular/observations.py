@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_seq.data.duplicates import array_key
+from keras_seq.data.splits import array_key
 from keras_seq.errors import InputError
 
 FEW_SERIES = 10  # fewer are split by time, and say little about a new series
@@ -17,19 +17,19 @@ class Schema(NamedTuple):
     """What a run reads from a table."""
 
     targets: list[str]
-    covariates: list[str]  # those that are numbers
-    categorical: list[str]  # and the others
+    covariates: list[str]  # the numeric ones
+    categorical: list[str]  # the other covariates
     columns: list[str]  # all that the first table had, besides its ids and times
     id_column: str | None
     time_columns: list[str]
     variable_column: str | None  # of a table with one measurement a row
     value_column: str | None
-    dated: bool
+    dated: bool  # the times are dates, and not numbers
     zone: str | None
     hints: dict[str, Any]  # how the first table wrote dates and decimals
 
     @property
-    def numbers(self) -> list[str]:
+    def numeric(self) -> list[str]:
         return self.targets + self.covariates
 
 
@@ -40,9 +40,9 @@ class Observations:
     ids: np.ndarray  # [series] of str
     bounds: np.ndarray  # [series + 1], where each series' rows start
     times: np.ndarray  # [rows], rising within a series
-    values: np.ndarray  # [rows, schema.numbers], with NaN for what is missing
+    values: np.ndarray  # [rows, schema.numeric], with NaN for what is missing
     labels: np.ndarray  # [rows, schema.categorical] of str, with "" for what is missing
-    scored: np.ndarray  # [rows]; the others are only the history of those
+    scored: np.ndarray  # [rows] of bool; a row that is not scored is only history
 
     @property
     def lengths(self) -> np.ndarray:
@@ -50,7 +50,7 @@ class Observations:
 
     @property
     def series(self) -> np.ndarray:
-        """Each row's."""
+        """The index of each row's series."""
         return np.repeat(np.arange(len(self.ids)), self.lengths)
 
     @property
@@ -62,13 +62,13 @@ class Observations:
         return self.values[:, : len(self.schema.targets)]
 
     @property
-    def counted(self) -> np.ndarray:
-        """[rows, targets], true for the values that a loss or a score is about."""
+    def is_scored(self) -> np.ndarray:
+        """[rows, targets], true for the values that the loss and the metrics count."""
         return ~np.isnan(self.targets) & self.scored[:, None]
 
     @property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(ascii((self.schema.numbers, self.labels.tolist())).encode())
+        digest = hashlib.sha256(ascii((self.schema.numeric, self.labels.tolist())).encode())
         for array in (self.bounds, self.times, self.values, self.scored):
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
@@ -82,33 +82,33 @@ class Observations:
             for rows in map(slice, self.bounds, self.bounds[1:])
         ]
 
-    def numbers_of(self, ids: Iterable[object]) -> list[int]:
-        """Each id's series. A table without ids answers to any one."""
+    def find_series(self, ids: Iterable[object]) -> list[int]:
+        """The index of each id's series. A table without ids matches any single id."""
         numbers = {name: number for number, name in enumerate(self.ids)}
         names = [str(x).removesuffix(".0") if isinstance(x, float) else str(x) for x in ids]
         if "" in numbers and (len(names) == 1 or not len(self.times)):
             return [0] * len(names)
-        for name in (x for x in names if x not in numbers):
+        if unknown := [name for name in names if name not in numbers]:
             raise InputError(
-                f"{self.name} has no series {name!r:.60}. Choose one such as {list(numbers)[:5]}, "
-                "or add a row for it, which may have no values."
+                f"{self.name} has no series {unknown[0]!r:.60}. Choose one such as "
+                f"{list(numbers)[:5]}, or add a row for it, which may have no values."
             )
         return [numbers[name] for name in names]
 
     def rows_of(self, series: int) -> np.ndarray:
         return np.arange(self.bounds[series], self.bounds[series + 1])
 
-    def only(self, kept: np.ndarray) -> Self:
+    def select(self, kept: np.ndarray) -> Self:
         """The rows where `kept` is true, and the series that have any."""
         series, starts = np.unique(self.series[kept], return_index=True)
         rows = {name: getattr(self, name)[kept] for name in ("times", "values", "labels", "scored")}
         return replace(self, ids=self.ids[series], bounds=np.append(starts, kept.sum()), **rows)
 
-    def padded(self, pieces: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The pieces' row numbers, padded with -1, and the times, values and labels at them."""
-        rows = np.full((len(pieces), max(map(len, pieces))), -1)
-        for padded, piece in zip(rows, pieces, strict=True):
-            padded[: len(piece)] = piece
+    def pad(self, segments: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The segments' row numbers, padded with -1, and the times, values and labels at them."""
+        rows = np.full((len(segments), max(map(len, segments))), -1)
+        for padded, segment in zip(rows, segments, strict=True):
+            padded[: len(segment)] = segment
         times, values, labels = self.times[rows], self.values[rows], self.labels[rows]
         times[rows < 0], values[rows < 0], labels[rows < 0] = np.nan, np.nan, ""
         return rows, [times, values, labels]

@@ -1,69 +1,58 @@
 """The options of `irregular`."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from keras_seq.data.series import SeriesReading
-from keras_seq.errors import InputError, check_choice, check_number
-from keras_seq.tasks.options import RandomSplit, check_fractions
-from keras_seq.tasks.training_options import TrainingOptions
+from keras_seq.errors import check_number
+from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.options import RandomSplitOptions
+from keras_seq.tasks.base.training_options import TruncationOptions
+from keras_seq.tasks.series.options import SeriesOptions
 
-MOST_UNITS = 4096
+MAX_UNITS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(SeriesReading, TrainingOptions, RandomSplit):
+class Options(SeriesOptions, TruncationOptions, RandomSplitOptions):
     """Train GRU-ODE-Bayes on series observed at irregular times."""
 
-    LISTS_OF_NAMES = ("target", "covariates", "time_column")
+    FLAGS: ClassVar = {
+        "truncation": Flag(int | None, "ROWS"),
+        "times": Flag(list[str] | None, "TIME ...", "The times to predict."),
+    }
 
-    target: str | int | Sequence[str | int] | None = None
-    """The columns to predict. By default those of numbers that vary within a series."""
-    covariates: str | int | Sequence[str | int] | None = None
+    target: Any = None
+    """The columns to predict. By default the numeric ones that vary within a series."""
+    covariates: Any = None
     """Columns of numbers or categories that are only inputs. By default none."""
     variable_column: str | None = None
     """For a table with one measurement a row, the column that names what was measured."""
     value_column: str | None = None
-    """The column with the measurements of such a table."""
+    """For a table with one measurement a row, the column of the measured values."""
     validation: Any = None
-    """A fraction of the series, or of the time if they are few, or more data. By default 0.15."""
+    """A fraction of the series (with under 10, of their rows), or more data. By default 0.15."""
     test: Any = None
     """The same, but scored only once, at the end. By default none."""
     units: int | None = None
     """The width of the state."""
     truncation: int | None = None
-    """A series with more rows than this is learned from in pieces. By default 64."""
+    """Train on segments of at most this many rows of a series. By default 64."""
     jump_loss: Literal["kl", "likelihood"] = "kl"
-    """How the state is held to the values that it has just seen."""
+    """The loss that makes the prediction just after an observation agree with that observation."""
     jump_weight: float = 1e-4
     """The weight of the jump loss, against 1 for the prediction loss."""
     observation_noise: float = 0.01
-    """In deviations of each target: the noise for kl, and the least deviation for likelihood."""
+    """The measurement noise that the jump loss assumes, in standard deviations of each target."""
     solver_step: float = 1.0
-    """The solver's first step after an observation, in median gaps. Later steps lengthen."""
+    """The ODE solver's first timestep after an observation, in median gaps. Later ones grow."""
     from_last_value: bool = True
-    """Add a learned share of each target's last value to the readout's mean."""
+    """Add a learned share of each target's last value to the predicted mean."""
 
     def __post_init__(self) -> None:
-        TrainingOptions.__post_init__(self)
-        SeriesReading.__post_init__(self)
-        check_fractions(self.validation, self.test)
-        self._check("units", least=1, most=MOST_UNITS, whole=True)
-        self._check("truncation", least=2, whole=True)
-        check_choice("jump_loss", self.jump_loss, ("kl", "likelihood"))
-        check_number("jump_weight", self.jump_weight, least=0)
-        check_number("observation_noise", self.observation_noise, least=1e-6)
-        check_number("solver_step", self.solver_step, least=0.01, most=100)
-        for name in ("target", "covariates"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, self.listed(name))
-        if self.target == []:
-            raise InputError("target is empty. Name the columns to predict, or leave it out.")
-
-    def listed(self, name: str) -> list[str | int]:
-        given = getattr(self, name)
-        several = isinstance(given, Iterable) and not isinstance(given, str)
-        columns = list(given) if several else [given] * (given is not None)
-        return [int(x) if isinstance(x, Integral) else str(x) for x in columns]
+        self._check("truncation", at_least=2, whole=True)
+        TruncationOptions.__post_init__(self)
+        SeriesOptions.__post_init__(self)
+        self._check("units", at_least=1, at_most=MAX_UNITS, whole=True)
+        check_number("jump_weight", self.jump_weight, at_least=0)
+        check_number("observation_noise", self.observation_noise, at_least=1e-6)
+        check_number("solver_step", self.solver_step, at_least=0.01, at_most=100)

@@ -9,39 +9,38 @@ import numpy as np
 
 from keras_seq.data.series import Records, SeriesReading, read_records
 from keras_seq.errors import InputError
-from keras_seq.tasks.irregular.clock import table_times
-from keras_seq.tasks.irregular.columns import Measured, Variables, chosen
+from keras_seq.tasks.irregular.columns import Measurements, Variables, infer_schema
 from keras_seq.tasks.irregular.observations import Observations, Schema
 from keras_seq.tasks.irregular.options import Options
+from keras_seq.tasks.irregular.times import convert_table_times
+from keras_seq.tasks.series.options import MAX_VALUE
 
-LARGEST = 1e100  # whose square still has room
 
-
-def read_first(data: Any, options: Options) -> Observations:
-    """The table that settles a run's schema."""
-    wanted = map(str, options.listed("target") + options.listed("covariates"))
-    records = read_records(data, options, list(wanted), repeats=True)
+def read_training_table(data: Any, options: Options) -> Observations:
+    """Read the training table, which decides the run's schema."""
+    wanted = list(map(str, options.chosen_columns))
+    records = read_records(data, options, wanted, repeats=True)
     if records.times is None:
         raise InputError(
             f"Cannot tell which column of {records.name} holds the times. Set time_column to one "
             f"of {records.columns!r:.300}."
         )
-    return _merged(*chosen(records, options))
+    return _merge_rows(*infer_schema(records, options))
 
 
 def read_like(data: Any, schema: Schema, reading: SeriesReading) -> Observations:
-    """A later table, or one series without a row for None."""
+    """Read another table with the run's schema. None gives one series without rows."""
     if data is None or (isinstance(data, Sized) and not isinstance(data, str) and not len(data)):
-        empty = np.empty((0, len(schema.numbers))), np.empty((0, len(schema.categorical)), object)
+        empty = np.empty((0, len(schema.numeric))), np.empty((0, len(schema.categorical)), object)
         rows = np.empty(0), *empty, np.empty(0, bool)
         return Observations(schema, "the table", np.array([""], object), np.zeros(2, int), *rows)
-    records = _records(data, schema, reading)
-    long = {schema.variable_column, schema.value_column} <= set(records.columns)
-    columns = (schema.variable_column, schema.value_column) if long else (None, None)
-    return _merged(schema, Variables(records, *columns))
+    records = _read_later_records(data, schema, reading)
+    is_long = {schema.variable_column, schema.value_column} <= set(records.columns)
+    columns = (schema.variable_column, schema.value_column) if is_long else (None, None)
+    return _merge_rows(schema, Variables(records, *columns))
 
 
-def _records(data: Any, schema: Schema, reading: SeriesReading) -> Records:
+def _read_later_records(data: Any, schema: Schema, reading: SeriesReading) -> Records:
     content = data.read() if hasattr(data, "read") else None  # it may be needed twice
     if reading.time_column is None:
         reading = replace(reading, time_column=schema.time_columns)
@@ -59,34 +58,38 @@ def _records(data: Any, schema: Schema, reading: SeriesReading) -> Records:
     except InputError:
         # One series needs no ids. But a column that the run has never seen may hold them.
         records = read(None)
-        if records.id_column or not set(records.columns) <= {*schema.columns, *schema.numbers}:
+        if records.id_column or not set(records.columns) <= {*schema.columns, *schema.numeric}:
             raise
         return records
 
 
-def _merged(schema: Schema, found: Variables) -> Observations:
-    records, times = found.records, table_times(found.records, schema)
-    _check_size(records, "the time", Measured(np.arange(len(times)), times))
-    new = np.append(True, (np.diff(times) != 0) | (np.diff(found.series) != 0))
-    merged = np.cumsum(new) - 1  # each record's row
-    values = np.full((new.sum(), len(schema.numbers)), np.nan)
-    labels = np.full((new.sum(), len(schema.categorical)), "", object)
-    for column, name in zip(values.T, schema.numbers, strict=True):
-        _check_size(records, repr(name), measured := found.numbers(name))
-        _fill(column, merged, measured, name, records)
+def _merge_rows(schema: Schema, variables: Variables) -> Observations:
+    records, times = variables.records, convert_table_times(variables.records, schema)
+    _check_size(records, "the time", Measurements(np.arange(len(times)), times))
+    starts_row = np.append(True, (np.diff(times) != 0) | (np.diff(variables.series) != 0))
+    row_of_record = np.cumsum(starts_row) - 1
+    values = np.full((starts_row.sum(), len(schema.numeric)), np.nan)
+    labels = np.full((starts_row.sum(), len(schema.categorical)), "", object)
+    for column, name in zip(values.T, schema.numeric, strict=True):
+        _check_size(records, repr(name), measurements := variables.read_numbers(name))
+        _fill_column(column, row_of_record, measurements, name, records)
     for column, name in zip(labels.T, schema.categorical, strict=True):
-        _fill(column, merged, found.texts(name), name, records)
+        _fill_column(column, row_of_record, variables.read_texts(name), name, records)
     kept = ~np.isnan(values).all(axis=1) | (labels != "").any(axis=1)
-    bounds = np.searchsorted(found.series[new][kept], np.arange(len(records.ids) + 1))
-    rows = times[new][kept], values[kept], labels[kept], kept[kept]
+    bounds = np.searchsorted(variables.series[starts_row][kept], np.arange(len(records.ids) + 1))
+    rows = times[starts_row][kept], values[kept], labels[kept], kept[kept]
     return Observations(schema, records.name, np.array(records.ids, object), bounds, *rows)
 
 
-def _fill(
-    column: np.ndarray, merged: np.ndarray, measured: Measured, name: str, records: Records
+def _fill_column(
+    column: np.ndarray,
+    row_of_record: np.ndarray,
+    measurements: Measurements,
+    name: str,
+    records: Records,
 ) -> None:
-    rows, values = measured
-    for at in np.flatnonzero((np.diff(merged[rows]) == 0) & (values[1:] != values[:-1]))[:1]:
+    rows, values = measurements
+    for at in np.flatnonzero((np.diff(row_of_record[rows]) == 0) & (values[1:] != values[:-1]))[:1]:
         first, second = values[at : at + 2].tolist()
         raise InputError(
             f"{records.place(rows[at + 1])}: {name!r} is {second!r:.60}, but {first!r:.60} at the "
@@ -94,9 +97,11 @@ def _fill(
             "average one of them. If they belong to different series, set id_column, and if to "
             "different variables, variable_column."
         )
-    column[merged[rows]] = values
+    column[row_of_record[rows]] = values
 
 
-def _check_size(records: Records, what: str, measured: Measured) -> None:
-    for row in measured.rows[np.abs(measured.values) > LARGEST][:1]:
-        raise InputError(f"{records.place(row)}: {what} is beyond {LARGEST:g}. Mend or rescale it.")
+def _check_size(records: Records, what: str, measurements: Measurements) -> None:
+    for row in measurements.rows[np.abs(measurements.values) > MAX_VALUE][:1]:
+        raise InputError(
+            f"{records.place(row)}: {what} is beyond {MAX_VALUE:g}. Correct or rescale it."
+        )

@@ -2,12 +2,12 @@
 
 export default function view({ example }, { card, chart, element, field, post, Results, tableField }) {
   const results = new Results("The predictions appear here.");
-  const table = tableField("Observations", { value: example, onchosen: () => (forget(), update()) });
+  const table = tableField("Observations", { value: example, onchosen: () => (resetSeries(), update()) });
   const series = element("select", { disabled: true, onchange: update });
   const until = element("input", { placeholder: "automatic" });
   const note = element("p", { className: "muted" }, "These rows are made up. Paste your own, or choose a file.");
 
-  function forget() {
+  function resetSeries() {
     series.replaceChildren();
     series.disabled = note.hidden = true;
   }
@@ -19,17 +19,17 @@ export default function view({ example }, { card, chart, element, field, post, R
       const { ids, id, times, observed_times, curves } = await post("draw", request, signal);
       series.replaceChildren(...ids.map((one) => new Option(one, one, false, one === id)));
       series.disabled = ids.length < 2;
-      const drawn = ({ variable, observed, mean, low, high }) =>
+      const draw = ({ variable, observed, mean, low, high }) =>
         chart(variable, [
           { kind: "band", name: "90% interval", x: times, low, high },
           { kind: "mean", name: "prediction", x: times, y: mean },
           { kind: "points", name: "observed", x: observed_times, y: observed },
         ]);
-      show(...curves.map(drawn));
+      show(...curves.map(draw));
     });
   }
 
-  table.text.oninput = forget;
+  table.text.oninput = resetSeries;
   const submit = element("button", { type: "submit" }, "Predict");
   const controls = element("div", { className: "row" }, field("Series", series), field("Until", until), submit);
   const form = element("form", { className: "stack", onsubmit: update }, table.node, note, controls);

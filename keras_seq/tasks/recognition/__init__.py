@@ -1,4 +1,4 @@
-"""What `handwriting` and `speech` share: all that lies between a sequence's frames and its label.
+"""The base of `handwriting` and `speech`, which both read a sequence as a symbol or as a text.
 
-It is no task. A task brings its records, their frames and how training disturbs them.
+A task on this base adds its records (inks or clips), their features and their augmentation.
 """

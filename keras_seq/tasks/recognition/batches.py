@@ -1,4 +1,4 @@
-"""Augmented batches of sequences of about one length, as a pure function of the step."""
+"""Augmented batches of sequences of similar length. Each depends only on the seed and the step."""
 
 from typing import Any, Protocol
 
@@ -6,45 +6,45 @@ import numpy as np
 
 from keras_seq._types import Nest
 from keras_seq.training.batches import Batch
-from keras_seq.training.grouping import Shuffled
-from keras_seq.training.ridge import EachOnce, as_logits
+from keras_seq.training.bucketing import BucketSampler
+from keras_seq.training.ridge import SinglePassSampler, to_logit_targets
 
 
-class Examples(Protocol):
-    """A task's records, ready for training."""
+class Augmenter(Protocol):
+    """Holds a task's records, and makes the model's training inputs from them."""
 
-    frames: np.ndarray  # how many each has, undisturbed
+    frame_counts: np.ndarray  # of each record, before augmentation
 
-    def disturbed(
+    def augment(
         self, rows: np.ndarray, strength: float, random: np.random.Generator
     ) -> tuple[Nest, np.ndarray]:
-        """The model's input, and which of its rows have been emptied of what their labels say."""
+        """The model's input, and a mask of the rows that were replaced by noise."""
 
 
 class AugmentedBatches:
     fixed_length = overlapping = False
-    _Order = Shuffled
+    _Order = BucketSampler
 
     def __init__(
-        self, examples: Examples, targets: np.ndarray, strength: float, rows: int, seed: int
+        self, augmenter: Augmenter, targets: np.ndarray, strength: float, batch_size: int, seed: int
     ) -> None:
-        self._examples, self._targets = examples, targets
+        self._augmenter, self._targets = augmenter, targets
         self._strength, self._seed = strength, seed
-        self._order = self._Order(examples.frames, rows, seed)
+        self._order = self._Order(augmenter.frame_counts, batch_size, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
 
     def batch(self, step: int) -> tuple[Batch, int]:
         rows, random = self._order.rows(step), np.random.default_rng([self._seed, step, 1])
-        inputs, emptied = self._examples.disturbed(rows, self._strength, random)
+        inputs, noise_only = self._augmenter.augment(rows, self._strength, random)
         targets, ones = self._targets[rows], np.ones(len(rows), np.float32)
-        targets[emptied] = -1 if targets.ndim == 1 else 0  # no class, or the empty text
+        targets[noise_only] = -1 if targets.ndim == 1 else 0  # no class, or the empty text
         return Batch(inputs, targets, ones, ones > 0), 0
 
 
 class RidgeBatches(AugmentedBatches):
-    """Symbols, with a target for each class."""
+    """Symbols, with a regression target for each class."""
 
-    _Order = EachOnce
+    _Order = SinglePassSampler
 
     def __init__(self, classes: int, *args: Any) -> None:
         super().__init__(*args)
@@ -53,5 +53,5 @@ class RidgeBatches(AugmentedBatches):
     def batch(self, step: int) -> tuple[Batch, int]:
         batch = super().batch(step)[0]
         counted = (self._order.rows(step) >= 0) & (batch.targets >= 0)
-        targets = as_logits(batch.targets[:, None] == self._classes)
+        targets = to_logit_targets(batch.targets[:, None] == self._classes)
         return batch._replace(targets=targets, weights=batch.weights * counted), 0

@@ -1,27 +1,29 @@
-"""What a user leaves unset, from the cell, the amount of data and the budget."""
+"""Defaults for the options left unset, from the cell, the amount of data and the budget."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from keras_seq.tasks.base.presets import SMALL_ORTHOGONAL, Preset, choose_power_of_two
 from keras_seq.tasks.recognition.options import RecognitionOptions
-from keras_seq.tasks.recurrent_options import CALM
+from keras_seq.training.devices import Hardware
 
-Options = TypeVar("Options", bound=RecognitionOptions)
+OptionsT = TypeVar("OptionsT", bound=RecognitionOptions)
 
-_MOST_EPOCHS = 400  # under `minutes` alone
-_RIDGE_ROWS, _MOST_RIDGE_EPOCHS = 60_000, 100  # each pass distorts the records anew
+_MAX_EPOCHS = 400  # if the only budget is `minutes`
+_RIDGE_ROWS, _MAX_RIDGE_EPOCHS = 60_000, 100  # more epochs help, since each is augmented anew
+_MAX_FRONT_UNITS = 256
 
 
-@dataclass(frozen=True)
-class Tuned:
-    width: float = 1.0  # against an LSTM of the same cost
+@dataclass(frozen=True, kw_only=True)
+class RecognitionPreset(Preset):
     learning_rate: float = 0.005
     dropout: float = 0.15
     weight_decay: float = 0.05
-    learns: bool = True  # or else the readout alone does
-    cell_options: dict[str, Any] = field(default_factory=dict)
+    width: float = 1.0  # its units, over those of an LSTM of the same cost
+    trainable: bool = True  # or else only the readout learns
 
 
 class Size(NamedTuple):
@@ -32,49 +34,63 @@ class Size(NamedTuple):
     batch_size: int
 
 
-TUNED = {
-    "lstm": Tuned(),
-    "gru": Tuned(),
-    "elman": Tuned(2, 0.003, cell_options={"activation": "relu6", "recurrent_initializer": CALM}),
-    "jordan": Tuned(1.5, 0.003, cell_options={"activation": "relu6"}),
-    "reservoir": Tuned(
-        8,
-        0.01,
+PRESETS = {
+    "own": RecognitionPreset(),
+    "lstm": RecognitionPreset(),
+    "gru": RecognitionPreset(),
+    "elman": RecognitionPreset(
+        width=2,
+        learning_rate=0.003,
+        cell_options={"activation": "relu6", "recurrent_initializer": SMALL_ORTHOGONAL},
+    ),
+    "jordan": RecognitionPreset(
+        width=1.5, learning_rate=0.003, cell_options={"activation": "relu6"}
+    ),
+    "reservoir": RecognitionPreset(
+        width=8,
+        learning_rate=0.01,
         dropout=0.0,
-        learns=False,
+        trainable=False,
         cell_options={"activation": "relu6", "leak_rate": 0.3, "input_scale": 0.15},
     ),
 }
 
 
-def tuned(options: RecognitionOptions) -> Tuned:
-    return Tuned() if callable(options.cell) else TUNED[options.cell or "gru"]
-
-
-def with_readout(options: Options) -> Options:
+def choose_readout(options: OptionsT) -> OptionsT:
     """The mode must be set."""
-    features = 2 * (options.units or 0) * (1 + options.bidirectional)
+    width = (options.units or 0) * (2 if options.bidirectional else 1)
+    features = 2 * width  # of the mean and the max pooling
     obstacles = {"CTC has no target for each frame": options.mode == "text"}
     return options.with_readout(features, obstacles)
 
 
-def filled(options: Options, size: Size, records: int, gpu: bool) -> Options:
+def choose_batch_size(frame_counts: np.ndarray, max_frames: int, max_size: int) -> int:
+    """A power of two near the root of the number of records, with about `max_frames` at most."""
+    size = min(math.sqrt(len(frame_counts)), max_frames / frame_counts.mean())
+    return choose_power_of_two(size, max_size)
+
+
+def choose_front_units(options: RecognitionOptions) -> int:
+    """The width of the layers under the cells. A reservoir has none."""
+    assert options.units
+    return int(min(options.units, _MAX_FRONT_UNITS)) if options.preset(PRESETS).trainable else 0
+
+
+def fill_defaults(options: OptionsT, size: Size, records: int, hardware: Hardware) -> OptionsT:
     """The readout must be set."""
-    own = tuned(options)
-    options = options.with_cell_options(own.cell_options, gpu)
-    options = options.filled(
-        cell="gru",
-        units=round(size.units * own.width),
-        layers=size.layers if own.learns else 1,
-        feedback=False,
-        precision="float32",
-        batch_size=size.batch_size,
-        dropout=own.dropout,
+    preset = options.preset(PRESETS)
+    options = options.with_defaults(
+        units=round(size.units * preset.width),
+        layers=size.layers if preset.trainable else 1,
+        batch_size=hardware.round_batch_size(size.batch_size),
     )
+    options = options.with_preset(preset, hardware.gpu)
+    if options.steps:
+        return options
     if options.readout == "ridge":
-        epochs = float(np.clip(round(_RIDGE_ROWS / records), 1, _MOST_RIDGE_EPOCHS))
+        epochs = float(np.clip(round(_RIDGE_ROWS / records), 1, _MAX_RIDGE_EPOCHS))
+    elif options.minutes:
+        epochs = _MAX_EPOCHS
     else:
-        options = options.filled(learning_rate=own.learning_rate, weight_decay=own.weight_decay)
-        usual = float(np.clip(20 * (25_000 / records) ** 0.4, 4, 150))
-        epochs = _MOST_EPOCHS if options.minutes else round(usual, 1)
-    return options if options.steps else options.filled(epochs=epochs)
+        epochs = round(float(np.clip(20 * (25_000 / records) ** 0.4, 4, 150)), 1)
+    return options.with_defaults(epochs=epochs)

@@ -1,6 +1,7 @@
-"""Finds the language model and the word list that options name, and keeps them with the run."""
+"""Makes the beam search's language model and word list, and stores them with the run."""
 
 import json
+import math
 import os
 import re
 import string
@@ -13,39 +14,39 @@ from typing import Any
 import numpy as np
 
 from keras_seq import tasks
-from keras_seq.data.lines import file_lines
-from keras_seq.data.storage import remove, replacing, stored_at
-from keras_seq.data.unicode import composed
+from keras_seq.data.io.lines import file_lines
+from keras_seq.data.io.storage import atomic_write, find_stored, remove
+from keras_seq.data.text.unicode import to_nfc
 from keras_seq.decoding.language import Decoder
 from keras_seq.errors import InputError
-from keras_seq.runs import saved
 from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.model_file import load_model
 from keras_seq.tasks.recognition.options import FROM_LABELS
 
-MOST_WORDS = 2_000_000
+MAX_WORDS = 2_000_000
 _BETWEEN_WORDS = re.compile(r"[;|]|(?<!\d),|,(?!\d)")  # 1,000 is one word
-_LEAST_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for any `charlm` run
+_MIN_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for any `charlm` run
 
 
-def given(options: Any, characters: Sequence[str], labels: list[str]) -> Decoder:
-    """`options` also have an `encoding`. `labels` are those of the training records."""
-    words = _words(options.words, options.encoding) if options.words is not None else []
+def make_decoder(options: Any, characters: Sequence[str], labels: list[str]) -> Decoder:
+    """The decoder that `words` and `language_model` ask for. `labels` are the training labels."""
+    words = read_words(options.words, options.encoding) if options.words is not None else []
     model = None
     if options.language_model == FROM_LABELS:
-        model = _learned(labels, options.seed)
+        model = train_language_model(labels, options.seed)
     elif options.language_model:
         folder = RunFolder(options.language_model)
         if not folder.record.exists() or folder.read().task != "charlm":
             raise InputError(
-                f"language_model is {folder.path}, which is no charlm run. Give one, or "
+                f"language_model is {folder.path}, which is not a charlm run. Give one, or "
                 f"{FROM_LABELS!r} to learn one from the training labels."
             )
-        model = saved.load_model(folder.model)
-    frequencies = _frequencies(labels, characters) if model is not None else []
+        model = load_model(folder.model)
+    frequencies = _compute_frequencies(labels, characters) if model is not None else []
     return Decoder(characters, model, words, frequencies=frequencies)
 
 
-def notes(decoder: Decoder, labels: list[str]) -> list[str]:
+def describe_words(decoder: Decoder, labels: list[str]) -> list[str]:
     if not decoder.words:
         return []
     listed = {word.casefold() for word in decoder.words}
@@ -54,56 +55,63 @@ def notes(decoder: Decoder, labels: list[str]) -> list[str]:
     return [f"Words: {len(listed):,} listed, which cover {share:.0%} of the training labels' words"]
 
 
-def store(decoder: Decoder, folder: RunFolder) -> None:
-    if not decoder.knows_language:
+def save_decoder(decoder: Decoder, folder: RunFolder) -> None:
+    if not decoder.has_language:
         remove(folder.language)
         return
-    with replacing(folder.language) as partial:
+    with atomic_write(folder.language) as partial:
         partial.mkdir()
-        (partial / "search.json").write_text(decoder.settings(), encoding="utf-8")
+        (partial / "search.json").write_text(decoder.to_json(), encoding="utf-8")
         if decoder.model is not None:
             decoder.model.save(partial / "model.keras")
 
 
-def stored(folder: RunFolder, characters: Sequence[str]) -> Decoder:
-    if not (place := stored_at(folder.language)).exists():
+def load_decoder(folder: RunFolder, characters: Sequence[str]) -> Decoder:
+    if not (directory := find_stored(folder.language)).exists():
         return Decoder(characters)
-    path, model = place / "search.json", place / "model.keras"
-    network = saved.load_model(model) if model.exists() else None
+    path, model_path = directory / "search.json", directory / "model.keras"
+    model = load_model(model_path) if model_path.exists() else None
     try:
-        return Decoder(characters, network, **json.loads(path.read_bytes()))
+        return Decoder(characters, model, **json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot read {path}: {error}. Resume the run to write it again."
         ) from error
 
 
-def _words(source: Any, encoding: str) -> list[str]:
+def read_words(source: Any, encoding: str) -> list[str]:
     is_path = isinstance(source, str | os.PathLike)
     if is_path and not Path(source).exists():
         raise InputError(f"words is {source}, and there is no such file. Give a file of words.")
     lines = (line for _, line in file_lines(source, encoding)) if is_path else map(str, source)
     name, words = str(source) if is_path else "The list of words", set()
     for line in lines:
-        words.update(_BETWEEN_WORDS.sub(" ", composed(line)).split())
-        if len(words) > MOST_WORDS:
-            raise InputError(f"{name} is past the limit of {MOST_WORDS:,} words. Give fewer.")
+        words.update(_BETWEEN_WORDS.sub(" ", to_nfc(line)).split())
+        if len(words) > MAX_WORDS:
+            raise InputError(f"{name} is past the limit of {MAX_WORDS:,} words. Give fewer.")
     if not words:
         raise InputError(f"{name} has no words. Write one on each line, or leave words out.")
     return sorted(words)
 
 
-def _frequencies(labels: list[str], characters: Sequence[str]) -> list[float]:
+def _compute_frequencies(labels: list[str], characters: Sequence[str]) -> list[float]:
     counts = Counter("".join(label + "\n" for label in labels))
     return [counts[x] / counts.total() for x in ("\n", *characters)]
 
 
-def _learned(labels: list[str], seed: int) -> Any:
-    # A label counts as the root of its copies: they are mostly one prompt, set to many people.
+def train_language_model(labels: list[str], seed: int) -> Any:
+    """A small `charlm` network, trained on the labels."""
+    # n copies of a label count as sqrt(n), since they are mostly one prompt given to many people.
     lines = [label for label, count in Counter(labels).items() for _ in range(round(count**0.5))]
-    copies = -(-_LEAST_CHARACTERS // sum(len(line) + 1 for line in lines))
+    copies = math.ceil(_MIN_CHARACTERS / sum(len(line) + 1 for line in lines))
     text = "".join(line + "\n" for line in np.random.default_rng(seed).permutation(lines * copies))
     steps = int(np.clip(15 * len(text) / copies / 1024, 60, 4000))
     size = {"units": 192, "batch_size": 32, "truncation": 32, "steps": steps, "validation": 0}
-    with TemporaryDirectory() as out:
-        return tasks.charlm.run([text], out=out, seed=seed, verbose=False, **size).model.keras_model
+    charlm = tasks.get("charlm")
+    with (
+        TemporaryDirectory() as out,
+        charlm.start(out=out, seed=seed, verbose=False, **size) as run,
+    ):
+        plan = run.plan(run.read([text]))
+        run.train(plan, previews=False)
+    return plan.job.model

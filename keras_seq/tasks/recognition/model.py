@@ -1,23 +1,23 @@
 """A recogniser's network from its frames on: the cells, the pooling and the readout."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import keras
 from keras import ops
 
 from keras_seq._types import Nest, Shape, Tensor
-from keras_seq.cells.dropout import draw_mask
 from keras_seq.layers.pooling import Pooling
 from keras_seq.layers.ridge_readout import RidgeReadout
+from keras_seq.tasks.base.model import TaskModel, apply_dropout
 
 
 def silu(values: Tensor) -> Tensor:
-    """TensorFlow's own has a custom gradient, which every load of a SavedModel would warn of."""
+    """TensorFlow's own has a custom gradient, which makes loading a SavedModel print a warning."""
     return values * ops.sigmoid(values)
 
 
-class RecognitionModel(keras.Model):
+class RecognitionModel(TaskModel):
     """Gives logits [batch, classes] for symbols.
 
     For texts they are [batch, frames, 1 + characters], with the blank first, and come with each
@@ -31,21 +31,19 @@ class RecognitionModel(keras.Model):
         recurrent: Sequence[keras.layers.Layer],
         **kwargs: Any,
     ) -> None:
-        kwargs.setdefault("name", "recogniser")
-        super().__init__(**kwargs)
-        object.__setattr__(self, "design", design)  # out of Keras's tracking
+        super().__init__(design, "recogniser", **kwargs)
         self.front = front
         self.recurrent = list(recurrent)
-        self.poolings = [Pooling(kind, name=kind) for kind in ("mean", "max") if not design.text]
+        self.poolings = [] if design.text else [Pooling(x, name=x) for x in ("mean", "max")]
         readout = RidgeReadout if design.ridge else keras.layers.Dense
         self.readout = readout(len(design.labels) + design.text, name="readout", dtype="float32")
         self.seed_generator = keras.random.SeedGenerator()
 
-    def _masked_frames(self, given: Nest) -> tuple[Tensor, Tensor]:
-        """The frames, and [batch, frames] that is true in those that count; or None for all."""
+    def compute_frames(self, inputs: Nest) -> tuple[Tensor, Tensor]:
+        """The frames and their mask, [batch, frames]. The mask is None if no frame is padding."""
         raise NotImplementedError
 
-    def _build_on(self, shape: Shape) -> None:
+    def _build_layers(self, shape: Shape) -> None:
         """`shape` is that of the frames."""
         for layer in filter(None, [self.front, *self.recurrent]):
             layer.build(shape)
@@ -53,50 +51,41 @@ class RecognitionModel(keras.Model):
         for pooling in self.poolings:
             pooling.build(shape)
         self.readout.build((None, (shape[-1] or 0) * max(1, len(self.poolings))))
+        # 1 / temperature. It is fitted on the validation data, to calibrate a symbol's probability.
         self.sharpness = self.add_weight((), "ones", trainable=False, name="sharpness")
 
-    def call(self, given: Nest, training: bool = False) -> Nest:
+    def call(self, inputs: Nest, training: bool = False) -> Nest:
         if self.design.text:
-            values, counts = self.features(given, training)
+            values, counts = self.features(inputs, training)
             return self.readout(values), counts
-        logits = self.readout(self.features(given, training))
+        logits = self.readout(self.features(inputs, training))
         return logits if training else logits * self.sharpness
 
-    def features(self, given: Nest, training: bool = False) -> Nest:
-        """What the readout reads. For texts it comes with each row's number of frames."""
-        values, present = self._masked_frames(given)
-        values = self.encoded(values, present, training)
+    def features(self, inputs: Nest, training: bool = False) -> Nest:
+        """The readout's input. For texts it comes with each row's number of frames."""
+        values, mask = self.compute_frames(inputs)
+        values = self.encode(values, mask, training)
         if self.design.text:
-            return self._dropped(values, training), ops.sum(ops.cast(present, "int32"), axis=1)
-        if present is None:
-            present = ops.ones(ops.shape(values)[:2], "bool")
-        values = ops.copy(values)  # without Keras's mask, which a pooling would warn of
-        pooled = ops.concatenate([pool(values, present) for pool in self.poolings], axis=-1)
-        return self._dropped(pooled, training)
+            return self._apply_dropout(values, training), ops.sum(ops.cast(mask, "int32"), axis=1)
+        if mask is None:
+            mask = ops.ones(ops.shape(values)[:2], "bool")
+        values = ops.copy(values)  # drops Keras's own mask, which would make a pooling warn
+        pooled = ops.concatenate([pool(values, mask) for pool in self.poolings], axis=-1)
+        return self._apply_dropout(pooled, training)
 
-    def encoded(self, values: Tensor, present: Tensor, training: bool = False) -> Tensor:
+    def encode(self, values: Tensor, mask: Tensor, training: bool = False) -> Tensor:
         """The top layer's output for each frame."""
         if self.front:
             values = self.front(values)
         for index, layer in enumerate(self.recurrent):
-            values = self._dropped(values, training and index > 0)
-            values = layer(values, mask=present, training=training)
+            values = self._apply_dropout(values, training and index > 0)
+            values = layer(values, mask=mask, training=training)
         return values
 
-    def _dropped(self, values: Tensor, training: bool) -> Tensor:
-        if not training or not self.design.dropout:
-            return values
-        shape = ops.shape(values)
-        if self.design.text:  # one mask for all of a row's frames is much quicker to draw
-            shape = shape[0], 1, shape[2]
-        return values * draw_mask(shape, self.design.dropout, values.dtype, self.seed_generator)
+    def _apply_dropout(self, values: Tensor, training: bool) -> Tensor:
+        rate = self.design.dropout if training else 0
+        # For a text, one mask for all of a row's frames is much quicker to draw.
+        return apply_dropout(values, rate, self.seed_generator, same_over_time=self.design.text)
 
-    def get_config(self) -> dict[str, Any]:
-        recurrent = list(map(keras.saving.serialize_keras_object, self.recurrent))
-        return super().get_config() | {"design": self.design._asdict(), "recurrent": recurrent}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        recurrent = list(map(keras.saving.deserialize_keras_object, config["recurrent"]))
-        arguments: dict[str, Any] = config | {"recurrent": recurrent}
-        return cls(**arguments)
+    def get_given_layers(self) -> dict[str, list[keras.layers.Layer]]:
+        return {"recurrent": list(self.recurrent)}

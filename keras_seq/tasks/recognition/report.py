@@ -8,45 +8,49 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from keras_seq.tasks.recognition.inputs import Records, labels_of
+from keras_seq.tasks.base.evaluator import Report
+from keras_seq.tasks.recognition.data import Records, get_labels
 
-NOTHING = "(none)"  # opposite a character that was dropped or added
-_CONFUSIONS, _MISTAKES = 10, 10
+NOTHING = "(none)"  # stands opposite a deleted or an inserted character
+_MAX_CONFUSIONS, _MAX_MISTAKES = 10, 10
 
 
 @dataclass
-class Report:
+class RecognitionReport(Report):
     mode: str
     labels: list[str]
     records: Records
     outputs: list[np.ndarray]  # log-probabilities
     readings: list[str]
-    greedy: list[str] | None  # where the readings had the help of a language model or words
-    item: str = "record"  # what to call one
+    greedy: list[str] | None  # the greedy readings, if `readings` are from a beam search
+    seen: Collection[str] | None = None  # the training labels; other texts are also scored apart
+    item: str = "record"  # what to call a record
 
     @cached_property
     def truths(self) -> list[str]:
-        return labels_of(self.records)
+        return get_labels(self.records)
 
-    def metrics(self, seen: Collection[str] | None = None) -> dict[str, float]:
-        """With `seen`, the training labels, texts that are not among them are also scored apart."""
+    def metrics(self) -> dict[str, float]:
         accuracy = float(np.mean([x == y for x, y in zip(self.truths, self.readings, strict=True)]))
         if self.mode == "symbol":  # a symbol is one character and one word, whatever its name
             return {"accuracy": accuracy, "cer": 1 - accuracy, "wer": 1 - accuracy}
         words = ([text.split() for text in texts] for texts in (self.truths, self.readings))
-        found = {"accuracy": accuracy, "wer": error_rate(*words)}
-        groups = {"": range(len(self.records)), "unseen_": self._unseen(seen)}
-        for group, rows in groups.items():
-            for kind, readings in (("", self.readings), ("greedy_", self.greedy)):
-                if rows and readings:
-                    pair = ([texts[row] for row in rows] for texts in (self.truths, readings))
-                    found[f"{group}{kind}cer"] = error_rate(*pair)
-        if seen is not None:
-            found["unseen_share"] = len(groups["unseen_"]) / len(self.records)
-        return found
+        metrics = {"accuracy": accuracy, "wer": error_rate(*words)}
+        metrics |= self._compute_cer(range(len(self.records)))
+        if self.seen is not None:
+            unseen = [row for row, truth in enumerate(self.truths) if truth not in self.seen]
+            if unseen:
+                metrics |= {f"unseen_{name}": x for name, x in self._compute_cer(unseen).items()}
+            metrics["unseen_share"] = len(unseen) / len(self.records)
+        return metrics
 
-    def _unseen(self, seen: Collection[str] | None) -> Sequence[int]:
-        return [] if seen is None else [i for i, x in enumerate(self.truths) if x not in seen]
+    def _compute_cer(self, rows: Sequence[int]) -> dict[str, float]:
+        truths = [self.truths[row] for row in rows]
+        return {
+            name: error_rate(truths, [readings[row] for row in rows])
+            for name, readings in (("cer", self.readings), ("greedy_cer", self.greedy))
+            if readings
+        }
 
     @cached_property
     def pairs(self) -> Counter[tuple[str, str]]:
@@ -54,22 +58,23 @@ class Report:
         whole = zip(self.truths, self.readings, strict=True)
         if self.mode == "symbol":
             return Counter(whole)
-        return Counter(pair for truth, reading in whole for pair in _aligned(truth, reading))
+        return Counter(pair for truth, reading in whole for pair in _align(truth, reading))
 
-    def worst(self, most: int) -> list[int]:
-        """The wrong symbols that the model was surest of, or the texts with the most errors."""
+    @cached_property
+    def mistakes(self) -> list[int]:
+        """The misread rows. First come the most confident symbols, or the texts with most edits."""
 
-        def badness(row: int) -> float:
+        def compute_severity(row: int) -> float:
             if self.mode == "symbol":
                 return float(self.outputs[row].max())
             return Levenshtein.distance(self.truths[row], self.readings[row])
 
         wrong = [row for row, truth in enumerate(self.truths) if truth != self.readings[row]]
-        return sorted(wrong, key=badness, reverse=True)[:most]
+        return sorted(wrong, key=compute_severity, reverse=True)
 
     def text(self, examples: bool = True) -> str:
         confused = [(pair, count) for pair, count in self.pairs.most_common() if pair[0] != pair[1]]
-        wrong, empty = len(self.worst(len(self.records))), self.readings.count("")
+        wrong, empty = len(self.mistakes), self.readings.count("")
         lines = [f"{wrong:,} of {len(self.records):,} {self.item}s are misread"]
         if not wrong:
             return lines[0]
@@ -77,23 +82,23 @@ class Report:
             lines.append("Most are read as nothing, as they are early in training. Train longer.")
         lines += ["", "commonest confusions"]
         lines += [
-            f"{n:6,}  {_shown(x)} read as {_shown(y)}" for (x, y), n in confused[:_CONFUSIONS]
+            f"{n:6,}  {_quote(x)} read as {_quote(y)}" for (x, y), n in confused[:_MAX_CONFUSIONS]
         ]
         if not examples:
             return "\n".join(lines)
         lines += ["", "worst mistakes"]
-        for row in self.worst(_MISTAKES):
-            pair = f"{_shown(self.truths[row])} read as {_shown(self.readings[row])}"
+        for row in self.mistakes[:_MAX_MISTAKES]:
+            pair = f"{_quote(self.truths[row])} read as {_quote(self.readings[row])}"
             lines.append(f"  {pair}: {repr(self.records[row].place)[1:-1]}")
         return "\n".join(lines)
 
 
 def error_rate(truths: Sequence[Sequence[str]], readings: Sequence[Sequence[str]]) -> float:
-    """The edits that mend all readings, over the length of all truths."""
+    """The total edit distance, over the total length of the truths."""
     return sum(map(Levenshtein.distance, truths, readings)) / sum(map(len, truths))
 
 
-def _aligned(truth: str, reading: str) -> list[tuple[str, str]]:
+def _align(truth: str, reading: str) -> list[tuple[str, str]]:
     pairs: list[tuple[str, str]] = []
     for edit in Levenshtein.opcodes(truth, reading):
         old, new = truth[edit.src_start : edit.src_end], reading[edit.dest_start : edit.dest_end]
@@ -101,6 +106,6 @@ def _aligned(truth: str, reading: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def _shown(text: str) -> str:
-    """Quoted, and so with nothing that a terminal would obey."""
+def _quote(text: str) -> str:
+    """`repr` also escapes the characters that would control a terminal."""
     return text if text == NOTHING else f"{text!r:.80}"

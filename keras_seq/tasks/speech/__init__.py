@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.speech.options import Options
+from keras_seq.tasks.speech.task import Speech
 
 __all__ = ["Options", "run"]
 
@@ -15,19 +16,5 @@ def run(data: Any, **options: Any) -> Result:
         data: A folder, an archive or a table of sound that `keras_seq.data.read_clips` reads; a
             list of (sound, label) pairs or of (sound, label, speaker); or "tfds:NAME".
         **options: The fields of `Options`.
-
-    Raises:
-        InputError: The data, an option or `out` cannot be used. Nothing has been written.
-        DivergedError: The loss was not finite. The run holds the last good weights.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
-    from keras_seq.tasks.running import Run
-    from keras_seq.tasks.speech.inputs import read_inputs
-
-    with Run("speech", Options, options) as started:
-        inputs = read_inputs(data, started.options)
-        started.use_data(inputs.fingerprints)
-        hardware = started.hardware()
-        from keras_seq.tasks.speech.planning import plan
-
-        return started.execute(plan(inputs, started.options, hardware))
+    return Speech().run(data, **options)

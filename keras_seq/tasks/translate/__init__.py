@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from keras_seq.tasks.result import Result
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.translate.options import Options
+from keras_seq.tasks.translate.task import Translate
 
 __all__ = ["Options", "run"]
 
@@ -15,20 +16,5 @@ def run(data: Any, **options: Any) -> Result:
         data: Two aligned files, as (source, target); a table with a column of each, as a file or
             a DataFrame; a list of (source, target) pairs; or "tfds:NAME".
         **options: The fields of `Options`.
-
-    Raises:
-        InputError: The data, an option or `out` cannot be used. Nothing has been written.
-        DivergedError: The loss was not finite. The run holds the last good weights.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
     """
-    from keras_seq.tasks.running import Run
-    from keras_seq.tasks.translate.inputs import read_inputs
-
-    with Run("translate", Options, options) as started:
-        inputs = read_inputs(data, started.options)
-        started.use_data(inputs.fingerprints)
-        hardware = started.hardware()
-        from keras_seq.tasks.translate.planning import plan
-
-        earlier = started.folder.model if started.resuming else None
-        return started.execute(plan(inputs, started.options, hardware, earlier))
+    return Translate().run(data, **options)

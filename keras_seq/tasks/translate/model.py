@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
 from keras_seq._types import Nest, Shape, Tensor
-from keras_seq.cells.dropout import draw_mask
-from keras_seq.layers.attention import Attention, Memory, product
+from keras_seq.layers.attention import Attention, Memory, mixed_matmul
+from keras_seq.tasks.base.model import TaskModel, apply_dropout
 
 _HEADS = 4
 
@@ -21,12 +21,12 @@ class Design(NamedTuple):
     width: int
     dropout: float
     stretch: float  # target pieces for each source piece, in the training pairs
-    by_sentence: bool = False  # those were single sentences, so longer texts are split
+    by_sentence: bool = False  # it learned from single sentences, so longer texts are split
 
 
 @keras.saving.register_keras_serializable("keras_seq")
 class _Residual(keras.layers.Layer):
-    """x + layer(norm(x)), through a matrix where the layer has another width or does not learn."""
+    """The branch of x + layer(norm(x)). A layer that is frozen or of another width is projected."""
 
     def __init__(self, layer: keras.layers.Layer, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -41,29 +41,30 @@ class _Residual(keras.layers.Layer):
         self.fitting = None if direct else self.add_weight(shape, "glorot_uniform", name="fitting")
 
     def call(self, values: Tensor, present: Tensor = None, training: bool = False) -> Tensor:
-        """What is added to x."""
-        return self._fitted(self.layer(self.norm(values), mask=present, training=training))
+        return self._project(self.layer(self.norm(values), mask=present, training=training))
 
     def step(self, values: Tensor, states: Nest) -> tuple[Tensor, Nest]:
-        """The same for one step of [rows, beams, width]."""
+        """`call` for one piece, on [rows, beams, width]."""
         rows = ops.reshape(self.norm(values), (-1, values.shape[-1]))
         output, after = self.layer.step(rows, states)
-        return ops.reshape(self._fitted(output), ops.shape(values)), after
+        return ops.reshape(self._project(output), ops.shape(values)), after
 
-    def _fitted(self, values: Tensor) -> Tensor:
-        return values if self.fitting is None else product(values, self.fitting)
+    def _project(self, values: Tensor) -> Tensor:
+        return values if self.fitting is None else mixed_matmul(values, self.fitting)
 
 
 @keras.saving.register_keras_serializable("keras_seq")
-class TranslationModel(keras.Model):
+class TranslationModel(TaskModel):
     """{"source", "previous"}, each [batch, time] pieces, to features that `logits` reads.
 
-    `previous` is the target one step late, and 0 is padding. With "own" [batch, time], the model's
+    `previous` is the target shifted right, and 0 is padding. With "own" [batch, time], the model's
     own choices replace `previous` where that is true.
 
-    The decoder's cells do not hear the attention of the step before. Each layer thus runs over the
-    whole target at once, on the fast engine, and attention is a few large products.
+    The decoder has no input feeding. So each layer runs over the whole target in one call of the
+    fast engine, and attention is a few large products.
     """
+
+    design: Design
 
     def __init__(
         self,
@@ -72,10 +73,7 @@ class TranslationModel(keras.Model):
         decoder: Sequence[keras.layers.Layer],
         **kwargs: Any,
     ) -> None:
-        kwargs.setdefault("name", "translator")
-        super().__init__(**kwargs)
-        object.__setattr__(self, "design", Design(**design))  # out of Keras's tracking
-        self.design: Design
+        super().__init__(Design(**design), "translator", **kwargs)
         self.encoder = [_Residual(x, name=f"encoder_{i}") for i, x in enumerate(encoder, 1)]
         self.decoder = [_Residual(x, name=f"decoder_{i}") for i, x in enumerate(decoder, 1)]
         heads, numbers = math.gcd(_HEADS, self.design.width), range(1, len(decoder) + 1)
@@ -105,74 +103,64 @@ class TranslationModel(keras.Model):
         if "own" in inputs:
             from keras_seq.decoding.beam import scheduled_inputs  # JAX's Keras loads this file too
 
-            states = self.first_states(ops.shape(previous)[0])
-            previous = scheduled_inputs(self.stepping(memories), states, previous, inputs["own"])
+            states = self.initial_states(ops.shape(previous)[0])
+            previous = scheduled_inputs(self.make_step(memories), states, previous, inputs["own"])
         return self.decode(previous, memories, training)[0]
 
     def encode(self, source: Tensor, training: bool = False) -> list[Memory]:
         """What each layer of the decoder attends to."""
-        values, present = self._embedded(self.source_table, source, training), source > 0
+        values, present = self._embed(self.source_table, source, training), source > 0
         for layer in self.encoder:
-            values += self._dropped(layer(values, present, training=training), training)
+            values += self._dropout(layer(values, present, training=training), training)
         values = self.encoded_norm(values)
-        return [attention.remember(values, present) for attention in self.attentions]
+        return [attention.project_memory(values, present) for attention in self.attentions]
 
     def decode(
         self, previous: Tensor, memories: list[Memory], training: bool = False
     ) -> tuple[Tensor, Tensor]:
         """The features, and the last layer's attention [batch, target, source]."""
-        values = self._embedded(self.target_table, previous, training)
+        values = self._embed(self.target_table, previous, training)
         for level, layer in enumerate(self.decoder):
-            values += self._dropped(layer(values, training=training), training)
-            heard, weights = self._heard(level, values, memories)
-            values += self._dropped(heard, training)
+            values += self._dropout(layer(values, training=training), training)
+            context, weights = self._attend(level, values, memories)
+            values += self._dropout(context, training)
         return self.decoded_norm(values), weights
 
     def logits(self, features: Tensor) -> Tensor:
         """The output layer is tied to the target's embeddings."""
-        return product(features, ops.transpose(self.target_table)) + self.bias
+        return mixed_matmul(features, ops.transpose(self.target_table)) + self.bias
 
-    def first_states(self, rows: Tensor) -> Nest:
+    def initial_states(self, rows: Tensor) -> Nest:
         return [layer.layer.get_initial_state(rows) for layer in self.decoder]
 
-    def stepping(self, memories: list[Memory]) -> Any:
+    def make_step(self, memories: list[Memory]) -> Any:
         """The decoder as a `beam.Step`. A row's beams are its queries, and share its memory."""
         table = ops.transpose(self.target_table)
         special = np.isin(np.arange(table.shape[1]), (0, 2))  # padding and the unknown piece
         bias = ops.where(special, -1e9, self.bias)
 
         def step(tokens: Tensor, states: Nest) -> tuple[Tensor, Nest]:
-            values, after = self._embedded(self.target_table, tokens, False), []
+            values, after = self._embed(self.target_table, tokens, False), []
             for level, layer in enumerate(self.decoder):
                 output, own = layer.step(values, states[level])
                 values += output
-                values += self._heard(level, values, memories)[0]
+                values += self._attend(level, values, memories)[0]
                 after.append(own)
-            return product(self.decoded_norm(values), table) + bias, after
+            return mixed_matmul(self.decoded_norm(values), table) + bias, after
 
         return step
 
-    def _heard(self, level: int, values: Tensor, memories: list[Memory]) -> tuple[Tensor, Tensor]:
+    def _attend(self, level: int, values: Tensor, memories: list[Memory]) -> tuple[Tensor, Tensor]:
         return self.attentions[level](self.query_norms[level](values), memories[level])
 
-    def _embedded(self, table: Tensor, tokens: Tensor, training: bool) -> Tensor:
-        return self._dropped(ops.take(table, tokens, axis=0) * self.design.width**0.5, training)
+    def _embed(self, table: Tensor, tokens: Tensor, training: bool) -> Tensor:
+        return self._dropout(ops.take(table, tokens, axis=0) * self.design.width**0.5, training)
 
-    def _dropped(self, values: Tensor, training: bool) -> Tensor:
-        if not training or not self.design.dropout:
-            return values
-        shape = ops.shape(values)
-        return values * draw_mask(shape, self.design.dropout, values.dtype, self.seed_generator)
+    def _dropout(self, values: Tensor, training: bool) -> Tensor:
+        return apply_dropout(values, self.design.dropout if training else 0, self.seed_generator)
 
-    def get_config(self) -> dict[str, Any]:
-        layers = {
-            name: [keras.saving.serialize_keras_object(x.layer) for x in getattr(self, name)]
-            for name in ("encoder", "decoder")
+    def get_given_layers(self) -> dict[str, list[keras.layers.Layer]]:
+        return {
+            "encoder": [residual.layer for residual in self.encoder],
+            "decoder": [residual.layer for residual in self.decoder],
         }
-        return super().get_config() | layers | {"design": self.design._asdict()}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        revive = keras.saving.deserialize_keras_object
-        layers: dict[str, Any] = {x: list(map(revive, config[x])) for x in ("encoder", "decoder")}
-        return cls(**config | layers)

@@ -1,28 +1,63 @@
 """The options of `translate`."""
 
 import os
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
-from keras_seq.data.pairs import PairReading, is_aligned
+from keras_seq.data.text.pairs import PairReading, is_aligned
 from keras_seq.errors import InputError, check_number
-from keras_seq.tasks.options import RandomSplit, check_fractions
-from keras_seq.tasks.recurrent_options import RecurrentOptions
+from keras_seq.tasks.base.cell_options import CellOptions
+from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.options import RandomSplitOptions
 
-MOST_CHARACTERS = 2000  # in a sentence
-MOST_BEAM = 64
-MOST_LENGTH_PENALTY = 5
+MAX_CHARACTERS = 2000  # in a sentence
+MAX_BEAM = 64
+MAX_LENGTH_PENALTY = 5
+
+
+def parse_data(words: list[str]) -> str | list[str]:
+    """The command line's DATA, as one path or two."""
+    if not words:
+        raise InputError(
+            "DATA is missing. Put it first, since a flag such as --validation takes the paths "
+            "after it: keras-seq translate train.de train.en --validation val.de val.en"
+        )
+    return _parse_paths("DATA", words)
+
+
+def _parse_held_out(flag: str, words: list[str]) -> float | str | list[str]:
+    if len(words) == 1:
+        with suppress(ValueError):
+            return float(words[0])
+    return _parse_paths(flag, words)
+
+
+def _parse_paths(name: str, words: list[str]) -> str | list[str]:
+    if len(words) not in (1, 2):
+        raise InputError(
+            f"{name} has {len(words)} values. Give one table, or two aligned files: the sources, "
+            "and then the targets."
+        )
+    return words[0] if len(words) == 1 else words
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(PairReading, RecurrentOptions, RandomSplit):
+class Options(PairReading, CellOptions, RandomSplitOptions):
     """Train a translator. What is left unset follows from the cell, the data and the budget."""
 
-    FREE_ON_RESUME = (*RecurrentOptions.FREE_ON_RESUME, "beam", "length_penalty")
+    FREE_ON_RESUME = (*CellOptions.FREE_ON_RESUME, "beam", "length_penalty")
+    LISTS_OF_PATHS = ("data", "validation", "test")
+    FLAGS: ClassVar = {
+        name: Flag(
+            list[str] | None,
+            "FRACTION|TABLE|SOURCES TARGETS",
+            parse=partial(_parse_held_out, f"--{name}"),
+        )
+        for name in ("validation", "test")
+    }
 
-    cell: str | Callable[..., Any] | None = None
-    """gru (the default), lstm, elman, jordan or reservoir; in Python also a function of `units`."""
     units: int | None = None
     """The width of the embeddings and the decoder. Each direction of the encoder has half."""
     layers: int | None = None
@@ -36,33 +71,28 @@ class Options(PairReading, RecurrentOptions, RandomSplit):
     test: Any = None
     """The same, but scored only once, at the end. By default a TFDS set's own, or none."""
     vocab_size: int | None = None
-    """The most SentencePiece pieces of each language."""
+    """The largest size of each language's SentencePiece vocabulary."""
     max_length: int = 128
-    """Leave out of training, and count, the pairs with more pieces than this on either side."""
+    """Training skips the pairs with more pieces than this on either side, and warns of them."""
     label_smoothing: float = 0.1
     """The share of each target's probability that is spread over all pieces."""
     scheduled_sampling: float = 0.0
-    """The share of the decoder's inputs that come to be its own choices. 0 is teacher forcing."""
+    """The share of the decoder's inputs that are its own predictions. 0 is teacher forcing."""
     beam: int = 5
-    """The hypotheses that the search keeps. 1 is greedy."""
+    """How many hypotheses the beam search keeps. 1 is greedy."""
     length_penalty: float = 1.0
-    """The larger, the more the search prefers long translations. 0 ranks by probability alone."""
+    """Higher favours longer translations. 0 ranks by probability alone."""
 
     def __post_init__(self) -> None:
-        RecurrentOptions.__post_init__(self)
+        CellOptions.__post_init__(self)
         PairReading.__post_init__(self)
-        check_fractions(self.validation, self.test)
         check_search(self.beam, self.length_penalty)
-        self._check("units", least=2)
-        self._check("vocab_size", least=8, most=64_000, whole=True)
-        check_number("decoder_layers", self.decoder_layers, least=1, most=16, whole=True)
-        check_number("max_length", self.max_length, least=1, most=MOST_CHARACTERS, whole=True)
-        check_number("label_smoothing", self.label_smoothing, least=0, below=1)
-        check_number("scheduled_sampling", self.scheduled_sampling, least=0, most=1)
-        self.refuse_ridge("a translator's embeddings and attention learn by gradient descent")
-        if self.cell == "window" or self.truncation is not None:
-            name = "truncation" if self.truncation else "cell='window'"
-            raise InputError(f"{name} is for next-step tasks, not for sentences. Leave it out.")
+        self._check("units", at_least=2)
+        self._check("vocab_size", at_least=8, at_most=64_000, whole=True)
+        check_number("decoder_layers", self.decoder_layers, at_least=1, at_most=16, whole=True)
+        check_number("max_length", self.max_length, at_least=1, at_most=MAX_CHARACTERS, whole=True)
+        check_number("label_smoothing", self.label_smoothing, at_least=0, below=1)
+        check_number("scheduled_sampling", self.scheduled_sampling, at_least=0, at_most=1)
 
     def stored(self) -> dict[str, Any]:
         held = {"validation": self.validation, "test": self.test}
@@ -71,5 +101,5 @@ class Options(PairReading, RecurrentOptions, RandomSplit):
 
 
 def check_search(beam: object, length_penalty: object) -> None:
-    check_number("beam", beam, least=1, most=MOST_BEAM, whole=True)
-    check_number("length_penalty", length_penalty, least=0, most=MOST_LENGTH_PENALTY)
+    check_number("beam", beam, at_least=1, at_most=MAX_BEAM, whole=True)
+    check_number("length_penalty", length_penalty, at_least=0, at_most=MAX_LENGTH_PENALTY)

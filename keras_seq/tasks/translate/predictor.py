@@ -1,40 +1,42 @@
-"""A trained translator, for use from Python and as a SavedModel."""
+"""A trained translator, for use from Python."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 import tensorflow as tf
 
-from keras_seq._types import Tensor
-from keras_seq.data.pairs import Pair, PairReading
-from keras_seq.data.unicode import composed
-from keras_seq.decoding.beam import END, beam_search, wary_of_loops
+from keras_seq.data.text.pairs import Pair, PairReading, read_sources
+from keras_seq.data.text.unicode import to_nfc
+from keras_seq.decoding.beam import END
 from keras_seq.embeddings.unigram import Unigram
-from keras_seq.errors import InputError, check_choice
-from keras_seq.runs import saved
-from keras_seq.runs.folder import Record, RunFolder
-from keras_seq.runs.inference import Inference
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.predictions import PredictionSource, in_chunks
+from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.translate import sentences
-from keras_seq.tasks.translate.batches import Numbered, padded
-from keras_seq.tasks.translate.inputs import usable_pairs
+from keras_seq.tasks.translate.batches import pad
+from keras_seq.tasks.translate.data import read_usable_pairs
+from keras_seq.tasks.translate.graphs import TranslationGraphs
 from keras_seq.tasks.translate.model import TranslationModel
-from keras_seq.tasks.translate.options import (
-    MOST_CHARACTERS,
-    check_search,
-)
-from keras_seq.tasks.translate.scoring import Exposure, Scored
-from keras_seq.training.grouping import by_length
-from keras_seq.training.model_device import on_model_device
+from keras_seq.tasks.translate.options import MAX_CHARACTERS, check_search
+from keras_seq.tasks.translate.report import TranslationReport
+from keras_seq.training.bucketing import bucket_by_length
 
 _PIECES_AT_ONCE = 4096  # in all beams
-_SPARE_PIECES = 10  # that a translation may have beyond twice the usual length
-_LOOP_PENALTY = 4.0
-_TOKENS = tf.TensorSpec([None, None], tf.int32)
-SEARCH = [tf.TensorSpec((), tf.int32, "beam"), tf.TensorSpec((), tf.float32, "length_penalty")]
+_LINES_AT_ONCE = 2048  # of a file: enough to make batches of similar lengths
+
+
+class Search(NamedTuple):
+    beam: int
+    length_penalty: float
+
+    def override(self, beam: int | None, length_penalty: float | None) -> "Search":
+        beam = self.beam if beam is None else beam
+        length_penalty = self.length_penalty if length_penalty is None else length_penalty
+        check_search(beam, length_penalty)
+        return Search(int(beam), float(length_penalty))
 
 
 class Alignment(NamedTuple):
@@ -44,69 +46,56 @@ class Alignment(NamedTuple):
     weights: np.ndarray  # [target, source], each row summing to 1
 
 
-@on_model_device
-class Translator:
+class Translator(Predictor[list[Pair]]):
     """`keras_seq.load(run).predict(["Ein Hund läuft."])`.
 
     `beam` and `length_penalty` are the run's unless given.
 
     Attributes:
-        keras_model: The network itself, which works on the numbers of pieces.
+        keras_model: The network itself, which works on the ids of pieces.
     """
 
-    def __init__(self, keras_model: TranslationModel, options: Mapping[str, Any]) -> None:
-        self.keras_model = keras_model
-        self._source, self._target = (Unigram(**x) for x in keras_model.design[:2])
-        self._search = options["beam"], options["length_penalty"]
-        self._reading = {name: options[name] for name in ("source_column", "target_column")}
-        self._exposure = Exposure(keras_model)
-        self._translated = Inference(self._translate, [_TOKENS, *SEARCH])
-        self._attended = Inference(self._attend, [_TOKENS] * 2)
+    READING = PairReading
+    REMEMBERED = ("source_column", "target_column")
+
+    def __init__(
+        self,
+        keras_model: TranslationModel,
+        options: Mapping[str, Any],
+        vocabularies: Sequence[Unigram] = (),
+    ) -> None:
+        super().__init__(keras_model, options)
+        self.graphs = TranslationGraphs(keras_model, vocabularies)
+        self.default_search = Search(int(options["beam"]), float(options["length_penalty"]))
 
     def predict(
         self, texts: Iterable[str], beam: int | None = None, length_penalty: float | None = None
     ) -> list[str]:
         """Each text's translation. An empty one stays empty."""
-        search = self._settings(beam, length_penalty)
-        split = self._sentences(tf.constant(_checked(texts), tf.string))
-        sources = self._source.numbered([x.decode() for x in split.values.numpy()])
-        found = np.full(len(sources), b"", object)
+        search = self.default_search.override(beam, length_penalty)
+        split = self.graphs.split_sentences(tf.constant(_check_texts(texts), tf.string))
+        sources = self.graphs.encode_sentences(split)
+        translations = np.full(len(sources), b"", object)
         lengths = np.array([len(source) for source in sources])
-        for rows in by_length(lengths, _PIECES_AT_ONCE // search[0]):
-            found[rows] = self._translated(padded([sources[x] for x in rows]), *search)[0].numpy()
-        whole = sentences.joined(split.with_values(tf.constant(found, tf.string)))
-        return [text.decode() for text in whole.numpy()]
+        for rows in bucket_by_length(lengths, _PIECES_AT_ONCE // search.beam):
+            batch = pad([sources[row] for row in rows])
+            translations[rows] = self.graphs.translate(batch, *search)[0].numpy()
+        joined = sentences.join(split.with_values(tf.constant(translations, tf.string)))
+        return [text.decode() for text in joined.numpy()]
 
     def attention(
         self, text: str, beam: int | None = None, length_penalty: float | None = None
     ) -> Alignment:
         """A translation, and the source pieces that the decoder attended to for each of its own."""
-        split = self._sentences(tf.constant(_checked([text])))
-        search = self._settings(beam, length_penalty)
-        parts = [self._aligned(x.decode(), *search) for x in split.values.numpy()]
-        whole = sentences.joined(split.with_values(tf.constant([x.translation for x in parts])))
+        split = self.graphs.split_sentences(tf.constant(_check_texts([text])))
+        search = self.default_search.override(beam, length_penalty)
+        parts = [self._align(source, search) for source in self.graphs.encode_sentences(split)]
+        joined = sentences.join(split.with_values(tf.constant([x.translation for x in parts])))
         return Alignment(
-            whole.numpy()[0].decode(),
+            joined.numpy()[0].decode(),
             [piece for part in parts for piece in part.source],
             [piece for part in parts for piece in part.target],
             scipy.linalg.block_diag(*(part.weights for part in parts)),
-        )
-
-    def _sentences(self, texts: Tensor) -> tf.RaggedTensor:
-        if self.keras_model.design.by_sentence:
-            return sentences.split(texts)
-        return tf.RaggedTensor.from_row_lengths(texts, tf.ones_like(texts, tf.int64))
-
-    def _aligned(self, sentence: str, beam: int, length_penalty: float) -> Alignment:
-        source = padded(self._source.numbered([sentence]))
-        texts, tokens, _ = self._translated(source, beam, length_penalty)
-        target = [*(x for x in tokens.numpy()[0] if x > END), END]
-        weights = self._attended(source, np.array([[END, *target[:-1]]], np.int32))
-        return Alignment(
-            texts.numpy()[0].decode(),
-            [self._source.pieces[x] for x in source[0]],
-            [self._target.pieces[x] for x in target],
-            weights.numpy()[0],
         )
 
     def evaluate(
@@ -121,8 +110,7 @@ class Translator:
         `data` is as for `run`, and so are the options for reading it. `source_column` and
         `target_column` are the run's unless given.
         """
-        pairs = self._read(data, reading)
-        return self._scored(pairs, beam, length_penalty).metrics | self._exposed(pairs)
+        return self.make_report(self.read(data, **reading), beam, length_penalty).metrics()
 
     def report(
         self,
@@ -132,60 +120,68 @@ class Translator:
         **reading: Any,
     ) -> str:
         """BLEU and chrF with sacrebleu's signatures, and the worst translations."""
-        return self._scored(self._read(data, reading), beam, length_penalty).text()
+        pairs = self.read(data, **reading)
+        translations = self.predict([pair.source for pair in pairs], beam, length_penalty)
+        return TranslationReport(pairs, translations).text()
 
-    def _settings(self, beam: int | None, length_penalty: float | None) -> tuple[int, float]:
-        beam = self._search[0] if beam is None else beam
-        length_penalty = self._search[1] if length_penalty is None else length_penalty
-        check_search(beam, length_penalty)
-        return int(beam), float(length_penalty)
+    def read(self, data: Any, **reading: Any) -> list[Pair]:
+        return read_usable_pairs(data, self.reading_options(**reading))[0]
 
-    def _read(self, data: Any, reading: Mapping[str, Any]) -> list[Pair]:
-        for name in reading:
-            check_choice("The option", name, [field.name for field in fields(PairReading)])
-        return usable_pairs(data, PairReading(**self._reading | dict(reading)))[0]
+    def make_report(
+        self, data: list[Pair], beam: int | None = None, length_penalty: float | None = None
+    ) -> TranslationReport:
+        translations = self.predict([pair.source for pair in data], beam, length_penalty)
+        exposure = self.graphs.score_exposure_bias(self.graphs.encode_pairs(data))
+        return TranslationReport(data, translations, exposure)
 
-    def _scored(self, pairs: Sequence[Pair], *search: Any) -> Scored:
-        return Scored(pairs, self.predict([pair.source for pair in pairs], *search))
+    def predict_file(
+        self,
+        source: PredictionSource,
+        beam: int | None = None,
+        length_penalty: float | None = None,
+        **given: Any,
+    ) -> Iterator[tuple[int, str, str]]:
+        """Yield the number, the text and the translation of each line, or of a table's rows."""
+        reading = PairReading(**given)
+        with source.open() as (name, file):
+            interactive = file.isatty()  # then each line is answered as soon as it is typed
+            stream = getattr(file, "raw", file) if interactive else file
+            rows = read_sources(name, stream, reading, self.reading_options())
+            for chunk in in_chunks(rows, 1 if interactive else _LINES_AT_ONCE):
+                for row in chunk:
+                    if len(to_nfc(row.text)) > MAX_CHARACTERS:
+                        raise InputError(
+                            f"{row.place}: this text is past the limit of {MAX_CHARACTERS:,} "
+                            "characters. Put each sentence on a line of its own."
+                        )
+                translations = self.predict([row.text for row in chunk], beam, length_penalty)
+                for row, translation in zip(chunk, translations, strict=True):
+                    yield row.number, row.text, translation
 
-    def _numbered(self, pairs: Sequence[Pair]) -> Numbered:
-        sources, targets, _ = zip(*pairs, strict=True)
-        return Numbered(self._source.numbered(sources), self._target.numbered(targets))
-
-    def _exposed(self, pairs: Sequence[Pair]) -> dict[str, float]:
-        numbered = self._numbered(pairs)
-        return self._exposure.measured(numbered, False) | self._exposure.measured(numbered, True)
-
-    def _translate(self, source: Tensor, beam: Tensor, length_penalty: Tensor) -> list[Tensor]:
-        """The texts, their pieces and their scores."""
-        model = self.keras_model
-        step = model.stepping(model.encode(source))
-        sizes = tf.reduce_sum(tf.cast(source > END, tf.float32), axis=1)
-        limits = tf.cast(2 * model.design.stretch * sizes, tf.int32) + _SPARE_PIECES
-        limits = tf.where(sizes > 0, tf.minimum(limits, 2 * MOST_CHARACTERS), 0)
-        step, states = wary_of_loops(step, model.first_states(tf.size(limits)), _LOOP_PENALTY)
-        tokens, scores = beam_search(step, states, limits, beam, length_penalty)
-        return [self._target.decode(tokens), tokens, tf.where(sizes > 0, scores, 0.0)]
-
-    def _attend(self, source: Tensor, previous: Tensor) -> Tensor:
-        return self.keras_model.decode(previous, self.keras_model.encode(source))[1]
+    def _align(self, sentence: np.ndarray, search: Search) -> Alignment:
+        source, graphs = pad([sentence]), self.graphs
+        texts, tokens, _ = graphs.translate(source, *search)
+        target = [*(x for x in tokens.numpy()[0] if x > END), END]
+        weights = graphs.attend(source, np.array([[END, *target[:-1]]], np.int32))
+        return Alignment(
+            texts.numpy()[0].decode(),
+            [graphs.source_vocabulary.pieces[x] for x in source[0]],
+            [graphs.target_vocabulary.pieces[x] for x in target],
+            weights.numpy()[0],
+        )
 
 
-def _checked(texts: Iterable[str]) -> list[str]:
+def _check_texts(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str | bytes | os.PathLike | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"Give a list of sentences, and not {texts!r:.60}. One is [text].")
     checked = []
     for number, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise InputError(f"Sentence {number:,} is {text!r:.60}. Give strings, '' for none.")
-        checked.append(composed(text.encode(errors="replace").decode()))
-        if len(checked[-1]) > MOST_CHARACTERS:
+        checked.append(to_nfc(text.encode(errors="replace").decode()))
+        if len(checked[-1]) > MAX_CHARACTERS:
             raise InputError(
                 f"Sentence {number:,} has {len(text):,} characters, and the limit is "
-                f"{MOST_CHARACTERS:,}. Split it into sentences, one in each line."
+                f"{MAX_CHARACTERS:,}. Split it into sentences, one in each line."
             )
     return checked
-
-
-def load(folder: RunFolder, record: Record) -> Translator:
-    return Translator(saved.load_model(folder.model), record.options)

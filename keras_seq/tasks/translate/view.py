@@ -1,38 +1,39 @@
 """A translator's routes under `keras-seq serve`."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from keras_seq.errors import InputError
-from keras_seq.tasks.translate.options import MOST_CHARACTERS, MOST_LENGTH_PENALTY
+from keras_seq.tasks.base.view import Routes, View
+from keras_seq.tasks.translate.options import MAX_CHARACTERS, MAX_LENGTH_PENALTY
+from keras_seq.tasks.translate.predictor import Translator
 
-if TYPE_CHECKING:
-    from keras_seq.tasks.translate.predictor import Translator
+# Other requests wait while one is answered, so each is limited.
+MAX_TEXTS = 256
+MAX_TOTAL = 20_000  # characters
+MAX_BEAM = 16
 
-MOST_TEXTS, MOST_IN_ALL = 256, 20_000  # a request holds the model until it is answered
-MOST_BEAM = 16
-
-Sentence = Annotated[str, Field(max_length=MOST_CHARACTERS)]
+Sentence = Annotated[str, Field(max_length=MAX_CHARACTERS)]
 Beam = Annotated[
     int | None,
-    Field(ge=1, le=MOST_BEAM, description="How many hypotheses to keep. By default the run's."),
+    Field(ge=1, le=MAX_BEAM, description="How many hypotheses to keep. By default the run's."),
 ]
 
 
 class Texts(BaseModel, strict=True, extra="forbid"):
     texts: list[Sentence] = Field(
-        max_length=MOST_TEXTS,
+        max_length=MAX_TEXTS,
         fail_fast=True,
-        description=f"Sentences of up to {MOST_CHARACTERS:,} characters, {MOST_IN_ALL:,} in all.",
+        description=f"Sentences of up to {MAX_CHARACTERS:,} characters, {MAX_TOTAL:,} in all.",
     )
     beam: Beam = None
     length_penalty: float | None = Field(
         default=None,
         ge=0,
-        le=MOST_LENGTH_PENALTY,
+        le=MAX_LENGTH_PENALTY,
         description="Higher favours longer translations. By default the run's.",
     )
 
@@ -48,43 +49,42 @@ class Text(BaseModel, strict=True, extra="forbid"):
 
 class Attention(BaseModel):
     translation: str
-    source: list[str] = Field(description="The sentence's pieces. ▁ opens a word.")
+    source: list[str] = Field(description="The sentence's pieces. ▁ starts a word.")
     target: list[str] = Field(description="The translation's pieces.")
     weights: list[list[float]] = Field(
         description="For each piece of the target, its attention to each piece of the source."
     )
 
 
-class View:
-    def __init__(self, predictor: "Translator") -> None:
-        self._predictor = predictor
-        self.facts = {
-            "beam": predictor._search[0],
-            "most_beam": MOST_BEAM,
-            "most_characters": MOST_CHARACTERS,
+class TranslatorView(View[Translator]):
+    script = Path(__file__).with_suffix(".js")
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "beam": self.predictor.default_search.beam,
+            "most_beam": MAX_BEAM,
+            "most_characters": MAX_CHARACTERS,
         }
 
-    def routes(self) -> dict[Callable[[Any], Any], BaseModel]:
+    def routes(self) -> Routes:
         return {self.translate: Texts(texts=["Hello."]), self.attention: Text(text="Hello.")}
 
     def translate(self, request: Texts) -> Translations:
         """The translation of each sentence."""
-        if (size := sum(map(len, request.texts))) > MOST_IN_ALL:
+        if (size := sum(map(len, request.texts))) > MAX_TOTAL:
             raise InputError(
-                f"The texts have {size:,} characters, and the limit is {MOST_IN_ALL:,}. Send them "
+                f"The texts have {size:,} characters, and the limit is {MAX_TOTAL:,}. Send them "
                 "in parts."
             )
-        found = self._predictor.predict(
-            request.texts, beam=request.beam, length_penalty=request.length_penalty
-        )
-        return Translations(translations=found)
+        translations = self.predictor.predict(request.texts, request.beam, request.length_penalty)
+        return Translations(translations=translations)
 
     def attention(self, request: Text) -> Attention:
         """One sentence's translation, and where the decoder looked for each piece of it."""
-        found = self._predictor.attention(request.text, beam=request.beam)
+        alignment = self.predictor.attention(request.text, beam=request.beam)
         return Attention(
-            translation=found.translation,
-            source=list(found.source),
-            target=list(found.target),
-            weights=np.asarray(found.weights, np.float64).round(4).tolist(),
+            translation=alignment.translation,
+            source=list(alignment.source),
+            target=list(alignment.target),
+            weights=np.asarray(alignment.weights, np.float64).round(4).tolist(),
         )

@@ -6,7 +6,7 @@ import pytest
 
 import keras_seq
 from keras_seq import InputError
-from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.folder import FORMAT, RunFolder
 from keras_seq.tasks import charlm
 from tests.support import TINY, contents, prose
 
@@ -41,6 +41,7 @@ def refused(words, data=None, **options):
         ({"validation": "absent.txt"}, "absent.txt"),
         ({"encoding": "rot13"}, "not a text encoding"),
         ({"resume": True}, "needs out"),
+        ({"cell": "reservoir", "readout": "ridge"}, "gradient descent"),
         ({"init": "absent"}, "not a run"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -81,7 +82,8 @@ def test_a_folder_that_cannot_be_loaded_says_why(trained):
     with pytest.raises(InputError, match="Cannot open"):
         keras_seq.load("run")
     stored = json.loads(Path("run/run.json").read_text())
-    for change, words in ({"format": 3}, "format 3"), ({"task": "os"}, "unknown task"):
+    changes = ({"format": FORMAT + 1}, f"format {FORMAT + 1}"), ({"task": "os"}, "unknown task")
+    for change, words in changes:
         Path("run/run.json").write_text(json.dumps(stored | change))
         with pytest.raises(InputError, match=words):
             keras_seq.load("run")

@@ -6,7 +6,7 @@ import pytest
 import scipy.special
 
 from keras_seq import InputError
-from keras_seq.tasks.charlm import dynamic, lanes
+from keras_seq.tasks.charlm import scoring
 from tests import zoo
 from tests.bare import without_us
 from tests.support import prose
@@ -33,7 +33,7 @@ def test_scores_match_numpy_at_any_length_and_in_any_company(trained):
 
 def test_evaluate_carries_the_state_through_a_long_text(trained):
     text = prose(1600, seed=2)
-    assert len(text) > lanes._LANES * lanes._LEAST_LANE
+    assert len(text) > scoring.STREAMS * scoring.MIN_STREAM_LENGTH
     expected = -plain_score(trained.model, text) / len(text)
     assert trained.model.evaluate([text])["loss"] == pytest.approx(expected, rel=1e-5)
 
@@ -48,17 +48,25 @@ def test_dynamic_evaluation_gains_on_a_new_kind_of_text_and_leaves_the_model_alo
     np.testing.assert_equal(trained.model.keras_model.get_weights(), before)
 
 
-@pytest.mark.parametrize(("length", "rate"), [(dynamic.PIECE, 1.0), (3 * dynamic.PIECE + 5, 0.0)])
+@pytest.mark.parametrize(
+    ("length", "rate"), [(scoring.SEGMENT, 1.0), (3 * scoring.SEGMENT + 5, 0.0)]
+)
 def test_dynamic_evaluation_scores_before_it_learns_and_carries_the_state(
     trained, monkeypatch, length, rate
 ):
-    monkeypatch.setattr(dynamic, "RATE", rate)
+    monkeypatch.setattr(scoring, "RATE", rate)
     text = prose(20, seed=3)[: length - 1] + "\n"
     found = trained.model.evaluate([text], dynamic=True)["dynamic_loss"]
     assert found == pytest.approx(-plain_score(trained.model, text) / length, rel=1e-5)
 
 
-def test_lanes_are_exact_even_for_a_model_that_never_forgets():
+def test_the_report_is_a_table_of_the_metrics(trained):
+    rows = map(str.split, trained.model.report([prose(9)], strip_lines=True).splitlines())
+    expected = trained.model.evaluate([prose(9)], strip_lines=True)
+    assert {name: float(value) for name, value in rows} == pytest.approx(expected, rel=1e-3)
+
+
+def test_streams_are_exact_even_for_a_model_that_never_forgets():
     text = np.random.default_rng(0).integers(5, size=40_001)
 
     def read(tokens, lengths, state):  # the state is a running sum, and so is each token's score
@@ -66,7 +74,7 @@ def test_lanes_are_exact_even_for_a_model_that_never_forgets():
         scored = sums * (np.arange(tokens.shape[1]) < lengths[:, None])
         return scored.sum(axis=1), [sums[:, -1:]]
 
-    found = lanes.log_probability(
+    found = scoring.score_long_text(
         len(text), lambda at, n: text[at : at + n], read, lambda rows: [np.zeros((rows, 1))]
     )
     assert found == np.cumsum(text).sum()

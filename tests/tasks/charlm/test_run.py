@@ -11,19 +11,30 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_seq
+from keras_seq.runs.folder import FORMAT
 from keras_seq.tasks import charlm
+from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.charlm import defaults
-from keras_seq.training.board import Board
 from keras_seq.training.devices import Hardware
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.summary_writer import SummaryWriter
+from keras_seq.training.train_step import TrainStep
 from tests import zoo
 from tests.support import (
     TINY,
     environment,
-    no_closer_looks,
+    no_previews,
     prose,
-    train_only,
 )
+
+
+def fit(data, export=False, **options):
+    """A run without previews, and by default without its export. They are half its time."""
+    with keras_seq.tasks.get("charlm").start(**options) as run:
+        plan = run.plan(run.read(data))
+        run.train(plan, previews=False)
+        if export:
+            run.export(plan)
+        return Result(run.evaluate(plan), run.folder.path, plan.evaluator.predictor)
 
 
 def record(path):
@@ -40,7 +51,7 @@ def test_a_run_learns_and_leaves_a_whole_folder(trained):
     assert 0.1 < trained.metrics["val_loss"] < 0.25
     assert trained.metrics["test_bpc"] == pytest.approx(trained.metrics["test_loss"] / math.log(2))
     stored = record(trained.path)
-    assert (stored["format"], stored["task"], stored["status"]) == (2, "charlm", "finished")
+    assert (stored["format"], stored["task"], stored["status"]) == (FORMAT, "charlm", "finished")
     assert stored["metrics"] == trained.metrics and stored["options"]["units"] == 48
     assert set(stored["data"]) == {"train", "validation", "test"} and stored["versions"]["keras"]
     names = {path.name for path in trained.path.iterdir()} - {".lock"}
@@ -69,9 +80,9 @@ def test_tensorboard_has_every_view(trained):
 def test_text_in_tensorboard_stays_text():
     from tensorboard.plugin_util import markdown_to_safe_html
 
-    board = Board(Path("logs"))
-    board.text(0, "sample", "# a\n\n```\r<b>b</b>\u2028![c](http://127.0.0.1/c.png)\n[d]: e")
-    board.close()
+    writer = SummaryWriter(Path("logs"))
+    writer.text(0, "sample", "# a\n\n```\r<b>b</b>\u2028![c](http://127.0.0.1/c.png)\n[d]: e")
+    writer.close()
     (event,) = EventAccumulator("logs/train").Reload().Tensors("sample")
     html = markdown_to_safe_html(event.tensor_proto.string_val[0])
     assert html.startswith("<pre><code># a") and html.count("<") == 4 and "[d]: e" in html
@@ -93,11 +104,10 @@ def test_text_in_tensorboard_stays_text():
     ],
     ids=str,
 )
-def test_stacks_and_own_cells_learn_and_write_from_their_exports(options, monkeypatch):
+def test_stacks_and_own_cells_learn_and_write_from_their_exports(options):
     import tensorflow as tf
 
-    no_closer_looks(monkeypatch)
-    result = charlm.run([prose()], **TINY | {"units": 48, "steps": 100} | options)
+    result = fit([prose()], export=True, **TINY | {"units": 48, "steps": 100} | options)
     assert result.path.parent == Path("saved_models") and result.path.name.startswith("charlm-")
     assert result.metrics["val_loss"] < 1.0  # the characters' frequencies alone give 2.9
     served = tf.saved_model.load(result.path / "export/1")
@@ -110,19 +120,17 @@ class Unregistered(keras_seq.cells.ElmanCell):
     pass
 
 
-@pytest.mark.usefixtures("training_only")
 def test_a_cell_that_could_not_be_loaded_is_named_before_and_after():
     with pytest.warns(UserWarning, match="unless Unregistered is decorated"):
-        result = charlm.run([prose(20)], cell=Unregistered, **TINY)
+        result = fit([prose(20)], cell=Unregistered, **TINY)
     with pytest.raises(keras_seq.InputError, match="needs Unregistered"):
         keras_seq.load(result.path)
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("training_only")
 def test_a_large_alphabet_trains():
     text = "".join(chr(0x4E00 + index % 700) for index in range(4000))
-    result = charlm.run([text], **TINY | {"units": 64, "steps": 120, "learning_rate": 0.03})
+    result = fit([text], **TINY | {"units": 64, "steps": 120, "learning_rate": 0.03})
     assert result.model.generate(text[:20], 10, temperature=0) == text[20:30]
 
 
@@ -135,11 +143,10 @@ def test_a_kilobyte_trains_with_the_smallest_budget():
     assert result.metrics["val_loss"] < math.log(len(result.model.characters))
 
 
-@pytest.mark.usefixtures("training_only")
 def test_the_best_weights_are_kept_and_a_stale_run_stops():
     noise = "".join(np.random.default_rng(0).choice(list("abcdefgh"), 500))
     options = {"units": 64, "steps": 5000, "dropout": 0, "patience": 2, "learning_rate": 0.03}
-    result = charlm.run([noise], validation=0.2, **TINY | options)
+    result = fit([noise], validation=0.2, **TINY | options)
     stored = record(result.path)
     assert stored["status"] == "stopped early"
     assert stored["training"]["steps"] == stored["training"]["best_step"] + 40
@@ -150,13 +157,12 @@ def test_the_best_weights_are_kept_and_a_stale_run_stops():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("training_only")
 def test_fine_tuning_keeps_what_was_learned_and_adds_characters(trained):
     new = prose(seed=1).replace("dog", "dȫg")
-    unmoved = charlm.run([new], init=trained.path, steps=1, learning_rate=1e-9, verbose=False)
+    unmoved = fit([new], init=trained.path, steps=1, learning_rate=1e-9, verbose=False)
     assert unmoved.model.characters == trained.model.characters + "ȫ"
     assert unmoved.model.evaluate([prose(50)])["loss"] < 0.3
-    tuned = charlm.run([new], init=trained.path, steps=60, batch_size=8, verbose=False)
+    tuned = fit([new], init=trained.path, steps=60, batch_size=8, verbose=False)
     assert tuned.metrics["val_loss"] < 0.8 * unmoved.metrics["val_loss"]
     with pytest.raises(keras_seq.InputError, match="Leave units out"):
         charlm.run([new], init=trained.path, units=7)
@@ -167,10 +173,8 @@ RESUMABLE = TINY | {"steps": 130, "dropout": 0.2, "cell_options": {"recurrent_dr
 
 def test_an_interrupted_run_is_exported_and_resumes_to_the_same_weights(monkeypatch):
     Path("text.txt").write_text(prose(150), encoding="utf-8")
-    with monkeypatch.context() as patch:
-        train_only(patch)
-        unbroken = charlm.run("text.txt", out="unbroken", **RESUMABLE)
-    train, taken = Stepper.train, []
+    unbroken = fit("text.txt", out="unbroken", **RESUMABLE)
+    train, taken = TrainStep.train, []
 
     def interrupting(self, *rest):
         taken.append(int(self.optimizer.iterations))
@@ -178,26 +182,24 @@ def test_an_interrupted_run_is_exported_and_resumes_to_the_same_weights(monkeypa
             signal.raise_signal(signal.SIGINT)
         return train(self, *rest)
 
-    monkeypatch.setattr(Stepper, "train", interrupting)
-    no_closer_looks(monkeypatch)
+    monkeypatch.setattr(TrainStep, "train", interrupting)
+    no_previews(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         charlm.run("text.txt", out="run", **RESUMABLE)
     assert record("run")["status"] == "interrupted" and "val_loss" in record("run")["metrics"]
     assert Path("run/export/1/saved_model.pb").exists()
-    train_only(monkeypatch)
-    resumed = charlm.run("text.txt", out="run", resume=True, verbose=False)
+    resumed = fit("text.txt", out="run", resume=True, verbose=False)
     assert taken == list(range(130))
     assert_same_weights(resumed.model, unbroken.model)
     assert resumed.metrics == unbroken.metrics
 
 
-def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained, monkeypatch):
+def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained):
     shutil.copytree(trained.path, "run")
     Path("run/notes.txt").write_text("mine")
-    train_only(monkeypatch)
-    charlm.run([prose()], out="run", resume=True, steps=170, verbose=False)
+    fit([prose()], out="run", resume=True, steps=170, verbose=False)
     assert record("run")["training"]["steps"] == 170
-    charlm.run([prose(20)], out="run", overwrite=True, validation=0, **TINY)
+    fit([prose(20)], out="run", overwrite=True, validation=0, **TINY)
     assert record("run")["training"]["steps"] == 3 and record("run")["metrics"] == {}
     assert not Path("run/export/1").exists()  # the old model's
     assert len(list(Path("run/logs/train").iterdir())) == 1
@@ -205,20 +207,19 @@ def test_a_finished_run_resumes_with_a_larger_budget_or_is_overwritten(trained, 
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_weights(monkeypatch):
-    train = Stepper.train
+    train = TrainStep.train
 
     def exploding(self, batch, advance, rate):
         return train(self, batch, advance, 1e38 if self.optimizer.iterations > 44 else rate)
 
-    monkeypatch.setattr(Stepper, "train", exploding)
+    monkeypatch.setattr(TrainStep, "train", exploding)
     with pytest.raises(keras_seq.DivergedError, match=r"from step 40.*learning_rate below"):
         charlm.run([prose()], out="run", **TINY | {"steps": 120})
     assert record("run")["status"] == "diverged" and Path("run/export/1").exists()
     assert keras_seq.load("run").evaluate([prose(20)])["loss"] < 2.5
 
 
-@pytest.mark.usefixtures("training_only")
-def test_a_tfds_set_trains_with_its_own_validation_split(tmp_path, monkeypatch):
+def test_a_tfds_set_trains_with_its_own_splits(tmp_path, monkeypatch):
     import tensorflow_datasets as tfds
 
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "sets"))
@@ -231,12 +232,14 @@ def test_a_tfds_set_trains_with_its_own_validation_split(tmp_path, monkeypatch):
     features = tfds.features.FeaturesDict({"text": tfds.features.Text()})
     info = tfds.core.DatasetInfo(builder=identity, features=features)
     writer = tfds.core.SequentialWriter(info, max_examples_per_shard=9)
-    writer.initialize_splits(["train", "validation"])
-    writer.add_examples({"train": [{"text": prose(99)}], "validation": [{"text": prose(9, 1)}]})
+    texts = {"train": prose(99), "validation": prose(9, 1), "test": prose(9, 2)}
+    writer.initialize_splits(list(texts))
+    writer.add_examples({name: [{"text": text}] for name, text in texts.items()})
     writer.close_all()
 
-    result = charlm.run("tfds:tiny_shakespeare", **TINY)
-    assert result.metrics["val_loss"] == result.model.evaluate([prose(9, 1)])["loss"]
+    result = fit("tfds:tiny_shakespeare", **TINY)
+    assert result.metrics["val_loss"] == result.model.evaluate([texts["validation"]])["loss"]
+    assert result.metrics["test_loss"] == result.model.evaluate([texts["test"]])["loss"]
     with pytest.raises(keras_seq.InputError, match=r"'dev'.*'validation'"):
         result.model.evaluate("tfds:tiny_shakespeare@dev")
 
@@ -256,28 +259,32 @@ def test_with_no_arguments_the_command_trains_quietly_to_under_2_5_bits():
         "Device: CPU",
         "Watch it:",
         "Finished",
-        "val_loss",
+        "validation",
+        "bpc",
+        "loss",
         "Run:",
         "SavedModel:",
     )
     assert [
-        x for x in done.stderr.splitlines() if not x.startswith(ours) and "%  step" not in x
+        x
+        for x in done.stderr.splitlines()
+        if not x.lstrip().startswith(ours) and "%  step" not in x
     ] == []
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("training_only")
 def test_shakespeare_falls_well_below_what_a_window_can_reach(shared_data):
     text = shared_data / "charlm/tinyshakespeare.txt.gz"
-    result = charlm.run(text, cell="elman", units=256, steps=700, verbose=False)
+    result = fit(text, cell="elman", units=256, steps=700, verbose=False)
     assert result.metrics["val_loss"] < 1.7
 
 
-@pytest.mark.parametrize("cell", defaults.TUNED)
+@pytest.mark.parametrize("cell", sorted(defaults.PRESETS.keys() - {"own"}))
 def test_defaults_follow_the_data_and_the_budget(cell):
     def filled(characters, **options):
         hardware = Hardware(gpu=False, cores=2, bfloat16=False, replicas=1, description="")
-        return defaults.filled(charlm.Options(cell=cell, **options), characters, 80, hardware)[0]
+        given = charlm.Options(cell=cell, **options)
+        return defaults.fill_defaults(given, characters, 80, hardware)[0]
 
     assert filled(10**8, minutes=1).units < filled(10**8, minutes=60).units
     assert filled(10**3, minutes=60).units < filled(10**6, minutes=60).units

@@ -13,12 +13,10 @@ import tensorflow as tf
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.embeddings import WordVectors
-from keras_seq.runs import saved
 from keras_seq.tasks.classify import run
-from keras_seq.tasks.running import Run
-from keras_seq.training.stepper import Stepper
+from keras_seq.training.train_step import TrainStep
 from tests.bare import without_us
-from tests.support import logged, no_closer_looks, topics
+from tests.support import logged, no_previews, topics, train_only
 
 SMALL = {"units": 16, "dim": 20, "batch_size": 16, "steps": 120, "verbose": False}
 ODD = [
@@ -91,51 +89,65 @@ def test_a_run_learns_reports_loads_and_serves(result, capsys, monkeypatch):
     assert len(rows) == 2502 and [x["line"] for x in rows[:3]] == ["2", "4", "5"]
     assert (rows[0]["label"], rows[-1]["label"]) == ("Food", "'=sport")
     assert rows[1]["label"] == rows[1]["probability"] == ""
+    assert_no_cell_is_a_formula(result.path, capsys)
     Path("more.txt").write_text("food bread\n-1 awful\n-1 goal\n")
     assert main(["evaluate", str(result.path), "more.txt"]) == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(2 / 3)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("resuming", [False, True])
-def test_several_labels_with_sentencepiece(resuming, monkeypatch):
-    pytest.importorskip("tensorflow_text")
-    pairs, (texts, labels) = (
-        topics(400, several=True),
-        zip(*topics(30, 1, several=True), strict=True),
-    )
-    options = SMALL | {"tokenizer": "sentencepiece", "pooling": "attention", "bidirectional": False}
-    options |= {"class_weight": "balanced", "steps": 50}
-    no_closer_looks(monkeypatch)
-    unbroken = run(pairs, **options)
-    assert list(map(set, unbroken.model.predict(texts))) == list(map(set, labels))
-    exported = tf.saved_model.load(str(unbroken.path / "export/1"))
-    found = exported.classify([*texts, *ODD])
-    expected = unbroken.model.predict_proba([*texts, *ODD])
-    np.testing.assert_allclose(found["probabilities"], expected, atol=1e-5)
-    assert {x.decode() for x in found["labels"][0].numpy() if x} == set(labels[0])
+def assert_no_cell_is_a_formula(path, capsys):
+    texts = ["=1+1", " @SUM(A1)", "a;=b", "\t-x", "-1.5", "a = b"]
+    Path("new.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+    assert main(["predict", str(path), "new.jsonl"]) == 0
+    cells = [row["text"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))]
+    assert cells == ["'=1+1", "' @SUM(A1)", "a;'=b", "'\t'-x", "-1.5", "a = b"]
+    assert main(["predict", str(path), "new.jsonl", "--json"]) == 0
+    assert [json.loads(line)["text"] for line in capsys.readouterr().out.splitlines()] == texts
 
-    monkeypatch.setattr("keras_seq.embeddings.pieces.exportable", lambda: False)
-    if not resuming:
-        monkeypatch.setattr(
-            Run, "execute", lambda _, plan: saved.export(Path("none"), plan.exporter)
-        )
-        with pytest.warns(UserWarning, match="needs tensorflow-text"):
-            run(pairs, **options)
-        assert not Path("none").exists()
-        return
-    take = Stepper.take
+
+PIECES = SMALL | {
+    "tokenizer": "sentencepiece",
+    "pooling": "attention",
+    "bidirectional": False,
+    "class_weight": "balanced",
+    "steps": 50,
+}
+
+
+@pytest.mark.slow
+def test_several_labels_with_sentencepiece(monkeypatch):
+    pairs = topics(400, several=True)
+    texts, labels = zip(*topics(30, 1, several=True), strict=True)
+    no_previews(monkeypatch)
+    unbroken = run(pairs, **PIECES)
+    assert list(map(set, unbroken.model.predict(texts))) == list(map(set, labels))
+    Path("texts.json").write_text(json.dumps([*texts, *ODD]))
+    shutil.copytree(unbroken.path / "export/1", "moved")
+    served = without_us("""
+        import json
+        import tensorflow as tf
+        model = tf.saved_model.load("moved")
+        outputs = model.classify(json.load(open("texts.json")))
+        labels = [label.decode() for label in outputs["labels"][0].numpy() if label]
+        print(json.dumps([labels, outputs["probabilities"].numpy().tolist()]))
+    """)
+    first_labels, probabilities = json.loads(served)
+    expected = unbroken.model.predict_proba([*texts, *ODD])
+    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+    assert set(first_labels) == set(labels[0])
+
+    take = TrainStep.run_step
 
     def interrupting(self, step, *rest):
         if step == 30:
             signal.raise_signal(signal.SIGINT)
         return take(self, step, *rest)
 
-    monkeypatch.setattr(Stepper, "take", interrupting)
-    with pytest.warns(UserWarning, match="needs tensorflow-text"):
-        with pytest.raises(KeyboardInterrupt):
-            run(pairs, out="run", **options)
-        resumed = run(pairs, out="run", resume=True, verbose=False)
+    train_only(monkeypatch)
+    monkeypatch.setattr(TrainStep, "run_step", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        run(pairs, out="run", **PIECES)
+    resumed = run(pairs, out="run", resume=True, verbose=False)
     weights = (x.model.keras_model.get_weights() for x in (resumed, unbroken))
     assert all(map(np.array_equal, *weights))
 
@@ -163,8 +175,10 @@ def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
     table[3:6, 4:] += 1
     WordVectors([*good, *bad, "so"], table).save("vectors.bin")
     pairs = [(f"so {word}", word in good) for word in good[:2] + bad[:2]] * 20
-    steppers, take = set(), Stepper.take
-    monkeypatch.setattr(Stepper, "take", lambda self, *x: steppers.add(self) or take(self, *x))
+    steppers, take = set(), TrainStep.run_step
+    monkeypatch.setattr(
+        TrainStep, "run_step", lambda self, *x: steppers.add(self) or take(self, *x)
+    )
     options = {"units": 32, "steps": 60, "ngrams": 0, "validation": 0, "verbose": False}
     model = run(pairs, cell="reservoir", readout="gradient", vectors="vectors.bin", **options).model
     assert model.predict(["so splendid", "so wretched"]) == [True, False]
@@ -186,8 +200,8 @@ def test_a_reservoir_trains_its_readout_alone_with_no_string_in_the_step(
 def test_a_tfds_set_gives_its_labels_names(tmp_path, monkeypatch):
     import tensorflow_datasets as tfds
 
-    from keras_seq.data.labelled import read_labelled
-    from keras_seq.data.text_rows import Reading
+    from keras_seq.data.text.labelled import read_labelled
+    from keras_seq.data.text.text_rows import TextReading
 
     features = {
         "text": tfds.features.Text(),
@@ -204,7 +218,7 @@ def test_a_tfds_set_gives_its_labels_names(tmp_path, monkeypatch):
     builder = tfds.builder_from_directory(tmp_path / "tiny_reviews/1.0.0")
     monkeypatch.setattr(tfds, "builder", lambda _: builder)
     with pytest.warns(UserWarning, match="1 row has no label"):
-        found = read_labelled("tfds:tiny_reviews", Reading())
+        found = read_labelled("tfds:tiny_reviews", TextReading())
     assert sorted(zip(found.texts, found.labels, strict=True)) == [
         ("b", ("neg",)),
         ("ёж", ("pos",)),

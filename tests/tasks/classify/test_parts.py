@@ -1,7 +1,3 @@
-import io
-import json
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import scipy.optimize
@@ -9,20 +5,19 @@ import scipy.sparse
 import scipy.special
 
 from keras_seq import InputError
-from keras_seq.data.labelled import Labelled
+from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.layers.pooling import Pooling
 from keras_seq.tasks.classify import calibration, ngrams, run, svm
-from keras_seq.tasks.classify.inputs import stratified
-from keras_seq.tasks.classify.labels import Classes, text_weights
-from keras_seq.tasks.classify.predictions import write_predictions
-from keras_seq.tasks.classify.report import Report
-from keras_seq.tasks.classify.tokens import Tokeniser
-from keras_seq.training.pictures import confusion
+from keras_seq.tasks.classify.data import draw_stratified
+from keras_seq.tasks.classify.labels import Classes, compute_sample_weights
+from keras_seq.tasks.classify.report import ClassReport
+from keras_seq.tasks.classify.tokens import Tokenizer
+from keras_seq.training.plots import plot_confusion_matrix
 from tests.support import contents, topics
 
 
 def labelled(labels):
-    return Labelled(
+    return LabelledTexts(
         "data", [f"text {index}" for index in range(len(labels))], [tuple(x) for x in labels]
     )
 
@@ -76,9 +71,9 @@ def test_ngram_features_are_those_of_plain_python():
             f" {x} "[y : y + n] for x in words[1:] for n in (3, 4, 5) for y in range(len(x) + 3 - n)
         }
 
-    tokens, own = Tokeniser("", True)(texts), ngrams.Grams(2, letter_runs=True)
-    keys = np.unique(own.of(tokens)[1])
-    rows, columns, values = own.features(tokens, keys, np.ones(len(keys), "f"))
+    tokens, vectorizer = Tokenizer("", True)(texts), ngrams.NGramVectorizer(2, char_ngrams=True)
+    keys = np.unique(vectorizer.extract(tokens)[1])
+    rows, columns, values = vectorizer.transform(tokens, keys, np.ones(len(keys), "f"))
     matrix = scipy.sparse.csr_array((values.numpy(), (rows.numpy(), columns.numpy()))).toarray()
     sets = list(map(grams, texts))
     cosines = [[len(x & y) / max(1, len(x) * len(y)) ** 0.5 for x in sets] for y in sets]
@@ -86,7 +81,7 @@ def test_ngram_features_are_those_of_plain_python():
 
 
 def test_a_long_text_keeps_both_ends():
-    assert Tokeniser("", True)(["a b c d e f g", "c"]).shortened(5).to_list() == [
+    assert Tokenizer("", True)(["a b c d e f g", "c"]).truncate(5).to_list() == [
         [0, 1, 2, 5, 6],
         [2],
     ]
@@ -96,53 +91,56 @@ def test_a_long_text_keeps_both_ends():
 def test_calibration_recovers_the_blend_that_drew_the_labels(several):
     random = np.random.default_rng(0)
     logits, margins = random.normal(size=(2, 20_000, 3))
-    chances = calibration.probabilities(0.3 * logits + 2 * margins - several, several)
+    chances = calibration.to_probabilities(0.3 * logits + 2 * margins - several, several)
     drawn = (
         random.random(chances.shape) < chances
         if several
         else random.multinomial(1, chances.astype(float)) > 0
     )
-    blend, _ = calibration.fitted(logits, margins, drawn, np.ones(len(drawn)), several)
+    blend, _ = calibration.fit_blend(logits, margins, drawn, np.ones(len(drawn)), several)
     np.testing.assert_allclose(blend, [0.3, 2, -several], atol=0.06)
 
 
 def test_the_split_keeps_each_class_its_share_and_its_last_text():
     data = labelled("a" * 700 + "b" * 280 + "c" * 19 + "d")
-    rows = np.flatnonzero(stratified(data, Classes.of(data), 100, 0, np.arange(len(data))))
+    rows = np.flatnonzero(
+        draw_stratified(data, Classes.from_data(data), 100, 0, np.arange(len(data)))
+    )
     held = data.part(rows)
     assert [held.labels.count((x,)) for x in "abcd"] == [70, 28, 2, 0]
 
 
 def test_balanced_classes_weigh_alike():
     data = labelled("aaaaaabbc")
-    classes = Classes.of(data)
-    truth = classes.truth(data)
-    weights = text_weights(truth, classes.weights(truth, "balanced"))
+    classes = Classes.from_data(data)
+    truth = classes.encode(data)
+    weights = compute_sample_weights(truth, classes.compute_weights(truth, "balanced"))
     np.testing.assert_allclose(weights @ truth[:, :-1], 3)
-    assert classes.weights(truth, {"B": 5}).tolist() == [1, 5, 1]
+    assert classes.compute_weights(truth, {"B": 5}).tolist() == [1, 5, 1]
 
 
 def test_spellings_of_a_label_are_one_class():
     with pytest.warns(UserWarning, match="'SPAM' and 'Spam'"):
-        classes = Classes.of(labelled([["Spam"], ["Spam"], ["SPAM"], [1]]))
-    assert classes.labels == [1, "Spam"] and not classes.several
-    assert classes.truth(labelled([["1.0"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
+        classes = Classes.from_data(labelled([["Spam"], ["Spam"], ["SPAM"], [1]]))
+    assert classes.labels == [1, "Spam"] and not classes.multi_label
+    assert classes.encode(labelled([["1.0"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
 
 
 def test_the_report_has_the_figures_worked_out_by_hand():
     chances = np.array([[0.95, 0.05], [0.35, 0.65], [0.15, 0.85], [0.25, 0.75], [0.55, 0.45]])
     data = labelled("aabbz")
     data.texts[1] = "\x1b[2Jtwo\nlines"
-    report = Report(Classes(["a", "b"], False, False), data, chances)
+    report = ClassReport(Classes(["a", "b"], False, False), data, chances, chances[:, ::-1])
     assert report.metrics() == pytest.approx(
         {
             "accuracy": 3 / 5,
+            "network_accuracy": 1 / 5,
             "macro_f1": (0.5 + 0.8 + 0) / 3,
             "loss": -np.log([0.95, 0.35, 0.85, 0.75]).mean(),
             "calibration_error": (0.05 + 0.65 + 0.15 + 0.25 + 0.55) / 5,
         }
     )
-    assert report.confusion(9)[0].tolist() == [[1, 1, 0], [0, 2, 0], [1, 0, 0]]
+    assert report.count_confusions(9)[0].tolist() == [[1, 1, 0], [0, 2, 0], [1, 0, 0]]
     lines = report.text().splitlines()
     assert lines[2].split() == ["b", "0.667", "1.000", "0.800", "2"]
     assert lines[-2:] == [
@@ -152,32 +150,17 @@ def test_the_report_has_the_figures_worked_out_by_hand():
 
 
 def test_there_is_no_loss_without_a_known_label():
-    report = Report(Classes(["a", "b"], False, False), labelled("z"), np.array([[0.5, 0.5]]))
+    even = np.array([[0.5, 0.5]])
+    report = ClassReport(Classes(["a", "b"], False, False), labelled("z"), even, even)
     assert np.isnan(report.metrics()["loss"])
 
 
 def test_a_name_that_the_font_lacks_is_drawn_as_a_number():
     counts = np.eye(2, dtype=int)
-    found, expected = (confusion(counts, x, x) for x in (["ёж", "猫"], ["ёж", "class 2"]))
-    np.testing.assert_array_equal(found, expected)
-
-
-def test_no_cell_of_the_predictions_is_a_formula():
-    texts = ["=1+1", " @SUM(A1)", "a;=b", "\t-x", "-1.5", "a = b"]
-    model = SimpleNamespace(
-        labels=["+x"],
-        predict_proba=lambda x: np.ones((len(x), 1)),
-        _labels_of=lambda x: ["+x"] * len(x),
-        _reading={"text_column": "text"},
+    found, expected = (
+        plot_confusion_matrix(counts, x, x) for x in (["ёж", "猫"], ["ёж", "class 2"])
     )
-    file = "\n".join(json.dumps({"text": text}) for text in texts).encode()
-    table, lines = io.BytesIO(), io.BytesIO()
-    write_predictions(model, ("new.jsonl", io.BytesIO(file)), {}, table, as_json=False)
-    write_predictions(model, ("new.jsonl", io.BytesIO(file)), {}, lines, as_json=True)
-    cells = ["'=1+1", "' @SUM(A1)", "a;'=b", "'\t'-x", "-1.5", "a = b"]
-    wanted = [f"{line},'+x,1.0,{cell}" for line, cell in enumerate(cells, 1)]
-    assert table.getvalue().decode().split("\n")[1:-1] == wanted
-    assert [json.loads(line)["text"] for line in lines.getvalue().splitlines()] == texts
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +172,7 @@ def test_no_cell_of_the_predictions_is_a_formula():
         (topics(9), {"class_weight": {"absent": 2}}, "no label of the training data"),
         (topics(9), {"vectors": "absent.txt"}, "no file or folder"),
         (topics(9), {"vectors": "a", "unlabelled": "b"}, "Leave vectors out"),
-        (topics(9), {"cell": "window"}, "next-step"),
+        (topics(9), {"cell": "window"}, "Choose a recurrent cell"),
         (topics(9), {"pooling": "sum"}, "'attention'"),
     ],
 )

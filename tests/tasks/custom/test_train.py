@@ -9,7 +9,7 @@ import keras_seq
 from keras_seq import InputError, layers
 from tests import zoo
 from tests.contract import surface
-from tests.support import no_closer_looks
+from tests.support import no_previews
 
 QUICK = {"loss": "mse", "steps": 2, "verbose": False}
 
@@ -67,7 +67,7 @@ def test_one_long_series_is_split_in_time_and_its_export_streams():
 
 @pytest.mark.slow
 def test_a_classic_jordan_network_trains_with_teacher_forcing(monkeypatch):
-    no_closer_looks(monkeypatch)
+    no_previews(monkeypatch)
     x, truth = keras.Input((None, 3)), keras.Input((None, 1))
     jordan = layers.Jordan(
         16, output_units=1, output_activation=None, decay=0, return_sequences=True
@@ -120,7 +120,7 @@ BACKWARDS = {"go_backwards": True, "return_sequences": True}
             "padding them changes",
         ),
         (per_step, (X, Y[:3]), {}, "5 inputs and 3 targets"),
-        (per_step, (X, Y[:, 0]), {}, "one target a step"),
+        (per_step, (X, Y[:, 0]), {}, "one target per timestep"),
         (per_step, (X, X), {}, r"shape \(\), not \(3,\)"),
         (per_step, (X[..., :2], Y), {}, "fails on a sample"),
         (per_step, (X[0, :, 0], Y[0]), {}, r"x\[None\]"),
@@ -129,7 +129,12 @@ BACKWARDS = {"go_backwards": True, "return_sequences": True}
         (per_step, (X, Y), {"loss": "msee"}, "not a Keras loss"),
         (per_step, (X, Y > 0), {"loss": "sparse_categorical_crossentropy"}, "class from 0 to 0"),
         (lambda: sequential(layers.GRU(2)), (X, Y), {}, "return_sequences"),
-        (lambda: sequential(layers.GRU(2)), (X, Y[:, 0]), {"truncation": 3}, "one label a step"),
+        (
+            lambda: sequential(layers.GRU(2)),
+            (X, Y[:, 0]),
+            {"truncation": 3},
+            "one label per timestep",
+        ),
         (lambda: sequential(layers.GRU(2, **BACKWARDS)), (X, Y), {"truncation": 3}, "forwards"),
         (
             lambda: sequential(

@@ -11,7 +11,9 @@ import tensorflow as tf
 import keras_seq
 from keras_seq import InputError
 from keras_seq.cli import main
+from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks import forecast
+from keras_seq.tasks.base.result import Result
 from tests.serving.support import serving
 from tests.support import logged, python
 
@@ -123,20 +125,22 @@ def test_the_server_gives_what_the_model_does(result):
     assert refusal.status == 422 and "no column 'offer'" in refusal.json()["detail"]
 
 
-@pytest.fixture
-def bare(training_only, monkeypatch):
-    monkeypatch.setattr("keras_seq.tasks.forecast.held_out.HeldOut.report", lambda *_: "")
+def train_and_score(data, **options):
+    """The stages of a run, without its export and its pictures."""
+    with keras_seq.tasks.get("forecast").start(verbose=False, **options) as run:
+        plan = run.plan(run.read(data))
+        run.train(plan, previews=False)
+        return Result(run.evaluate(plan), run.folder.path, plan.evaluator.predictor)
 
 
 @pytest.mark.slow
-def test_a_reservoir_runs_free_and_test_steps_change_no_weight(bare):
+def test_a_reservoir_runs_free_and_test_rows_change_no_weight():
     values = [0.3]
     for _ in range(700):
         values.append(3.7 * values[-1] * (1 - values[-1]))
     options = {"cell": "reservoir", "units": 60, "strategy": "recursive", "horizon": 3}
     one, other = (
-        forecast.run(values[:600], test=np.multiply(values[600:], x), verbose=False, **options)
-        for x in (1, 50)
+        train_and_score(values[:600], test=np.multiply(values[600:], x), **options) for x in (1, 50)
     )
     assert one.metrics["test_nrmse"] < 0.1 and one.metrics["test_ridge_window_mse"] > 1e-3
     models = one.model.keras_model, keras_seq.load(other.path).keras_model
@@ -145,10 +149,24 @@ def test_a_reservoir_runs_free_and_test_steps_change_no_weight(bare):
         np.testing.assert_array_equal(*weights)
 
 
-def test_a_constant_series_forecasts_its_constant(bare):
-    result = forecast.run(np.full(30, 0.1), horizon=2, cell="reservoir", units=8, verbose=False)
+def test_a_constant_series_forecasts_its_constant():
+    result = train_and_score(np.full(30, 0.1), horizon=2, cell="reservoir", units=8)
     assert result.metrics["val_mse"] == 0 and np.isfinite(list(result.metrics.values())).all()
     assert result.model.predict([0.1] * 40).tolist() == [[0.1], [0.1]]
+
+
+def test_a_reservoir_run_resumes_and_stores_no_option_of_gradient_descent():
+    data = np.sin(np.arange(80) / 3) + np.random.default_rng(0).normal(0, 0.1, 80)
+    first = train_and_score(data, cell="reservoir", units=8, out="run")
+    stored = RunFolder("run").read().options
+    assert stored["learning_rate"] is None and stored["weight_decay"] is None
+    assert train_and_score(data, out="run", resume=True).metrics == pytest.approx(first.metrics)
+
+
+def test_the_export_is_checked_without_the_test_rows():
+    task, values = keras_seq.tasks.get("forecast"), np.arange(100.0)
+    (history,) = task.read(values, task.options(test=20)).export_examples.values_with_history
+    np.testing.assert_array_equal(history[:, 0], values[:80])
 
 
 @pytest.mark.slow
@@ -178,6 +196,6 @@ def test_every_cell_trains_loads_and_exports(options):
 @pytest.mark.parametrize(
     "name", ["airline-passengers", "monthly-sunspots", "daily-min-temperatures"]
 )
-def test_the_defaults_beat_both_naive_forecasts(name, shared_data, bare):
-    found = forecast.run(shared_data / f"series/{name}.csv", test=0.2, verbose=False).metrics
+def test_the_defaults_beat_both_naive_forecasts(name, shared_data):
+    found = train_and_score(shared_data / f"series/{name}.csv", test=0.2).metrics
     assert found["test_mse"] < min(found["test_last_value_mse"], found["test_seasonal_naive_mse"])

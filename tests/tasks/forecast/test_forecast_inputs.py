@@ -9,8 +9,8 @@ import pytest
 from keras_seq import InputError
 from keras_seq.data.series import SeriesReading
 from keras_seq.tasks.forecast import Options, seasons
-from keras_seq.tasks.forecast.inputs import read_inputs
-from keras_seq.tasks.forecast.series import Naive
+from keras_seq.tasks.forecast.data import read_splits
+from keras_seq.tasks.forecast.series import NaiveForecaster
 
 
 def table(rows=100, start="2020-01-01"):
@@ -20,11 +20,11 @@ def table(rows=100, start="2020-01-01"):
 
 
 def read(data, **options):
-    return read_inputs(data, Options(**options))
+    return read_splits(data, Options(**options))
 
 
-def sizes(inputs):
-    return [[len(steps) for steps in one.parts.values()] for one in inputs.series]
+def sizes(splits):
+    return [[len(steps) for steps in one.parts.values()] for one in splits.series]
 
 
 @pytest.mark.parametrize(
@@ -38,18 +38,18 @@ def sizes(inputs):
     ],
 )
 def test_parts_follow_each_other_in_time(options, expected):
-    inputs = read(table().sample(frac=1, random_state=0), **options)
-    assert sizes(inputs) == [expected]
-    np.testing.assert_array_equal(inputs.series[0].values[:, 1], table().sales[: sum(expected)])
-    assert inputs.series[0].last == table().day[sum(expected) - 1]
+    splits = read(table().sample(frac=1, random_state=0), **options)
+    assert sizes(splits) == [expected]
+    np.testing.assert_array_equal(splits.series[0].values[:, 1], table().sales[: sum(expected)])
+    assert splits.series[0].last_time == table().day[sum(expected) - 1]
 
 
 def test_the_columns_find_their_roles():
     data = table().assign(No=range(100), price=np.arange(100) % 3, shop="north")
-    inputs = read(data)
-    assert inputs.schema.targets == ["sales", "price"] and inputs.horizon == 7
-    assert inputs.schema.categories == {"sky": ["rain", "sun"]}
-    assert inputs.unused == ["No", "shop"]
+    splits = read(data)
+    assert splits.schema.targets == ["sales", "price"] and splits.horizon == 7
+    assert splits.schema.categories == {"sky": ["rain", "sun"]}
+    assert splits.unused_columns == ["No", "shop"]
     assert read(data, target="SALES").schema.columns == ["sky", "sales", "price"]
     assert read(data, target="sales", covariates=[]).schema.columns == ["sales"]
 
@@ -69,13 +69,13 @@ def test_a_run_on_one_series_tells_later_ones_apart():
 
 def test_given_parts_continue_the_series_across_a_gap():
     whole = table()
-    inputs = read(whole[:60], validation=whole[60:80], test=whole[83:])
-    assert list(inputs.series[0].parts.values()) == [range(60), range(60, 80), range(83, 100)]
+    splits = read(whole[:60], validation=whole[60:80], test=whole[83:])
+    assert list(splits.series[0].parts.values()) == [range(60), range(60, 80), range(83, 100)]
     expected = whole.sales.mask(whole.index.isin([80, 81, 82]))
-    np.testing.assert_array_equal(inputs.series[0].values[:, 1], expected)
+    np.testing.assert_array_equal(splits.series[0].values[:, 1], expected)
 
 
-def test_a_category_of_the_test_steps_alone_has_no_say():
+def test_a_category_of_the_test_rows_alone_is_not_learned():
     data = table()
     data.loc[95, "sky"] = "snow"
     with pytest.warns(UserWarning, match="row 95.*'snow'"):
@@ -93,14 +93,14 @@ def test_a_later_file_is_read_as_the_first_was():
     later = io.StringIO("Branch;WHEN;Step\na;01/02/20;1,250\na;03/02/20;2,250\n")
     (series,) = schema.read(later, SeriesReading())[1]
     np.testing.assert_array_equal(series.values[:, 0], [1.25, np.nan, 2.25])
-    assert (series.id, series.last) == ("a", np.datetime64("2020-02-03"))
+    assert (series.id, series.last_time) == ("a", np.datetime64("2020-02-03"))
     assert len(schema.read([1, 2, 3], SeriesReading())[1][0]) == 3
 
 
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (table(20), {"horizon": 10}, "too short for horizon=10.*20 steps.*Lower horizon"),
+        (table(20), {"horizon": 10}, "too short for horizon=10.*20 rows.*Lower horizon"),
         (table(), {"target": "profit"}, "no column 'profit'.*'sales'"),
         (table(), {"target": "sky"}, "row 0.*'sun'"),
         (table().assign(sales=np.nan), {"target": "sales"}, "'sales' has no reading"),
@@ -108,12 +108,14 @@ def test_a_later_file_is_read_as_the_first_was():
         (table(), {"target": "sales", "covariates": ["sales"]}, "both target and covariates"),
         (table(), {"test": table(20, "2020-04-01")}, "starts at 2020-04-01.*end at 2020-04-09"),
         (table(), {"test": table(20, "2021-01-01")[["day", "sales"]]}, "no column 'sky'"),
-        (table(), {"validation": table(3, "2020-04-10")}, "3 steps, fewer than horizon=7"),
+        (table(), {"validation": table(3, "2020-04-10")}, "3 rows, fewer than horizon=7"),
         (table(), {"validation": table(9, "2020-04-10"), "test": 0.1}, "must follow"),
         (table(), {"end": "2019-01-01"}, "before the first row"),
-        (table(), {"validation": 0}, "needs validation steps"),
+        (table(), {"target": []}, "target is empty"),
+        (table(), {"covariates": [None]}, "Give a column's name or a list"),
+        (table(), {"validation": 0}, "needs validation rows"),
         (table(), {"test": 2.5}, "whole number"),
-        (np.r_[np.ones(80), np.full(20, np.nan)], {}, "validation steps.*no reading"),
+        (np.r_[np.ones(80), np.full(20, np.nan)], {}, "validation rows.*no reading"),
         (np.r_[np.ones(80), 1e300], {}, "past the limit"),
         (np.ones(50), {"test": np.ones((9, 2))}, "has 2 columns"),
         (np.ones(50), {"end": "2020-01-01"}, "number of rows"),
@@ -130,7 +132,7 @@ def test_the_naive_forecasts_skip_what_is_missing(season):
     random = np.random.default_rng(season)
     values = np.where(random.random((30, 2)) < 0.3, np.nan, random.normal(size=(30, 2)))
     values[0] = 1, 2
-    last, seasonal = Naive(values, season).forecasts(np.arange(30), 9)
+    last, seasonal = NaiveForecaster(values, season).forecast(np.arange(30), 9)
     for origin, target, ahead in np.ndindex(last.shape):
         known = [x for x in range(origin + 1) if np.isfinite(values[x, target])]
         in_phase = [x for x in known if (origin + ahead + 1 - x) % season == 0]
@@ -144,12 +146,14 @@ def test_a_season_is_found_under_a_trend_and_not_in_noise(seed):
     wave = 3 * np.sin(2 * np.pi * steps / 17) + noise
 
     def season(values, natural=()):
-        lines = seasons.sampled([values])
-        return seasons.season(lines, seasons.periods(lines, natural), 5)
+        lines = seasons.sample_targets([values])
+        return seasons.choose_season(lines, seasons.find_periods(lines, natural), 5)
 
     assert season(wave + steps / 5) == season(wave, (7, 365)) == 17
     assert season(noise) == season(noise.cumsum(axis=0)) == season(0.0 * steps) == 1
-    assert seasons.steady([wave])
+    assert seasons.is_stationary([wave])
     long = np.sin(2 * np.pi * np.arange(2000) / 200)[:, None] + np.resize(noise, (2000, 1)) / 2
-    assert seasons.periods(seasons.sampled([long]), ()) == [pytest.approx(200, abs=6)]
-    assert not seasons.steady([wave + steps / 50]) and not seasons.steady([wave * steps])
+    assert seasons.find_periods(seasons.sample_targets([long]), ()) == [pytest.approx(200, abs=6)]
+    assert not seasons.is_stationary([wave + steps / 50]) and not seasons.is_stationary(
+        [wave * steps]
+    )

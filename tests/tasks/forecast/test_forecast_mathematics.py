@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 from keras_seq.cells import GRUCell
-from keras_seq.tasks.forecast import Options, batches, intervals, planning, ridge_window
-from keras_seq.tasks.forecast.inputs import read_inputs
-from keras_seq.tasks.forecast.model import ForecastModel
+from keras_seq.tasks.forecast import Options, batches, intervals, plan, ridge_window
+from keras_seq.tasks.forecast.data import read_splits
+from keras_seq.tasks.forecast.feature_table import FeatureTable
 from keras_seq.tasks.forecast.predictor import Forecaster
 from keras_seq.tasks.forecast.series import Series
-from keras_seq.tasks.forecast.steps import Steps
 
 WINDOW, HORIZON, SEASON = 6, 3, 4
 
@@ -26,16 +25,13 @@ def made_up(**options):
     """A forecaster of two targets beside a covariate, with a random readout, and its series."""
     fixed = {"horizon": HORIZON, "window": WINDOW, "season": SEASON, "dropout": 0, "target": [0, 2]}
     options = Options(**fixed | options)
-    inputs = read_inputs([walks(90), walks(70, 1, 0.1)], options)
+    data = read_splits([walks(90), walks(70, 1, 0.1)], options)
     keras.utils.set_random_seed(0)  # or the cell would depend on which tests ran before
-    model = ForecastModel(planning._design(inputs, options)._asdict(), [GRUCell(5)])
-    model.build((None, None, None))
-    fit = ridge_window.fitted(inputs.series, [WINDOW], HORIZON, [0, 2])
-    for name in fit._fields[:4]:
-        getattr(model, name).assign(getattr(fit, name))
+    ridge = ridge_window.fit_ridge_window(data.series, [WINDOW], HORIZON, [0, 2])
+    model = plan.build_model(plan.make_design(data, options), [GRUCell(5)], ridge)
+    model.trust.assign(1.0)
     model.readout.kernel.assign(np.random.default_rng(0).normal(0, 0.3, model.readout.kernel.shape))
-    intervals.assume_normal(model, fit.errors)
-    return Forecaster(model), inputs.series
+    return Forecaster(model, options.stored()), data.series
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +50,9 @@ def test_each_shorter_history_gets_its_own_ridge_fit():
     lags, changes = rows[:, :5], rows[:, 5:]
     moments = np.vstack([lags.T @ rows, (rows**2).sum(axis=0)]) / 40
     penalties = random.random(6)
-    fit = ridge_window._nested(moments, *ridge_window._factored(moments, penalties))
+    fit = ridge_window._solve_for_all_lengths(
+        moments, *ridge_window._factor_normal_equations(moments, penalties)
+    )
     roots, errors = np.sqrt(penalties * (lags**2).sum() / 5), [(changes**2).mean(axis=0)]
     for count in range(1, 6):
         # The last reading's own weight is one less the sum of the others.
@@ -71,15 +69,15 @@ def test_the_ridge_window_continues_a_trend_and_a_growing_season():
     steps = np.arange(140.0)
     values = 50 + 2 * steps + 1.02**steps * np.sin(steps)
     series = Series("", values[:120, None], parts={"train": range(100), "val": range(100, 120)})
-    kernel = ridge_window.fitted([series], [2, 16], 5, [0]).window_kernel
+    kernel = ridge_window.fit_ridge_window([series], [2, 16], 5, [0]).window_kernel
     forecast = values[134] + (values[133::-1][:15] - values[134]) @ kernel
     np.testing.assert_allclose(forecast, values[135:], atol=1e-3)
 
 
 def test_the_window_in_the_graph_fills_gaps_with_its_own_forecasts(direct):
     model, values = direct[0].keras_model, walks(30, 5, 0.3)
-    stream = direct[0]._stream
-    found = stream.advance(values[None], stream.start(1))[0].window[0]
+    graphs = direct[0].graphs
+    found = graphs.advance(values[None], graphs.initial_state(1))[0].ridge[0]
     for target, place in enumerate([0, 2]):
         line = []
         for time, value in enumerate(values[:, place]):
@@ -93,14 +91,14 @@ def test_the_window_in_the_graph_fills_gaps_with_its_own_forecasts(direct):
 def test_pieces_batches_and_padding_change_no_forecast(kind, request):
     predictor = request.getfixturevalue(kind)[0]
     histories = [walks(steps, steps, 0.2) for steps in (1, 4, 300)]
-    together, stream = predictor.predict(histories), predictor._stream
+    together, graphs = predictor.predict(histories), predictor.graphs
     for history, expected in zip(histories, together, strict=True):
         np.testing.assert_allclose(predictor.predict(history), expected, rtol=1e-5)
-        state = stream.start(1)
+        state = graphs.initial_state(1)
         for piece in filter(len, np.split(history, [1, 3, 50, 51])):
-            made, state = stream.read(piece[None], state)
+            outputs, state = graphs.read(piece[None], state)
         np.testing.assert_allclose(
-            stream.ahead(made.mean, state, HORIZON)[0], expected.T, rtol=1e-5
+            graphs.roll_out(outputs.mean, state, HORIZON)[0], expected.T, rtol=1e-5
         )
 
 
@@ -118,13 +116,14 @@ def test_local_scaling_follows_any_shift_and_scale_of_a_target(direct):
 
 
 def test_an_interval_follows_the_real_changes_and_not_the_filled_ones(direct):
-    stream, values = direct[0]._stream, walks(120, 2)
+    graphs, values = direct[0].graphs, walks(120, 2)
     values[70:110] = np.nan
-    made = stream.advance(values[None], stream.start(1))[0]
-    line = np.where(np.isnan(values[1:, 0]), made.window[0, 0, :-1, 0], values[1:, 0])
+    outputs = graphs.advance(values[None], graphs.initial_state(1))[0]
+    line = np.where(np.isnan(values[1:, 0]), outputs.ridge[0, 0, :-1, 0], values[1:, 0])
     real = np.abs(np.diff(line, prepend=values[0, 0]))[np.isfinite(values[1:, 0])]
     np.testing.assert_allclose(
-        made.move.numpy()[0, 0, [69, 100, 119]], [real[21:69].mean()] * 2 + [real[-48:].mean()]
+        outputs.volatility.numpy()[0, 0, [69, 100, 119]],
+        [real[21:69].mean()] * 2 + [real[-48:].mean()],
     )
 
 
@@ -162,15 +161,15 @@ def test_the_backtest_scores_what_predict_gives_at_each_origin(kind, request):
     assert "The ridge window (6) beats the model" in predictor.report(longer)
 
 
-def test_training_sees_no_validation_step(direct):
+def test_training_sees_no_validation_row(direct):
     predictor, series = direct
     changed = [
         Series(x.id, x.values + (np.arange(len(x)) >= x.parts["val"].start)[:, None], parts=x.parts)
         for x in series
     ]
     one, other = (
-        {part: batches.Pieces(steps, part, 8, 5).batch(0)[0] for part in ("train", "val")}
-        for steps in (Steps(predictor._stream, x, 1.0) for x in (series, changed))
+        {part: batches.SequentialChunks(table, part, 8).batch(0)[0] for part in ("train", "val")}
+        for table in (FeatureTable(predictor.graphs, x, 1.0) for x in (series, changed))
     )
     np.testing.assert_array_equal(one["train"].inputs, other["train"].inputs)
     for pair in zip(one["train"].targets, other["train"].targets, strict=True):
@@ -185,5 +184,5 @@ def test_intervals_are_sized_to_hold_their_share_of_new_errors():
     crossed = intervals.calibrate(model, errors[0], np.arange(4000) > 2000, np.ones(HORIZON))
     assert crossed == pytest.approx(0.9, abs=0.01)
     for coverage in (0.5, 0.9, 0.975):
-        half = intervals.halves(model, np.ones((1, 2, HORIZON)), coverage).numpy()
+        half = intervals.compute_half_widths(model, np.ones((1, 2, HORIZON)), coverage).numpy()
         np.testing.assert_allclose((errors[1] <= half).mean(axis=0), coverage, atol=0.025)

@@ -58,14 +58,14 @@ def test_the_export_and_the_projector_have_the_vectors(result):
 def test_saved_counts_and_an_interrupted_run_give_the_same_vectors(
     result, monkeypatch, training_only
 ):
-    counts, take = result.path.parent / "counts", GloveLearner.take
+    counts, take = result.path.parent / "counts", GloveLearner.run_step
 
     def interrupting(self, step, *rest):
         if step == 70:
             signal.raise_signal(signal.SIGINT)
         return take(self, step, *rest)
 
-    monkeypatch.setattr(GloveLearner, "take", interrupting)
+    monkeypatch.setattr(GloveLearner, "run_step", interrupting)
     with pytest.raises(KeyboardInterrupt):
         run(counts, out="run", **SMALL)
     with pytest.raises(InputError, match="other data"):
@@ -123,3 +123,17 @@ def test_a_listed_string_that_names_a_file_is_pointed_out():
     Path("a b").write_text("c d")
     with pytest.warns(UserWarning, match=r"give Path\('a b'\)"):
         assert keras_seq.embeddings.count(["a b"]).words == ["a", "b"]
+
+
+def test_a_search_depends_on_the_questions_and_a_run_does_not():
+    task = keras_seq.tasks.get("glove")
+    Path("pairs").write_text("cat dog 9\nred pink 8\n")
+    Path("analogies").write_text("cat dog red pink\n")
+    options = [task.options(validation=name, verbose=False) for name in ("pairs", "analogies")]
+    data = [task.read(clustered(50), x) for x in options]
+    metrics = [
+        [x.name for x in task.metrics_for(*pair)] for pair in zip(data, options, strict=True)
+    ]
+    assert metrics == [["spearman"], ["analogy_accuracy"]]
+    assert data[0].fingerprints == data[1].fingerprints
+    assert task.search_fingerprints(data[0]) != task.search_fingerprints(data[1])

@@ -11,9 +11,11 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.data import read_ink
+from keras_seq.tasks.base.predictions import PredictionSource
 from tests.bare import without_us
 from tests.support import ROOT, logged, scribbles
 
+HANDWRITING = keras_seq.tasks.get("handwriting")
 SMALL = {"units": 16, "layers": 1, "batch_size": 16, "learning_rate": 0.02, "verbose": False}
 WITHOUT_US = """
     import json, sys
@@ -112,14 +114,16 @@ def test_a_run_on_words():
 
 
 def test_a_run_from_before_there_was_a_choice_of_readout_goes_on_by_gradients():
-    options = keras_seq.tasks.handwriting.Options.resumed({}, {"cell": "reservoir"})
+    stored = {"cell": "reservoir", "learning_rate": 0.01, "weight_decay": 0.05}
+    options = keras_seq.tasks.handwriting.Options.for_resuming({}, stored)
     assert options.with_readout(8, {}).readout == "gradient"
 
 
-def test_a_reservoir_is_solved_for_and_calibrated(training_only):
+def test_a_reservoir_is_solved_for_and_calibrated():
     options = {"cell": "reservoir", "bidirectional": False, "epochs": 2, "verbose": False}
-    result = keras_seq.tasks.handwriting.run(scribbles(90), units=16, **options)
-    model, inks = keras_seq.load(result.path), scribbles(30, seed=1)
+    with HANDWRITING.start(units=16, **options) as run:
+        run.train(run.plan(run.read(scribbles(90))), previews=False)
+    model, inks = keras_seq.load(run.folder.path), scribbles(30, seed=1)
     assert model.keras_model.readout.ridge > 0 and model.keras_model.sharpness.numpy() != 1
     assert model.evaluate(inks)["accuracy"] == 1
     assert min(x[0].probability for x in model.readings([x for x, *_ in inks])) > 0.8
@@ -140,22 +144,23 @@ def test_the_demo_reads_digits_at_any_size_and_rate(shared_data):
 
 
 @pytest.mark.parametrize(("chance", "kept"), [(0.05, 20), (0.2, 21)])
-def test_an_early_loss_beats_the_last_only_by_more_than_chance(
-    chance, kept, training_only, monkeypatch
-):
-    from keras_seq.tasks.recognition.held_out import HeldOut
-
+def test_an_early_loss_beats_the_last_only_by_more_than_chance(chance, kept):
     losses = iter([1.0, 1.1, 1.2])
 
-    def validate(held):
-        held.chance = chance
+    def validate():
+        plan.evaluator.margin = chance
         return next(losses)
 
-    monkeypatch.setattr(HeldOut, "validate", validate)
     options = SMALL | {"cell": "reservoir", "bidirectional": False, "steps": 21}
-    options["readout"] = "gradient"
-    result = keras_seq.tasks.handwriting.run(scribbles(40), **options)
-    assert json.loads((result.path / "run.json").read_text())["training"]["best_step"] == kept
-    assert {x.path.split("/")[-2] for x in result.model.keras_model.trainable_weights} == {
-        "readout"
-    }
+    with HANDWRITING.start(readout="gradient", **options) as run:
+        plan = run.plan(run.read(scribbles(40)))
+        plan.evaluator.validate = validate
+        assert run.train(plan, previews=False).best_step == kept
+    assert {x.path.split("/")[-2] for x in plan.job.model.trainable_weights} == {"readout"}
+
+
+def test_predictions_need_exactly_one_path():
+    model = keras_seq.load(ROOT / "saved_models/digits")
+    for paths, message in ([], "not read from standard input"), ([Path()] * 2, "one file"):
+        with pytest.raises(keras_seq.InputError, match=message):
+            HANDWRITING.predictions(model, PredictionSource(paths))

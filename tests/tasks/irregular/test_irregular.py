@@ -1,7 +1,6 @@
 """One run on dated series, through the predictor, the SavedModel and the server."""
 
 import csv
-import io
 import json
 import runpy
 import shutil
@@ -14,8 +13,8 @@ from scipy.stats import norm
 
 import keras_seq
 from keras_seq import InputError
-from keras_seq.tasks.irregular.predictions import write_predictions
-from keras_seq.tasks.recipes import read_recipe
+from keras_seq.cli import main
+from keras_seq.tasks.base.recipes import read_recipe
 from tests.bare import without_us
 from tests.serving.support import MARKUP, serving
 from tests.support import ROOT, logged
@@ -108,16 +107,14 @@ def test_the_export_predicts_and_streams_as_the_predictor_does(result):
         saved.step(state, times[:1], values[:1], labels[:1])
 
 
-def test_the_command_writes_inert_rows_from_the_stored_run(result):
+def test_the_command_writes_inert_rows_from_the_stored_run(result, capsys):
     ONE.assign(id="=1+1").to_csv("one.csv", index=False)
-    model, outputs = keras_seq.load(result.path), [io.BytesIO(), io.BytesIO()]
-    for output, as_json in zip(outputs, (False, True), strict=True):
-        write_predictions(
-            model, "one.csv", {"times": ["2024-03-09", "2024-03-04"]}, output, as_json
-        )
-    rows = list(csv.DictReader(io.StringIO(outputs[0].getvalue().decode())))
+    command = ["predict", str(result.path), "one.csv", "--times", "2024-03-09", "2024-03-04"]
+    assert main(command) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
     assert list(rows[3].values())[:3] == ["'=1+1", "2024-03-04", MARKUP]
-    means = [json.loads(line)["mean"] for line in outputs[1].getvalue().splitlines()]
+    assert main([*command, "--json"]) == 0
+    means = [json.loads(line)["mean"] for line in capsys.readouterr().out.splitlines()]
     np.testing.assert_allclose(means, result.model.predict(ONE, days(8, 3)).mean.ravel(), atol=1e-5)
 
 
@@ -175,7 +172,7 @@ def test_the_export_runs_where_tensorflow_alone_is_installed(result):
 
 @pytest.mark.slow
 def test_one_long_series_resumes_exactly_and_test_data_moves_no_weight(training_only, monkeypatch):
-    from keras_seq.training.stepper import Stepper
+    from keras_seq.training.train_step import TrainStep
 
     random = np.random.default_rng(0)
     table = pd.DataFrame({"time": random.exponential(size=600), "y": random.normal(size=600)})
@@ -184,14 +181,14 @@ def test_one_long_series_resumes_exactly_and_test_data_moves_no_weight(training_
     options = SMALL | {"steps": 30, "test": 0.2, "jump_loss": "likelihood", "target": "y"}
     changed = table.assign(y=table["y"] * np.where(table.index < 480, 1, 100))
     whole = keras_seq.tasks.irregular.run(changed, out="whole", **options)
-    take = Stepper.take
+    take = TrainStep.run_step
 
-    def failing(stepper, step, *rest):
-        return take(stepper, step, *rest) if step < 25 else 1 / 0
+    def failing(train_step, step, *rest):
+        return take(train_step, step, *rest) if step < 25 else 1 / 0
 
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Stepper, "take", failing)
-        patch.setattr("keras_seq.tasks.irregular.planning._SAVE_SECONDS", 0)
+        patch.setattr(TrainStep, "run_step", failing)
+        patch.setattr("keras_seq.tasks.irregular.plan._SAVE_SECONDS", 0)
         keras_seq.tasks.irregular.run(table, out="broken", **options)
     resumed = keras_seq.tasks.irregular.run(table, out="broken", resume=True, verbose=False)
     np.testing.assert_equal(*(x.model.keras_model.get_weights() for x in (whole, resumed)))

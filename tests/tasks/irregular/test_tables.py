@@ -10,18 +10,17 @@ import scipy.stats
 import keras_seq
 from keras_seq import InputError
 from keras_seq.tasks.irregular import Options
-from keras_seq.tasks.irregular.drift import strides
-from keras_seq.tasks.irregular.reading import read_first, read_like
+from keras_seq.tasks.irregular.data import read_splits
+from keras_seq.tasks.irregular.reading import read_like, read_training_table
 from keras_seq.tasks.irregular.report import Report
-from keras_seq.tasks.irregular.scaling import Scaling
-from keras_seq.tasks.irregular.splits import read_parts
+from keras_seq.tasks.irregular.scaling import Scaling, compute_strides
 
 WIDE = "no,id,time,a,b,age\n1,p,2,5,,60\n2,p,0.5,1,2,60\n3,q,1,,4,70\n4,p,2,5,6,60\n5,q,3,,,\n"
 LONG = "id,time,test,result\np,2,a,5\np,0.5,a,1\np,0.5,b,2\nq,1,b,4\np,2,b,6\n"
 
 
 def first(text, **options):
-    return read_first(io.StringIO(text), Options(**options))
+    return read_training_table(io.StringIO(text), Options(**options))
 
 
 def table(values, series=1):
@@ -68,6 +67,7 @@ def test_a_later_table_may_lack_its_ids_but_may_not_rename_them():
         (WIDE, {"value_column": "a"}, "Set variable_column too"),
         (WIDE, {"test": 0.01}, "test part .* has no value|nothing to learn"),
         (WIDE, {"jump_loss": "mse"}, "Choose one of 'kl', 'likelihood'"),
+        (WIDE, {"truncation": (4, 8)}, "truncation"),
         (LONG, {"target": "c"}, r"no variable 'c'.*\['a', 'b'\]"),
         (LONG + "q,5,,1\n", {}, "line 7: 'test' does not say"),
         ("id,time,a\np,1,1\nq,2,2\n", {"id_column": "id"}, "values at two times"),
@@ -84,40 +84,40 @@ def test_bad_input_is_named_before_anything_is_written(tmp_path, text, options, 
 
 def test_many_series_are_held_out_whole_and_a_few_by_time():
     values, options = np.arange(200.0), Options(validation=0.1, test=0.25)
-    parts = read_parts(table(values, 20), options)
+    parts = read_splits(table(values, 20), options).parts
     assert [len(x.ids) for x in parts.values()] == [13, 2, 5]
     assert len({name for part in parts.values() for name in part.ids}) == 20
-    parts = read_parts(table(values, 2), options)
+    parts = read_splits(table(values, 2), options).parts
     for part, span in zip(parts.values(), (range(65), range(65, 75), range(75, 100)), strict=True):
-        assert part.values[part.counted].tolist() == [*span, *(100 + x for x in span)]
+        assert part.values[part.is_scored].tolist() == [*span, *(100 + x for x in span)]
         assert part.lengths.tolist() == [span.stop] * 2  # with all its history
 
 
 def test_a_skewed_targets_moments_interval_and_density_agree():
-    part = read_first(table(np.random.default_rng(0).lognormal(3, 1, 300), 30), Options())
-    scaling, x = Scaling.fitted(part), np.linspace(-50, 3000, 300_001)[:, None]
-    assert abs(scipy.stats.skew(scaling.scaled(part.values))) < 1
+    part = read_training_table(table(np.random.default_rng(0).lognormal(3, 1, 300), 30), Options())
+    scaling, x = Scaling.fit(part), np.linspace(-50, 3000, 300_001)[:, None]
+    assert abs(scipy.stats.skew(scaling.transform(part.values))) < 1
     mean, log_variance = np.full((2, 300, 1), [[[1.2]], [[-1.0]]])
-    below = scipy.stats.norm.cdf(scaling.scaled(x)[:, 0], 1.2, np.exp(-0.5))
+    below = scipy.stats.norm.cdf(scaling.transform(x)[:, 0], 1.2, np.exp(-0.5))
     law = scipy.stats.rv_histogram((np.diff(below), x[:, 0]), density=False)
-    found = [y[0, 0] for y in scaling.restored_arrays(mean, log_variance, 0.9).values()]
+    found = [y[0, 0] for y in scaling.restore_arrays(mean, log_variance, 0.9).values()]
     np.testing.assert_allclose(found, [law.mean(), law.std(), *law.interval(0.9)], 2e-3)
-    metrics = Report.of(part, scaling, mean, log_variance).metrics()
+    metrics = Report.from_predictions(part, scaling, mean, log_variance).metrics()
     assert metrics["nll"] == pytest.approx(-law.logpdf(part.values).mean(), 1e-3)
     assert metrics["coverage"] == np.mean(abs(law.cdf(part.values) - 0.5) < 0.45)
 
 
 def test_the_report_names_no_winner_on_a_few_values():
     part = first("time,a,b\n0,1,0\n1,2,9\n2,,0\n3,4,9\n")
-    scaling = Scaling.fitted(part)
-    report = Report.of(part, scaling, np.full((4, 2), [5, 0.0]), np.zeros((4, 2)))
-    assert report.table()["last value"].tolist() == [2.5, 81]
+    scaling = Scaling.fit(part)
+    report = Report.from_predictions(part, scaling, np.full((4, 2), [5, 0.0]), np.zeros((4, 2)))
+    assert report.score_targets()["last value"].tolist() == [2.5, 81]
     assert report.text().endswith("from the last value carried forward is within the noise.")
 
 
 def test_a_constant_is_predicted_as_itself():
-    scaling = Scaling.fitted(read_first(table(np.full(9, 0.1)), Options()))
-    assert float(scaling.restored(np.ones(1), np.ones(1), 0.9)["mean"][0]) == pytest.approx(0.1)
+    scaling = Scaling.fit(read_training_table(table(np.full(9, 0.1)), Options()))
+    assert float(scaling.restore(np.ones(1), np.ones(1), 0.9)["mean"][0]) == pytest.approx(0.1)
 
 
 def test_only_a_level_that_wanders_is_read_as_changes():
@@ -127,5 +127,5 @@ def test_only_a_level_that_wanders_is_read_as_changes():
         (noise.cumsum(), True),
         (noise + np.arange(2000) / 300, True),
     ):
-        part = read_first(table(values), Options())
-        assert (strides(part, part.values / values.std())[0] > 0) == drifts
+        part = read_training_table(table(values), Options())
+        assert (compute_strides(part, part.values / values.std())[0] > 0) == drifts

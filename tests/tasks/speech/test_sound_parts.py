@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from keras_seq import InputError
+from keras_seq import InputError, tasks
 from keras_seq.data.audio import Clip
 from keras_seq.tasks.speech import Options, frames, resampling
-from keras_seq.tasks.speech.examples import SoundExamples
-from keras_seq.tasks.speech.inputs import read_inputs
+from keras_seq.tasks.speech.augmentation import SoundAugmenter
 from keras_seq.tasks.speech.model import Design, SoundModel
+
+read = tasks.get("speech").read
 
 
 def noise(count, seed=0):
@@ -22,7 +23,7 @@ def masked_frames(sounds, causal=False, text=False):
     model = SoundModel(Design(["a"], text, 8000, 8000, causal, 0, 0.0)._asdict(), [])
     lengths = np.array(list(map(len, sounds)))
     padded = np.stack([np.pad(x, (0, lengths.max() - len(x)), constant_values=9) for x in sounds])
-    values, present = model._masked_frames((padded.astype(np.float32), lengths))
+    values, present = model.compute_frames((padded.astype(np.float32), lengths))
     return [row[kept] for row, kept in zip(values.numpy(), present.numpy(), strict=True)]
 
 
@@ -39,7 +40,7 @@ def test_the_mel_power_is_librosas(rate, whole):
     spectra = np.fft.rfft(scipy.signal.detrend(pieces, type="constant") * window, size)
     bands = {"sr": rate, "n_fft": size, "n_mels": 40, "fmin": 60, "fmax": 0.475 * rate}
     bands |= {"htk": True, "norm": None}
-    found = frames.mel_power(sound, framing).numpy()
+    found = frames.compute_mel_power(sound, framing).numpy()
     wanted = np.abs(spectra) ** 2 @ librosa.filters.mel(**bands).T
     np.testing.assert_allclose(np.log(found), np.log(wanted), atol=1e-3)
     if not whole:
@@ -78,11 +79,13 @@ def test_resampling_keeps_speech_and_drops_what_would_alias(rate):
         return np.sin(2 * np.pi * hertz * np.arange(rate // 4) / rate).astype(np.float32)
 
     sound = tone(700, rate) + 5 + (tone(5300, rate) if rate > 11_000 else 0)
-    whole = resampling.resampled(sound, rate, 8000)
+    whole = resampling.resample(sound, rate, 8000)
     np.testing.assert_allclose(whole[50:1950], tone(700, 8000)[50:1950] + 5, atol=0.01)
 
     rows, lengths = np.stack([sound, sound]), [len(sound), 1]
-    found, counts = (x.numpy() for x in resampling.in_graph(rows, lengths, [rate, 8000], 8000))
+    found, counts = (
+        x.numpy() for x in resampling.resample_in_graph(rows, lengths, [rate, 8000], 8000)
+    )
     assert counts.tolist() == [len(whole), 1] and found[1, 0] == sound[0]
     np.testing.assert_allclose(found[0], whole, atol=1e-3)
 
@@ -94,15 +97,20 @@ def test_resampling_keeps_speech_and_drops_what_would_alias(rate):
 
 def test_augmenting_follows_its_generator_and_its_strength():
     clips = [Clip(noise(2000 + 100 * x, x), 8000) for x in range(16)]
-    examples, rows = SoundExamples(8000, False, clips), np.arange(16)
+    examples, rows = SoundAugmenter(8000, False, clips), np.arange(16)
 
     def drawn(strength, seed):
-        return examples.disturbed(rows, strength, np.random.default_rng(seed))[0]
+        return examples.augment(rows, strength, np.random.default_rng(seed))[0]
 
     first, plain = drawn(1, 0), drawn(0, 0)
     assert all(map(np.array_equal, first, drawn(1, 0)))
     assert not any(map(np.array_equal, first, drawn(1, 1)))
-    assert first.gaps.any() and first.deaf.any() and not plain.gaps.any() and not plain.deaf.any()
+    assert (
+        first.time_mask.any()
+        and first.band_mask.any()
+        and not plain.time_mask.any()
+        and not plain.band_mask.any()
+    )
     np.testing.assert_array_equal(plain.mixing, np.tile(np.eye(40), (16, 1, 1)))
     for clip, row, (length,) in zip(clips, plain.waveform, plain.lengths, strict=True):
         np.testing.assert_allclose(row[:length], clip.samples - clip.samples.mean(), atol=1e-6)
@@ -117,18 +125,18 @@ def clips_of(speakers):
     ("speakers", "share", "apart"), [(10, None, True), (6, None, False), (6, 0.2, True)]
 )
 def test_whole_speakers_are_held_out_once_one_fits_the_share(speakers, share, apart):
-    parts = read_inputs(clips_of(speakers), Options(validation=share)).parts
+    parts = read(clips_of(speakers), Options(validation=share)).parts
     train, val = ({clip.speaker for clip in parts[name]} for name in ("train", "val"))
     assert train.isdisjoint(val) == apart and len(parts["val"]) == (20 if apart else 12)
 
 
 def test_parts_are_chosen_by_file_and_by_speaker():
     clips, options = clips_of(3), Options(test_files="*_[0-1].wav", validation_speakers=["s2"])
-    inputs = read_inputs(clips, options)
+    inputs = read(clips, options)
     assert {name: len(x) for name, x in inputs.parts.items()} == {"train": 32, "val": 20, "test": 8}
     assert {clip.place[-5] for clip in inputs.parts["test"]} == {"0", "1"}
     clips[5] = replace(clips[5], samples=noise(9, seed=1))
-    assert read_inputs(clips, options).fingerprints["train"] != inputs.fingerprints["train"]
+    assert read(clips, options).fingerprints["train"] != inputs.fingerprints["train"]
 
 
 @pytest.mark.parametrize(
@@ -146,4 +154,4 @@ def test_parts_are_chosen_by_file_and_by_speaker():
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
-        read_inputs(clips_of(2), Options(**options))
+        read(clips_of(2), Options(**options))

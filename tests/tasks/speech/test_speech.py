@@ -11,6 +11,7 @@ import soundfile
 
 import keras_seq
 from keras_seq.cli import main
+from keras_seq.data.audio import Clip
 from tests.bare import without_us
 from tests.data.tfds_support import stored
 from tests.support import GLIDES, logged, whistles
@@ -52,12 +53,10 @@ def test_a_run_on_commands(capsys):
     Path("clips/d/broken.wav").write_bytes(b"RIFF")
     flags = "--units 16 --layers 1 --steps 60 --batch-size 16 --learning-rate 0.02 --validation 0"
     flags += " --log-examples"
+    flags += " --test-files *[g7].flac --out run"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("keras_seq.runs.saved.export", lambda *_: None)  # the other test's part
-        assert (
-            main(["speech", "clips", *flags.split(), "--test-files", "*[g7].flac", "--out", "run"])
-            == 0
-        )
+        patch.setattr("keras_seq.tasks.base.run.Run.export", lambda *_: "")  # the other test's part
+        assert main(["speech", "clips", *flags.split()]) == 0
     shown = capsys.readouterr().err
     assert "broken.wav" in shown and "1 of 10 clips are misread" in shown and "mask" not in shown
     wav = logged("run", "mistakes/test/1")[0].flat[0]
@@ -87,7 +86,7 @@ def test_a_run_on_commands(capsys):
         model.stream()
     assert main(["predict", "run", "clips/u"]) == 0
     assert {x["reading"] for x in csv.DictReader(capsys.readouterr().out.splitlines())} == {"u"}
-    model._reading["name_pattern"] = "{label}_*"
+    model._remembered["name_pattern"] = "{label}_*"
     with pytest.warns(UserWarning, match="do not fit the run's name_pattern"):
         assert model.evaluate("clips", files="*/1?.flac")["accuracy"] == 1
     with pytest.raises(keras_seq.InputError, match="the run's name_pattern"):
@@ -112,7 +111,7 @@ def test_a_one_way_run_on_texts():
     assert model.predict(sounds) == labels
     for (samples, rate), label in zip(sounds[2:4], labels[2:4], strict=True):
         so_far, chances, last = streamed(model, samples, rate)
-        (whole,) = model._outputs(model._sounds([(samples, rate)]))
+        (whole,) = model.network.predict(model.network.preprocess([Clip(samples, rate)]))
         assert so_far == last == label and len(whole) - len(chances) <= (rate != 8000)
         np.testing.assert_allclose(chances, np.exp(whole[: len(chances)]), atol=1e-4)
 
@@ -128,7 +127,7 @@ def test_a_one_way_run_on_texts():
     }
 
 
-def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monkeypatch):
+def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(monkeypatch):
     from tensorflow_datasets import features
 
     def records(count, seed):
@@ -137,14 +136,17 @@ def test_a_reservoir_on_a_tfds_set_is_solved_for_and_streams(training_only, monk
         ]
 
     kinds = {"audio": features.Audio(sample_rate=8000), "label": features.ClassLabel(names=GLIDES)}
-    splits = {"train": records(60, 0), "validation": records(7, 1)}
+    splits = {"train": records(60, 0), "validation": records(7, 1), "test": records(5, 2)}
     name = stored(monkeypatch, features.FeaturesDict(kinds), splits)
-    monkeypatch.setattr("keras_seq.tasks.recognition.held_out.HeldOut.report", lambda *_: "")
     options = {"cell": "reservoir", "units": 32, "bidirectional": False, "epochs": 3}
-    result = keras_seq.tasks.speech.run(name, verbose=False, **options)
-    record, model = json.loads((result.path / "run.json").read_text()), result.model
-    assert record["options"]["readout"] == "ridge" and result.metrics["val_accuracy"] == 1
-    assert record["data"]["val"] == model._kind.fingerprint(model._read(f"{name}@validation", {}))
+    with keras_seq.tasks.get("speech").start(verbose=False, **options) as run:
+        plan = run.plan(data := run.read(name))
+        run.train(plan, previews=False)
+        metrics, model = run.evaluate(plan), plan.evaluator.predictor
+    assert plan.options.readout == "ridge"
+    assert metrics["val_accuracy"] == metrics["test_accuracy"] == 1
+    for part, split in ("val", "validation"), ("test", "test"):
+        assert data.fingerprints[part] == model.reader.fingerprint(model.read(f"{name}@{split}"))
     (samples, rate), label, _ = whistles(1, seed=5)[0]
     so_far, chances, last = streamed(model, samples, rate)
     (readings,) = model.readings([samples])

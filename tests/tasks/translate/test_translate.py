@@ -23,6 +23,11 @@ def aligned(name, pairs):
     return tuple(paths)
 
 
+def make_plan(data, **options):
+    with keras_seq.tasks.get("translate").start(**options) as run:
+        return run.plan(run.read(data))
+
+
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     folder = tmp_path_factory.mktemp("translate")
@@ -106,18 +111,17 @@ def test_bad_input_to_predict(result, texts, options, message):
 
 
 def test_a_resumed_run_finds_its_held_out_files_and_its_pieces(result, monkeypatch):
-    monkeypatch.delattr("keras_seq.tasks.translate.planning.train_unigram")
-    monkeypatch.setattr("keras_seq.tasks.running.Run.execute", lambda _, plan: plan)
+    monkeypatch.delattr("keras_seq.tasks.translate.plan.train_unigram")
     data = [result.path.with_name(f"a.{side}") for side in ("de", "en")]
-    plan = translate.run(data, out=result.path, resume=True)
-    assert "test" in plan.held_out and plan.job.model.design == result.model.keras_model.design
+    plan = make_plan(data, out=result.path, resume=True)
+    assert "test" in plan.evaluator.parts
+    assert plan.job.model.design == result.model.keras_model.design
 
 
-def test_empty_and_long_pairs_are_counted_and_named(monkeypatch):
-    monkeypatch.setattr("keras_seq.tasks.running.Run.execute", lambda _, plan: plan)
+def test_empty_and_long_pairs_are_counted_and_named():
     odd = [("", "dog"), ("rot", "\u200b"), ("rot " * 600, "Red"), ("rot", "dog " * 40)]
     with pytest.warns(UserWarning) as caught:
-        plan = translate.run(aligned("a", odd + reversed_pairs(50)), max_length=30, validation=0)
+        plan = make_plan(aligned("a", odd + reversed_pairs(50)), max_length=30, validation=0)
     assert plan.notes[0] == "Pairs: train 50; left out: 2 empty and 2 too long"
     for warning, line in zip(caught, (1, 3, 4), strict=True):
         assert f"(a.de, line {line}" in str(warning.message)
@@ -128,7 +132,7 @@ def test_empty_and_long_pairs_are_counted_and_named(monkeypatch):
     [
         ([("", "a"), ("b", " ")], {}, "2 have an empty side"),
         (reversed_pairs(9), {"max_length": 1}, "raise max_length"),
-        (reversed_pairs(9), {"cell": "window"}, "next-step tasks"),
+        (reversed_pairs(9), {"cell": "window"}, "Choose a recurrent cell"),
         (reversed_pairs(9), {"cell": "reservoir", "readout": "ridge"}, "gradient descent"),
         (reversed_pairs(9), {"scheduled_sampling": 2}, "at most 1"),
     ],

@@ -1,1 +1,1 @@
-"""The time loops as machine code, generated from a traced step. docs/internals.md has the route."""
+"""Compiles a traced step into time loops of machine code. docs/internals.md explains how."""

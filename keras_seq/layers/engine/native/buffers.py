@@ -1,4 +1,4 @@
-"""The memory of native calls. Large arrays are recycled, since fresh pages are slow to touch."""
+"""Memory for native calls. Large arrays are reused, because fresh pages are slow to touch."""
 
 import math
 import struct
@@ -12,34 +12,34 @@ import numpy as np
 
 _ALIGNMENT = 64  # TensorFlow adopts such an array without a copy
 _MIN_RECYCLED_BYTES, _MAX_RECYCLED_BYTES = 1 << 16, 1 << 27
-_MAX_IDLE_BYTES = 1 << 27
+_MAX_FREE_BYTES = 1 << 27
 
-_idle: list[np.ndarray] = []  # the oldest first
-_released: deque[np.ndarray] = deque()  # a finaliser can run anywhere, so it takes no lock
-_taking = threading.Lock()
+_free: list[np.ndarray] = []  # the oldest first
+_released: deque[np.ndarray] = deque()  # finalizers can run at any time, so they take no lock
+_lock = threading.Lock()
 
 
 def empty(*shape: int) -> np.ndarray:
-    """A float32 array that no one else gets until the last view of it is gone."""
+    """Allocate an aligned float32 array. Its memory is reused once its last view is gone."""
     count = math.prod(shape)
     size = 4 * count + _ALIGNMENT
     recycled = _MIN_RECYCLED_BYTES <= size <= _MAX_RECYCLED_BYTES
-    block = _take(size) if recycled else np.empty(size, np.uint8)
+    block = _take_block(size) if recycled else np.empty(size, np.uint8)
     array = np.frombuffer(block.data, np.float32, count, -block.ctypes.data % _ALIGNMENT)
     if recycled:
         weakref.finalize(array, _released.append, block).atexit = False
     return array.reshape(shape)
 
 
-class Table(dict[Any, int]):
-    """A loop's arguments by name. It keeps alive the arrays whose addresses it holds."""
+class ArgumentTable(dict[Any, int]):
+    """A compiled loop's arguments by name. It keeps alive the arrays that they point to."""
 
-    def __init__(self, numbers: Mapping[Any, int]) -> None:
-        super().__init__(numbers)
-        self._owners: list[object] = [numbers]
+    def __init__(self, arguments: Mapping[Any, int]) -> None:
+        super().__init__(arguments)
+        self._owners: list[object] = [arguments]
 
-    def copy(self) -> "Table":
-        return Table(self)
+    def copy(self) -> "ArgumentTable":
+        return ArgumentTable(self)
 
     def add(self, name: object, array: np.ndarray) -> None:
         self[name] = array.ctypes.data
@@ -50,7 +50,7 @@ class Table(dict[Any, int]):
             self.add((kind, index), array)
 
     def allocate(self, sizes: Mapping[Any, int]) -> list[np.ndarray]:
-        """Add arrays of so many floats, from one block."""
+        """Add an array for each name in `sizes`, which counts floats. All share one block."""
         block, start, arrays = empty(sum(sizes.values())), 0, []
         self._owners.append(block)
         address = block.ctypes.data
@@ -60,18 +60,19 @@ class Table(dict[Any, int]):
             start += size
         return arrays
 
-    def arguments(self, names: Sequence[object]) -> bytes:
+    def pack(self, names: Sequence[object]) -> bytes:
+        """Pack the named arguments as 64-bit integers, for a compiled loop to read."""
         return struct.pack(f"{len(names)}q", *map(self.__getitem__, names))
 
 
-def _take(size: int) -> np.ndarray:
-    """The smallest idle block that is not wastefully large, or else a new one."""
-    with _taking:
+def _take_block(size: int) -> np.ndarray:
+    """Take the smallest free block that is at most twice `size`, or allocate a new one."""
+    with _lock:
         while _released:
-            _idle.append(_released.popleft())
-        fitting = [i for i, block in enumerate(_idle) if size <= len(block) <= 2 * size]
-        if fitting:
-            return _idle.pop(min(reversed(fitting), key=lambda i: len(_idle[i])))
-        while sum(map(len, _idle)) > _MAX_IDLE_BYTES:
-            del _idle[0]
+            _free.append(_released.popleft())
+        candidates = [i for i, block in enumerate(_free) if size <= len(block) <= 2 * size]
+        if candidates:
+            return _free.pop(min(reversed(candidates), key=lambda i: len(_free[i])))
+        while sum(map(len, _free)) > _MAX_FREE_BYTES:
+            del _free[0]
     return np.empty(size + size // 8, np.uint8)  # so that it serves a slightly longer batch too

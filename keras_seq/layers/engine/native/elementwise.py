@@ -1,4 +1,4 @@
-"""TensorFlow's elementwise ops, in terms of the few that are compiled and differentiated."""
+"""TensorFlow's elementwise ops, built from the few primitives that the compiler knows."""
 
 import math
 from collections.abc import Callable
@@ -16,10 +16,10 @@ _ERFC_P, _ERFC_TERMS = (
     0.3275911,
     (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592),
 )
-_MAX_MULTIPLIED_POWER = 8
+_MAX_MULTIPLIED_POWER = 8  # integer powers up to this become repeated multiplications
 
 
-# Each condition below is false for NaN, which thus takes the branch that passes it on.
+# Every comparison with NaN is false, so the false branches below propagate NaN.
 
 
 def maximum(x: Node, y: Node) -> Node:
@@ -47,7 +47,7 @@ def relu(x: Node) -> Node:
 
 
 def relu6(x: Node) -> Node:
-    # One condition, so that the backward pass has one array to keep.
+    # One condition, so that the backward pass has one array to save.
     return select((x <= 0) + (x >= 6), select(x >= 6, 6, 0), x)
 
 

@@ -1,8 +1,8 @@
 """The expression graph of one step. A node stands for `width` float32 values in each row.
 
-Equal expressions are the same object. The constructors keep a normal form, with `concat` only at
-the top of an elementwise expression and `slice` only at its leaves. Each part of a `concat` is
-thus one vector loop, however the cell splits and joins its values.
+Equal expressions are the same object. The constructors keep a normal form: `concat` appears only at
+the root of an elementwise expression, and `slice` only at its leaves. So each part of a `concat`
+compiles to one vector loop, however the cell splits and joins its values.
 """
 
 import threading
@@ -19,7 +19,7 @@ _NOT_ELEMENTWISE = ROW_OPS | {"input", "constant", "slice", "concat", "broadcast
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """Make one with `node`. Whole numbers and booleans are floats too."""
+    """Create nodes with `make_node`. Integers and booleans are held as floats."""
 
     op: str
     args: tuple["Node", ...]
@@ -66,21 +66,22 @@ Operand = Node | float
 Name = tuple[str, int]  # the kind of an input, and its position among those of that kind
 
 _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
-_interning = threading.Lock()
+_intern_lock = threading.Lock()
 
 
-def node(op: str, args: Sequence[Node], width: int, data: Any = None) -> Node:
+def make_node(op: str, args: Sequence[Node], width: int, data: Any = None) -> Node:
+    """Return the one node for this expression, and create it if it is new."""
     key = op, tuple(args), int(width), data
-    with _interning:
+    with _intern_lock:
         return _interned.setdefault(key, Node(*key))
 
 
 def input_node(kind: str, index: int, width: int) -> Node:
-    return node("input", (), width, (kind, index))
+    return make_node("input", (), width, (kind, index))
 
 
 def constant(value: float, width: int) -> Node:
-    return node("constant", (), width, repr(float(value)))  # as text, since NaN equals nothing
+    return make_node("constant", (), width, repr(float(value)))  # as text, because NaN != NaN
 
 
 def is_constant(values: Node, number: float) -> bool:
@@ -91,45 +92,45 @@ def is_elementwise(values: Node) -> bool:
     return values.op not in _NOT_ELEMENTWISE
 
 
-def parts(values: Node) -> list[tuple[int, Node]]:
-    """The first column and the expression of each part."""
-    found = values.args if values.op == "concat" else (values,)
-    return list(zip(accumulate((x.width for x in found), initial=0), found, strict=False))
+def concat_parts(values: Node) -> list[tuple[int, Node]]:
+    """The parts of a `concat`, each with its first column. Any other node is one part."""
+    pieces = values.args if values.op == "concat" else (values,)
+    return list(zip(accumulate((x.width for x in pieces), initial=0), pieces, strict=False))
 
 
 def concat(values: Iterable[Node]) -> Node:
-    flat = [part for x in values for _, part in parts(x) if part.width]
-    return flat[0] if len(flat) == 1 else node("concat", flat, sum(x.width for x in flat))
+    flat = [part for x in values for _, part in concat_parts(x) if part.width]
+    return flat[0] if len(flat) == 1 else make_node("concat", flat, sum(x.width for x in flat))
 
 
-def columns(values: Node, start: int, stop: int) -> Node:
-    """`values[:, start:stop]`."""
+def slice_columns(values: Node, start: int, stop: int) -> Node:
+    """`values[:, start:stop]`, with the slice pushed down to the leaves."""
     width = stop - start
     if width == values.width:
         return values
     if values.op == "concat":
         return concat(
-            columns(part, max(start - first, 0), min(stop - first, part.width))
-            for first, part in parts(values)
+            slice_columns(part, max(start - first, 0), min(stop - first, part.width))
+            for first, part in concat_parts(values)
             if first < stop and start < first + part.width
         )
-    done: dict[Node, Node] = {}
+    cache: dict[Node, Node] = {}
 
-    def sliced(x: Node) -> Node:
-        if x not in done:
+    def slice_node(x: Node) -> Node:
+        if x not in cache:
             if is_elementwise(x):
-                done[x] = node(x.op, [sliced(arg) for arg in x.args], width)
+                cache[x] = make_node(x.op, [slice_node(arg) for arg in x.args], width)
             elif x.op == "constant":
-                done[x] = node(x.op, (), width, x.data)
+                cache[x] = make_node(x.op, (), width, x.data)
             elif x.op == "broadcast":
-                done[x] = broadcast(x.args[0], width)
+                cache[x] = broadcast(x.args[0], width)
             elif x.op == "slice":
-                done[x] = node("slice", x.args, width, x.data + start)
+                cache[x] = make_node("slice", x.args, width, x.data + start)
             else:
-                done[x] = node("slice", [x], width, start)
-        return done[x]
+                cache[x] = make_node("slice", [x], width, start)
+        return cache[x]
 
-    return sliced(values)
+    return slice_node(values)
 
 
 def broadcast(values: Operand, width: int) -> Node:
@@ -141,46 +142,48 @@ def broadcast(values: Operand, width: int) -> Node:
     assert values.width == 1
     if values.op == "constant":
         return constant(values.data, width)
-    return node("broadcast", [values], width)
+    return make_node("broadcast", [values], width)
 
 
 def apply(op: str, *operands: Operand) -> Node:
-    """An elementwise op."""
+    """Apply an elementwise op, part by part if an operand is a `concat`."""
     width = max(x.width for x in operands if isinstance(x, Node))
     args = [broadcast(x, width) for x in operands]
-    cuts = sorted({width, *(first for x in args for first, _ in parts(x))})
-    if len(cuts) > 2:
-        return concat(apply(op, *(columns(x, *cut) for x in args)) for cut in pairwise(cuts))
+    boundaries = sorted({width, *(first for x in args for first, _ in concat_parts(x))})
+    if len(boundaries) > 2:
+        return concat(
+            apply(op, *(slice_columns(x, *bounds) for x in args)) for bounds in pairwise(boundaries)
+        )
     if op in ("add", "multiply"):
         neutral = 0 if op == "add" else 1
         for one, other in args, args[::-1]:
             if is_constant(one, neutral):
                 return other
-    return node(op, args, width)
+    return make_node(op, args, width)
 
 
-def select(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
-    return apply("select", condition, chosen, otherwise)
+def select(condition: Node, if_true: Operand, if_false: Operand) -> Node:
+    return apply("select", condition, if_true, if_false)
 
 
 def reduce(op: str, values: Node) -> Node:
     """The "sum" or the "max" of each row."""
-    return values if values.width == 1 else node(op, [values], 1)
+    return values if values.width == 1 else make_node(op, [values], 1)
 
 
 def take(values: Node, indices: Node) -> Node:
     """`values[row, indices[row]]` in each row."""
-    return node("take", [concat([values, indices])], indices.width, values.width)
+    return make_node("take", [concat([values, indices])], indices.width, values.width)
 
 
-def topological(roots: Iterable[Node], leaves: Container[Node] = ()) -> list[Node]:
-    """All that `roots` are computed from, arguments first, without looking behind `leaves`."""
+def topological_sort(roots: Iterable[Node], leaves: Container[Node] = ()) -> list[Node]:
+    """List `roots` and their ancestors, arguments first. The search stops at `leaves`."""
     order: dict[Node, None] = {}
-    waiting = [(x, False) for x in roots][::-1]
-    while waiting:
-        values, expanded = waiting.pop()
+    stack = [(x, False) for x in roots][::-1]
+    while stack:
+        values, expanded = stack.pop()
         if expanded or values in leaves:
             order[values] = None
         elif values not in order:
-            waiting += [(values, True), *((x, False) for x in reversed(values.args))]
+            stack += [(values, True), *((x, False) for x in reversed(values.args))]
     return list(order)

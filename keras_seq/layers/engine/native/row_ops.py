@@ -10,32 +10,41 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from keras_seq.layers.engine.native.builder import F32, FLOAT_BYTES, I64, Value, Variable, floats
+from keras_seq.layers.engine.native.builder import (
+    F32,
+    FLOAT_BYTES,
+    I64,
+    Value,
+    Variable,
+    float_vector,
+)
 from keras_seq.layers.engine.native.nodes import Node
 from keras_seq.layers.engine.native.vector_math import maximum
 
 Combine = Callable[[Value, Value], Value]
 
 
-def index_within(number: Value, count: int) -> Value:
-    """Never outside the array, whatever the step has computed."""
+def clamp_index(number: Value, count: int) -> Value:
+    """Convert a float to an index within [0, count), whatever value the step has computed."""
     return number.builder.intrinsic("llvm.fptosi.sat.i64.f32", I64, number).clamp(0, count - 1)
 
 
-def _reduced(
+def _reduce_row(
     source: Value,
     width: int,
     lanes: int,
     combine: Combine,
-    neutral: float,
+    identity: float,
     term: Combine = lambda values, column: values,
 ) -> Value:
+    """Reduce `term` over a row: first lane by lane, and then across the lanes."""
     code = source.builder
-    running = Variable(code.constant(neutral, floats(lanes)))
-    for column, count in code.vectors(width, lanes):
-        found = term(code.read(source + column * FLOAT_BYTES, floats(count)), code.whole(column))
-        found = found.shuffle(found.like(neutral), [min(x, count) for x in range(lanes)])
-        running.set(combine(running.get(), found))
+    running = Variable(code.constant(identity, float_vector(lanes)))
+    for column, count in code.vector_loop(width, lanes):
+        values = code.read(source + column * FLOAT_BYTES, float_vector(count))
+        terms = term(values, code.integer(column))
+        terms = terms.shuffle(terms.coerce(identity), [min(x, count) for x in range(lanes)])
+        running.set(combine(running.get(), terms))
     total = running.get()
     while (count := total.type.count) > 1:
         halves = range(count // 2), range(count // 2, count)
@@ -43,15 +52,16 @@ def _reduced(
     return total
 
 
-def _sum(values: Node, result: Value, source: Value, lanes: int) -> None:
-    result.builder.write(result, _reduced(source, values.args[0].width, lanes, operator.add, 0))
+def _write_sum(values: Node, result: Value, source: Value, lanes: int) -> None:
+    result.builder.write(result, _reduce_row(source, values.args[0].width, lanes, operator.add, 0))
 
 
-def _max(values: Node, result: Value, source: Value, lanes: int) -> None:
-    result.builder.write(result, _reduced(source, values.args[0].width, lanes, maximum, -math.inf))
+def _write_max(values: Node, result: Value, source: Value, lanes: int) -> None:
+    largest = _reduce_row(source, values.args[0].width, lanes, maximum, -math.inf)
+    result.builder.write(result, largest)
 
 
-def _cumsum(values: Node, result: Value, source: Value, lanes: int) -> None:
+def _write_cumsum(values: Node, result: Value, source: Value, lanes: int) -> None:
     code, reverse = result.builder, values.data
     total = Variable(code.constant(0, F32))
     with code.loop(0, values.width) as count:
@@ -60,53 +70,53 @@ def _cumsum(values: Node, result: Value, source: Value, lanes: int) -> None:
         code.write(result + offset, total.get())
 
 
-def _argsort(values: Node, result: Value, source: Value, lanes: int) -> None:
-    """Descending and stable. A value's place is the number of those that come before it."""
+def _write_argsort(values: Node, result: Value, source: Value, lanes: int) -> None:
+    """Sort descending and stably. A value's rank is the number of values that precede it."""
     code, width = result.builder, values.width
-    _clear(result, width, lanes)  # NaN leaves some places unset
+    _clear(result, width, lanes)  # NaN leaves some ranks unset
     with code.loop(0, width) as index:
-        own = code.read(source + index * FLOAT_BYTES, floats(1))
+        value = code.read(source + index * FLOAT_BYTES, float_vector(1))
 
-        def before(others: Value, column: Value) -> Value:
+        def precedes(others: Value, column: Value) -> Value:
             count = others.type.count
-            ahead = Value(code, code.bitcast((index - column).ir, ir.VectorType(I64, 1)))
-            earlier = ahead.splat(count) > list(range(count))
-            tied = others.equals(own.splat(count)) & earlier
-            return ((others > own.splat(count)) | tied).select(others.like(1), 0)
+            distance = Value(code, code.bitcast((index - column).ir, ir.VectorType(I64, 1)))
+            earlier = distance.splat(count) > list(range(count))
+            tied = others.equals(value.splat(count)) & earlier
+            return ((others > value.splat(count)) | tied).select(others.coerce(1), 0)
 
-        place = _reduced(source, width, lanes, operator.add, 0, before)
-        place = index_within(Value(code, code.bitcast(place.ir, F32)), width)
-        code.write(result + place * FLOAT_BYTES, index.cast("sitofp", F32))
+        rank = _reduce_row(source, width, lanes, operator.add, 0, precedes)
+        rank = clamp_index(Value(code, code.bitcast(rank.ir, F32)), width)
+        code.write(result + rank * FLOAT_BYTES, index.cast("sitofp", F32))
 
 
-def _take(values: Node, result: Value, source: Value, lanes: int) -> None:
+def _write_take(values: Node, result: Value, source: Value, lanes: int) -> None:
     code, count = result.builder, values.data
     with code.loop(0, values.width) as column:
-        index = index_within(code.read(source + (column + count) * FLOAT_BYTES, F32), count)
+        index = clamp_index(code.read(source + (column + count) * FLOAT_BYTES, F32), count)
         code.write(result + column * FLOAT_BYTES, code.read(source + index * FLOAT_BYTES, F32))
 
 
-def _put(values: Node, result: Value, source: Value, lanes: int) -> None:
+def _write_put(values: Node, result: Value, source: Value, lanes: int) -> None:
     """The gradient of "take": adds each value at its index."""
     code, count = result.builder, values.data
     _clear(result, values.width, lanes)
     with code.loop(0, count) as column:
-        index = index_within(code.read(source + (column + count) * FLOAT_BYTES, F32), values.width)
+        index = clamp_index(code.read(source + (column + count) * FLOAT_BYTES, F32), values.width)
         address = result + index * FLOAT_BYTES
         code.write(address, code.read(address, F32) + code.read(source + column * FLOAT_BYTES, F32))
 
 
 def _clear(row: Value, width: int, lanes: int) -> None:
     code = row.builder
-    for column, count in code.vectors(width, lanes):
-        code.write(row + column * FLOAT_BYTES, code.constant(0, floats(count)))
+    for column, count in code.vector_loop(width, lanes):
+        code.write(row + column * FLOAT_BYTES, code.constant(0, float_vector(count)))
 
 
 WRITERS = {
-    "sum": _sum,
-    "max": _max,
-    "cumsum": _cumsum,
-    "argsort": _argsort,
-    "take": _take,
-    "put": _put,
+    "sum": _write_sum,
+    "max": _write_max,
+    "cumsum": _write_cumsum,
+    "argsort": _write_argsort,
+    "take": _write_take,
+    "put": _write_put,
 }

@@ -16,7 +16,7 @@ class Target(NamedTuple):
     features: str
     lanes: int  # float32 values in a vector register
     registers: int
-    bfloat16: bool = False  # it has a dot product of bfloat16 pairs
+    bfloat16: bool = False  # whether it has an instruction for dot products of bfloat16 pairs
 
     @property
     def x86(self) -> bool:
@@ -29,11 +29,12 @@ class Target(NamedTuple):
 
     @property
     def panel(self) -> int:
+        """The number of columns in a panel of a packed matrix."""
         return self.panel_vectors * self.lanes
 
 
 @functools.cache
-def host() -> Target:
+def detect_host() -> Target:
     triple = llvm.get_process_triple()
     if not triple.startswith("x86_64"):
         return Target(triple, "", "", lanes=4, registers=32)  # NEON is part of every 64-bit Arm
@@ -44,11 +45,11 @@ def host() -> Target:
     return Target(triple, cpu, features.flatten(), lanes, 32 if lanes == 16 else 16, bfloat16)
 
 
-_compiling = threading.Lock()  # LLVM's global context is not safe for threads
+_compile_lock = threading.Lock()  # LLVM's global context is not safe for threads
 
 
-def optimised(module: ir.Module, target: Target) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
-    """The code is vectorised already, so it only needs its variables moved into registers."""
+def optimize_module(module: ir.Module, target: Target) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
+    """The code is already vectorized, so the only pass moves variables into registers."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(target.triple).create_target_machine(
@@ -63,17 +64,17 @@ def optimised(module: ir.Module, target: Target) -> tuple[llvm.ModuleRef, llvm.T
     return parsed, machine
 
 
-class Compiled:
+class CompiledModule:
     """A module's machine code, which lives as long as this object."""
 
     def __init__(self, module: ir.Module, target: Target) -> None:
-        with _compiling:
-            self._engine = llvm.create_mcjit_compiler(*optimised(module, target))
+        with _compile_lock:
+            self._engine = llvm.create_mcjit_compiler(*optimize_module(module, target))
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:
         return self._engine.get_function_address(name)
 
-    def function(self, name: str, arguments: int) -> Callable[..., None]:
-        """It takes whole numbers, or bytes for their address, and releases the GIL."""
-        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(self.address(name))
+    def function(self, name: str, argument_count: int) -> Callable[..., None]:
+        """A callable that takes integers (or bytes, for their address) and releases the GIL."""
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * argument_count)(self.address(name))

@@ -1,4 +1,4 @@
-"""The elementwise ops of `nodes` as vector instructions, within a few units in the last place."""
+"""The elementwise ops of `nodes` as vector instructions, accurate to a few ULPs."""
 
 import math
 import operator
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from keras_seq.layers.engine.native.builder import F32, I32, Value
 
-_ROUNDER = 1.5 * 2**23  # adding it rounds to a whole number, and leaves that in the low bits
+_ROUNDER = 1.5 * 2**23  # adding it rounds to an integer, and leaves that in the low bits
 _LN2_HIGH = 355 / 512  # few bits, so that its product with an exponent is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
@@ -14,28 +14,28 @@ _SQRT_HALF_BITS = 0x3F3504F3
 
 
 def _polynomial(x: Value, highest_first: list[float]) -> Value:
-    total = x.like(highest_first[0])
+    total = x.coerce(highest_first[0])
     for coefficient in highest_first[1:]:
         total = total * x + coefficient
     return total
 
 
-def _reduced_exp(x: Value) -> tuple[Value, Value]:
-    """A power of two and a small p, such that exp(x) = power (1 + p). x is within -88 and 89."""
+def _reduce_exp_range(x: Value) -> tuple[Value, Value]:
+    """Return a power of two and a small p with exp(x) = power (1 + p), for x in [-88, 89]."""
     shifted = x * (1 / math.log(2)) + (_ROUNDER + _EXPONENT_BIAS)
     exponent = shifted - (_ROUNDER + _EXPONENT_BIAS)
-    rest = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
-    taylor = _polynomial(rest, [1 / math.factorial(n) for n in range(7, 0, -1)])
-    return (shifted.cast("bitcast", I32) << _MANTISSA_BITS).cast("bitcast", F32), rest * taylor
+    remainder = x - exponent * _LN2_HIGH - exponent * _LN2_LOW
+    taylor = _polynomial(remainder, [1 / math.factorial(n) for n in range(7, 0, -1)])
+    return (shifted.cast("bitcast", I32) << _MANTISSA_BITS).cast("bitcast", F32), remainder * taylor
 
 
 def exp(x: Value) -> Value:
-    power, p = _reduced_exp(x.clamp(-88, 89))  # these give 0 and infinity
+    power, p = _reduce_exp_range(x.clamp(-88, 89))  # these give 0 and infinity
     return power * (p + 1)
 
 
 def _bounded_expm1(x: Value, bound: float) -> Value:
-    power, p = _reduced_exp(x.clamp(-bound, bound))
+    power, p = _reduce_exp_range(x.clamp(-bound, bound))
     return power * p + (power - 1)
 
 
@@ -44,8 +44,8 @@ def expm1(x: Value) -> Value:
 
 
 def tanh(x: Value) -> Value:
-    grown = _bounded_expm1(x + x, 20)
-    return grown / (grown + 2)
+    growth = _bounded_expm1(x + x, 20)
+    return growth / (growth + 2)
 
 
 def log(x: Value) -> Value:
@@ -55,12 +55,12 @@ def log(x: Value) -> Value:
     m = (bits - (exponent << _MANTISSA_BITS)).cast("bitcast", F32)
     s = (m - 1) / (m + 1)
     series = s * _polynomial(s * s, [2 / n for n in (9, 7, 5, 3, 1)])
-    found = (x < math.inf).select(exponent.cast("sitofp", F32) * math.log(2) + series, x)
-    return (x > 0).select(found, x.equals(0).select(x.like(-math.inf), math.nan))
+    result = (x < math.inf).select(exponent.cast("sitofp", F32) * math.log(2) + series, x)
+    return (x > 0).select(result, x.equals(0).select(x.coerce(-math.inf), math.nan))
 
 
 def maximum(x: Value, y: Value) -> Value:
-    """NaN if either is."""
+    """The result is NaN if either argument is."""
     return (x < y).select(y, y.equals(y).select(x, y))
 
 
@@ -68,8 +68,8 @@ def _intrinsic(name: str) -> Callable[..., Value]:
     return lambda *args: args[0].builder.math(name, *args)
 
 
-def _number(compare: Callable[[Value, Value], Value]) -> Callable[..., Value]:
-    return lambda x, y: compare(x, y).select(x.like(1), 0)
+def _as_float(compare: Callable[[Value, Value], Value]) -> Callable[..., Value]:
+    return lambda x, y: compare(x, y).select(x.coerce(1), 0)
 
 
 INSTRUCTIONS: dict[str, Callable[..., Value]] = {
@@ -77,10 +77,10 @@ INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
-    "less": _number(operator.lt),
-    "less_equal": _number(operator.le),
-    "equal": _number(Value.equals),
-    "select": lambda which, x, y: (which > 0).select(x, y),
+    "less": _as_float(operator.lt),
+    "less_equal": _as_float(operator.le),
+    "equal": _as_float(Value.equals),
+    "select": lambda condition, x, y: (condition > 0).select(x, y),
     "stop_gradient": lambda x: x,
     "exp": exp,
     "expm1": expm1,

@@ -1,0 +1,1 @@
+"""Files, folders, archives and compression: reading them within limits, and writing them whole."""

@@ -1,0 +1,1 @@
+"""Tables as rows: delimited text, JSON and DataFrames."""

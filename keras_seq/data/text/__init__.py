@@ -1,0 +1,1 @@
+"""Plain text, labelled texts and pairs of sentences."""

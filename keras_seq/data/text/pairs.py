@@ -1,0 +1,208 @@
+"""Reads sentences and their translations from aligned files, a table, memory or TFDS."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.io import tfds
+from keras_seq.data.io.files import TABLE_ENDINGS, open_single_file, require_path, text_ending
+from keras_seq.data.io.lines import collect_lines, read_lines
+from keras_seq.data.options import check_options, make_options
+from keras_seq.data.tables.sentences import read_sentence_table
+from keras_seq.data.tables.table import Table, describe_data, read_in_memory, table_from_records
+from keras_seq.data.text.labelled import as_text
+from keras_seq.data.text.pair_columns import find_pair_columns, find_source_column, is_header
+from keras_seq.data.text.text_rows import TextRow
+from keras_seq.errors import InputError
+
+MAX_PAIRS = 10_000_000
+_FORMS = (
+    "Give two aligned files as (source_path, target_path), a table's path, a DataFrame, a list of "
+    "(source, target) pairs or 'tfds:NAME'."
+)
+
+# The lines that open Anki's export of notes.
+_ANKI = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):")
+
+_RawPairs = Iterator[tuple[Any, Any, str]]
+
+
+class Pair(NamedTuple):
+    source: str
+    target: str
+    place: str = ""  # the file and the line, for messages
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairReading:
+    source_column: str | int | None = None
+    """The column or TFDS language to translate from: a name, or a number from 0."""
+    target_column: str | int | None = None
+    """The column or TFDS language to translate into. Inferred from the columns' names or order."""
+    header: bool | None = None
+    """Whether a table's first row holds the column names. Inferred from names such as de, en."""
+    encoding: str = "utf-8"
+    """The text encoding of the files."""
+
+    def __post_init__(self) -> None:
+        check_options(self, flags=["header"], columns=["source_column", "target_column"])
+
+
+def read_pairs(data: Any, **reading: Any) -> list[Pair]:
+    """The pairs in their order, empty ones too. The options are those of `PairReading`.
+
+    read_pairs(("train.de", "train.en"))
+    read_pairs("deu.txt", source_column=1, target_column=0)
+    """
+    return load_pairs(data, make_options(PairReading, reading))
+
+
+def load_pairs(data: Any, reading: PairReading) -> list[Pair]:
+    pairs = []
+    for source, target, place in _read_raw(data, reading):
+        texts = (as_text(TextRow(place, 0, text, None)).strip() for text in (source, target))
+        pairs.append(Pair(next(texts), next(texts), place))
+        check_limit(place, len(pairs), MAX_PAIRS, "pairs")
+    if not pairs:
+        raise InputError(f"There is no pair in {describe_pairs(data)}. Give at least one.")
+    return pairs
+
+
+def read_sources(
+    name: str, stream: IO[bytes], reading: PairReading, trained: PairReading
+) -> Iterator[TextRow]:
+    """Texts to translate: every line, or one column if the ending or `reading` says it is a table.
+
+    `trained` holds the run's options. Its column names are used if the table has them.
+    """
+    column, usual = reading.source_column, (trained.source_column, trained.target_column)
+    if text_ending(name) not in TABLE_ENDINGS and column is None and reading.header is None:
+        for number, line in read_lines(name, stream, reading.encoding, aligned=True):
+            yield TextRow(f"{name}, line {number}", number, line.strip(), None)
+        return
+    table = _flatten(_read_table(name, stream, reading, (column, *usual), keep_all=True))
+    if column is not None:
+        index = table.column(column, "source_column")
+    else:
+        index = find_source_column(table, *(x if x is None else table.find(x) for x in usual))
+    for number, cells in table.rows:
+        row = TextRow(table.place(number), number, cells[index], None)
+        yield row._replace(text=as_text(row).strip())
+
+
+def is_aligned(data: object) -> bool:
+    """Whether `data` is two paths, of files with a sentence and its translation on each line."""
+    return (
+        isinstance(data, list | tuple)
+        and len(data) == 2
+        and all(isinstance(item, str | os.PathLike) for item in data)
+    )
+
+
+def describe_pairs(data: Any) -> str:
+    """A short name for `data` in a message."""
+    return f"{data[0]} and {data[1]}" if is_aligned(data) else describe_data(data)
+
+
+def _read_raw(data: Any, reading: PairReading) -> _RawPairs:
+    if tfds.is_tfds(data):
+        records = tfds.read_translations(data, reading.source_column, reading.target_column)
+        for index, (source, target) in enumerate(records):
+            yield source, target, f"{data}, record {index}"
+    elif is_aligned(data):
+        yield from _read_aligned(data, reading.encoding)
+    elif isinstance(data, str | os.PathLike):
+        yield from _table_pairs(_read_file(data, reading), reading)
+    elif isinstance(data, set):
+        raise InputError(f"Cannot read pairs from a set, which has no order. {_FORMS}")
+    elif isinstance(items := read_in_memory(data, "pairs", _FORMS), Table):
+        yield from _table_pairs(items, reading)
+    else:
+        yield from _list_pairs(items, reading)
+
+
+def _read_aligned(paths: Any, encoding: str) -> _RawPairs:
+    names, sides = [], []
+    for path in [require_path(x, " To give one pair itself, put it in a list.") for x in paths]:
+        with open_single_file(path) as (name, stream):
+            names.append(name)
+            sides.append(collect_lines(name, read_lines(name, stream, encoding, aligned=True)))
+    shorter, longer = sorted(sides, key=len)
+    if any(line.strip() for _, line in longer[len(shorter) :]):  # blank last lines shift nothing
+        raise InputError(
+            f"{names[0]} has {len(sides[0]):,} lines, and {names[1]} has {len(sides[1]):,}. "
+            "Aligned files need the same number: look for a missing line, or a line break "
+            "inside a sentence."
+        )
+    for (number, source), (_, target) in zip(*sides, strict=False):
+        yield source, target, f"{names[0]}, line {number}"
+
+
+def _read_table(
+    name: str, stream: IO[bytes], reading: PairReading, wanted: Any, keep_all: bool = False
+) -> Table:
+    lines = read_lines(name, stream, reading.encoding, aligned=True)
+    body = dropwhile(lambda pair: _ANKI.match(pair[1]), lines)
+    return read_sentence_table(name, body, reading.header, lambda x: is_header(x, wanted), keep_all)
+
+
+def _read_file(path: str | os.PathLike[str], reading: PairReading) -> Table:
+    wanted = reading.source_column, reading.target_column
+    with open_single_file(path) as (name, stream):
+        table = _read_table(name, stream, reading, wanted)
+    unnamed = table.columns[:2] == ["0", "1"]
+    if reading.header is None and unnamed and _starts_with_names(table.sample):
+        warn(
+            f"{name}: the first row, {table.sample[0]!r:.100}, is read as a pair. If it is the "
+            "header, set header to True. Set it to False to confirm."
+        )
+    return table
+
+
+def _starts_with_names(rows: list[list[str]]) -> bool:
+    """Whether the first row has only single words, unlike nearly all other rows."""
+    bare = [all(cell.strip().isidentifier() or not cell for cell in row) for row in rows]
+    return len(rows) > 1 and bare[0] and sum(bare[1:]) < 0.1 * len(rows)
+
+
+def _flatten(table: Table) -> Table:
+    """Hugging Face's sets have {"translation": {"de": ..., "en": ...}}."""
+    inner = table.find("translation") if table.sample else None
+    if inner is None or not isinstance(table.sample[0][inner], Mapping):
+        return table
+    return table_from_records(table.name, ((x, row[inner]) for x, row in table.rows), table.unit)
+
+
+def _table_pairs(table: Table, reading: PairReading) -> _RawPairs:
+    if not table.sample:
+        return
+    table = _flatten(table)
+    source, target = find_pair_columns(table, reading.source_column, reading.target_column)
+    for number, cells in table.rows:
+        yield cells[source], cells[target], table.place(number)
+
+
+def _list_pairs(items: Iterator[tuple[int, Any]], reading: PairReading) -> _RawPairs:
+    for index, item in items:
+        if isinstance(item, Pair):
+            yield item.source, item.target, item.place or f"the list, item {index}"
+        elif not isinstance(item, list | tuple | np.ndarray) or len(item) != 2:
+            raise InputError(
+                f"Item {index} of the list is {item!r:.60}, which is not a (source, target) pair. "
+                f"{_FORMS} Two lists of texts become pairs through zip()."
+            )
+        elif all(isinstance(x, os.PathLike) for x in item):
+            yield from _read_aligned(item, reading.encoding)
+        else:
+            if index == 0 and is_aligned(item) and all(map(os.path.isfile, item)):
+                warn(
+                    f"In a list, {item!r} is a pair of texts. To read those files, leave the list "
+                    "out, or give Path objects."
+                )
+            yield item[0], item[1], f"the list, item {index}"

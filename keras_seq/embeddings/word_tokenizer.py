@@ -1,0 +1,38 @@
+"""The default tokenizer, in stock TensorFlow ops, so that an export runs the very same code.
+
+It lowercases, and splits off punctuation and English clitics as Stanford's published vectors
+do. In scripts that are written without spaces, each character is a token.
+"""
+
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_CLEANING = (
+    (r"<br ?/?>|[^\P{Z} ]|[^\P{Cc}\n]|\x{200B}", " "),
+    (r"\p{Cf}", ""),  # soft hyphens, joiners and marks of direction
+    (r"[\x{2018}\x{2019}]", "'"),
+    (r"[\x{201C}\x{201D}]", '"'),
+)
+_SEPARATE = (
+    r"n't\b|'(?:s|re|ve|ll|d|m)\b|\b\d+(?:[.,:]\d+)+\b|\.\.\.|--|``|''"
+    rf"|[^\pL\pM\pN\s]\pM*|[{_UNSPACED}]\pM*"
+)
+
+
+def clean(texts: Tensor) -> Tensor:
+    """Valid UTF-8 in lower case, with no whitespace but the space and the newline."""
+    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
+    for pattern, replacement in _CLEANING:
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
+
+
+def separate_tokens(texts: Tensor) -> Tensor:
+    """Put spaces between the tokens. Newlines stay."""
+    return tf.strings.regex_replace(clean(texts), _SEPARATE, r" \0 ")
+
+
+def tokenize(texts: Tensor) -> tf.RaggedTensor:
+    return tf.strings.split(separate_tokens(texts))

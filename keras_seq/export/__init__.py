@@ -1,0 +1,1 @@
+"""SavedModel and LiteRT exports, and the check of each against the model."""

@@ -1,0 +1,1 @@
+"""The time loops that XLA compiles, one block of timesteps at a time."""

@@ -1,0 +1,1 @@
+"""`compare` and `tune`: many runs of one task, ranked on the validation data."""

@@ -1,0 +1,28 @@
+"""Writes the tables and texts of a comparison or a search, each file whole or not at all."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keras_seq.data.io.storage import atomic_write
+from keras_seq.data.tables.spreadsheet import write_rows
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def write_csv(path: Path, table: "pandas.DataFrame") -> None:
+    """The index is the first column."""
+    table = table.reset_index()
+    rows = (list(map(_nan_to_none, row.values())) for row in table.to_dict("records"))
+    with atomic_write(path) as partial, partial.open("wb") as output:
+        write_rows(list(table.columns), rows, output, as_json=False)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as partial:
+        partial.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
+
+
+def _nan_to_none(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,1 +1,0 @@
-"""What `compare` and `tune` share: many runs of one task, and the record of them."""

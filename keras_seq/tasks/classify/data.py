@@ -1,0 +1,121 @@
+"""Reads all that a `classify` run learns from, and holds out validation and test texts."""
+
+import hashlib
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from keras_seq.data.io import tfds
+from keras_seq.data.io.files import require_path
+from keras_seq.data.splits import count_overlaps, draw_held_out, text_key
+from keras_seq.data.text.labelled import LabelledTexts, read_labelled
+from keras_seq.data.text.reading import read_text
+from keras_seq.embeddings.vectors import WordVectors
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.loading import load
+from keras_seq.tasks.base.options import is_fraction
+from keras_seq.tasks.base.splits import Splits, split
+from keras_seq.tasks.classify.labels import Classes
+from keras_seq.tasks.classify.options import Options
+
+_MAX_DEFAULT_VALIDATION = 2000  # texts
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSplits(Splits[LabelledTexts]):
+    classes: Classes
+    val_from_train: bool  # the validation texts were held out of the training data
+    vectors: WordVectors | None
+    unlabelled_characters: int
+
+
+def read_splits(source: Any, options: Options) -> TextSplits:
+    whole = read_labelled(source, options)
+    classes = Classes.from_data(whole)
+
+    def read(more: Any) -> LabelledTexts:
+        part = read_labelled(more, options)
+        classes.warn_of_unseen(part)
+        return part
+
+    def hold_out(rest: LabelledTexts, fraction: float) -> tuple[LabelledTexts, LabelledTexts]:
+        draw = partial(draw_stratified, rest, classes, fraction * len(whole), options.seed_of_split)
+        held = draw_held_out(draw, map(text_key, rest.texts), options.group_duplicates)
+        return rest.part(np.flatnonzero(~held)), rest.part(np.flatnonzero(held))
+
+    default = min(0.1, _MAX_DEFAULT_VALIDATION / len(whole))
+    parts = split(whole, source, options, read=read, hold_out=hold_out, default_validation=default)
+    # Only so that an unknown label in class_weight fails early.
+    classes.compute_weights(classes.encode(parts["train"]), options.class_weight)
+    fingerprints = {name: part.fingerprint for name, part in parts.items()}
+    unlabelled = 0
+    if options.unlabelled is not None:
+        digest = hashlib.sha256()
+        for piece in read_text(options.unlabelled, options.encoding):
+            digest.update(piece.encode())
+            unlabelled += len(piece)
+        fingerprints["unlabelled"] = digest.hexdigest()
+    vectors = None if options.vectors is None else _load_vectors(options.vectors)
+    if vectors is not None:
+        digest = hashlib.sha256("\n".join(vectors.words).encode())
+        digest.update(np.ascontiguousarray(vectors.vectors).data)
+        fingerprints["vectors"] = digest.hexdigest()
+    keys = {name: list(map(text_key, part.texts)) for name, part in parts.items()}
+    return TextSplits(
+        parts=parts,
+        fingerprints=fingerprints,
+        overlaps=count_overlaps(keys, "texts"),
+        classes=classes,
+        val_from_train=is_fraction(options.validation)
+        or (options.validation is None and not tfds.find_split(source, "validation")),
+        vectors=vectors,
+        unlabelled_characters=unlabelled,
+    )
+
+
+def draw_stratified(
+    data: LabelledTexts, classes: Classes, size: float, seed: int, firsts: np.ndarray
+) -> np.ndarray:
+    """A mask of about `size` texts, stratified by class. Each class keeps a text outside it.
+
+    `firsts` has the row of each text's first copy. All copies fall on the same side.
+    """
+    truth, copies = classes.encode(data), np.bincount(firsts, minlength=len(data))
+    for row in np.flatnonzero(copies == 0):
+        truth[firsts[row]] |= truth[row]
+    counts = truth.sum(axis=0, where=copies[:, None] > 0)
+    strata = defaultdict(list)
+    order = np.random.default_rng(seed).permutation(len(data))
+    for row in order[copies[order] > 0]:
+        labels = np.flatnonzero(truth[row])
+        rarest = labels[counts[labels].argmin()] if len(labels) else -1
+        strata[rarest].append(row)
+    held: list[int] = []
+    owed = 0.0  # texts still to hold out; what rounding leaves over goes to the next class
+    for _, rows in sorted(strata.items()):
+        owed += copies[rows].sum() * size / len(data)
+        room = round(owed)
+        for row in rows[:-1]:
+            if copies[row] / 2 < room:
+                held.append(row)
+                room, owed = room - copies[row], owed - copies[row]
+    if size and not held:
+        held = sorted(max(strata.values(), key=len)[1:], key=copies.__getitem__)[:1]
+    return np.isin(firsts, held)
+
+
+def _load_vectors(source: Any) -> WordVectors:
+    vectors = getattr(source, "model", source)  # of a glove run's result
+    if isinstance(source, str | os.PathLike):
+        path = require_path(source, " vectors is a file of word vectors or a glove run.")
+        vectors = load(path) if (path / "run.json").exists() else WordVectors.load(path)
+    if not isinstance(vectors, WordVectors):
+        raise InputError(
+            f"vectors={source!s:.80} cannot be used. Give a file of word vectors, the folder of a "
+            "glove run, or a keras_seq.embeddings.WordVectors."
+        )
+    return vectors

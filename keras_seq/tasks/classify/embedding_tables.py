@@ -1,0 +1,139 @@
+"""The vectors of a classifier's words and subwords, from given vectors or from GloVe."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+from keras_seq.data.splits import text_key
+from keras_seq.data.text.reading import read_text
+from keras_seq.embeddings import settings
+from keras_seq.embeddings.counting import NoPairsError, count_pairs
+from keras_seq.embeddings.numba_optimiser import NumbaOptimiser
+from keras_seq.embeddings.optimiser import choose_diagonal, initialize_state, sum_vectors
+from keras_seq.embeddings.subwords import hash_subwords
+from keras_seq.embeddings.vectors import WordVectors
+from keras_seq.embeddings.vocabulary import Tokens
+from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS
+from keras_seq.tasks.classify.options import Options
+from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer, find_subword_rows
+
+_MAX_UNSEEN_NUMBERS = 10_000_000  # in the vectors of words that the training texts do not have
+_MAX_SUBWORDS = 12_000
+_MAX_UPDATES = 300_000_000  # of GloVe, unless that is under five epochs
+
+
+@dataclass(frozen=True)
+class EmbeddingTables:
+    words: list[str]  # those of the training texts come first, the most frequent at the top
+    training_words: int  # how many of them the training texts have
+    word_table: np.ndarray
+    subword_keys: np.ndarray
+    subword_table: np.ndarray
+    coverage: float  # the share of the training tokens that have a vector
+
+
+def learn_vectors(texts: Sequence[str], tokenizer: Tokenizer, options: Options) -> WordVectors:
+    """Train GloVe on the texts and on `options.unlabelled`."""
+    assert options.dim
+    unlabelled = () if options.unlabelled is None else _read_unlabelled(texts, options)
+    lines = chain((text.replace("\n", " ") + "\n" for text in texts), unlabelled)
+    counting = settings.CountingOptions()
+    distinct = counting.make_line_counter(once_per_line=True) if options.group_duplicates else None
+    tokens = Tokens(lines, tokenizer.separate_tokens, "the text", distinct=distinct)
+    # A word that only one text has gets no vector. That trains its subwords for unseen words, and
+    # keeps the vocabulary from leaking that text.
+    min_count = max(2, counting.choose_min_count(tokens.distinct_count))
+    try:
+        counts = count_pairs(tokens, settings.CountingOptions(window=10, min_count=min_count))
+    except NoPairsError:  # such as texts of one word each
+        words = tokens.rank_words(min_count if distinct else 1, None)[0] or ["?"]
+        state = initialize_state(len(words), options.dim, options.seed)
+        return WordVectors(words, sum_vectors(state[0]))
+    pairs, diagonals = len(counts), counts.tiles.side
+    loss = settings.GloveLoss(settings.choose_x_max(pairs), 0.75)
+    state = initialize_state(len(counts.words), options.dim, options.seed)
+    optimiser = NumbaOptimiser(counts.tiles, loss, state, None)
+    epochs = min(settings.choose_epochs(pairs), max(5, _MAX_UPDATES // pairs))
+    for step in range(epochs * diagonals):
+        optimiser.train(choose_diagonal(step, diagonals, options.seed), settings.LEARNING_RATE)
+    return WordVectors(counts.words, sum_vectors(optimiser.parameters))
+
+
+def _read_unlabelled(labelled: Sequence[str], options: Options) -> Iterator[str]:
+    """One text per line, without copies of the labelled texts, so that no text counts twice."""
+    source: Any = options.unlabelled
+    if not options.group_duplicates:
+        yield from read_text(source, options.encoding)
+        return
+    if isinstance(source, list | tuple) and len(source) > 1:
+        source = [" ".join(x.splitlines()) if isinstance(x, str) else x for x in source]
+    known = {text_key(line) for text in labelled for line in {text, *text.splitlines()}}
+    for piece in read_text(source, options.encoding):
+        yield "\n".join("" if text_key(x) in known else x for x in piece.split("\n"))
+
+
+def build_tables(
+    vectors: WordVectors,
+    tokenizer: Tokenizer,
+    train: TokenizedTexts,
+    storable_words: Tensor,
+    scale: float,
+) -> EmbeddingTables:
+    """Centre the vectors, and give those of the training tokens the standard deviation `scale`.
+
+    The subwords come from `storable_words`.
+    """
+    rows = _index_lower_case(tokenizer.normalize(vectors.words))
+    train_words = [word.decode() for word in train.words.numpy()]
+    counts = np.bincount(train.ids.values.numpy(), minlength=len(train_words))
+    order = np.argsort(-counts, kind="stable")
+    seen = {train_words[x]: counts[x] for x in order if train_words[x] in rows}
+    max_unseen = _MAX_UNSEEN_NUMBERS // vectors.vectors.shape[1]
+    words = [*seen, *[word for word in rows if word not in seen][:max_unseen]]
+    table = vectors.vectors[[rows[word] for word in words]]
+    # By the root of the count, so that neither "the" nor the many rare words set the scale.
+    weights = np.sqrt(list(seen.values())) if len(seen) > 1 else np.ones(len(table))
+    table -= np.average(table[: len(weights)], 0, weights)
+    deviation = np.sqrt(np.average((table[: len(weights)] ** 2).mean(axis=1), 0, weights))
+    table *= scale / (deviation or 1)
+
+    keys = _choose_subwords(storable_words)
+    columns = find_subword_rows(keys, tf.constant(words, tf.string)).numpy().ravel()
+    word_rows = np.repeat(np.arange(len(words)), SUBWORDS)
+    incidence = scipy.sparse.csr_array(
+        (np.ones(len(columns), np.float32), (word_rows, columns)), (len(words), 1 + len(keys))
+    )
+    # A subword starts as the mean of its words, which is a fair guess for an unknown word. If none
+    # of its words has a vector, it is random, so that it tells them apart even without tuning.
+    totals = incidence.sum(axis=0)[:, None]
+    noise = np.random.normal(0, scale, (len(totals), table.shape[1]))
+    subwords = np.where(totals > 0, incidence.T @ table / (totals + 1), noise).astype(np.float32)
+    subwords[0] = 0
+    # The model adds the mean of a word's subwords back.
+    table = np.pad(table - incidence @ subwords / SUBWORDS, [(FIRST_WORD, 0), (0, 0)])
+    coverage = sum(seen.values()) / max(1, counts.sum())
+    return EmbeddingTables(words, len(seen), table, keys, subwords, coverage)
+
+
+def _index_lower_case(words: Sequence[str]) -> dict[str, int]:
+    """Each word in lower case, with the row of that spelling or else of its first spelling."""
+    rows: dict[str, int] = {}
+    for row, word in enumerate(words):
+        lower = word.lower()
+        if "\0" not in word and (lower not in rows or lower == word != words[rows[lower]]):
+            rows[lower] = row
+    return rows
+
+
+def _choose_subwords(words: Tensor) -> np.ndarray:
+    """The subwords that the most training words share, in sorted order."""
+    subwords = np.sort(hash_subwords(words, SUBWORDS).numpy(), axis=1)
+    distinct = np.diff(subwords, axis=1, prepend=-1) != 0
+    keys, counts = np.unique(np.append(subwords[distinct], 0), return_counts=True)
+    return np.sort(keys[np.argsort(-counts, kind="stable")[:_MAX_SUBWORDS]])

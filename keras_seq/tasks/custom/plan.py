@@ -1,0 +1,72 @@
+"""Sets up the batches and the loss for a user's own model."""
+
+from dataclasses import replace
+from functools import partial
+
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.evaluator import Evaluator
+from keras_seq.tasks.base.sequences import Sequences, ShuffledBatches
+from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.custom import probing
+from keras_seq.tasks.custom.data import ModelSplits
+from keras_seq.tasks.custom.objective import Objective
+from keras_seq.tasks.custom.options import Options
+from keras_seq.tasks.custom.predictor import ModelPredictor
+from keras_seq.training.batches import Batch, Truncation
+from keras_seq.training.devices import Hardware
+
+_DEFAULT_EPOCHS, _MIN_DEFAULT_STEPS = 20, 500
+_LAG_LENGTH = 96
+_VALIDATION_CHUNK_LENGTH = 1024  # with truncation
+
+
+def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
+    model, train, validation = data.model, data.train, data.val
+    if not model.trainable_variables:
+        raise InputError("The model has nothing to learn. Add a readout, such as a Dense layer.")
+    example = probing.make_sample_batch(model, train)
+    can_stream = probing.can_stream(model, example)
+    if options.truncation and not (can_stream and train.per_timestep):
+        raise InputError(
+            "truncation needs one label per timestep, and a model that can run in chunks: an "
+            "Input of shape (None, ...), and no layer that looks across time except keras_seq's, "
+            "reading forwards. Change the model, or leave truncation out."
+        )
+
+    options = options.with_defaults(
+        batch_size=hardware.round_batch_size(min(32, len(train))),
+        loss=data.loss,
+        learning_rate=5e-3,
+        weight_decay=0.01,
+        precision="float32",  # a model of one's own has a dtype policy of its own
+    )
+    batch_size = int(options.batch_size or 0)
+    truncation = Truncation.from_option(options.truncation) if options.truncation else None
+    batches = ShuffledBatches(train, batch_size, options.seed, truncation)
+    if not options.has_budget:
+        steps = max(_DEFAULT_EPOCHS * batches.steps_per_epoch, _MIN_DEFAULT_STEPS)
+        options = replace(options, steps=steps)
+
+    chunk_length = max(truncation.k2, _VALIDATION_CHUNK_LENGTH) if truncation else None
+    job = options.job(
+        model=model,
+        loss=Objective(data.loss),
+        data=batches,
+        validation=partial(validation.batches_in_order, batch_size, chunk_length)
+        if validation
+        else None,
+        unit="timesteps" if train.per_timestep else "sequences",
+        lag_batch=_make_lag_batch(validation or train, batch_size) if can_stream else None,
+    )
+    notes = [
+        f"Sequences: {data.describe()}",
+        f"Model: {model.name}, {model.count_params():,} weights",
+    ]
+    return Plan(options, job, Evaluator(ModelPredictor(model, data.loss), data), notes)
+
+
+def _make_lag_batch(examples: Sequences, batch_size: int) -> Batch:
+    longest = examples.lengths.argsort()[::-1][:batch_size]
+    length = int(examples.lengths[longest].min())
+    length = min(length, _LAG_LENGTH) if examples.per_timestep else length
+    return examples.batch(longest, batch_size, 0, length, masked=False)

@@ -1,0 +1,201 @@
+"""A forecaster's exports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._tracing import tf_function
+from keras_seq._types import Tensor
+from keras_seq.export import padding
+from keras_seq.export.checking import FROM_FLOAT64_TOLERANCE, Pair, SignatureCaller
+from keras_seq.export.examples import Example, sample_evenly
+from keras_seq.export.exporter import Exporter
+from keras_seq.export.signatures import (
+    LiteRTSpec,
+    Signature,
+    is_finite_or_nan,
+    make_uneven_chunks,
+    make_zero_state_signature,
+    with_assertions,
+    with_litert_assertions,
+)
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.forecast import intervals
+from keras_seq.tasks.forecast.graphs import Graphs, Outputs, pad_left
+from keras_seq.tasks.forecast.predictor import Forecaster, Forecasts
+from keras_seq.tasks.forecast.series import Part
+
+_EXTRA_ROWS = 50  # of an example, beyond what the state holds
+
+
+class ForecastExporter(Exporter[Forecaster]):
+    def signatures(self) -> dict[str, Signature]:
+        graphs = self.predictor.graphs
+        step = tf_function(_make_step(graphs), [graphs.readings_spec, graphs.state_spec])
+        texts = tf.TensorSpec(graphs.readings_spec.shape, tf.string, "texts")
+
+        def forecast(readings: Tensor) -> dict[str, Tensor]:
+            outputs = step(readings, graphs.initial_state(tf.shape(readings)[0]))
+            return {name: values for name, values in outputs.items() if name != "state"}
+
+        def forecast_padded(readings: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+            lengths = padding.assert_valid_lengths(lengths, readings)
+            # The padding moves to the front, where missing readings change nothing.
+            filled = padding.fill_padding(readings, lengths, np.nan)
+            return forecast(tf.reverse(tf.reverse_sequence(filled, lengths, 1), [1]))
+
+        def step_padded(readings: Tensor, lengths: Tensor, state: Tensor) -> dict[str, Tensor]:
+            return padding.call_grouped_by_length(step, readings, lengths, state)
+
+        def encode_padded(texts: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+            lengths = padding.assert_valid_lengths(lengths, texts)
+            return self._encode(padding.fill_padding(texts, lengths, ""))
+
+        readings, state = graphs.readings_spec, graphs.state_spec
+        return {
+            "forecast": (forecast, [readings]),
+            "forecast_padded": (forecast_padded, [readings, padding.LENGTHS_SPEC]),
+            "initial_state": make_zero_state_signature(graphs.state_size),
+            "step": (step, [readings, state]),
+            "step_padded": (step_padded, [readings, padding.LENGTHS_SPEC, state]),
+            "encode": (self._encode, [texts]),
+            "encode_padded": (encode_padded, [texts, padding.LENGTHS_SPEC]),
+        }
+
+    def litert_spec(self) -> LiteRTSpec:
+        design, graphs = self.model.design, Graphs(self.model, batch_size=1)
+
+        def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
+            readings = with_litert_assertions(readings, is_finite_or_nan(readings))
+            return _make_step(graphs)(readings, state)
+
+        def compare(call: SignatureCaller) -> Iterator[Pair]:
+            for example, *expected in zip(self.examples, *self._compute_expected(), strict=True):
+                actual = _run_in_pieces(call, example["readings"][None], None)
+                yield from self._pair("step", actual, np.stack(expected)[:, None])
+
+        facts = {name: design.schema[name] for name in ("columns", "targets", "categories")}
+        facts |= {"horizon": design.horizon, "coverage": design.coverage}
+        facts["spacing"] = self.predictor.schema.clock.description
+        endpoints = {"step": (step, [graphs.readings_spec, graphs.state_spec])}
+        return LiteRTSpec(endpoints, compare, facts, FROM_FLOAT64_TOLERANCE)
+
+    def compare(self, call: SignatureCaller) -> Iterator[Pair]:
+        readings = pad_left([example["readings"] for example in self.examples])
+        expected = self._compute_expected()
+        yield from self._pair("forecast", call("forecast", readings=readings), expected)
+        state = call("initial_state", batch_size=len(readings))["state"]
+        yield from self._pair("step", _run_in_pieces(call, readings, state), expected)
+        actual = call("encode", texts=self._to_texts(readings))["readings"]
+        yield from _pair_encoded("encode", actual, readings)
+        yield from self._compare_padded(call, expected)
+
+    def _compare_padded(self, call: SignatureCaller, expected: Forecasts) -> Iterator[Pair]:
+        rows = [example["readings"] for example in self.examples]
+        lengths = list(map(len, rows))
+        actual = call("forecast_padded", readings=padding.pad_like_server(rows), lengths=lengths)
+        yield from self._pair("forecast_padded", actual, expected)
+
+        texts = padding.pad_like_server(list(map(self._to_texts, rows)))
+        encoded = call("encode_padded", texts=texts, lengths=lengths)["readings"]
+        for row, values in zip(encoded, rows, strict=True):
+            yield from _pair_encoded("encode_padded", row[: len(values)], values)
+
+        streams = [
+            [{"readings": row[piece]} for piece in make_uneven_chunks(len(row))] for row in rows
+        ]
+        last = [answers[-1] for answers in padding.run_batched_streams(call, streams)]
+        actual = {field: np.concatenate([x[field] for x in last]) for field in Forecasts._fields}
+        yield from self._pair("step_padded", actual, expected)
+
+    def _to_texts(self, readings: np.ndarray) -> np.ndarray:
+        texts, schema = readings.astype(str).astype(object), self.predictor.schema
+        for name, categories in schema.categories.items():
+            column = schema.columns.index(name)
+            names = np.array([*categories, "?".join(categories)], object)  # the last is a new one
+            texts[..., column] = names[np.nan_to_num(readings[..., column]).astype(int)]
+        return np.where(np.isnan(readings), "", texts)
+
+    def select_examples(self, data: Part, count: int) -> list[Example]:
+        """Segments from the ends of the series, each with a reading of every target."""
+        design, histories = self.model.design, data.values_with_history
+        length, per_series = design.history_length + _EXTRA_ROWS, -(-count // len(histories))
+        segments = (
+            values[max(0, stop - length) : stop]
+            for values in histories
+            for stop in range(len(values), 0, -length)[:per_series]
+        )
+        usable = [x for x in segments if np.isfinite(x[:, design.target_indices]).any(axis=0).all()]
+        return [{"readings": values} for values in sample_evenly(usable, count)]
+
+    def make_up_examples(self, folder: RunFolder) -> list[Example]:
+        design, random = self.model.design, np.random.default_rng(0)
+        length = design.history_length + _EXTRA_ROWS
+        readings = design.means + random.normal(0, design.moves, (length, len(design.moves)))
+        for column, count in design.covariates.items():
+            if count:
+                readings[:, column] = random.integers(count, size=length)
+        readings[-5] = np.nan
+        return [{"readings": readings}]
+
+    def _compute_expected(self) -> Forecasts:
+        """The examples' forecasts, computed as a backtest computes them."""
+        graphs, design = self.predictor.graphs, self.model.design
+        readings = pad_left([example["readings"] for example in self.examples])
+        outputs, state = graphs.advance(readings, graphs.initial_state(len(readings)))
+        last = Outputs(*(x[:, :, -1] for x in outputs))
+        forecasts = intervals.forecast(graphs, last, state, design.horizon, design.coverage)
+        return Forecasts(*(x.numpy() for x in forecasts))
+
+    def _pair(self, name: str, actual: dict[str, np.ndarray], expected: Any) -> Iterator[Pair]:
+        design = self.model.design
+        mean, std = (np.take(x, design.target_indices) for x in (design.means, design.deviations))
+        typical = np.where(std > 0, std, np.maximum(1, np.abs(mean)))
+        for field, values in zip(Forecasts._fields, expected, strict=True):
+            unit = np.maximum(typical, np.abs(values - mean))
+            yield Pair(f"{name}'s {field}", actual[field], values, unit)
+
+    def _encode(self, texts: Tensor) -> dict[str, Tensor]:
+        """Cells as readings. A category becomes its index, or -1 if it is new."""
+        schema, columns = self.predictor.schema, []
+        by_column = tf.unstack(tf.strings.strip(texts), axis=2)
+        for name, cells in zip(schema.columns, by_column, strict=True):
+            if name in schema.categories:
+                matches = tf.cast(cells[..., None] == schema.categories[name], tf.float64)
+                values = tf.reduce_sum(tf.cumsum(matches, axis=2, reverse=True), axis=2) - 1
+            else:
+                values = tf.strings.to_number(tf.where(cells == "", "nan", cells), tf.float64)
+            columns.append(tf.where(cells != "", values, np.nan))
+        return {"readings": tf.stack(columns, axis=2)}
+
+
+def _make_step(graphs: Graphs) -> Any:
+    design = graphs.design
+
+    def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
+        rule = "Give one row or more, with NaN for a missing reading and no infinity."
+        readings = with_assertions(
+            readings, rule, tf.shape(readings)[1] > 0, ~tf.math.is_inf(readings)
+        )
+        outputs, state = graphs.read(readings, state)
+        forecasts = intervals.forecast(graphs, outputs, state, design.horizon, design.coverage)
+        known = (tf.where(outputs.seen[:, None] > 0, x, np.nan) for x in forecasts)
+        return dict(zip(Forecasts._fields, known, strict=True)) | {"state": state}
+
+    return step
+
+
+def _pair_encoded(name: str, actual: np.ndarray, readings: np.ndarray) -> Iterator[Pair]:
+    yield Pair(name, actual, readings, np.abs(readings))
+    yield Pair(name, np.isnan(actual), np.isnan(readings))
+
+
+def _run_in_pieces(
+    call: SignatureCaller, readings: np.ndarray, state: Any
+) -> dict[str, np.ndarray]:
+    actual = {"state": state}
+    for piece in make_uneven_chunks(readings.shape[1]):
+        actual = call("step", readings=readings[:, piece], state=actual["state"])
+    return actual

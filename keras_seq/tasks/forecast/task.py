@@ -1,0 +1,76 @@
+"""The `forecast` task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from operator import methodcaller
+from typing import Any
+
+from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.predictions import Predictions, PredictionSource
+from keras_seq.tasks.base.search_space import OneOf, Range
+from keras_seq.tasks.base.task import Baseline, LatencyProbe, Metric, Plan, Setup, Task
+from keras_seq.tasks.forecast.data import SeriesSplits, read_splits
+from keras_seq.tasks.forecast.options import Options
+from keras_seq.tasks.forecast.series import BASELINES
+from keras_seq.tasks.series.options import READING_FLAGS
+
+_TIMED_HISTORY = 256  # rows
+
+
+class Forecast(Task[Options, SeriesSplits]):
+    name = "forecast"
+    options = Options
+    metrics = tuple(map(Metric, ("mse", "mae", "mase", "nrmse", "scaled_mse")))
+    export_formats = ("savedmodel", "litert")
+    data_flag = Flag(
+        str, "DATA", "A table of readings, a .npy file, or a folder with one series a file."
+    )
+    evaluate_flags = (*READING_FLAGS, "last", "stride")
+    predict_flags = (*READING_FLAGS, "horizon", "coverage")
+
+    def read(self, source: Any, options: Options) -> SeriesSplits:
+        return read_splits(source, options)
+
+    def plan(self, data: SeriesSplits, options: Options, setup: Setup) -> Plan:
+        from keras_seq.tasks.forecast.plan import make_plan
+
+        return make_plan(data, options, setup.hardware)
+
+    def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
+        from keras_seq.tasks.forecast.predictor import Forecaster
+
+        return Forecaster(model, options)
+
+    def exporter(self, predictor: Any) -> Any:
+        from keras_seq.tasks.forecast.export import ForecastExporter
+
+        return ForecastExporter(predictor)
+
+    def view(self, predictor: Any) -> Any:
+        from keras_seq.tasks.forecast.view import ForecastView
+
+        return ForecastView(predictor)
+
+    def predictions(self, predictor: Any, source: PredictionSource, **flags: Any) -> Predictions:
+        return predictor.tabulate(source.single(), **flags)
+
+    def metrics_for(self, data: SeriesSplits, options: Options) -> Sequence[Metric]:
+        """Several targets have errors in different units, so `scaled_mse` ranks them."""
+        *unscaled, scaled = self.metrics
+        return [scaled, *unscaled] if len(data.schema.targets) > 1 else unscaled
+
+    def baselines(
+        self, data: SeriesSplits, options: Options, metrics: Mapping[str, float]
+    ) -> dict[str, Baseline]:
+        return {name.replace("_", " "): Baseline.from_metrics(metrics, name) for name in BASELINES}
+
+    def latency_probe(self, data: SeriesSplits) -> LatencyProbe:
+        longest = max(data.series, key=len)
+        history = replace(longest, values=longest.values[-_TIMED_HISTORY:].copy())
+        return LatencyProbe(
+            f"one forecast from a history of {len(history):,} rows",
+            methodcaller("forecast_series", [history]),
+        )
+
+    def search_space(self, source: Any, options: Options) -> Mapping[str, Range]:
+        return {"scaling": OneOf(("local", "global"))}

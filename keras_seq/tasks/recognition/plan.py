@@ -1,0 +1,170 @@
+"""Builds the model, the batches and the evaluator of a recogniser's run."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import ClassVar, Generic
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Nest, Tensor
+from keras_seq.errors import InputError
+from keras_seq.losses.ctc import count_required_frames, ctc_loss
+from keras_seq.tasks.base.model import describe_model, make_bidirectional, make_stack
+from keras_seq.tasks.base.splits import PART_NAMES
+from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.training_options import SAVE_SECONDS
+from keras_seq.tasks.recognition import defaults, language
+from keras_seq.tasks.recognition.batches import AugmentedBatches, Augmenter, RidgeBatches
+from keras_seq.tasks.recognition.data import (
+    RecognitionSplits,
+    Records,
+    get_labels,
+    list_classes,
+    warn_of,
+)
+from keras_seq.tasks.recognition.defaults import OptionsT, Size
+from keras_seq.tasks.recognition.evaluation import RecognitionEvaluator
+from keras_seq.tasks.recognition.model import RecognitionModel
+from keras_seq.tasks.recognition.options import RecognitionOptions
+from keras_seq.tasks.recognition.predictor import Recogniser, warn_of_unknown_labels
+from keras_seq.training.devices import Hardware
+from keras_seq.training.job import Job
+from keras_seq.training.random_state import seed_generators
+from keras_seq.training.ridge import iterate_epoch
+
+_LABEL_SMOOTHING = 0.05  # for symbols
+
+
+class Planner(ABC, Generic[OptionsT]):
+    """Plans one run. `options` gets its defaults as `make_plan` goes."""
+
+    predictor_class: ClassVar[type[Recogniser]]
+    evaluator_class: ClassVar[type[RecognitionEvaluator]]
+
+    def __init__(self, data: RecognitionSplits, options: OptionsT) -> None:
+        self.data = data
+        self.options = defaults.choose_readout(replace(options, mode=data.mode))
+        self.reader = self.predictor_class.reader
+
+    @abstractmethod
+    def make_augmenter(self, records: Records) -> Augmenter: ...
+
+    @abstractmethod
+    def choose_size(self, frame_counts: np.ndarray) -> Size:
+        """`frame_counts` has a count for each training record."""
+
+    @abstractmethod
+    def build_model(self, labels: list[str]) -> RecognitionModel: ...
+
+    def make_plan(self, hardware: Hardware) -> Plan:
+        data, train = self.data, self.data.train
+        augmenter = self.make_augmenter(train)
+        if data.mode == "text":
+            train = _drop_too_short(train, augmenter.frame_counts, self.reader.item)
+            if len(train) < len(data.train):
+                augmenter = self.make_augmenter(train)
+        truths = get_labels(train)
+        labels = list_classes(truths, data.mode)
+        size = self.choose_size(augmenter.frame_counts)
+        options = self.options = defaults.fill_defaults(self.options, size, len(train), hardware)
+        decoder = language.make_decoder(options, labels, truths)
+
+        seed_generators(options.seed)  # again, since a language model has drawn from them
+        model = self.build_model(labels)
+        model.readout.kernel.assign(0.1 * model.readout.kernel)
+        predictor = self.predictor_class(model, options.stored())
+        predictor.transcriber.decoder = decoder
+        for part, records in data.held_out.items():
+            warn_of_unknown_labels(predictor, records, f"The {PART_NAMES[part]} data")
+        job = self._make_job(predictor, augmenter, truths)
+        evaluator = self.evaluator_class(predictor, data, set(truths))
+        if data.val:
+            job = replace(
+                job,
+                validation=lambda _: evaluator.validate(),
+                validation_noise=lambda: evaluator.margin,
+            )
+        notes = self.describe(train, model) + language.describe_words(decoder, truths)
+        return Plan(options, job, evaluator, notes)
+
+    def describe(self, train: Records, model: RecognitionModel) -> list[str]:
+        """Lines about the data and the model. `train` are the records that training can use."""
+        reader, options, sizes = self.reader, self.options, []
+        for part, records in {**self.data.parts, "train": train}.items():
+            people = len(reader.people(records))
+            by = f" by {people:,} {reader.person}s" if people > 1 else ""
+            sizes.append(f"{PART_NAMES[part]} {len(records):,}{by}")
+        dropped = self.data.left_out + len(self.data.train) - len(train)
+        left_out = f"; {dropped:,} left out" if dropped else ""
+        classes = "characters" if model.design.text else "classes"
+        return [
+            f"{reader.item.title()}s: {', '.join(sizes)}{left_out}",
+            f"Mode: {options.mode}, with {len(model.design.labels):,} {classes} and labels such "
+            f"as {train[0].label!r:.60}",
+            describe_model(model, options),
+        ]
+
+    def _make_job(self, predictor: Recogniser, augmenter: Augmenter, truths: list[str]) -> Job:
+        options, model, encode = self.options, predictor.keras_model, predictor.transcriber.encode
+        assert options.batch_size
+        order, unit = (int(options.batch_size), options.seed), f"{self.reader.item}s"
+        if not model.design.ridge:
+            batches = AugmentedBatches(augmenter, encode(truths), options.augment, *order)
+            loss = LOSSES[self.data.mode]
+            return options.job(model, loss, batches, unit=unit, save_seconds=SAVE_SECONDS)
+        classes, validation = len(predictor.labels), None
+        batches = RidgeBatches(classes, augmenter, encode(truths), options.augment, *order)
+        if val := self.data.val:
+            held = RidgeBatches(
+                classes, self.make_augmenter(val), encode(get_labels(val)), 0, *order
+            )
+            validation = partial(iterate_epoch, held)
+        return options.ridge_job(
+            model, model.readout, batches, validation, repeats=not options.augment, unit=unit
+        )
+
+
+def make_recurrent_layers(options: RecognitionOptions) -> list[keras.layers.Layer]:
+    """The options' defaults must be filled in."""
+    forward, backward = options.make_cells(), options.make_cells()  # both draw seeds, used or not
+    if not options.bidirectional:
+        return make_stack(forward, "layer")
+    pairs = enumerate(zip(forward, backward, strict=True), 1)
+    return [make_bidirectional(*cells, name=f"layer_{number}") for number, cells in pairs]
+
+
+def _symbol_loss(classes: Tensor, logits: Tensor) -> Tensor:
+    """A row of class -1 holds only noise, and its target is the uniform distribution."""
+    log_probs, count = tf.nn.log_softmax(logits), logits.shape[1]
+    targets = (1 - _LABEL_SMOOTHING) * tf.one_hot(classes, count) + _LABEL_SMOOTHING / count
+    targets = tf.where(classes[:, None] < 0, 1 / count, targets)
+    return -tf.reduce_sum(targets * log_probs, axis=1)
+
+
+def _text_loss(tokens: Tensor, outputs: Nest) -> Tensor:
+    losses = ctc_loss(tokens, *outputs)
+    return tf.where(tf.math.is_inf(losses), 0.0, losses)  # augmentation made the row too short
+
+
+LOSSES = {"symbol": _symbol_loss, "text": _text_loss}
+
+
+def _drop_too_short(records: Records, frame_counts: np.ndarray, item: str) -> Records:
+    """Keep the records with enough frames for CTC to align their labels."""
+    needed = np.array(list(map(count_required_frames, get_labels(records))))
+    short = [
+        f"{records[x].place}: {records[x].label!r:.60} needs {needed[x]} frames, and its {item} "
+        f"gives {frame_counts[x]}."
+        for x in np.flatnonzero(needed > frame_counts)
+    ]
+    if len(short) > len(records) / 2:
+        raise InputError(
+            f"Most {item}s are too short to spell their labels. {short[0]} If the labels are "
+            f"names, set mode='symbol'. Otherwise give each {item} one line, with its own label."
+        )
+    warn_of(short, f"{item.title()}s left out of training, as too short to spell their labels")
+    return list(compress(records, needed <= frame_counts))

@@ -1,0 +1,1 @@
+"""What `forecast` and `irregular` share. Both read tables of values over time."""

@@ -1,0 +1,101 @@
+"""Reads the pairs of a `translate` run, counts those that cannot be used, and holds some out."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from keras_seq.data.splits import count_overlaps, text_key
+from keras_seq.data.text.pairs import Pair, PairReading, describe_pairs, load_pairs
+from keras_seq.data.text.unicode import to_nfc
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.splits import Splits, fingerprint, split
+from keras_seq.tasks.translate.options import MAX_CHARACTERS, Options
+
+_DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION = 0.05, 1000  # a fraction, and pairs
+_PLACES_SHOWN = 3
+_INVISIBLE = "\ufeff\u200b▁"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairSplits(Splits[list[Pair]]):
+    name: str  # of the data, for messages
+    left_out: Counter[str]  # by cause
+
+
+def read_splits(source: Any, options: Options) -> PairSplits:
+    left_out: Counter[str] = Counter()
+
+    def read(data: Any) -> list[Pair]:
+        pairs, unusable = read_usable_pairs(data, options)
+        left_out.update(unusable)
+        return pairs
+
+    def hold_out(rest: list[Pair], fraction: float) -> tuple[list[Pair], list[Pair]]:
+        key = text_key if options.group_duplicates else str.casefold
+        return _split_by_source(rest, key, round(fraction * len(whole)), options.seed_of_split)
+
+    whole = read(source)
+    default = min(_DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION / len(whole))
+    parts = split(whole, source, options, read=read, hold_out=hold_out, default_validation=default)
+    keys = {name: [text_key(x.source) for x in pairs] for name, pairs in parts.items()}
+    return PairSplits(
+        parts=parts,
+        fingerprints={name: fingerprint([x[:2] for x in pairs]) for name, pairs in parts.items()},
+        overlaps=count_overlaps(keys, "sources"),
+        name=describe_pairs(source),
+        left_out=left_out,
+    )
+
+
+def read_usable_pairs(data: Any, reading: PairReading) -> tuple[list[Pair], Counter[str]]:
+    """The pairs, and how many were empty or too long. Those are named in a warning."""
+    kept: list[Pair] = []
+    empty: list[Pair] = []
+    long: list[Pair] = []
+    for pair in load_pairs(data, reading):
+        if _is_blank(pair.source) or _is_blank(pair.target):
+            empty.append(pair)
+        else:
+            fits = max(len(to_nfc(text)) for text in pair[:2]) <= MAX_CHARACTERS
+            (kept if fits else long).append(pair)
+    if not kept:
+        raise InputError(
+            f"No pair in {describe_pairs(data)} can be used: {len(empty):,} have an empty side, "
+            f"and {len(long):,} one of more than {MAX_CHARACTERS:,} characters. Give one sentence "
+            "and its translation in each line, or check source_column and target_column."
+        )
+    warn_of_left_out(empty, "with an empty side")
+    warn_of_left_out(long, f"with a side of more than {MAX_CHARACTERS:,} characters")
+    return kept, Counter({"empty": len(empty), "too long": len(long)})
+
+
+def warn_of_left_out(pairs: Sequence[Pair], cause: str) -> None:
+    if pairs:
+        places = "; ".join(pair.place for pair in pairs[:_PLACES_SHOWN])
+        if len(pairs) > _PLACES_SHOWN:
+            places += f"; and {len(pairs) - _PLACES_SHOWN:,} more"
+        warnings.warn(f"Pairs left out {cause}: {len(pairs):,} ({places})", stacklevel=2)
+
+
+def _is_blank(text: str) -> bool:
+    return not any(x.isprintable() and not x.isspace() and x not in _INVISIBLE for x in text)
+
+
+def _split_by_source(
+    pairs: list[Pair], key: Callable[[str], Hashable], size: int, seed: int
+) -> tuple[list[Pair], list[Pair]]:
+    """The rest, and about `size` pairs. All the translations of a source stay on one side."""
+    keys = [key(pair.source) for pair in pairs]
+    counts = Counter(keys)
+    sources, held = list(counts), set()
+    for index in np.random.default_rng(seed).permutation(len(sources))[:-1]:
+        if size <= 0:
+            break
+        held.add(sources[index])
+        size -= counts[sources[index]]
+    rest = [pair for pair, source in zip(pairs, keys, strict=True) if source not in held]
+    return rest, [pair for pair, source in zip(pairs, keys, strict=True) if source in held]

@@ -1,0 +1,196 @@
+"""The compiled training and evaluation steps, for any `tf.distribute` strategy."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._tracing import tf_function
+from keras_seq._types import Nest, Tensor
+from keras_seq.cells.dropout import replica_scope
+from keras_seq.layers import engine
+from keras_seq.layers.engine import on_gpu
+from keras_seq.training.batches import Batch, Batches, Loss
+from keras_seq.training.forward_pass import forward, map_tensors, slice_time, weighted_loss
+from keras_seq.training.job import StepResult
+from keras_seq.training.memory import check_fits
+from keras_seq.training.replicas import Replicas
+from keras_seq.training.settings import Settings
+from keras_seq.training.soap import Soap
+from keras_seq.training.workers import Workers
+
+
+def batch_signature(example: Batch, fixed_length: bool) -> Batch:
+    """One signature for all batches. With a trace per shape, results would depend on history."""
+
+    def spec(values: Tensor, has_time_axis: bool) -> tf.TensorSpec:
+        shape = list(values.shape)
+        if has_time_axis and not fixed_length:
+            shape[1] = None
+        return tf.TensorSpec(shape, values.dtype)
+
+    per_timestep = example.weights.ndim == 2
+    has_time_axis = Batch(
+        inputs=True, targets=per_timestep, weights=per_timestep, fresh=False, mask=True
+    )
+    fields = zip(example, has_time_axis, strict=True)
+    return Batch(*(map_tensors(partial(spec, has_time_axis=flag), nest) for nest, flag in fields))
+
+
+class TrainStep:
+    def __init__(self, model: keras.Model, loss: Loss, data: Batches, settings: Settings) -> None:
+        self.model = model
+        self.loss = loss
+        self.steps_per_epoch = data.steps_per_epoch
+        self._data = data
+        self._settings = settings
+        self._overlapping = data.overlapping
+        example = data.batch(0)[0]
+        self._replicas = Replicas(len(example.fresh))
+        specs = [
+            batch_signature(batch, data.fixed_length) for batch in self._replicas.split(example)
+        ]
+        with engine.override_mode(internal=True):  # only the shapes are needed
+            initial_states = tf_function(
+                lambda batch: forward(model, batch, None, training=False)[1]
+            )
+            states = initial_states.get_concrete_function(specs[0]).structured_outputs
+        rows = len(example.fresh)
+        self._zero_states = [np.zeros((rows, x.shape[-1]), x.dtype.as_numpy_dtype) for x in states]
+        length = tf.nest.flatten(example.inputs)[0].shape[1]
+        state_bytes = sum(state.nbytes for state in self._zero_states) * length
+        check_fits(model, state_bytes // self._replicas.count, settings.recompute)
+
+        self.optimizer = Soap(
+            settings.learning_rate,
+            rotate=settings.optimizer == "soap",
+            bfloat16=settings.bfloat16,
+            weight_decay=settings.weight_decay,
+        )
+        self._trainable = model.trainable_variables
+        vectors = [x for x in self._trainable if len(x.shape) < 2 or x.name == "bias"]
+        self.optimizer.exclude_from_weight_decay(var_list=vectors)
+        self.optimizer.build(self._trainable)
+
+        # On a CPU, XLA takes seconds to compile and gains little. It cannot update a strategy's
+        # variables.
+        use_xla = on_gpu() and not tf.distribute.has_strategy()
+        update = self._clip_and_apply
+        self._apply = tf_function(update, jit_compile=True) if use_xla else update
+        self.refresh = tf_function(self.optimizer.refresh)
+        self._evaluate_graph = tf_function(self._evaluate_batch, reduce_retracing=True)
+        self.states = self._zero_states
+        scalars = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.float32)
+        mode = engine.mode.get()._replace(recompute=settings.recompute, bfloat16=settings.bfloat16)
+        self._mode = mode._asdict() | {"internal": True}
+        self.graph = tf_function(self._train).get_concrete_function(
+            specs, map_tensors(tf.TensorSpec.from_tensor, self._states), *scalars
+        )
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        """Every variable that a step uses, including the dropout seeds."""
+        return [*self.model.variables, *self.optimizer.variables]
+
+    @property
+    def states(self) -> list[np.ndarray]:
+        """The whole batch's carried states. Between checkpoints, each replica keeps its own."""
+        return [state.numpy() for state in self._replicas.gather(self._states)]
+
+    @states.setter
+    def states(self, states: list[np.ndarray]) -> None:
+        self._states = self._replicas.split(states)
+
+    def run_step(self, step: int, learning_rate: float, workers: Workers) -> StepResult:
+        batch, advance = self._data.batch(step)
+        loss, norm, norms = self.train(batch, advance, learning_rate)
+        if math.isfinite(float(loss) + float(norm)) and self.optimizer.is_refresh_due(step + 1):
+            self.refresh()
+            workers.broadcast_variables(self.variables)
+        return StepResult(float(loss), float(np.sum(batch.weights)), norms.numpy())
+
+    def sync_model_weights(self) -> None:
+        """Nothing to do: the steps update the model itself."""
+
+    def arguments(self, batch: Batch, advance: int, learning_rate: float) -> Nest:
+        """The arguments of `graph` for one step."""
+        scalars = tf.constant(advance, tf.int32), tf.constant(learning_rate, tf.float32)
+        return self._replicas.split(batch), self._states, *scalars
+
+    def train(self, batch: Batch, advance: int, learning_rate: float) -> Nest:
+        """Take a step. Returns the loss, the global gradient norm and each weight's."""
+        self._states, *results = self.graph(*self.arguments(batch, advance, learning_rate))
+        return results
+
+    def evaluate(self, batches: Iterable[Batch]) -> float | None:
+        """The mean loss, with the state carried from each batch to the next."""
+        total = weight = 0.0
+        states = None
+        for batch in batches:
+            if states is None or batch.fresh.all():  # the batch size may have changed
+                states = [
+                    tf.zeros((len(batch.fresh), x.shape[1]), x.dtype) for x in self._zero_states
+                ]
+            losses, weights, states = self._evaluate_graph(map_tensors(tf.constant, batch), states)
+            total, weight = total + float(losses), weight + float(weights)
+        return total / weight if weight else None
+
+    def _evaluate_batch(self, batch: Batch, states: list[Tensor] | None) -> Nest:
+        with engine.override_mode(internal=True):
+            outputs, _, after = forward(self.model, batch, states, training=False)
+        return *weighted_loss(self.loss, batch, outputs), after
+
+    def _train(
+        self, batches: list[Batch], states: Nest, advance: Tensor, learning_rate: Tensor
+    ) -> Nest:
+        self.optimizer.learning_rate.assign(learning_rate)
+        local = list(zip(batches, states, strict=True))
+        results = self._replicas.run(self._replica_step, local, advance)
+        return [after for after, *_ in results], *results[0][1:]
+
+    def _replica_step(self, local: tuple[Batch, list[Tensor]], advance: Tensor) -> Nest:
+        # Set the mode here, because a strategy traces each replica in its own thread.
+        replica_id = tf.distribute.get_replica_context().replica_id_in_sync_group
+        with engine.override_mode(**self._mode), replica_scope(replica_id, self._replicas.count):
+            return self._compute_and_apply_gradients(*local, advance)
+
+    def _compute_and_apply_gradients(
+        self, batch: Batch, states: list[Tensor], advance: Tensor
+    ) -> Nest:
+        context = tf.distribute.get_replica_context()
+        with tf.GradientTape() as tape:
+            outputs, before, after = forward(self.model, batch, states, training=True)
+            total, weight = weighted_loss(self.loss, batch, outputs)
+            penalty = sum(tf.cast(term, "float32") for term in self.model.losses)
+            with tape.stop_recording():
+                weight = context.all_reduce("SUM", weight)
+            loss = tf.math.divide_no_nan(total, weight)
+            objective = loss + penalty / context.num_replicas_in_sync
+        sources = [variable.value for variable in self._trainable]
+        gradients = tape.gradient(objective, sources, unconnected_gradients="zero")
+        # Make them dense, and restore the static shape that an unknown length loses.
+        gradients = [tf.ensure_shape(x, y.shape) for x, y in zip(gradients, sources, strict=True)]
+        loss, *gradients = context.all_reduce("SUM", [loss, *gradients])
+        if self._overlapping:
+            with tf.control_dependencies(gradients):
+                after = self._advance_states(batch, before, advance)
+        # The update must not change a weight before the passes above have read it.
+        with tf.control_dependencies(after):
+            norms = self._apply(gradients)
+        return after, loss, tf.norm(norms), norms
+
+    def _advance_states(self, batch: Batch, states: list[Tensor], advance: Tensor) -> list[Tensor]:
+        """The states where the next window starts, which lies inside this one."""
+        inputs, mask = slice_time((batch.inputs, batch.mask), 0, tf.maximum(advance, 1))
+        after = forward(self.model, batch._replace(inputs=inputs, mask=mask), states, True)[2]
+        return [tf.where(advance > 0, new, old) for new, old in zip(after, states, strict=True)]
+
+    def _clip_and_apply(self, gradients: list[Tensor]) -> Tensor:
+        norms = tf.stack([tf.cast(tf.nn.l2_loss(x), "float32") for x in gradients])
+        norms = tf.sqrt(2 * norms)
+        scale = tf.minimum(1.0, self._settings.clip_norm / tf.norm(norms))
+        self.optimizer.apply([x * tf.cast(scale, x.dtype) for x in gradients], self._trainable)
+        return norms
