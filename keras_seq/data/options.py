@@ -1,13 +1,23 @@
 """Builds and checks the dataclasses that hold each reader's options."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from keras_seq.data.io.lines import check_encoding
 from keras_seq.errors import InputError, check_choice
 
 Options = TypeVar("Options")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableReading:
+    header: bool | None = None
+    """Whether a row of a table holds the column names. Inferred by default."""
+    sheet: str | int | None = None
+    """The sheet of a workbook: a name, or a number from 0. By default the first that has cells."""
+    encoding: str = "utf-8"
+    """The text encoding of the files."""
 
 
 def make_options(kind: type[Options], values: dict[str, Any]) -> Options:
@@ -25,12 +35,10 @@ def check_options(
     check_encoding(options.encoding)
     for name in flags:
         check_choice(name, getattr(options, name), (True, False, None))
-    for name in columns:
+    for name in (*columns, "sheet"):
         value = getattr(options, name)
         if not isinstance(value, str | int | None) or isinstance(value, bool) or value == "":
-            raise InputError(
-                f"{name}={value!r} cannot be used. Give a column's name, or its number from 0."
-            )
+            raise InputError(f"{name}={value!r} cannot be used. Give a name, or a number from 0.")
     for name in strings:
         if not isinstance(value := getattr(options, name), str | None) or value == "":
             raise InputError(f"{name}={value!r} cannot be used. Give a string, or leave it out.")

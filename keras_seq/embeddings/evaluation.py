@@ -9,16 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
+from keras_seq.data.checks import mostly
 from keras_seq.data.io.lines import collect_lines, file_lines
-from keras_seq.data.tables import delimited
-from keras_seq.data.tables.table import Table, read_delimited
+from keras_seq.data.tables.delimited import read_delimited
+from keras_seq.data.tables.numbers import is_number, parse_number
+from keras_seq.data.tables.table import Table, TableKind, join_chunks
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError
 
 QuestionFiles: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_RATING = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d\d?)?")
-_HAS_RATING = re.compile(rf'(^|[\t;|," ]){_RATING.pattern}($|[\t;|," ])')
 _SCORES_AT_ONCE = 1 << 24
 
 
@@ -39,22 +39,26 @@ class Questions:
         return questions
 
     def _add_file(self, path: str | os.PathLike[str], encoding: str) -> None:
-        _, body = delimited.pop_declared_separator(file_lines(path, encoding))
-        held = collect_lines(str(path), body)
-        lines = [(number, to_nfc(line.strip(" ")).lower()) for number, line in held]
-        lines = [(number, line) for number, line in lines if line and line[0] not in "#:"]
-        if not lines:
+        held = collect_lines(str(path), file_lines(path, encoding))
+        lines = [to_nfc(line.strip(" ")).lower() for _, line in held]
+        lines = ["" if line[:1] in "#:" else line for line in lines]
+        if not (filled := [line for line in lines if line.strip('\t,;|" ')]):
             raise _format_error(f"{path}, line 1")
-        if 2 * sum(bool(re.search(r"[\t;|]|,.*,", line)) for _, line in lines) < len(lines):
-            lines = [(number, re.sub(" +", "\t", line)) for number, line in lines]
-        if 2 * sum(bool(_HAS_RATING.search(line)) for _, line in lines) >= len(lines):
-            self.ratings.append(_read_ratings(read_delimited(str(path), lines, "\t", None, ())))
+        if not mostly(re.compile(r"[\t;|]|,.*,").search, filled):
+            lines = [re.sub(" +", "\t", line) for line in lines]
+        is_rated = mostly(lambda x: any(map(is_number, re.split('[\t;|," ]', x))), filled[-100:])
+        blocks = [(1, "".join(f"{line}\n" for line in lines))]
+        table = join_chunks(
+            read_delimited(
+                str(path), blocks, None if is_rated else False, TableKind(ragged=not is_rated)
+            )
+        )
+        if is_rated:
+            self.ratings.append(_read_ratings(table))
             return
-        for number, cells in delimited.split_records(
-            str(path), lines, delimited.detect_separator(lines, "\t")[0]
-        ):
-            if len(words := list(filter(None, map(str.strip, cells)))) not in (0, 4):
-                raise _format_error(f"{path}, line {number}")
+        for number, cells in table.rows():
+            if len(words := list(filter(None, map(str.strip, cells.values())))) not in (0, 4):
+                raise _format_error(table.place_of_line(number))
             if words:
                 self.analogies.append(words)
 
@@ -75,25 +79,20 @@ class Questions:
 
 def _read_ratings(table: Table) -> list[tuple[str, str, float]]:
     """The first two columns of words, and the column of numbers that follows them most closely."""
-    columns = list(zip(*table.sample, strict=True))
-    numeric = [
-        2 * sum(_parse_number(x) is not None for x in column) > len(column) for column in columns
-    ]
-    words = [index for index, column in enumerate(columns) if any(column) and not numeric[index]]
-    if len(words) < 2 or not any(numeric):
-        raise _format_error(f"{table.name}, line {next(table.rows, [1])[0]}")
-    rating = min(np.flatnonzero(numeric), key=lambda index: (index - words[1]) % len(columns))
+    columns = [x for x in table.columns if table.head(x)]
+    numeric = [x for x in columns if table.is_numeric(x)]
+    words = [x for x in columns if x not in numeric]
+    if len(words) < 2 or not numeric:
+        raise _format_error(table.place(0) if len(table) else table.name)
+    rating = min(numeric, key=lambda x: (columns.index(x) - columns.index(words[1])) % len(columns))
     pairs = []
-    for number, cells in table.rows:
-        a, b, value = cells[words[0]].strip(), cells[words[1]].strip(), _parse_number(cells[rating])
-        if not a or not b or value is None:
-            raise InputError(f"{table.name}, line {number}: give two words and a rating.")
+    for number, cells in table.rows():
+        a, b, text = (cells[x].strip() for x in (*words[:2], rating))
+        value = parse_number(text, "," if "," in text else ".")
+        if not a or not b or value is None or not math.isfinite(value):
+            raise InputError(f"{table.place_of_line(number)}: give two words and a rating.")
         pairs.append((a, b, value))
     return pairs
-
-
-def _parse_number(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if _RATING.fullmatch(cell.strip()) else None
 
 
 def _format_error(place: str) -> InputError:

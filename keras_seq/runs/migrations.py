@@ -33,6 +33,8 @@ def _migrate_to_3(options: dict[str, Any], task: str, fingerprints: dict[str, st
     for name, tasks in _REMOVED_IN_3.items():
         if task in tasks:
             options.pop(name, None)
+    if task in ("forecast", "irregular"):
+        options["wide"] = False  # columns such as Q1 to Q4 were separate variables
     if task == "forecast" and options.get("readout") == "ridge":
         # It stored the defaults of gradient descent, which a ridge readout refuses.
         options |= {name: None for name in ("learning_rate", "weight_decay") if name in options}

@@ -230,7 +230,7 @@ def test_tables_of_points(tmp_path, text):
         ("1,2|3,4", "no columns x and y"),
         ("stroke,x,y|0,1,2|0,nan,4", "line 3: x is 'nan'"),
         ("stroke;x;y|0;1,234;2", "line 2: x is '1,234'"),
-        ("stroke;x;y|0;998,5;2|0;1.002;2", "line 3: '1.002' has a point"),
+        ("stroke;x;y|0;998,5;2,5|0;1.02;2", "line 3: x is '1.02'.*decimal mark"),
         ("id,label,stroke,x,y", "no rows of points"),
         ('id,label,stroke,x,y|1,",0,0,0|1,",0,1,1', "line 2: .*quotation mark"),
         ("trial,stroke,x,y|1,0,1,2|1,1,3,4|2,0,5,6", "line 4: .*comes again.*id_column"),

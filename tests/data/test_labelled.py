@@ -179,7 +179,7 @@ def test_rows_without_a_text_or_a_label_are_counted():
         ("a.json", '{"text": {"0": "a"}, "label": {"0": 1}}', {}, "orient='records'"),
         ("a.txt", "x café\n", {"encoding": "ascii"}, "line 1: .* encoding"),
         ("a.csv", "text,label\n", {}, "no labelled texts"),
-        ("a.xlsx", "PK", {}, "Save it as CSV"),
+        ("a.xlsx", "PK", {}, "cannot be read as a workbook"),
     ],
 )
 def test_a_bad_file_is_named(name, content, options, message):

@@ -1,8 +1,6 @@
 import gzip
 import io
 import json
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -163,9 +161,6 @@ def test_a_decimal_mark_comes_from_the_option_then_the_file_then_the_hint():
         (TABLE + "2020-01-14,7\n", "line 5: the time 2020-01-14 is also that of line 3"),
         ("day,shop,y\n1,a,1\n1,b,2\n2,a,3\n2,b,4\n", "id_column to 'shop'"),
         ("id,y\na,1\na,2\n,3\n", "line 4: the id"),
-        ("land,2018,2019,2020\nA,1,2,5\nB,4,3,1\n", "a column for each time"),
-        ("shop,2020-01,2020-02,2020-03\nA,1,2,5\n", "a column for each time"),
-        ("date,y,y\n2020-01-01,1,2\n", "two columns named 'y'"),
         ("date\n2020-01-01\n", "no values"),
         ("date,y\n", "no rows"),
         (" \n", "is empty"),
@@ -255,12 +250,6 @@ def test_many_series_from_arrays_and_files(tmp_path):
 def test_options_are_checked(option):
     with pytest.raises(InputError, match=next(iter(option))):
         SeriesReading(**option)
-
-
-@pytest.mark.slow
-def test_importing_the_reader_leaves_pandas_alone():
-    code = "import sys, keras_seq.data.series; sys.exit('pandas' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(

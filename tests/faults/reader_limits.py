@@ -326,8 +326,8 @@ CASES |= {
     "a file of pairs": _lowered("pairs, aligned", "data.io.lines.MAX_HELD", 200),
     "a file of questions": _lowered("rated pairs", "data.io.lines.MAX_HELD", 200),
     "an array of JSON": _lowered("labelled, JSON", "data.io.lines.MAX_HELD", 200),
-    "cells": _lowered("series, days", "data.series.sheet.MAX_CELLS", 20),
-    "cells of JSON": _lowered("series, JSON lines", "data.series.sheet.MAX_CELLS", 20),
+    "cells": _lowered("series, days", "data.tables.table.MAX_CELLS", 20),
+    "cells of JSON": _lowered("series, JSON lines", "data.tables.table.MAX_CELLS", 20),
     "points of a set": _lowered(
         "ink, points", "data.ink.loading.MAX_SET_POINTS", 5, lambda x: load_inks(x, InkReading())
     ),

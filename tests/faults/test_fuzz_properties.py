@@ -8,15 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from keras_seq.data.ink import InkReading, load_inks
 from keras_seq.data.series import SeriesReading, format_times, parse_times
-from keras_seq.data.series.cells import parse_number
-from keras_seq.data.tables import delimited
+from keras_seq.data.tables.delimited import read_delimited
+from keras_seq.data.tables.numbers import parse_number
 from keras_seq.data.tables.spreadsheet import write_rows
+from keras_seq.data.tables.table import TableKind, join_chunks
 from keras_seq.embeddings import WordVectors
 from keras_seq.embeddings.count_files import read_counts
 from keras_seq.embeddings.vector_files import FORMATS
@@ -116,11 +117,21 @@ def test_any_grid_of_cells(header, rows, data):
 
 
 @seeded
-@given(st.lists(st.lists(TEXTS, min_size=2, max_size=4), max_size=5), st.sampled_from(",;|"))
-def test_cells_are_those_that_the_csv_module_wrote(rows, separator):
-    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
-    lines = enumerate(text.getvalue().split("\n")[:-1], 1)
-    assert [cells for _, cells in delimited.split_records("a", lines, separator)] == rows
+@given(st.lists(st.tuples(TEXTS, TEXTS, TEXTS), max_size=5), st.sampled_from(",;|\t"), st.data())
+def test_cells_and_lines_are_those_that_the_csv_module_wrote(rows, separator, data):
+    text, starts = io.StringIO(), []
+    for row in ("a", "b", "c"), *rows:
+        starts.append(text.getvalue().count("\n") + 2)
+        csv.writer(text, delimiter=separator, lineterminator="\n").writerow(row)
+    lines = [f"{x}\n" for x in f"sep={separator}\n{text.getvalue()}".split("\n")[:-1]]
+    # Where every line is also a whole row, tabs and bars take the quotes for text.
+    assume(separator in ",;" or not rows or {x.count(separator) for x in lines[1:]} != {2})
+    by_line = separator in ",;" and data.draw(st.booleans())  # a block may end inside a cell
+    blocks = enumerate(lines, 1) if by_line else [(1, "".join(lines))]
+    table = join_chunks(read_delimited("a", blocks, True, TableKind()))
+    assert list(table.frame.itertuples(name=None)) == [
+        (line, *row) for line, row in zip(starts[1:], rows, strict=True)
+    ]
 
 
 @seeded

@@ -12,7 +12,6 @@ TOLD = [
     ("InkML", "UTF-16|cp1252|first line|title", "the XML is broken"),
     ("IAM-OnDB$", "title", "line 1: the XML is broken"),
     ("", "UTF-16|cp1252", "[sS]et encoding"),
-    ("series, JSON", "title", "line 2: this row has"),
     ("JSON|Quick Draw", "title", "line 1: this is not JSON"),
     ("label first", "title", "line 1: 'Exported' is read as a label"),
     ("pairs, aligned", "title|first line|double", "Aligned files need the same number"),

@@ -12,7 +12,8 @@ import pytest
 from keras_seq.data import read_clips
 from keras_seq.data.ink import InkReading, load_inks
 from keras_seq.data.series import SeriesReading, read_records
-from keras_seq.data.tables import delimited
+from keras_seq.data.tables.delimited import read_delimited
+from keras_seq.data.tables.table import TableKind, join_chunks
 from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings import WordVectors
 from keras_seq.errors import InputError
@@ -53,8 +54,9 @@ def test_a_bad_line_in_an_array_of_json_has_its_own_number():
 def test_stray_quotes_on_every_line_of_a_tsv_are_text():
     lines = [(1, '"a\tb'), *((n, f'{n}"\t"b') for n in range(2, 30_000))]
     with guard():
-        found = list(delimited.split_records("a", lines, "\t"))
-    assert found == [(number, line.split("\t")) for number, line in lines]
+        blocks = [(1, "".join(f"{line}\n" for _, line in lines))]
+        table = join_chunks(read_delimited("a.tsv", blocks, False, TableKind()))
+    assert list(table.frame.itertuples(name=None)) == [(x, *y.split("\t")) for x, y in lines]
 
 
 def test_a_repeated_header_may_have_blanks():

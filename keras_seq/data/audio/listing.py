@@ -3,30 +3,39 @@
 import os
 import re
 from collections.abc import Container, Iterator
-from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data.audio.clip import is_audio
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.checks import mostly
-from keras_seq.data.io.lines import read_lines
-from keras_seq.data.tables.headers import MAX_TITLE_ROWS, normalize_name
-from keras_seq.data.tables.sentences import read_sentence_table
-from keras_seq.data.tables.table import Table
+from keras_seq.data.tables.reading import read_chunks
+from keras_seq.data.tables.roles import Role, name_counter
+from keras_seq.data.tables.table import Table, TableKind, join_chunks, normalize_name
 from keras_seq.errors import InputError
 
-# Best first.
-PATH = (
-    *("path", "audio_filepath", "audio_path", "file_name", "filename", "file_path", "filepath"),
-    *("wav_filename", "wav_path", "file", "audio", "wav", "clip", "recording"),
+PATH = Role(
+    "audio files",
+    "path_column",
+    (
+        *("path", "audio_filepath", "audio_path", "file_name", "filename", "file_path", "filepath"),
+        *("wav_filename", "wav_path", "file", "audio", "wav", "clip", "recording"),
+    ),
 )
-LABEL = (
-    *("text", "transcript", "transcription", "sentence", "label", "word", "command", "class"),
-    *("category", "words"),
+LABEL = Role(
+    "labels or transcripts",
+    "label_column",
+    (
+        *("text", "transcript", "transcription", "sentence", "label", "word", "command", "class"),
+        *("category", "words"),
+    ),
 )
-SPEAKER = (
-    *("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name"),
-    *("talker", "talker_id", "person", "person_id", "voice", "voice_id"),
+SPEAKER = Role(
+    "speakers",
+    "speaker_column",
+    (
+        *("speaker", "speaker_id", "speakerid", "client_id", "spk_id", "spk", "speaker_name"),
+        *("talker", "talker_id", "person", "person_id", "voice", "voice_id"),
+    ),
 )
 _ENOUGH_ROWS = 10  # to show whether a column's values come again
 
@@ -39,66 +48,45 @@ class Entry(NamedTuple):
 
 
 def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
-    wanted = reading.path_column, reading.label_column, reading.speaker_column
-    names = {"id", *PATH, *LABEL, *SPEAKER}
-    names |= {normalize_name(x) for x in wanted if isinstance(x, str)}
-
-    def is_header(cells: list[str]) -> bool:
-        return not any(map(is_audio, cells)) and not names.isdisjoint(map(normalize_name, cells))
-
-    lines = read_lines(name, stream, reading.encoding)
-    table = read_sentence_table(name, lines, reading.header, is_header)
-    if reading.header is None and table.columns[:1] == ["0"]:
-        tops = table.sample[:MAX_TITLE_ROWS]
-        start = next((x for x, row in enumerate(tops) if any(map(_is_audio_path, row))), 0)
-        titles = [x for x in tops[:start] if sum(bool(str(y).strip()) for y in x) < min(2, len(x))]
-        if start - len(titles) < 2:  # one more row is a header of unknown names
-            for _, cells in islice(table.rows, start):
-                if cells not in titles:
-                    table.columns = [str(x).strip() for x in cells]
-            table.sample = table.sample[start:]
-    return table
+    wanted = "id", reading.path_column, reading.label_column, reading.speaker_column
+    count_names = name_counter([PATH, LABEL, SPEAKER], wanted)
+    kind = TableKind(count_names=count_names, is_value=_is_audio_path, sentences=True)
+    return join_chunks(read_chunks(name, stream, reading, kind))
 
 
 def lists_audio(table: Table, stems: Container[str]) -> bool:
     """Whether the table lists clips. `stems` are the audio files' names without endings."""
-    by_id = mostly(lambda row: row and str(row[0]) in stems, table.sample)
-    return by_id or bool(_audio_columns(table)) or find_named(table.columns, PATH) is not None
+    by_id = any(mostly(lambda x: str(x) in stems, table.head(y)) for y in table.columns[:1])
+    return by_id or bool(_audio_columns(table) or PATH.find_named(table.columns))
 
 
 def read_entries(table: Table, reading: AudioReading, labelled: bool) -> Iterator[Entry]:
-    if not table.sample:
+    if not len(table):
         return
-    path = _choose_column(table, reading, "path_column")
-    if path is None:
-        candidates = _audio_columns(table)
-        path = candidates[0] if len(candidates) == 1 else find_named(table.columns, PATH)
-    if path is None and len(table.columns) > 1 and normalize_name(table.columns[0]) in ("0", "id"):
-        path = 0  # the files' names without their endings
-    if path is None:
-        raise table.ambiguity_error("audio files", "path_column")
-    label = speaker = None
-    if labelled:
-        label, speaker = _find_label_and_speaker(table, reading, path)
-    for number, cells in table.rows:
-        values = (None if index is None else cells[index] for index in (path, label, speaker))
-        yield Entry(table.place(number), *values)
+
+    def guess_stems(free: list[str]) -> list[str]:
+        """The files' names without their endings."""
+        return free[:1] if len(free) > 1 and normalize_name(free[0]) in ("0", "id") else []
+
+    evident = x[0] if len(x := _audio_columns(table)) == 1 else None
+    wanted = evident if reading.path_column is None else reading.path_column
+    path = PATH.require(table, wanted, guess=guess_stems)
+    columns = path, *(_find_label_and_speaker(table, reading, path) if labelled else ())
+    for number, cells in table.rows():
+        yield Entry(
+            table.place_of_line(number), *(None if x is None else cells[x] for x in columns)
+        )
 
 
-def find_named(columns: list[str], names: tuple[str, ...]) -> int | None:
-    present = list(map(normalize_name, columns))
-    return next((present.index(name) for name in names if name in present), None)
-
-
-def _find_label_and_speaker(table: Table, reading: AudioReading, path: int) -> list[int | None]:
-    label = _choose_column(table, reading, "label_column", LABEL)
-    speaker = _choose_column(table, reading, "speaker_column", SPEAKER)
-    if speaker == path:  # the files, under a name such as voice
-        speaker = None
-    free = [index for index in range(len(table.columns)) if index not in (path, label, speaker)]
+def _find_label_and_speaker(table: Table, reading: AudioReading, path: str) -> list[str | None]:
+    label = LABEL.find(table, reading.label_column)
+    speaker = SPEAKER.find(table, reading.speaker_column, [path])
+    free = [x for x in table.columns if x not in (path, label, speaker) and table.head(x)]
     if label is None and len(free) == 1:
         label = free[0]
-    elif label is None and speaker is None and table.columns == ["0", "1", "2"]:
+    elif (
+        label is None and speaker is None and not table.named and len(free) == 2 and path < free[0]
+    ):
         label, speaker = _guess_by_order(table, *free)
     if label is None and "{label}" not in (reading.name_pattern or ""):
         if not free:
@@ -106,36 +94,28 @@ def _find_label_and_speaker(table: Table, reading: AudioReading, path: int) -> l
                 f"{table.name} has no column of labels or transcripts. Add one, or set "
                 "name_pattern if the files' names have them, as in '{label}_*'."
             )
-        raise table.ambiguity_error("labels or transcripts", "label_column")
+        raise LABEL.ambiguity_error(table)
     return [label, speaker]
 
 
-def _guess_by_order(table: Table, text: int, third: int) -> tuple[int | None, int | None]:
+def _guess_by_order(table: Table, text: str, third: str) -> tuple[str | None, str | None]:
     """The label and speaker columns of a table of three columns that has no header."""
     texts, others = (
-        [re.findall(r"\w+", str(row[column]).casefold()) for row in table.sample]
+        [re.findall(r"\w+", str(x).casefold()) for x in table[column].iloc[:1000]]
         for column in (text, third)
     )
     alike = sum(2 * len(set(x) & set(y)) > len(set(y)) for x, y in zip(texts, others, strict=True))
     if 2 * alike > len(others):  # as in LJSpeech: id, text, normalised text
         return text, None
-    values = [str(row[third]) for row in table.sample]
+    values = list(map(str, table[third].iloc[:1000]))
     unique = len(values) >= _ENOUGH_ROWS and len(set(values)) > 0.8 * len(values)
     if any(len(value.split()) > (1 if unique else 3) for value in values):  # it may be the text
         return None, None
     return text, None if unique else third
 
 
-def _choose_column(
-    table: Table, reading: AudioReading, option: str, names: tuple[str, ...] = ()
-) -> int | None:
-    wanted = getattr(reading, option)
-    return find_named(table.columns, names) if wanted is None else table.column(wanted, option)
-
-
-def _audio_columns(table: Table) -> list[int]:
-    columns = zip(*table.sample, strict=True)
-    return [index for index, cells in enumerate(columns) if mostly(_is_audio_path, cells)]
+def _audio_columns(table: Table) -> list[str]:
+    return [x for x in table.columns if mostly(_is_audio_path, table.head(x))]
 
 
 def _is_audio_path(cell: Any) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from keras_seq.data.audio.clip import DEFAULT_RATE, Clip, as_clip, is_one_clip, lacks_rate
-from keras_seq.data.audio.listing import LABEL, SPEAKER, Entry, find_named, read_entries
+from keras_seq.data.audio.listing import LABEL, PATH, SPEAKER, Entry, read_entries
 from keras_seq.data.audio.on_disk import ClipOrError, PathReader, read_entry
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.checks import check_limit, warn
@@ -20,7 +20,9 @@ from keras_seq.data.records import (
     warn_of_bad_records,
     warn_of_lookalikes,
 )
-from keras_seq.data.tables.table import Table, describe_data, read_in_memory
+from keras_seq.data.tables.memory import describe_data, read_in_memory
+from keras_seq.data.tables.roles import Role
+from keras_seq.data.tables.table import Table
 from keras_seq.errors import InputError
 
 MAX_SET_SAMPLES = 4_000_000_000  # 16 GB, or 69 hours at 16 kHz
@@ -112,26 +114,23 @@ def _tfds_entries(data: str, reading: AudioReading) -> Iterator[Entry]:
     keys = list(features)
     kinds = {key: type(feature).__name__ for key, feature in features.items()}
 
-    def choose_feature(option: str, names: tuple[str, ...], kind: str) -> str | None:
-        if (wanted := getattr(reading, option)) is None:
+    def choose_feature(role: Role, kind: str) -> str | None:
+        if (wanted := getattr(reading, role.option)) is None:
             alike = [key for key in keys if kinds[key] == kind]
-            index = find_named(keys, names)
-            wanted = alike[0] if len(alike) == 1 else None if index is None else keys[index]
-            if wanted is None and option == "speaker_column":
+            wanted = next(iter(alike if len(alike) == 1 else role.find_named(keys)), None)
+            if wanted is None and role is SPEAKER:
                 return None
         if wanted not in keys:
-            raise InputError(f"Set {option} to one of the features of {data}: {keys}.")
+            raise InputError(f"Set {role.option} to one of the features of {data}: {keys}.")
         return str(wanted)
 
     def value(record: dict[str, Any], key: str | None) -> Any:
         return None if key is None else tfds.decode_feature(record[key], features[key])
 
-    sound = str(choose_feature("path_column", (), "Audio"))
-    speaker = choose_feature("speaker_column", SPEAKER, "")
+    sound = str(choose_feature(PATH, "Audio"))
+    speaker = choose_feature(SPEAKER, "")
     speaker = None if speaker == sound else speaker
-    label = choose_feature(
-        "label_column", LABEL, "ClassLabel" if find_named(keys, LABEL) is None else ""
-    )
+    label = choose_feature(LABEL, "" if LABEL.find_named(keys) else "ClassLabel")
     rate = getattr(features[sound], "sample_rate", None)
     for index, record in enumerate(records):
         samples = (record[sound], rate) if rate else record[sound]

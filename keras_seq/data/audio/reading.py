@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from keras_seq.data.audio.clip import check_rate
 from keras_seq.data.audio.labels import compile_pattern
-from keras_seq.data.options import check_options
+from keras_seq.data.options import TableReading, check_options
 
 
 @dataclass(frozen=True, kw_only=True)
-class AudioReading:
+class AudioReading(TableReading):
     name_pattern: str | None = None
     """Where file names hold the label and speaker: {label}_{speaker}_* matches 7_anna_0.wav."""
     files: str | None = None
@@ -21,10 +21,6 @@ class AudioReading:
     """A table's column of speakers. Inferred from common names."""
     sample_rate: int | None = None
     """The sample rate of arrays that are given without one. By default 16,000."""
-    header: bool | None = None
-    """Whether a table's first row holds the column names. Inferred from names such as path."""
-    encoding: str = "utf-8"
-    """The text encoding of tables and transcripts."""
 
     def __post_init__(self) -> None:
         columns = "path_column", "label_column", "speaker_column"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from keras_seq.data.tables.numbers import parse_number
 from keras_seq.errors import InputError
 
 FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -20,7 +21,7 @@ def as_number(value: Any, words: Mapping[str, float] = FLAGS) -> float:
     """NaN for a missing value or text that is not a number."""
     if isinstance(value, str):
         text = value.strip().lower()
-        value = words.get(text, text.replace(",", "."))
+        value = words[text] if text in words else parse_number(text, "," if "," in text else ".")
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):

@@ -15,8 +15,8 @@ from keras_seq.data.ink.record import Ink, InkOrError, make_ink
 from keras_seq.data.io.lines import Lines, peek
 from keras_seq.data.io.source import MAX_FILE
 from keras_seq.data.records import try_read
-from keras_seq.data.tables.headers import normalize_name
 from keras_seq.data.tables.json_tables import parse_json
+from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
 
 _OPENS_DOCUMENT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # an array of objects, or indented JSON
@@ -53,8 +53,8 @@ def ink_from_record(record: Any, place: str, reading: InkReading) -> Ink:
     values = {normalize_name(key): value for key, value in items}
     if key := fields.find_name(fields.STROKES, values):
         strokes = _drop_hovering(_flatten_points(values[key]))
-    elif fields.DRAWING in values:
-        strokes = _transpose_drawing(values[fields.DRAWING], place)
+    elif key := fields.find_name(fields.DRAWING, values):
+        strokes = _transpose_drawing(values[key], place)
     else:
         raise InputError(
             f"{place}: this record has no strokes. Write it as "

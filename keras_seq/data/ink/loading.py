@@ -18,7 +18,13 @@ from keras_seq.data.ink.table_ink import read_table_inks
 from keras_seq.data.ink.unipen import read_unipen
 from keras_seq.data.ink.unipen_syntax import Includes
 from keras_seq.data.ink.xml_tree import parse_xml
-from keras_seq.data.io.files import file_ending, is_container, require_path, uncompressed_name
+from keras_seq.data.io.files import (
+    TABLE_ENDINGS,
+    file_ending,
+    is_container,
+    require_path,
+    uncompressed_name,
+)
 from keras_seq.data.io.lines import read_lines
 from keras_seq.data.io.source import CHOOSE_FILES, open_source
 from keras_seq.data.options import make_options
@@ -36,13 +42,13 @@ MAX_SET_POINTS = 500_000_000  # 8 GB
 
 _HEAD = 8192  # bytes
 _BY_ENDING = {".inkml": "xml", ".xml": "xml", ".npy": "array", ".npz": "array"}
-_BY_ENDING |= {".csv": "csv", ".tsv": "tsv"} | dict.fromkeys(JSON_ENDINGS, "json")
+_BY_ENDING |= dict.fromkeys(TABLE_ENDINGS, "table") | dict.fromkeys(JSON_ENDINGS, "json")
 _BY_CONTENT = {
     "unipen": r"(^|[\r\n])\.((?i:segment|pen_down)"
     r"|VERSION|INCLUDE|COORD|COMMENT|LEXICON|WRITER_ID)\s",
     "xml": r"<(\w+:)?(ink|WhiteboardCaptureSession)[\s>]",
     "json": r'^\s*\[?\s*\{\s*"',
-    "tsv": r'(?im)(^|[\t,;|]) *"?x"? *[\t,;|] *"?y"? *([\t,;|\r]|$)',
+    "table": r'(?im)(^|[\t,;|]) *"?x"? *[\t,;|] *"?y"? *([\t,;|\r]|$)',
 }
 _README = re.compile(r"readme|licen[cs]e|desktop\.ini|thumbs\.db", re.IGNORECASE)
 _KNOWN_FORMATS = (
@@ -170,12 +176,12 @@ class _Reader:
             yield from self._read_xml(name)
         else:
             with source.open(name) as stream:
-                lines = read_lines(place, stream, reading.encoding)
                 if kind == "json":
-                    yield from read_json_inks(place, lines, reading)
+                    yield from read_json_inks(
+                        place, read_lines(place, stream, reading.encoding), reading
+                    )
                 else:
-                    separator = "," if kind == "csv" else "\t"
-                    yield from read_table_inks(place, lines, separator, reading)
+                    yield from read_table_inks(place, stream, reading)
 
     def _read_xml(self, name: str) -> Iterator[InkOrError]:
         root = parse_xml(self._source.place(name), self._source.read(name))

@@ -17,6 +17,8 @@ class InkReading:
     """In a table of points, the column that identifies each ink. Inferred from common names."""
     label_column: str | None = None
     """The column or JSON field of labels. Inferred from common names."""
+    sheet: str | int | None = None
+    """The sheet of a workbook: a name, or a number from 0. By default the first that has cells."""
     encoding: str = "utf-8"
     """The text encoding of the files. An XML file states its own."""
 

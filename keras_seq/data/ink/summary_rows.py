@@ -26,13 +26,13 @@ _TOLERANCE = 1e-3  # summaries are rounded
 
 
 class Columns(NamedTuple):
-    x: int
-    y: int
-    id: int | None
-    label: int | None
-    writer: int | None
-    stroke: int | None
-    pen: int | None
+    x: str
+    y: str
+    id: str | None
+    label: str | None
+    writer: str | None
+    stroke: str | None
+    pen: str | None
 
 
 @dataclass
@@ -55,11 +55,12 @@ class _Sums:
 
 def drop_summary_rows(table: Table, columns: Columns) -> Iterator[Row]:
     """Yield the rows that are points, and warn once about the others."""
-    above, first, count = _RowsAbove(len(table.columns), columns), "", 0
-    stripped = ((number, [cell.strip() for cell in cells]) for number, cells in table.rows)
-    for row, following in pairwise(chain(stripped, [(0, [])])):
+    above, first, count = _RowsAbove(table.columns, columns), "", 0
+    for row, following in pairwise(chain(table.rows(), [(0, {})])):
         if above.are_summarised_by(row[1], following[1]):
-            first = first or f"line {row[0]}: {' '.join(filter(None, row[1]))!r:.60}"
+            first = (
+                first or f"{table.unit} {row[0]}: {' '.join(filter(None, row[1].values()))!r:.60}"
+            )
             count += 1
         else:
             above.add(row[1])
@@ -73,21 +74,21 @@ def drop_summary_rows(table: Table, columns: Columns) -> Iterator[Row]:
 
 
 class _RowsAbove:
-    def __init__(self, width: int, columns: Columns) -> None:
+    def __init__(self, names: list[str], columns: Columns) -> None:
         self._columns = columns
         self._names = {columns.label, columns.writer}  # where any word may be data
         self._structure = [column for column in columns[2:] if column is not None]
-        self._opening: list[str] = []  # the first row of the latest ink
-        self._previous: list[str] = []
-        self._latest = [""] * width  # the last cell that was filled, in each column
-        self._has_text = [False] * width
+        self._opening: dict[str, str] = {}  # the first row of the latest ink
+        self._previous: dict[str, str] = {}
+        self._latest = dict.fromkeys(names, "")  # the last cell that was filled, in each column
+        self._has_text = dict.fromkeys(names, False)
         self._table, self._ink = _Sums(), _Sums()
 
-    def add(self, cells: list[str]) -> None:
+    def add(self, cells: dict[str, str]) -> None:
         if not self._previous or self._has_own_id(cells):
             self._opening, self._ink = cells, _Sums()
         self._previous = cells
-        for column, cell in enumerate(cells):
+        for column, cell in cells.items():
             if cell and cell != self._latest[column]:
                 self._latest[column] = cell
                 self._has_text[column] = self._has_text[column] or _is_text(cell)
@@ -96,11 +97,11 @@ class _RowsAbove:
             self._table.add(x, y)
             self._ink.add(x, y)
 
-    def are_summarised_by(self, cells: list[str], following: list[str]) -> bool:
+    def are_summarised_by(self, cells: dict[str, str], following: dict[str, str]) -> bool:
         """`following` is the next row, and empty at the end."""
         if not self._previous:
             return False
-        titles = [x for x, cell in enumerate(cells) if self._is_title(x, cell, following)]
+        titles = [x for x, cell in cells.items() if self._is_title(x, cell, following)]
         if not titles and following and not self._has_own_id(following):
             return False  # the usual row, inside an ink
         own_id = self._has_own_id(cells)
@@ -130,7 +131,7 @@ class _RowsAbove:
             return is_sum or is_mean
         return not following and self._table.rows >= _MIN_ROWS_UNMARKED and self._table.match(x, y)
 
-    def _is_title(self, column: int, cell: str, following: list[str]) -> bool:
+    def _is_title(self, column: str, cell: str, following: dict[str, str]) -> bool:
         """Whether only this row has the cell's text. An ink named Total has it in the next too."""
         if cell == self._latest[column] or not _is_text(cell):
             return False
@@ -140,11 +141,11 @@ class _RowsAbove:
             return following[column] != cell
         return self._has_own_id(following) and column != self._columns.id
 
-    def _has_own_id(self, cells: list[str]) -> bool:
+    def _has_own_id(self, cells: dict[str, str]) -> bool:
         column = self._columns.id
         return column is not None and cells[column] not in ("", self._latest[column])
 
-    def _point(self, cells: list[str]) -> tuple[float, float]:
+    def _point(self, cells: dict[str, str]) -> tuple[float, float]:
         return as_number(cells[self._columns.x]), as_number(cells[self._columns.y])
 
 

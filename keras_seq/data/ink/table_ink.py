@@ -1,11 +1,10 @@
-"""Reads a CSV or TSV file with a row for each point, or with JSON strokes in a column."""
+"""Reads a table with a row for each point, or with JSON strokes in a column."""
 
 import math
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import groupby, islice
 from statistics import median
+from typing import IO
 
 from keras_seq.data.checks import warn
 from keras_seq.data.ink import fields
@@ -22,81 +21,81 @@ from keras_seq.data.ink.json_ink import ink_from_record
 from keras_seq.data.ink.reading import InkReading
 from keras_seq.data.ink.record import MAX_POINTS, Ink, InkOrError, check_point_count, make_ink
 from keras_seq.data.ink.summary_rows import Columns, drop_summary_rows
-from keras_seq.data.io.lines import Lines
+from keras_seq.data.options import TableReading
 from keras_seq.data.records import try_read
-from keras_seq.data.tables.headers import normalize_name
+from keras_seq.data.tables.cells import as_cells, as_text
 from keras_seq.data.tables.json_tables import parse_json
-from keras_seq.data.tables.table import Row, Table, read_delimited
+from keras_seq.data.tables.numbers import detect_decimal_mark, parse_number
+from keras_seq.data.tables.reading import read_chunks
+from keras_seq.data.tables.roles import name_counter
+from keras_seq.data.tables.table import Row, Table, TableKind, join_chunks
 from keras_seq.errors import InputError
 
 Key = tuple[str, ...]  # an ink's id, label and writer
 
-_DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d+,\d+")  # 1,234 may be thousands
 _MAX_DOTS = 10  # in a row. More are rows that were meant as something else
 _MAX_USUAL_LIFTS = 3  # rows with pen_up in a row: the end of a stroke and two dots, as in ä
 
 
-def read_table_inks(file: str, lines: Lines, likely: str, reading: InkReading) -> list[InkOrError]:
-    named = {normalize_name(name) for name in (reading.id_column, reading.label_column) if name}
-    table = read_delimited(file, lines, likely, None, fields.NAMES | named)
-    whole = _find_column(table, (*fields.STROKES, fields.DRAWING))
-    if _find_column(table, fields.X) is None and whole is not None:
-        return [try_read(_ink_from_row, table, row, whole, reading) for row in table.rows]
-    if not table.sample:
+def read_table_inks(file: str, stream: IO[bytes], reading: InkReading) -> list[InkOrError]:
+    kind = TableKind(
+        count_names=name_counter(fields.ALL, (reading.id_column, reading.label_column))
+    )
+    options = TableReading(sheet=reading.sheet, encoding=reading.encoding)
+    table = join_chunks(read_chunks(file, stream, options, kind))
+    whole = fields.STROKES.find(table) or fields.DRAWING.find(table)
+    if whole and not fields.X.find(table):
+        return [try_read(_ink_from_row, table, row, whole, reading) for row in table.rows()]
+    if not len(table):
         raise InputError(f"{file} has no rows of points. Add them, or remove the file.")
+    for column in table.columns:
+        table.frame[column] = as_text(as_cells(table[column])).array
     return _PointTable(table, reading).read_inks()
 
 
-def _find_column(table: Table, names: tuple[str, ...]) -> int | None:
-    name = fields.find_name(names, table.columns)
-    return None if name is None else table.find(name)
-
-
-def _find_state_column(table: Table) -> int | None:
+def _find_state_column(table: Table) -> str | None:
     """A column of words such as down and hover. Its name alone does not say what 1 means."""
-    for name in fields.STATE:
-        if (column := _find_column(table, (name,))) is not None:
-            words = {row[column].strip().lower() for row in table.sample} - {""}
-            if words and words <= STATES.keys():
-                return column
-    return None
+    words = {x: {cell.lower() for cell in table.head(x)} for x in table.columns}
+    return fields.find_name(
+        fields.STATE, [x for x in words if words[x] and words[x] <= STATES.keys()]
+    )
 
 
-def _ink_from_row(table: Table, row: Row, column: int, reading: InkReading) -> Ink:
+def _ink_from_row(table: Table, row: Row, column: str, reading: InkReading) -> Ink:
     number, cells = row
-    strokes = {table.columns[column]: parse_json(table.name, number, cells[column])}
-    record = dict(zip(table.columns, cells, strict=True)) | strokes
-    return ink_from_record(record, table.place(number), reading)
+    if isinstance(strokes := cells[column], str):
+        cells[column] = parse_json(table.name, number, strokes)
+    return ink_from_record(cells, table.place_of_line(number), reading)
 
 
 class _PointTable:
     def __init__(self, table: Table, reading: InkReading) -> None:
-        self._table, self._reading = table, reading
-        x, y = _find_column(table, fields.X), _find_column(table, fields.Y)
+        self._table, self._reading, self._place = table, reading, table.place_of_line
+        x, y = fields.X.find(table), fields.Y.find(table)
         if x is None or y is None:
             raise InputError(
                 f"{table.name} has no columns x and y, but {table.columns!r:.200}. Give it a "
                 "header such as id,label,stroke,x,y, and a row for each point."
             )
         self._axes = x, y
-        self._id = self._choose_column("id_column", fields.ID)
-        label = self._choose_column("label_column", fields.LABEL)
-        self._keys = self._id, label, _find_column(table, fields.WRITER)
-        self._stroke = _find_column(table, fields.STROKE)
-        self._up = _find_column(table, fields.PEN_UP)
-        self._down = _find_column(table, fields.PEN_DOWN)
-        self._hover = _find_column(table, fields.HOVER)
-        self._pressure = _find_column(table, fields.PRESSURE)
-        if self._down is None:
-            self._down = _find_state_column(table)
+        self._id = fields.ID.find(table, reading.id_column)
+        self._keys = (
+            self._id,
+            fields.LABEL.find(table, reading.label_column),
+            fields.WRITER.find(table),
+        )
+        self._stroke = fields.STROKE.find(table)
+        self._up = fields.PEN_UP.find(table)
+        self._down = fields.PEN_DOWN.find(table) or _find_state_column(table)
+        self._hover = fields.HOVER.find(table)
+        self._pressure = fields.PRESSURE.find(table)
         if self._stroke is self._up is self._down is self._hover is None:
             self._down = self._pressure  # nothing else ends a stroke, so every row needs one
         self._lifts: list[tuple[int, int]] = []  # runs of rows with pen_up: length, last line
-        x_unit, y_unit = fields.parse_unit(table.columns[x]), fields.parse_unit(table.columns[y])
+        x_unit, y_unit = fields.parse_unit(x), fields.parse_unit(y)
         self._y_scale = unit_ratio(Resolution(1.0, y_unit), Resolution(1.0, x_unit), table.name)
-        numbers = [x for x in (x, y, self._down) if x is not None]
-        cells = [row[column].strip() for row in table.sample for column in numbers]
-        self._commas = any(map(_DECIMAL_COMMA.fullmatch, cells))
+        numeric = filter(None, (x, y, self._down))
+        self._mark = detect_decimal_mark(cell for x in numeric for cell in table.sample(x))
         if self._stroke is self._up is self._down is self._hover is None:
             warn(
                 f"{table.name} has no column stroke, pen_down, pen_up or pressure, so each ink is "
@@ -108,7 +107,7 @@ class _PointTable:
         dots, warned = 0, False
         for key, run in groupby(self._key_rows(), key=lambda pair: pair[0]):
             rows = [row for _, row in islice(run, MAX_POINTS + 1)]
-            place = self._table.place(rows[0][0])
+            place = self._place(rows[0][0])
             if inks and self._id is None:
                 raise InputError(
                     f"{place}: the label or the writer changes, and no column tells inks apart. "
@@ -128,7 +127,7 @@ class _PointTable:
             dots += len(rows) == 1
         if dots == len(inks) > _MAX_DOTS and not self._reading.id_column:
             raise InputError(
-                f"{self._table.name}: the column {self._table.columns[self._id or 0]!r} changes on "
+                f"{self._table.name}: the column {self._id!r} changes on "
                 f"every row, so each ink would be a dot. {self._table.suggest_columns('id_column')}"
             )
         self._check_lifts()
@@ -136,18 +135,14 @@ class _PointTable:
 
     def _check_lifts(self) -> None:
         """Some tablets set pen_up for as long as the pen is in the air."""
-        if not self._lifts or _find_column(self._table, fields.END_OF_STROKE) == self._up:
+        if not self._lifts or fields.END_OF_STROKE.find(self._table) == self._up:
             return
         if median(length for length, _ in self._lifts) > _MAX_USUAL_LIFTS:
             raise InputError(
-                f"{self._table.place(max(self._lifts)[1])}: pen_up is mostly set for several "
+                f"{self._place(max(self._lifts)[1])}: pen_up is mostly set for several "
                 "rows at a time, and each would be a dot. If they are the pen in the air, name the "
                 "column hover. If they are dots, name it end_of_stroke."
             )
-
-    def _choose_column(self, option: str, names: tuple[str, ...]) -> int | None:
-        wanted = getattr(self._reading, option)
-        return self._table.column(wanted, option) if wanted else _find_column(self._table, names)
 
     def _key_rows(self) -> Iterator[tuple[Key, Row]]:
         """Yield each row with its ink's id, label and writer, which only the first row needs."""
@@ -155,10 +150,10 @@ class _PointTable:
         pen = next((x for x in (self._down, self._hover) if x is not None), None)
         columns = Columns(*self._axes, *self._keys, self._stroke, pen)
         for row in drop_summary_rows(self._table, columns):
-            key = tuple("" if x is None else row[1][x].strip() for x in self._keys)
+            key = tuple("" if x is None else row[1][x] for x in self._keys)
             if any("\n" in cell for cell in key):
                 raise InputError(
-                    f"{self._table.place(row[0])}: a quoted cell runs on into the next line. "
+                    f"{self._place(row[0])}: a quoted cell runs on into the next line. "
                     'If the label is a quotation mark, write it as """".'
                 )
             if key != last and key[0] in ("", last[0]):
@@ -170,12 +165,12 @@ class _PointTable:
         strokes: list[list[list[float]]] = [[]]
         stroke, lifts, ended = "", 0, set()
         for row, touches in zip(rows, self._read_contact(rows), strict=True):
-            if self._stroke is not None and row[1][self._stroke].strip() not in ("", stroke):
+            if self._stroke is not None and row[1][self._stroke] not in ("", stroke):
                 ended.add(stroke)
-                stroke = row[1][self._stroke].strip()
+                stroke = row[1][self._stroke]
                 if stroke in ended and self._id is None:
                     raise InputError(
-                        f"{self._table.place(row[0])}: stroke {stroke!r:.60} comes again, and no "
+                        f"{self._place(row[0])}: stroke {stroke!r:.60} comes again, and no "
                         f"column tells inks apart. {self._table.suggest_columns('id_column')}"
                     )
                 strokes.append([])
@@ -193,7 +188,7 @@ class _PointTable:
                 self._lifts.append((lifts + 1, row[0]))
             if (lifts := lifts + 1 if lifted else 0) > _MAX_DOTS:
                 raise InputError(
-                    f"{self._table.place(row[0])}: the pen lifts after each of these rows. "
+                    f"{self._place(row[0])}: the pen lifts after each of these rows. "
                     "If they are the pen in the air, name the column hover."
                 )
         return make_ink(strokes, key[1], key[2], place, self._reading.y_up)
@@ -210,19 +205,13 @@ class _PointTable:
                 return [pressure != 0 for pressure in pressures]
         return [True] * len(rows)
 
-    def _parse_number(self, row: Row, column: int, words: dict[str, float]) -> float:
-        cell = row[1][column].strip().lower()
-        if cell in words:
+    def _parse_number(self, row: Row, column: str, words: dict[str, float]) -> float:
+        if (cell := row[1][column].lower()) in words:
             return words[cell]
-        if self._commas and "." in cell:
-            raise InputError(
-                f"{self._table.place(row[0])}: {cell!r:.60} has a point, and other numbers "
-                "have a decimal comma. Write them all one way, with no mark for thousands."
-            )
-        with suppress(ValueError):
-            if math.isfinite(number := float(cell.replace(",", ".") if self._commas else cell)):
-                return number
+        number = parse_number(cell, self._mark or ".")
+        if number is not None and math.isfinite(number) and (self._mark or "," not in cell):
+            return number
         raise InputError(
-            f"{self._table.place(row[0])}: {self._table.columns[column]} is "
-            f"{row[1][column]!r:.60}. Write a plain, finite number there, such as 1234.5."
+            f"{self._place(row[0])}: {column} is "
+            f"{row[1][column]!r:.60}. Write a finite number, with the others' decimal mark."
         )

@@ -16,11 +16,12 @@ from keras_seq.data.io.archives import DECOMPRESSORS, is_archive, is_hidden, ope
 from keras_seq.data.io.storage import atomic_write
 from keras_seq.errors import InputError
 
-TABLE_ENDINGS = {".csv", ".tsv", ".json", ".jsonl", ".ndjson"}
+WORKBOOK_ENDINGS = {".xlsx", ".xlsm", ".xls", ".ods"}
+BINARY_TABLE_ENDINGS = WORKBOOK_ENDINGS | {".parquet"}
+TABLE_ENDINGS = {".csv", ".tsv", ".json", ".jsonl", ".ndjson"} | BINARY_TABLE_ENDINGS
 
 _README = re.compile(r"(?i:readme(-.*)?|licen[cs]e|_about|desktop\.ini|thumbs\.db)|LICEN[CS]E-.*")
 _SPLIT_NAMES = {"train", "training", "test", "testing", "dev", "val", "valid", "validation"}
-_NOT_TEXT = (".xls", ".xlsx", ".ods", ".parquet")
 _PIECE = 1 << 22
 _UNREADABLE = (
     OSError,
@@ -100,13 +101,6 @@ def uncompressed_name(name: str) -> PurePosixPath:
 def file_ending(name: str) -> str:
     """The ending in lower case, ignoring compression: .csv for a.CSV.gz."""
     return uncompressed_name(name).suffix.lower()
-
-
-def text_ending(name: str) -> str:
-    """Like `file_ending`, but a workbook or another binary table is refused."""
-    if (ending := file_ending(name)) in _NOT_TEXT:
-        raise InputError(f"{name} is not a text file. Save it as CSV, or give a DataFrame of it.")
-    return ending
 
 
 @contextmanager

@@ -20,6 +20,7 @@ _MAX_STRAYS = 10  # lone \r for each \n. A file that ends its lines in \r may ha
 
 Item = TypeVar("Item")
 Lines: TypeAlias = Iterable[tuple[int, str]]
+Blocks: TypeAlias = Iterable[tuple[int, str]]  # each ends in \n
 
 
 def check_encoding(encoding: str) -> None:
@@ -74,20 +75,33 @@ def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -
         line, first = line + piece.count("\n"), first and not piece
 
 
+def read_blocks(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -> Blocks:
+    """Yield many whole lines at a time, with the first's number. See `decode` for `aligned`."""
+    number, rest = 1, ""
+    for piece in decode(name, stream, encoding, aligned):
+        if len(rest) + len(piece.partition("\n")[0]) > MAX_LINE:
+            raise InputError(
+                f"{name}, line {number}: this line is past the limit of {MAX_LINE:,} characters. "
+                "Check that the file has one record a line."
+            )
+        text, end, rest = (rest + piece).rpartition("\n")
+        if end:
+            yield number, text + end
+            number += text.count("\n") + 1
+    if rest:
+        yield number, rest + "\n"
+
+
+def split_blocks(blocks: Blocks) -> Iterator[tuple[int, str]]:
+    for number, text in blocks:
+        yield from enumerate(text[:-1].split("\n"), number)
+
+
 def read_lines(
     name: str, stream: IO[bytes], encoding: str, aligned: bool = False
 ) -> Iterator[tuple[int, str]]:
     """Yield each line with its number from 1. See `decode` for `aligned`."""
-    number, rest = 1, ""
-    for piece in decode(name, stream, encoding, aligned):
-        *ended, rest = (rest + piece).split("\n")
-        for line in ended:
-            _check_length(name, number, line)
-            yield number, line
-            number += 1
-        _check_length(name, number, rest)
-    if rest:
-        yield number, rest
+    return split_blocks(read_blocks(name, stream, encoding, aligned))
 
 
 def file_lines(
@@ -121,9 +135,11 @@ def peek(items: Iterable[tuple[int, Item]]) -> tuple[list[tuple[int, Item]], Ite
     return first, chain(first, rest)
 
 
-def _check_length(name: str, number: int, line: str) -> None:
-    if len(line) > MAX_LINE:
-        raise InputError(
-            f"{name}, line {number}: this line is past the limit of {MAX_LINE:,} characters. "
-            "Check that the file has one record a line."
-        )
+def peek_lines(blocks: Blocks) -> tuple[list[tuple[int, str]], Blocks]:
+    """The first lines, and an iterator that still yields all the blocks."""
+    rest, first = iter(blocks), []
+    for block in rest:
+        first.append(block)
+        if sum(len(text) for _, text in first) > _SAMPLE_CHARACTERS:
+            break
+    return peek(split_blocks(first))[0], chain(first, rest)

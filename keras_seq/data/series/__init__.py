@@ -1,11 +1,11 @@
 """Reads time series, and finds their frequency. docs/series.md describes the formats."""
 
 from keras_seq.data.series.grid import Clock, Grid, fit_grid
-from keras_seq.data.series.loading import read_records
+from keras_seq.data.series.loading import read_records, read_series
 from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.sheet import Records
+from keras_seq.data.series.records import Records
 from keras_seq.data.series.times import parse_times
-from keras_seq.data.series.zones import format_times
+from keras_seq.data.tables.zones import format_times
 
 __all__ = [
     "Clock",
@@ -16,4 +16,5 @@ __all__ = [
     "format_times",
     "parse_times",
     "read_records",
+    "read_series",
 ]

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from keras_seq.data.series.sheet import Records
-from keras_seq.data.series.zones import format_times, to_local, to_utc
+from keras_seq.data.series.records import Records
+from keras_seq.data.tables.zones import format_times, to_local, to_utc
 from keras_seq.errors import InputError
 
 Unit = Literal["row", "number", "second", "day", "business day", "month"]

@@ -1,26 +1,43 @@
-"""Gives a sheet's columns their roles, and sorts its rows into series."""
+"""Gives a table's columns their roles, and sorts its rows into series."""
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from keras_seq.data.checks import warn
-from keras_seq.data.options import as_list
+from keras_seq.data.options import as_list, make_options
 from keras_seq.data.records import warn_of_lookalikes
-from keras_seq.data.series import names, roles
-from keras_seq.data.series.cells import factorize
-from keras_seq.data.series.dates import Times
-from keras_seq.data.series.header import find_date_columns
+from keras_seq.data.series import names, roles, wide
 from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.sheet import Records, Sheet
-from keras_seq.data.series.sources import read_sheet
+from keras_seq.data.series.records import Records
+from keras_seq.data.series.sources import read_readings
 from keras_seq.data.series.times import read_times
-from keras_seq.data.series.zones import format_times
-from keras_seq.data.tables.headers import normalize_name
+from keras_seq.data.tables.cells import factorize, is_text
+from keras_seq.data.tables.dates import Times
+from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.roles import Role, name_counter
+from keras_seq.data.tables.table import Table, TableKind, normalize_name
+from keras_seq.data.tables.zones import format_times, localize
 from keras_seq.errors import InputError
+
+_KNOWN_NAMES = Role("times", "time_column", [*names.TIME, "year", "yyyy", "month"], names.key)
+_REMEMBERED = "missing_values", "timezone", "wide"
+
+
+def read_series(data: Any, *, repeats: bool = False, **reading: Any) -> pd.DataFrame:
+    """The table as `forecast` reads it, with a row for each series and time, in their order.
+
+        keras_seq.data.read_series("meter.xlsx", timezone="Europe/Paris", missing_values=[-999])
+
+    The options are those of `SeriesReading`. With `repeats`, several rows of a series may have
+    one time, as in `irregular`.
+    """
+    return read_records(data, make_options(SeriesReading, reading), repeats=repeats).to_frame()
 
 
 def read_records(
@@ -39,117 +56,200 @@ def read_records(
     ambiguous: its `Records.settled`, `time_format`, `width`, `time_columns`, `id_column` and
     `values` (the names of its columns of values).
     """
-    hints, chosen = hints or {}, as_list(reading.time_column)
-    known = (*wanted, *chosen, *as_list(reading.id_column), *hints.get("values", ()))
-    sheet = read_sheet(data, reading, {names.key(str(x)) for x in known}, name)
-    if (dates := find_date_columns(sheet.columns)) and not chosen:
+    hints = hints or {}
+    own: dict[str, Any] = {x: getattr(reading, x) for x in vars(SeriesReading())}
+    own |= {x: hints.get(x) for x in _REMEMBERED if own[x] is None}
+    reading = SeriesReading(**own)
+    known = *wanted, *as_list(reading.time_column), reading.id_column, *hints.get("values", ())
+    kind = TableKind(
+        count_names=name_counter([_KNOWN_NAMES], known),
+        readings=True,
+        decimal=reading.decimal,
+        ragged=bool(reading.wide),
+    )
+    table = _blank_missing(read_readings(data, reading, kind, name), reading)
+    table, time_columns, id_column = _melt(table, reading, hints) or _find_roles(
+        table, reading, hints, repeats
+    )
+    settled = table.find_marks(reading.decimal, hints)
+    settled |= {x: getattr(reading, x) for x in _REMEMBERED if getattr(reading, x)}
+    series, ids = _number_series(table, id_column)
+    if not (columns := [x for x in table.columns if x not in (id_column, *time_columns)]):
         raise InputError(
-            f"{sheet.name} has a column for each time, from {dates[0]!r} on. Give it a row for "
-            "each time: transpose it in a spreadsheet, or use pandas.melt."
-        )
-    decimal = sheet.find_marks(reading.decimal, hints.get("decimal"))
-    time_columns = [sheet.column(x, "time_column") for x in chosen]
-    if reading.time_column is None:
-        time_columns = _columns_from_hints(sheet, hints, "time_columns")
-    values = _columns_from_hints(sheet, hints, "values")
-    if reading.id_column is None:
-        id_column = _infer_id_column(sheet, time_columns, hints)
-    elif (id_column := sheet.column(reading.id_column, "id_column")) in time_columns:
-        raise InputError(f"id_column and time_column both name {id_column!r}. Change one.")
-    series, ids = _number_series(sheet, id_column)
-    others = [x for x in sheet.columns if x != id_column]
-    if reading.time_column is None and not time_columns:
-        inferred = roles.find_time_columns(sheet, others, bool(reading.time_format))
-        inferred = inferred or roles.find_periods(sheet, others, series, repeats and len(ids) > 1)
-        time_columns = [] if set(inferred) & set(values) else inferred
-    if not (columns := [x for x in others if x not in time_columns]):
-        raise InputError(
-            f"{sheet.name} has no values beside {sheet.columns!r:.200}. Add a column of them, or "
+            f"{table.name} has no values beside {table.columns!r:.200}. Add a column of them, or "
             "check its separator."
         )
-    times = _read_times_with_hints(sheet, time_columns, reading, hints) if time_columns else None
-    order = np.lexsort((times.values, series) if times else (series,))
+    times = _read_times_with_hints(table, time_columns, reading, hints) if time_columns else None
+    if reading.timezone:
+        labels = [x for x in columns if repeats and not table.is_numeric(x)]
+        times = _apply_zone(table, times, reading.timezone, series, labels)
+    order = _sort_rows(series, times)
     records = Records(
-        name=sheet.name,
+        name=table.name,
         columns=columns,
         time_columns=time_columns,
         id_column=id_column,
-        named=sheet.named,
+        named=table.named,
         ids=ids,
         bounds=np.append(0, np.bincount(series).cumsum()),
         times=times.values[order] if times else None,
         zone=times.zone if times else None,
-        counters=[x for x in columns if roles.counts_rows(sheet, x)][: len(columns) - 1],
-        settled=(times.settled if times else {}) | ({"decimal": decimal} if decimal else {}),
-        _sheet=sheet,
+        counters=[x for x in columns if roles.counts_rows(table, x)][: len(columns) - 1],
+        settled=(times.settled if times else {}) | settled,
+        _table=table,
         _order=order,
+        _missing_values=reading.missing_values or [],
     )
+    for column in time_columns:  # its text takes several times the memory of its values
+        table.frame[column] = np.int8(0)
     if times is None:
-        _warn_of_empty_rows(sheet)
-    elif not repeats:
-        _refuse_repeats(records, sheet, times.values, series, order)
-    return records
+        _warn_of_empty_rows(table)
+    return records if repeats or times is None else _drop_repeats(records, table, order)
 
 
-def _columns_from_hints(sheet: Sheet, hints: Mapping[str, Any], role: str) -> list[str]:
+def _blank_missing(table: Table, reading: SeriesReading) -> Table:
+    """Words that mean missing. Numbers that do are compared by value, once they are parsed."""
+    words = [x.strip() for x in reading.missing_values or () if isinstance(x, str)]
+    for column in (x for x in table.columns if words and is_text(table[x])):
+        if (mask := table[column].isin([x for x in words if not is_number(x)])).any():
+            table.frame[column] = table[column].mask(mask, "")
+    return table
+
+
+def _melt(table: Table, reading: SeriesReading, hints: Mapping[str, Any]) -> wide.Melted | None:
+    has_times = reading.time_column is not None and all(
+        map(table.find, as_list(reading.time_column))
+    )
+    is_like_earlier = _columns_from_hints(table, hints, "values")
+    if reading.wide is False or is_like_earlier or (has_times and not reading.wide):
+        return None
+    id_column = None if reading.id_column is None else table.column(reading.id_column, "id_column")
+    melted = wide.melt(table, bool(reading.wide), id_column)
+    if melted and not len(melted.table):
+        raise InputError(f"{table.name} has a column for each time, and no values. Fill them in.")
+    return melted
+
+
+def _find_roles(
+    table: Table, reading: SeriesReading, hints: Mapping[str, Any], repeats: bool
+) -> tuple[Table, list[str], str | None]:
+    """The table, with its columns of times and its column of ids."""
+    chosen = [table.column(x, "time_column") for x in as_list(reading.time_column)]
+    if reading.time_column is None:
+        chosen = _columns_from_hints(table, hints, "time_columns")
+    values = _columns_from_hints(table, hints, "values")
+    id_column: str | None
+    if reading.id_column is not None:
+        if (id_column := table.column(reading.id_column, "id_column")) in chosen:
+            raise InputError(f"id_column and time_column both name {id_column!r}. Change one.")
+    elif earlier := _columns_from_hints(table, hints, "id_column"):
+        id_column = earlier[0]
+    else:
+        id_column = roles.find_id_column(table, [*chosen, *values])
+    if reading.time_column is None and not chosen:
+        others = [x for x in table.columns if x != id_column]
+        chosen = roles.find_time_columns(table, others, bool(reading.time_format))
+        chosen = chosen or roles.find_periods(table, others, id_column, repeats)
+        chosen = [] if set(chosen) & set(values) else chosen
+    return table, chosen, id_column
+
+
+def _columns_from_hints(table: Table, hints: Mapping[str, Any], role: str) -> list[str]:
     """The columns that had that role in the earlier file, if this one has them all."""
-    own = {normalize_name(x): x for x in sheet.columns} | {x: x for x in sheet.columns}
+    own = {normalize_name(x): x for x in table.columns} | {x: x for x in table.columns}
     earlier = map(str, as_list(hints.get(role)))
     columns = [own.get(x) or own.get(normalize_name(x), "") for x in earlier]
-    alike = sheet.named or len(sheet.columns) == hints.get("width")
+    alike = table.named or len(table.columns) == hints.get("width")
     return columns if alike and all(columns) else []
 
 
 def _read_times_with_hints(
-    sheet: Sheet, columns: list[str], reading: SeriesReading, hints: Mapping[str, Any]
+    table: Table, columns: list[str], reading: SeriesReading, hints: Mapping[str, Any]
 ) -> Times:
     if hints.get("time_format") and not reading.time_format:
         with suppress(InputError):  # this file may have plain dates
             earlier = replace(reading, time_format=hints["time_format"])
-            return read_times(sheet, columns, earlier, hints)
-    return read_times(sheet, columns, reading, hints)
+            return read_times(table, columns, earlier, hints)
+    return read_times(table, columns, reading, hints)
 
 
-def _infer_id_column(sheet: Sheet, time_columns: list[str], hints: Mapping[str, Any]) -> str | None:
-    if earlier := _columns_from_hints(sheet, hints, "id_column"):
-        return earlier[0]
-    column = roles.find_id_column(sheet, [x for x in sheet.columns if x not in time_columns])
-    return None if column in _columns_from_hints(sheet, hints, "values") else column
+def _apply_zone(
+    table: Table, times: Times | None, zone: str, series: np.ndarray, labels: list[str]
+) -> Times | None:
+    """`labels` are the columns that tell apart the rows of a series that have one time."""
+    if times is None:
+        return None
+    if times.values.dtype.kind != "M":
+        raise InputError(
+            f"timezone needs dates, and the times of {table.name} are numbers. Leave it out, or "
+            "set time_column."
+        )
+    if times.zone:
+        return replace(times, zone=zone)
+    if len(times.values) > 1 and (times.values == times.values.astype("M8[D]")).all():
+        return times  # dates are the same in any zone
+    groups = table.frame.groupby([series, *labels], dropna=False).ngroup() if labels else series
+    values = localize(times.values, zone, np.asarray(groups), table.place)
+    return replace(times, values=values, zone=zone)
 
 
-def _number_series(sheet: Sheet, id_column: str | None) -> tuple[np.ndarray, list[str]]:
+def _number_series(table: Table, id_column: str | None) -> tuple[np.ndarray, list[str]]:
     """The number of each row's series, and their ids."""
     if id_column is None:
-        ids = [id_ for id_, _ in sheet.parts] or [""]
-        return np.zeros(len(sheet), int) if sheet.part is None else sheet.part, ids
-    series, ids = factorize(sheet[id_column])
+        ids = [id_ for id_, _ in table.parts] or [""]
+        return np.zeros(len(table), np.int8) if table.part is None else table.part, ids
+    series, ids = factorize(table[id_column])
     if "" in ids and len(ids) > 1:
-        place = sheet.place(int((series == ids.index("")).argmax()))
+        place = table.place(int((series == ids.index("")).argmax()))
         raise InputError(f"{place}: the id in column {id_column!r} is missing. Fill it in.")
-    warn_of_lookalikes(sheet.name, "series", ids)
+    warn_of_lookalikes(table.name, "series", ids)
     return series, ids
 
 
-def _refuse_repeats(
-    records: Records, sheet: Sheet, times: np.ndarray, series: np.ndarray, order: np.ndarray
-) -> None:
-    same = (times[order][1:] == times[order][:-1]) & (np.diff(series[order]) == 0)
-    for row in np.flatnonzero(same)[:1]:
-        likely = roles.guess_id_column(sheet, records.columns, times)
-        (time,) = format_times(times[order[row]], records.zone)
-        other = records.place(row).removeprefix(f"{records.name}, ")
-        raise InputError(
-            f"{records.place(row + 1)}: the time {time} is also that of {other}. Remove or merge "
-            "one of the rows. If they belong to different series, set id_column"
-            f"{f' to {likely!r}' if likely else ''}. If {records.time_columns} is not the whole "
-            "time, set time_column."
-        )
+def _sort_rows(series: np.ndarray, times: Times | None) -> np.ndarray | slice:
+    """By series and then by time. Most files are sorted, which saves the time and the memory."""
+    rises = True if times is None else times.values[1:] >= times.values[:-1]
+    if ((series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & rises)).all():
+        return slice(None)
+    return np.lexsort((times.values, series) if times else (series,))
 
 
-def _warn_of_empty_rows(sheet: Sheet) -> None:
-    gaps = np.diff(sheet.lines)
-    if sheet.separator and sheet.part is None and len(gaps) and gaps.min() < gaps.max():
+def _drop_repeats(records: Records, table: Table, order: np.ndarray | slice) -> Records:
+    """A row that repeats the time of another must repeat its values too."""
+    times = records.times
+    assert times is not None
+    repeated = np.append(False, times[1:] == times[:-1])
+    repeated[records.bounds[:-1]] = False
+    if not len(rows := np.flatnonzero(repeated)):
+        return records
+    differs = np.zeros(len(rows), bool)
+    for column in (x for x in records.columns if x not in records.counters):
+        codes = pd.factorize(table[column])[0][order]
+        differs |= codes[rows] != codes[rows - 1]
+    row = rows[differs.argmax()]
+    (time,) = format_times(times[row], records.zone)
+    other = records.place(row - 1).removeprefix(f"{records.name}, ")
+    if not differs.any():
+        warn(f"{records.place(row)} repeats {other}. Repeated rows are left out: {len(rows):,}.")
+        return records.select(~repeated)
+    remedy = "If they belong to different series, set id_column"
+    likely = roles.guess_id_column(table.select(order), records.columns, times)
+    if likely and 10 * len(rows) > len(records):
+        remedy += f" to {likely!r}"
+    elif records.zone is None and re.search(r" (0[0-3]|23):", time):
+        remedy = "If the clocks went back at the end of daylight saving time, set timezone, such "
+        remedy += "as 'Europe/Paris'"
+    raise InputError(
+        f"{records.place(row)}: the time {time} is also that of {other}. {remedy}. If "
+        f"{records.time_columns} is not the whole time, set time_column. Otherwise, remove or "
+        "merge one of the rows."
+    )
+
+
+def _warn_of_empty_rows(table: Table) -> None:
+    gaps = np.diff(table.frame.index)
+    if table.separator and table.part is None and len(gaps) and 0 < gaps.min() < gaps.max():
         warn(
-            f"{sheet.place(int(gaps.argmax()) + 1)}: the empty rows above this one were left out. "
+            f"{table.place(int(gaps.argmax()) + 1)}: the empty rows above this one were left out. "
             "If they are missing values, write NA in them or add a column of times."
         )

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from keras_seq.data.options import as_list, check_options
+import numpy as np
+import pandas as pd
+
+from keras_seq.data.options import TableReading, as_list, check_options
+from keras_seq.data.records import to_python
 from keras_seq.errors import InputError, check_choice
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeriesReading:
+class SeriesReading(TableReading):
     time_column: str | int | list[str] | None = None
     """The column of times, or several such as a date and a time of day. Inferred by default."""
     id_column: str | int | None = None
@@ -19,13 +23,27 @@ class SeriesReading:
     """A strftime pattern such as %y-%m-%d, for times that are not recognised without it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only if every number could be read both ways, like 1,234."""
-    header: bool | None = None
-    """Whether a row holds the column names. By default, a row of words above the numbers does."""
-    encoding: str = "utf-8"
-    """The text encoding of the files."""
+    missing_values: list[str | float] | None = None
+    """Numbers or words that stand for a missing reading, such as -999."""
+    timezone: str | None = None
+    """The zone of the times, such as Europe/Paris. Needed if an hour comes twice in autumn."""
+    wide: bool | None = None
+    """Whether the table has a column for each time. By default, the columns' names show it."""
 
     def __post_init__(self) -> None:
-        check_options(self, flags=["day_first", "header"])
+        check_options(self, flags=["day_first", "header", "wide"], strings=["timezone"])
+        if self.missing_values is not None:
+            codes = [to_python(x) for x in np.ravel(np.array(self.missing_values, object))]
+            if not all(isinstance(x, str | int | float | None) for x in codes):
+                raise InputError("missing_values must be a list of numbers or words.")
+            object.__setattr__(self, "missing_values", [x for x in codes if x is not None])
+        try:
+            pd.Timestamp(0, tz=self.timezone)
+        except (KeyError, ValueError, OSError, TypeError) as error:
+            raise InputError(
+                f"timezone={self.timezone!r} is not known. Give a name such as 'Europe/Paris', or "
+                "an offset such as '+01:00'."
+            ) from error
         check_choice("decimal", self.decimal, (".", ",", None))
         for option, columns in ("time_column", self.time_column), ("id_column", self.id_column):
             several = option == "id_column" and isinstance(columns, list | tuple)

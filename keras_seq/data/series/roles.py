@@ -4,15 +4,19 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from keras_seq.data.checks import mostly
 from keras_seq.data.series import names
-from keras_seq.data.series.cells import factorize, is_number, normalize_label, normalize_labels
-from keras_seq.data.series.dates import MONTHS, is_clock, is_date, split_time
-from keras_seq.data.series.sheet import Sheet
+from keras_seq.data.tables.cells import is_text, match_cells, normalize_label
+from keras_seq.data.tables.dates import MONTHS, is_clock, is_date, split_time
+from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.roles import Role
+from keras_seq.data.tables.table import Table
 
 Samples = dict[str, list[str]]  # some cells of each column
 
+_IDS = Role("ids", "id_column", names.ID, names.key)
 _DIGITS = re.compile(
     r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
 )
@@ -21,24 +25,24 @@ _DAYS = ("month", "day"), ("doy",)
 _LONGER = ("week",), ("month",), ("quarter",), ()
 
 
-def find_time_columns(sheet: Sheet, columns: list[str], formatted: bool) -> list[str]:
-    cells = {x: sheet.sample(x) for x in columns}
-    columns = sorted(columns, key=lambda x: (_rank_name(x), -len(set(cells[x])) * sheet.named))
+def find_time_columns(table: Table, columns: list[str], formatted: bool) -> list[str]:
+    cells = {x: table.sample(x) for x in columns}
+    columns = sorted(columns, key=lambda x: (_rank_name(x), -len(set(cells[x])) * table.named))
     named = [x for x in columns if names.key(x) in names.TIME and cells[x] and x != "T"]
     parts = _find_parts(cells)
-    clock = _find_time_of_day(cells, parts, sheet.named)
+    clock = _find_time_of_day(cells, parts, table.named)
     for column in columns:
-        named_as_time = _rank_name(column) < _rank_name("") or (column == "0" and sheet.separator)
+        named_as_time = _rank_name(column) < _rank_name("") or (column == "0" and table.separator)
         may_be_digits = named_as_time and column != parts.get("year")
         digits = may_be_digits and are_numeric_dates(column, cells[column])
-        if digits or (sheet[column].dtype.kind in "MT" and mostly(is_date, cells[column])):
+        if digits or (table[column].dtype.kind not in "iuf" and mostly(is_date, cells[column])):
             timed = any(split_time(x)[1].strip("0:.") for x in cells[column])
             return [column] if timed else [column, *clock]
     if "year" in parts and are_numeric_dates("year", cells[parts["year"]]):
         group = next(x for x in _DAYS + _LONGER if all(part in parts for part in x))
         if group or not named:
             return [parts[x] for x in ("year", *group)] + (clock if group in _DAYS else [])
-    if not sheet.named and sheet.separator and len(cells) > 1 and _are_years(cells.get("0", [])):
+    if not table.named and table.separator and len(cells) > 1 and _are_years(cells.get("0", [])):
         return ["0"]
     if formatted:
         return (named or [x for x in cells if not mostly(is_number, cells[x])] or [*cells])[:1]
@@ -78,7 +82,7 @@ def _find_time_of_day(cells: Samples, parts: dict[str, str], named: bool) -> lis
 
 def parse_time_part(part: str, cell: str) -> str:
     """The zero-padded number in 5, 5.0, M05 or May, or an empty string for other text."""
-    text = (normalize_label(cell) or "").lower().rstrip(".")
+    text = normalize_label(cell).lower().rstrip(".")
     if part == "month" and text in MONTHS:
         return f"{MONTHS[text]:02}"
     match = re.fullmatch(rf"{part[0]}?(\d{{1,4}})", text)
@@ -93,7 +97,7 @@ def are_clocks(column: str, cells: list[str]) -> bool:
 
 def are_numeric_dates(column: str, cells: list[str]) -> bool:
     """Numbers that are dates: 20200131, 202001 or, under a name that says so, 2020."""
-    key, numbers = names.key(column), [normalize_label(x) or "" for x in cells if is_number(x)]
+    key, numbers = names.key(column), [normalize_label(x) for x in cells if is_number(x)]
     yearly = key in (*names.DATE, "period", "ds") or names.PARTS.get(key) == "year"
     if yearly and mostly(re.compile(r"[12]\d{3}").fullmatch, numbers):
         return all(map(str.isdigit, numbers))
@@ -102,52 +106,64 @@ def are_numeric_dates(column: str, cells: list[str]) -> bool:
     return bool(numbers) and sum(not _DIGITS.fullmatch(x) for x in numbers) <= len(numbers) // 50
 
 
-def find_id_column(sheet: Sheet, columns: list[str]) -> str | None:
+def find_id_column(table: Table, taken: list[str]) -> str | None:
     """A column with a common name for ids, whose values repeat."""
-    keys = {names.key(x): x for x in columns}
-    for column in (keys[x] for x in names.ID if x in keys and len(columns) > 1):
-        count = len(factorize(sheet[column])[1])
-        if len(sheet.parts) <= count < len(sheet) and _could_be_ids(sheet.sample(column)):
-            return column
-    return None
+    free = [x for x in table.columns if x not in taken]
+    repeating = [
+        x
+        for x in free
+        if names.key(x) in names.ID
+        and len(table.parts) <= table[x].nunique(dropna=False) < len(table)
+        and _could_be_ids(table.sample(x))
+    ]
+    return next(iter(_IDS.find_named(repeating)), None) if len(table.columns) > 1 else None
 
 
-def guess_id_column(sheet: Sheet, columns: list[str], times: np.ndarray) -> str | None:
+def guess_id_column(table: Table, columns: list[str], times: np.ndarray) -> str | None:
     """A column with just enough values to tell apart the rows that share a time."""
-    max_ids = min(2 * np.unique(times, return_counts=True)[1].max(), len(sheet) / 2)
+    max_ids = min(2 * np.unique(times, return_counts=True)[1].max(), len(table) / 2)
     for column in columns:
-        if names.key(column) not in names.PERIOD and _could_be_ids(sheet.sample(column)):
-            codes, labels = factorize(sheet[column])
+        if names.key(column) not in names.PERIOD and _could_be_ids(table.sample(column)):
+            codes, labels = pd.factorize(table[column], use_na_sentinel=False)
             if len(labels) <= max_ids and _are_unique(codes, times):
                 return column
     return None
 
 
-def find_periods(sheet: Sheet, columns: list[str], series: np.ndarray, repeats: bool) -> list[str]:
+def find_periods(
+    table: Table, columns: list[str], id_column: str | None, repeats: bool
+) -> list[str]:
     """A column such as day or step, unless its values repeat in a cycle, as weekdays do."""
     keys = {names.key(x): x for x in columns}
     for column in (keys[x] for x in names.PERIOD if x in keys and len(columns) > 1):
-        if mostly(is_number, sheet.sample(column)):
-            times = factorize(sheet[column])[0]
-            if repeats or _are_unique(series, times) or guess_id_column(sheet, columns, times):
+        if mostly(is_number, table.sample(column)):
+            times = pd.factorize(table[column])[0]
+            series = pd.factorize(table[id_column])[0] if id_column else table.part
+            series = np.zeros_like(times) if series is None else series
+            is_time = (repeats and series.any()) or _are_unique(series, times)
+            if is_time or guess_id_column(table, columns, times):
                 return [column]
     return []
 
 
-def counts_rows(sheet: Sheet, column: str) -> bool:
-    unnamed = column == "0" == sheet.columns[0] and sheet.separator is not None
+def counts_rows(table: Table, column: str) -> bool:
+    unnamed = column == "0" == table.columns[0] and table.separator is not None
     if not unnamed and names.key(column) not in names.COUNTER:
         return False
-    if not np.strings.isdecimal(cells := normalize_labels(sheet[column])).all():
+    if is_text(cells := table[column]):
+        if not match_cells(cells, r"\d{1,99}([.,]00?)?").all():
+            return False
+        cells = cells.str.replace(",", ".").astype("float64[pyarrow]")
+    elif cells.dtype.kind == "M" or not ((cells >= 0) & (cells % 1 == 0)).all():
         return False
     # Rows may have been moved or dropped, and each file or series may count from the start.
-    values = cells.astype(float)
+    values = cells.to_numpy(float)
     steps, restarts = np.diff(values), values[1:] <= 1
-    if not sheet.named:
+    if not table.named:
         return len(values) > 2 and bool((steps == 1).any() and ((steps == 1) | restarts).all())
     steps = np.diff(np.sort(values)) if _are_unique(values) else steps[~restarts]
     return (
-        (unnamed and "1" not in sheet.columns)
+        (unnamed and "1" not in table.columns)
         or bool((steps == 1).sum() > 0.9 * len(steps))
         or len(values) == 1
     )
@@ -159,5 +175,4 @@ def _could_be_ids(cells: list[str]) -> bool:
 
 
 def _are_unique(*keys: np.ndarray) -> bool:
-    order = np.lexsort(keys)
-    return bool(np.any([x[order][1:] != x[order][:-1] for x in keys], axis=0).all())
+    return not pd.DataFrame(dict(enumerate(keys))).duplicated().any()

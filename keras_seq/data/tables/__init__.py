@@ -1,1 +1,1 @@
-"""Tables as rows: delimited text, JSON and DataFrames."""
+"""The one table reader: delimited text, workbooks, Parquet, JSON and data in memory."""

@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from keras_seq.data.io.lines import Lines, collect_lines, peek
-from keras_seq.data.tables.table import Table, table_from_records
+from keras_seq.data.tables.memory import read_records
+from keras_seq.data.tables.table import Table
 from keras_seq.errors import InputError
 
 MAX_DEPTH = 100
@@ -19,20 +21,20 @@ _BRACKETS_TO_STEPS = bytes.maketrans(b"[{]}", b"\1\1\xff\xff")  # 1 and -1
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 
 
-def read_json(name: str, lines: Lines, scan_all: bool = False) -> Table:
-    """An object a line, or one array of objects. See `table_from_records` for `scan_all`."""
+def read_json(name: str, lines: Lines) -> Iterator[Table]:
+    """An object a line, or one array of objects."""
     top, lines = peek(lines)
     filled = [pair for pair in top if pair[1].strip()]
     if filled and re.match(r"\s*\[\s*(\{|$)", filled[0][1]):
         items = enumerate(read_json_document(name, lines))
-        return table_from_records(name, items, "item", scan_all=True)
+        return read_records(name, items, "item")
     if filled and filled[0][1].strip() == "{":
         raise InputError(f"{name}, line {filled[0][0]}: this object spans lines. {_REMEDY}")
-    records = ((x, parse_json(name, x, line)) for x, line in lines if line.strip())
-    table = table_from_records(name, records, "line", scan_all)
-    if len(table.sample) == len(filled) == 1 and str not in map(type, table.sample[0]):
+    only = parse_json(name, *filled[0]) if len(filled) == 1 else None
+    if isinstance(only, dict) and all(isinstance(x, dict | list) for x in only.values()):
         raise InputError(f"{name} is a single object, with no text of its own. {_REMEDY}")
-    return table
+    records = ((x, parse_json(name, x, line)) for x, line in lines if line.strip())
+    return read_records(name, records, "line")
 
 
 def read_json_document(name: str, lines: Lines) -> Any:

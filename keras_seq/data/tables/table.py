@@ -1,55 +1,145 @@
-"""A table as a stream of rows: from delimited lines, from records or from a DataFrame."""
+"""A DataFrame that knows where each row came from."""
 
-import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import chain, islice
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from keras_seq.data.checks import check_iterable, warn
-from keras_seq.data.io.lines import Lines, peek
-from keras_seq.data.tables import delimited
-from keras_seq.data.tables.headers import MAX_NAME, Row, find_header, normalize_name
+import numpy as np
+import pandas as pd
+
+from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.tables.cells import is_text, sample_cells
+from keras_seq.data.tables.numbers import detect_decimal_mark, is_number, read_numbers
 from keras_seq.errors import InputError
 
-MAX_COLUMNS = 10_000
+MAX_COLUMNS, MAX_CELLS = 10_000, 500_000_000
+MAX_NAME = 40  # characters in a column's name, as a rule
+_HEAD = 1000
+
+Row = tuple[int, dict[str, Any]]  # its line, and its cells by column. A missing one is None or ""
 
 
+def normalize_name(name: object) -> str:
+    """Lower case, with an underscore for each run of blanks, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableKind:
+    """What a task expects of its tables, which helps to find the separator and the header."""
+
+    count_names: Callable[[list[str]], int] = lambda cells: 0  # usual names of columns in a row
+    is_value: Callable[[str], bool] = lambda cell: (
+        False
+    )  # what no name is, beside numbers and dates
+    readings: bool = False  # of numbers: it may have # comments, units, and blanks as separators
+    sentences: bool = False  # short rows may be data, and a lone \r is no line end
+    keep_empty: bool = False  # an empty row counts, and so does a repeat of the header
+    decimal: str | None = None
+    ragged: bool = False  # rows differ in length
+
+
+@dataclass(eq=False)
 class Table:
-    """Without a header, the columns are numbered from 0. `unit` is what a row's number counts."""
+    name: str
+    frame: pd.DataFrame  # columns have distinct names, and the index holds line numbers
+    unit: str = "line"  # what the index counts
+    named: bool = True  # otherwise the columns are numbered from 0
+    separator: str | None = None  # if the cells were text in a grid
+    marks: dict[str, str | None] = field(default_factory=dict)  # the decimal ones, if known
+    parts: list[tuple[str, str]] = field(default_factory=list)  # if stacked: each one's id and name
+    part: np.ndarray | None = None  # and that of each row
 
-    def __init__(self, name: str, columns: list[str], rows: Iterable[Row], unit: str = "line"):
-        self.name, self.columns, self.unit = name, columns, unit
-        first, self.rows = peek(rows)
-        self.sample = [cells for _, cells in first]  # to infer the columns' roles from
+    def __len__(self) -> int:
+        return len(self.frame)
 
-    def place(self, number: int) -> str:
-        return f"{self.name}, {self.unit} {number}"
+    def __getitem__(self, column: str) -> pd.Series:
+        return self.frame[column]
 
-    def find(self, wanted: str | int) -> int | None:
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    def place(self, row: int) -> str:
+        """The file and the line of the row at this position."""
+        name = self.name if self.part is None else self.parts[self.part[row]][1]
+        return f"{name}, {self.unit} {self.frame.index[row]}"
+
+    def place_of_line(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def select(self, rows: np.ndarray | slice) -> "Table":
+        part = None if self.part is None else self.part[rows]
+        return replace(self, frame=self.frame.iloc[rows], part=part)
+
+    def rows(self) -> Iterator[Row]:
+        columns = self.columns
+        for start in range(0, len(self), size := 100_000 // max(len(columns), 1)):
+            some = self.frame.iloc[start : start + size]
+            cells = (x.to_numpy(object, na_value=None).tolist() for _, x in some.items())
+            for line, *row in zip(some.index.tolist(), *cells, strict=True):
+                yield line, dict(zip(columns, row, strict=True))
+
+    def head(self, column: str) -> list[Any]:
+        """The first cells that are not empty, as they are."""
+        cells = self[column].iloc[:_HEAD].dropna().tolist()
+        return [x for x in cells if not isinstance(x, str) or x.strip()]
+
+    def sample(self, column: str) -> list[str]:
+        return sample_cells(self[column])
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether at least half of its cells that are not missing are numbers."""
+        cells = [] if self[column].dtype.kind in "iuf" else self.sample(column)
+        return 2 * sum(map(is_number, cells)) >= len(cells)
+
+    def numbers(self, column: str) -> np.ndarray:
+        return read_numbers(self[column], self.marks.get(column), self.place, column)
+
+    def find(self, wanted: str | int) -> str | None:
         """A column by its name, in any letter case, or by its number from 0."""
-        for same in (str, normalize_name):
-            matches = [index for index, x in enumerate(self.columns) if same(x) == same(wanted)]
-            if len(matches) > 1:
-                raise InputError(f"{self.name} has two columns named {wanted!r}. Rename one.")
-            if matches:
-                return matches[0]
-        return int(wanted) if str(wanted) in map(str, range(len(self.columns))) else None
+        columns = self.columns
+        if str(wanted) in columns:
+            return str(wanted)
+        matches = [x for x in columns if normalize_name(x) == normalize_name(wanted)]
+        if len(matches) > 1:
+            raise InputError(f"{self.name} has two columns named {wanted!r}. Name one: {matches}.")
+        by_number = {str(index): x for index, x in enumerate(columns)}
+        return matches[0] if matches else by_number.get(str(wanted))
 
-    def column(self, wanted: str | int, option: str) -> int:
-        if (index := self.find(wanted)) is None:
+    def column(self, wanted: str | int, option: str) -> str:
+        if (column := self.find(wanted)) is None:
             raise InputError(
                 f"{self.name} has no column {wanted!r}. {self.suggest_columns(option)}"
             )
-        return index
+        return column
 
     def suggest_columns(self, option: str) -> str:
         listed = ", ".join(repr(name[:MAX_NAME]) for name in self.columns[:50])
         return f"Set {option} to one of its columns: {listed}."
 
-    def ambiguity_error(self, contents: str, option: str) -> InputError:
-        remedy = self.suggest_columns(option)
-        return InputError(f"Cannot tell which column of {self.name} has the {contents}. {remedy}")
+    def find_marks(self, given: str | None, hints: Mapping[str, Any]) -> dict[str, Any]:
+        """Set each column's decimal mark, and return the hints that a later file may need."""
+        samples = {x: self.sample(x) for x in self.columns if is_text(self[x])}
+        detected = {column: given or detect_decimal_mark(x) for column, x in samples.items()}
+        distinct = set(filter(None, detected.values()))
+        common = distinct.pop() if len(distinct) == 1 else None
+        # An earlier file's decimal point says that 13,500 has a thousands separator only if that
+        # file had them too, and was saved alike.
+        alike = hints.get("thousands") == str(self.separator)
+        for column, mark in detected.items():
+            text = "".join(samples[column])
+            hint = x if (x := hints.get("decimal")) and (x in text or alike) else None
+            # 1.234 is in doubt only where decimal commas are at home.
+            usual = "." if "." in text and "," not in text and self.separator != ";" else None
+            sure = usual if self.separator in (",", None) else None
+            self.marks[column] = mark or common or sure or hint or usual
+        if not common:
+            return {}
+        grouped = re.compile(rf"\W*\d+[{'.,'.replace(common, '')}]\d{{3}}\b").match
+        has_thousands = any(grouped(cell) for cells in samples.values() for cell in cells)
+        return {"decimal": common} | ({"thousands": str(self.separator)} if has_thousands else {})
 
 
 def check_width(name: str, columns: int) -> None:
@@ -60,140 +150,27 @@ def check_width(name: str, columns: int) -> None:
         )
 
 
-def read_delimited(
-    name: str, lines: Lines, likely: str, header: bool | None, names: Collection[str]
-) -> Table:
-    """Titles above the header are skipped, and so are empty rows among several columns.
-
-    `likely` is the separator that the file's ending suggests. The header is a row with one of the
-    normalized `names`, or else the first row if that is unlike the others.
-    """
-    stated, lines = delimited.pop_declared_separator(lines)
-    sample, lines = peek(lines)
-    separator, width = delimited.detect_separator(sample, stated or likely)
-    check_width(name, width)
-    first, records = peek(delimited.split_records(name, lines, separator))
-    filled = [record for record in first if any(map(str.strip, record[1]))]
-    header_row = find_header(name, filled, width, names, header)
-    return table_from_cells(name, records, separator, width, header_row)
-
-
-def table_from_cells(
-    name: str,
-    records: Iterable[Row],
-    separator: str,
-    width: int,
-    header: Row,
-    keep_all: bool = False,
-) -> Table:
-    """The rows below the header's line. A header without cells leaves the columns numbered.
-
-    Empty rows and repeats of the header are skipped, unless `keep_all` is set.
-    """
-    first, records = peek(records)
-    line, columns = header[0], [cell.strip() for cell in header[1]]
-    named = [x or str(index) for index, x in enumerate(columns)] or list(map(str, range(width)))
-    check_width(name, len(named))
-    body = [cells for number, cells in first if number > line and len(cells) == len(named)]
-    repeats = [_find_repeats(x) for x in zip(*body, strict=True)] if len(named) > 1 else []
-
-    def rows() -> Iterator[Row]:
-        warned = False
-        for number, cells in records:
-            stripped = list(map(str.strip, cells))
-            skippable = len(named) > 1 and (not any(stripped) or stripped == columns)
-            if number <= line or (skippable and not keep_all):
-                continue
-            if len(named) == 1:
-                cells = [separator.join(cells)]
-            if len(named) > 1 and any(stripped[len(named) :]):
-                raise InputError(
-                    f"{name}, line {number}: this row has {len(cells)} cells, and the table has "
-                    f"{len(named)} columns. Put quotes around a cell that holds {separator!r}."
-                )
-            if not warned and (warned := _hides_rows(cells, separator, repeats)):
-                warn(
-                    f"{name}, line {number}: a quoted cell spans lines that look like rows. If its "
-                    'first quote is a stray one, put the cell in quotes and write that one as "".'
-                )
-            yield number, (cells + [""] * len(named))[: len(named)]
-
-    table = Table(name, named, rows())
-    if keep_all:  # an empty row shows nothing of what a column holds
-        table.sample = [cells for cells in table.sample if any(map(str.strip, cells))]
-    return table
+def name_columns(name: str, header: Sequence[object]) -> list[str]:
+    """An empty name becomes the column's number, and a second `a` becomes `a.1`, as in pandas."""
+    check_width(name, len(header))
+    given = [str(x).strip() or str(index) for index, x in enumerate(header)]
+    taken, counts, columns = set(given), dict.fromkeys(given, 0), []
+    for original in given:
+        column = original
+        while counts[original] and column in taken:
+            column, counts[original] = f"{original}.{counts[original]}", counts[original] + 1
+        counts[original] = counts[original] or 1
+        taken.add(column)
+        columns.append(column)
+    for old, new in [x for x in zip(given, columns, strict=True) if x[0] != x[1]][:1]:
+        warn(f"{name} has more than one column named {old!r}. The second is read as {new!r}.")
+    return columns
 
 
-def _find_repeats(values: Iterable[str]) -> set[str]:
-    return {value for value, count in Counter(values).items() if count > 1}
-
-
-def _hides_rows(cells: list[str], separator: str, seen: list[set[str]]) -> bool:
-    """Whether several lines of this record have a cell, such as a label, that other rows have."""
-    if "\n" not in "".join(cells):
-        return False
-    lines = (line.split(separator) for line in separator.join(cells).split("\n"))
-    whole = (line for line in lines if len(line) == len(seen))
-    others = [index for index, cell in enumerate(cells[: len(seen)]) if "\n" not in cell]
-    return sum(any(line[x] and line[x] in seen[x] for x in others) for line in whole) > 1
-
-
-def table_from_records(
-    name: str, records: Iterable[tuple[int, Any]], unit: str, scan_all: bool = False
-) -> Table:
-    """The columns are the fields of the first records, or of all records with `scan_all`."""
-
-    def check_records() -> Iterator[tuple[int, Mapping[Any, Any]]]:
-        for number, record in records:
-            if not isinstance(record, Mapping):
-                raise InputError(
-                    f"{name}, {unit} {number}: this is a {type(record).__name__}. Give an object "
-                    'with named fields, such as {"text": "Fine", "label": "good"}.'
-                )
-            yield number, record
-
-    sample, stream = peek(check_records())
-    rows = list(stream) if scan_all else stream
-    shapes = dict.fromkeys(tuple(x) for _, x in [*reversed(sample), *(rows if scan_all else ())])
-    # Keys that differ only in case share a column, unless one record has both, such as t and T.
-    ambiguous = {key for shape in shapes for key in _find_repeats(map(normalize_name, shape))}
-
-    def column(key: object) -> str:
-        return str(key) if (plain := normalize_name(key)) in ambiguous else plain
-
-    names = {column(key): str(key) for shape in shapes for key in shape}
-    check_width(name, len(names))
-
-    def cells(record: Mapping[Any, Any]) -> list[Any]:
-        values = {column(key): value for key, value in record.items()}
-        return [values.get(key) for key in names]
-
-    return Table(name, list(names.values()), ((x, cells(record)) for x, record in rows), unit)
-
-
-def describe_data(data: object) -> str:
-    """A short name for `data` in a message."""
-    if isinstance(data, str | os.PathLike):
-        return str(data)
-    return "the DataFrame" if is_frame(data) else "the list"
-
-
-def is_frame(data: object) -> bool:
-    return hasattr(data, "itertuples") and hasattr(data, "columns")
-
-
-def table_from_frame(frame: Any) -> Table:
-    plain = frame.astype(object).where(frame.notna(), None)
-    rows = enumerate(map(list, plain.itertuples(index=False, name=None)))
-    return Table("the DataFrame", list(map(str, frame.columns)), rows, "row")
-
-
-def read_in_memory(data: Any, noun: str, remedy: str) -> Table | Iterator[tuple[int, Any]]:
-    """A table if `data` is a DataFrame or a list of dicts, and otherwise its numbered items."""
-    if is_frame(data):
-        return table_from_frame(data)
-    check_iterable(data, noun, remedy)
-    first = list(islice(rest := iter(data), 1))
-    items = enumerate(chain(first, rest))
-    has_dicts = first and isinstance(first[0], Mapping)
-    return table_from_records("the list", items, "item") if has_dicts else items
+def join_chunks(chunks: Iterable[Table]) -> Table:
+    """One table from the successive parts of a file, of which there is at least one."""
+    held, cells = [], 0
+    for chunk in chunks:
+        held.append(chunk)
+        check_limit(chunk.name, cells := cells + chunk.frame.size, MAX_CELLS, "cells")
+    return replace(held[0], frame=pd.concat(x.frame for x in held)) if held[1:] else held[0]

@@ -16,7 +16,8 @@ from keras_seq.data.checks import check_limit, warn
 from keras_seq.data.io import files, tfds
 from keras_seq.data.io.lines import MAX_LINE, decode, read_lines
 from keras_seq.data.records import is_missing, to_python
-from keras_seq.data.tables.table import Table, describe_data, read_in_memory
+from keras_seq.data.tables.memory import describe_data, read_in_memory
+from keras_seq.data.tables.table import Table
 from keras_seq.data.text.text_rows import TextReading, TextRow, read_table_rows, read_text_rows
 from keras_seq.errors import InputError
 
@@ -129,7 +130,7 @@ def _read_rows(data: Any, reading: TextReading) -> Iterator[TextRow]:
     elif isinstance(data, str | os.PathLike):
         yield from _read_path(files.require_path(data), reading)
     elif isinstance(items := read_in_memory(data, "labelled texts", _FORMS), Table):
-        yield from read_table_rows(items, reading, labelled=True)
+        yield from read_table_rows([items], reading, labelled=True)
     else:
         for index, item in items:
             if not isinstance(item, list | tuple | np.ndarray) or len(item) != 2:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from keras_seq.data.checks import mostly
-from keras_seq.data.tables.headers import normalize_name
-from keras_seq.data.tables.table import Table
+from keras_seq.data.tables.roles import Role
+from keras_seq.data.tables.table import Table, normalize_name
 from keras_seq.errors import InputError
 
 _SOURCE = {"source", "src", "input", "original", "from"}
@@ -21,6 +21,7 @@ _LANGUAGES |= {"ara", "ben", "ces", "cmn", "dan", "deu", "eng", "fin", "fra", "f
 _LANGUAGES |= {"hin", "hun", "ita", "jpn", "kor", "nld", "pol", "por", "rus", "spa", "swe", "tur"}
 _LANGUAGES |= {"ukr", "vie", "zho", "bengali", "chinese", "hindi", "indonesian", "marathi"}
 _LANGUAGES |= {"persian", "swahili", "tamil", "telugu", "ukrainian", "urdu", "vietnamese"}
+_SIDES = Role("sources or the targets", "source_column and target_column")
 _KNOWN = _SOURCE | _TARGET | _SERIAL | _NOTES | _FILLERS | _LANGUAGES
 
 
@@ -34,7 +35,7 @@ def is_header(cells: list[str], wanted: Collection[object]) -> bool:
 
 def find_pair_columns(
     table: Table, source: str | int | None, target: str | int | None
-) -> list[int]:
+) -> list[str]:
     wanted = {"source_column": source, "target_column": target}
     chosen = [x if x is None else table.column(x, option) for option, x in wanted.items()]
     if len(table.columns) < 2:
@@ -42,18 +43,18 @@ def find_pair_columns(
             f"{table.name} has one column, and pairs need two. Put a tab between each source and "
             "its target, or give two aligned files."
         )
-    free = [index for index in range(len(table.columns)) if index not in chosen]
+    free = [x for x in table.columns if x not in chosen]
     if len(table.columns) > 2:
-        free = [index for index in free if _holds_sentences(table, index)]
-    free = [x for x in free if not str(table.sample[0][x]).startswith("CC-BY")]  # Tatoeba's credit
+        free = [x for x in free if _holds_sentences(table, x)]
+    free = [x for x in free if not _is_credit(table.head(x))]
     for side, names in enumerate((_SOURCE, _TARGET)):
-        named = [index for index in free if names & set(_words(table.columns[index]))]
+        named = [x for x in free if names & set(_words(x))]
         if chosen[side] is None and len(named) == 1:
             chosen[side] = named[0]
             free.remove(named[0])
     if None in chosen and len(free) != chosen.count(None):
-        raise table.ambiguity_error("sources or the targets", "source_column and target_column")
-    columns = [free.pop(0) if index is None else index for index in chosen]
+        raise _SIDES.ambiguity_error(table)
+    columns = [free.pop(0) if x is None else x for x in chosen]
     if columns[0] == columns[1]:
         raise InputError(
             f"source_column and target_column are one column. {table.suggest_columns('each')}"
@@ -61,14 +62,18 @@ def find_pair_columns(
     return columns
 
 
-def find_source_column(table: Table, source: int | None, target: int | None) -> int:
+def find_source_column(table: Table, source: str | None, target: str | None) -> str:
     """For a table of texts to translate, which may have no targets."""
     if source is not None:
         return source
-    texts = [x for x in range(len(table.columns)) if _holds_sentences(table, x)]
-    if len(table.columns) == 1 or len(texts) == 1 or not table.sample:
-        return texts[0] if texts else 0
-    return find_pair_columns(table, None, None if target is None else table.columns[target])[0]
+    texts = [x for x in table.columns if _holds_sentences(table, x)]
+    if len(table.columns) == 1 or len(texts) == 1 or not any(map(table.head, table.columns)):
+        return texts[0] if texts else table.columns[0]
+    return find_pair_columns(table, None, target)[0]
+
+
+def _is_credit(cells: list[object]) -> bool:
+    return bool(cells) and str(cells[0]).startswith("CC-BY")  # as in Tatoeba
 
 
 def _words(name: str) -> list[str]:
@@ -83,11 +88,11 @@ def _is_name(cell: str) -> bool:
     return bool(words) and set(words) <= _KNOWN and languages < 2 and cell[-1] not in ".!?"
 
 
-def _holds_sentences(table: Table, index: int) -> bool:
+def _holds_sentences(table: Table, column: str) -> bool:
     """False for numbers, and for language codes or credits, which start alike in every row."""
-    if set(_words(table.columns[index])) & (_NOTES | _SERIAL):
+    if set(_words(column)) & (_NOTES | _SERIAL):
         return False
-    values = [x for row in table.sample if (x := str(row[index] or "").strip())]
+    values = [str(x).strip() for x in table.head(column)]
     if not mostly(lambda value: any(map(str.isalpha, value)), values):
         return False
     count = max(Counter(value[:10] for value in values).values())

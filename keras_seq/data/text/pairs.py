@@ -1,21 +1,21 @@
 """Reads sentences and their translations from aligned files, a table, memory or TFDS."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import dropwhile
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from keras_seq.data.checks import check_limit, warn
 from keras_seq.data.io import tfds
-from keras_seq.data.io.files import TABLE_ENDINGS, open_single_file, require_path, text_ending
+from keras_seq.data.io.files import TABLE_ENDINGS, file_ending, open_single_file, require_path
 from keras_seq.data.io.lines import collect_lines, read_lines
-from keras_seq.data.options import check_options, make_options
-from keras_seq.data.tables.sentences import read_sentence_table
-from keras_seq.data.tables.table import Table, describe_data, read_in_memory, table_from_records
+from keras_seq.data.options import TableReading, check_options, make_options
+from keras_seq.data.tables.memory import describe_data, read_in_memory, read_records
+from keras_seq.data.tables.reading import read_chunks
+from keras_seq.data.tables.table import Table, TableKind, join_chunks
 from keras_seq.data.text.labelled import as_text
 from keras_seq.data.text.pair_columns import find_pair_columns, find_source_column, is_header
 from keras_seq.data.text.text_rows import TextRow
@@ -27,9 +27,6 @@ _FORMS = (
     "(source, target) pairs or 'tfds:NAME'."
 )
 
-# The lines that open Anki's export of notes.
-_ANKI = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):")
-
 _RawPairs = Iterator[tuple[Any, Any, str]]
 
 
@@ -40,15 +37,11 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairReading:
+class PairReading(TableReading):
     source_column: str | int | None = None
     """The column or TFDS language to translate from: a name, or a number from 0."""
     target_column: str | int | None = None
     """The column or TFDS language to translate into. Inferred from the columns' names or order."""
-    header: bool | None = None
-    """Whether a table's first row holds the column names. Inferred from names such as de, en."""
-    encoding: str = "utf-8"
-    """The text encoding of the files."""
 
     def __post_init__(self) -> None:
         check_options(self, flags=["header"], columns=["source_column", "target_column"])
@@ -82,17 +75,17 @@ def read_sources(
     `trained` holds the run's options. Its column names are used if the table has them.
     """
     column, usual = reading.source_column, (trained.source_column, trained.target_column)
-    if text_ending(name) not in TABLE_ENDINGS and column is None and reading.header is None:
+    if file_ending(name) not in TABLE_ENDINGS and column is None and reading.header is None:
         for number, line in read_lines(name, stream, reading.encoding, aligned=True):
             yield TextRow(f"{name}, line {number}", number, line.strip(), None)
         return
-    table = _flatten(_read_table(name, stream, reading, (column, *usual), keep_all=True))
+    table = _flatten(_read_table(name, stream, reading, (column, *usual), keep_empty=True))
     if column is not None:
-        index = table.column(column, "source_column")
+        texts = table.column(column, "source_column")
     else:
-        index = find_source_column(table, *(x if x is None else table.find(x) for x in usual))
-    for number, cells in table.rows:
-        row = TextRow(table.place(number), number, cells[index], None)
+        texts = find_source_column(table, *(x if x is None else table.find(x) for x in usual))
+    for number, cells in table.rows():
+        row = TextRow(table.place_of_line(number), number, cells[texts], None)
         yield row._replace(text=as_text(row).strip())
 
 
@@ -145,21 +138,22 @@ def _read_aligned(paths: Any, encoding: str) -> _RawPairs:
 
 
 def _read_table(
-    name: str, stream: IO[bytes], reading: PairReading, wanted: Any, keep_all: bool = False
+    name: str, stream: IO[bytes], reading: PairReading, wanted: Any, keep_empty: bool = False
 ) -> Table:
-    lines = read_lines(name, stream, reading.encoding, aligned=True)
-    body = dropwhile(lambda pair: _ANKI.match(pair[1]), lines)
-    return read_sentence_table(name, body, reading.header, lambda x: is_header(x, wanted), keep_all)
+    kind = TableKind(
+        count_names=partial(is_header, wanted=wanted), sentences=True, keep_empty=keep_empty
+    )
+    return join_chunks(read_chunks(name, stream, reading, kind))
 
 
 def _read_file(path: str | os.PathLike[str], reading: PairReading) -> Table:
     wanted = reading.source_column, reading.target_column
     with open_single_file(path) as (name, stream):
         table = _read_table(name, stream, reading, wanted)
-    unnamed = table.columns[:2] == ["0", "1"]
-    if reading.header is None and unnamed and _starts_with_names(table.sample):
+    rows = table.frame.iloc[:1000].to_numpy().tolist()
+    if reading.header is None and table.separator and not table.named and _starts_with_names(rows):
         warn(
-            f"{name}: the first row, {table.sample[0]!r:.100}, is read as a pair. If it is the "
+            f"{name}: the first row, {rows[0]!r:.100}, is read as a pair. If it is the "
             "header, set header to True. Set it to False to confirm."
         )
     return table
@@ -173,19 +167,19 @@ def _starts_with_names(rows: list[list[str]]) -> bool:
 
 def _flatten(table: Table) -> Table:
     """Hugging Face's sets have {"translation": {"de": ..., "en": ...}}."""
-    inner = table.find("translation") if table.sample else None
-    if inner is None or not isinstance(table.sample[0][inner], Mapping):
+    inner = table.find("translation") if len(table) else None
+    if inner is None or not isinstance(table[inner].iloc[0], Mapping):
         return table
-    return table_from_records(table.name, ((x, row[inner]) for x, row in table.rows), table.unit)
+    return join_chunks(read_records(table.name, table[inner].items(), table.unit))
 
 
 def _table_pairs(table: Table, reading: PairReading) -> _RawPairs:
-    if not table.sample:
+    if not len(table):
         return
     table = _flatten(table)
     source, target = find_pair_columns(table, reading.source_column, reading.target_column)
-    for number, cells in table.rows:
-        yield cells[source], cells[target], table.place(number)
+    for number, cells in table.rows():
+        yield cells[source], cells[target], table.place_of_line(number)
 
 
 def _list_pairs(items: Iterator[tuple[int, Any]], reading: PairReading) -> _RawPairs:

@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 from keras_seq.data.checks import mostly, warn
-from keras_seq.data.io.files import text_ending
-from keras_seq.data.io.lines import Lines, peek, read_lines
-from keras_seq.data.options import as_list, check_options
-from keras_seq.data.tables import delimited
-from keras_seq.data.tables.headers import normalize_name
-from keras_seq.data.tables.json_tables import JSON_ENDINGS, read_json
-from keras_seq.data.tables.table import Table, read_delimited
+from keras_seq.data.io.files import BINARY_TABLE_ENDINGS, file_ending
+from keras_seq.data.io.lines import Lines, peek_lines, read_blocks, split_blocks
+from keras_seq.data.options import TableReading, as_list, check_options
+from keras_seq.data.tables.json_tables import JSON_ENDINGS
+from keras_seq.data.tables.reading import read_chunks, read_text_chunks, stream_rows
+from keras_seq.data.tables.roles import Role, name_counter
+from keras_seq.data.tables.separators import SEPARATORS, SINGLE_COLUMN, detect_separator
+from keras_seq.data.tables.table import Table, TableKind, normalize_name
 from keras_seq.errors import InputError, check_choice
 
 FORMATS = ("table", "json", "fasttext", "label-first", "plain")
@@ -23,23 +25,26 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 _END = 300  # characters at either end of a line, which show its format
 _YES, _NO = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "", "none"}
 
-# A name in the first set wins over one in the second.
-_TEXT_NAMES = (
-    {"text", "texts"},
-    {"body", "comment", "comment_text", "content", "description", "document", "message"}
-    | {"phrase", "query", "question", "review", "review_text", "sentence", "tweet", "utterance"},
-)
-_LABEL_NAMES = (
-    {"label", "labels"},
-    {"category", "categories", "class", "classes", "emotion", "intent", "polarity", "sentiment"}
-    | {"tag", "tags", "target", "topic", "topics", "y"},
-)
-_COLUMN_NAMES = set().union(*_TEXT_NAMES, *_LABEL_NAMES)
+_TEXT_NAMES = {"body", "comment", "comment_text", "content", "description", "document", "message"}
+_TEXT_NAMES |= {
+    "phrase",
+    "query",
+    "question",
+    "review",
+    "review_text",
+    "sentence",
+    "tweet",
+    "utterance",
+}
+_LABEL_NAMES = {"category", "categories", "class", "classes", "emotion", "intent", "polarity"}
+_LABEL_NAMES |= {"sentiment", "tag", "tags", "target", "topic", "topics", "y"}
+_TEXTS = Role("texts", "text_column", [{"text", "texts"}, _TEXT_NAMES])
+_LABELS = Role("labels", "label_column", [{"label", "labels"}, _LABEL_NAMES])
 _SERIAL_NAMES = {"id", "idx", "index", "unnamed:_0"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextReading:
+class TextReading(TableReading):
     text_column: str | int | None = None
     """The column of texts: a name, or a number from 0. Inferred by default."""
     label_column: str | int | list[str] | None = None
@@ -50,10 +55,6 @@ class TextReading:
     """A regular expression for the part of each label to keep: [^:]+ turns LOC:city into LOC."""
     format: str | None = None
     """table, json, fasttext or label-first. Inferred from the file's ending and first lines."""
-    header: bool | None = None
-    """Whether a table's first row holds the column names. Inferred by default."""
-    encoding: str = "utf-8"
-    """The text encoding of the files."""
 
     def __post_init__(self) -> None:
         check_choice("format", self.format, (*FORMATS, None))
@@ -76,29 +77,21 @@ class TextRow(NamedTuple):
 def read_text_rows(
     name: str, stream: IO[bytes], reading: TextReading, labelled: bool
 ) -> Iterator[TextRow]:
-    ending = text_ending(name)
-    sample, lines = peek(read_lines(name, stream, reading.encoding))
     wanted = [reading.text_column, *as_list(reading.label_column)]
-    names = _COLUMN_NAMES | {normalize_name(x) for x in wanted if isinstance(x, str)}
+    kind = TableKind(count_names=name_counter([_TEXTS, _LABELS], wanted))
+    if file_ending(name) in BINARY_TABLE_ENDINGS:
+        return read_table_rows(read_chunks(name, stream, reading, kind), reading, labelled)
+    sample, blocks = peek_lines(read_blocks(name, stream, reading.encoding))
     filled = [pair for pair in sample if pair[1].strip()]
-    kind = reading.format or _detect_format(filled, ending, names, labelled)
-    if not filled and kind != "plain":
+    form = reading.format or _detect_format(name, filled, kind, labelled)
+    if not filled and form != "plain":
         return iter(())
-    if kind == "json":
-        return read_table_rows(read_json(name, lines), reading, labelled)
-    if kind == "table":
-        likely = "," if ending == ".csv" else "\t"
-        table = read_delimited(name, lines, likely, reading.header, names)
-        unnamed = table.columns[:2] == ["0", "1"]
-        if unnamed and not labelled and reading.format is None and reading.text_column is None:
-            warn(
-                f"{name} has no header, and is read as {len(table.columns)} columns. If each line "
-                "is one whole text, set format to plain. Set it to table to confirm."
-            )
-        return read_table_rows(table, reading, labelled)
-    if kind == "label-first" and labelled and reading.format is None:
+    if form in ("table", "json"):
+        chunks = read_text_chunks(name, blocks, reading.header, kind, is_json=form == "json")
+        return read_table_rows(chunks, reading, labelled)
+    if form == "label-first" and labelled and reading.format is None:
         _warn_of_a_title(name, filled)
-    return _read_line_rows(name, lines, kind, labelled)
+    return _read_line_rows(name, split_blocks(blocks), form, labelled)
 
 
 def _warn_of_a_title(name: str, sample: list[tuple[int, str]]) -> None:
@@ -111,7 +104,7 @@ def _warn_of_a_title(name: str, sample: list[tuple[int, str]]) -> None:
 
 
 def _detect_format(
-    sample: list[tuple[int, str]], ending: str, names: set[str], labelled: bool
+    name: str, sample: list[tuple[int, str]], kind: TableKind, labelled: bool
 ) -> str:
     ends = [x if len(x) <= 2 * _END else x[:_END] + x[-_END:] for _, x in sample]
 
@@ -120,23 +113,27 @@ def _detect_format(
 
     if most_lines_have(_FASTTEXT_LABEL) and not most_lines_have(r"__label__[^ \t]*[,;]\S"):
         return "fasttext"
-    if ending in _FORMAT_BY_ENDING:
+    if (ending := file_ending(name)) in _FORMAT_BY_ENDING:
         return _FORMAT_BY_ENDING[ending]
     if most_lines_have(r'^\s*\{\s*"'):
         return "json"
     for _, line in sample[:5]:
-        cells = re.split(f"[{delimited.SEPARATORS}]", line[:1000])
+        cells = re.split(f"[{SEPARATORS}]", line[:1000])
         cells = [normalize_name(cell.strip('"')) for cell in cells]
-        known = sum(cell in names for cell in cells)
+        known = kind.count_names(cells)
         if known > 1 or (known and len(cells) > 1 and all(len(x.split("_")) < 3 for x in cells)):
             return "table"
     if not labelled:
         return "plain"
-    separator, width = delimited.detect_separator(sample, "\t")
+    separator = detect_separator(name, [line for _, line in sample], ending, kind)
     # "spam,Win now" is a row of a table, and "1 well , fine" starts with its label.
     mark = re.escape(separator)
     cut_early = most_lines_have(rf'^"|^[^ ]*[^ ]{mark}|{mark}[^ ]+$')
-    return "table" if width > 1 and (separator == "\t" or cut_early) else "label-first"
+    return (
+        "table"
+        if separator != SINGLE_COLUMN and (separator == "\t" or cut_early)
+        else "label-first"
+    )
 
 
 def _read_line_rows(name: str, lines: Lines, kind: str, labelled: bool) -> Iterator[TextRow]:
@@ -152,22 +149,31 @@ def _read_line_rows(name: str, lines: Lines, kind: str, labelled: bool) -> Itera
         yield TextRow(f"{name}, line {number}", number, text, label)
 
 
-def read_table_rows(table: Table, reading: TextReading, labelled: bool) -> Iterator[TextRow]:
-    if not table.sample:
+def read_table_rows(
+    chunks: Iterable[Table], reading: TextReading, labelled: bool
+) -> Iterator[TextRow]:
+    table, rows = stream_rows(chunks)
+    if not len(table):
         return
     labels = [table.column(x, "label_column") for x in as_list(reading.label_column) if labelled]
-    text = _find_text_column(table, reading.text_column, labels)
+    text = _TEXTS.require(table, reading.text_column, labels, partial(_guess_texts, table))
     if labelled and not labels:
-        labels = [_find_label_column(table, text)]
+        labels = [_LABELS.require(table, None, [text], partial(_guess_labels, table))]
     if text in labels:
         raise InputError(
             f"text_column and label_column are one column. {table.suggest_columns('each')}"
         )
-    for number, cells in table.rows:
-        place = table.place(number)
+    is_guess = not (labelled or table.named or reading.format) and reading.text_column is None
+    if is_guess and len(table.columns) > 1 and table.unit == "line":
+        warn(
+            f"{table.name} has no header, and is read as {len(table.columns)} columns. If each "
+            "line is one whole text, set format to plain. Set it to table to confirm."
+        )
+    for number, cells in rows:
+        place = table.place_of_line(number)
         label = cells[labels[0]] if labels else None
         if len(labels) > 1:
-            label = tuple(table.columns[x] for x in labels if _is_ticked(place, cells[x]))
+            label = tuple(x for x in labels if _is_ticked(place, cells[x]))
         yield TextRow(place, number, cells[text], label)
 
 
@@ -178,46 +184,22 @@ def _is_ticked(place: str, cell: Any) -> bool:
     return value in _YES
 
 
-def _find_text_column(table: Table, wanted: str | int | None, taken: list[int]) -> int:
-    if wanted is not None:
-        return table.column(wanted, "text_column")
-    free = [index for index in range(len(table.columns)) if index not in taken]
-    candidates = _columns_named(table, _TEXT_NAMES, free)
-    if not candidates:
-        labels = _columns_named(table, _LABEL_NAMES, free)
-        free = [index for index in free if [index] != labels]
-        sizes = {index: _count_letters(table, index) for index in free}
-        candidates = [x for x in free if sizes[x] >= max(sizes.values()) / 3]
-        candidates = [x for x in candidates if sizes[x] or len(table.columns) == 1]
-    if len(candidates) != 1:
-        raise table.ambiguity_error("texts", "text_column")
-    return candidates[0]
+def _guess_texts(table: Table, free: list[str]) -> list[str]:
+    """Distinct texts have many letters, and distinct labels or numbers have few."""
+    sizes = {
+        column: sum(sum(map(str.isalpha, x[:500])) for x in set(map(str, table.head(column))))
+        for column in free
+        if [column] != _LABELS.find_named(free)
+    }
+    largest = [x for x in sizes if sizes[x] >= max(sizes.values()) / 3]
+    return [x for x in largest if sizes[x] or len(table.columns) == 1]
 
 
-def _find_label_column(table: Table, text: int) -> int:
-    free = [index for index in range(len(table.columns)) if index != text]
-    candidates = _columns_named(table, _LABEL_NAMES, free) or [
-        index
-        for index in free
-        if normalize_name(table.columns[index]) not in _SERIAL_NAMES
-        and (values := _sample_values(table, index))
+def _guess_labels(table: Table, free: list[str]) -> list[str]:
+    return [
+        column
+        for column in free
+        if normalize_name(column) not in _SERIAL_NAMES
+        and (values := list(map(str, table.head(column))))
         and (len(free) == 1 or len(set(values)) < len(values))
     ]
-    if len(candidates) != 1:
-        raise table.ambiguity_error("labels", "label_column")
-    return candidates[0]
-
-
-def _columns_named(table: Table, ranks: tuple[set[str], ...], among: list[int]) -> list[int]:
-    matches = ([x for x in among if normalize_name(table.columns[x]) in names] for names in ranks)
-    return next(filter(None, matches), [])
-
-
-def _sample_values(table: Table, index: int) -> list[str]:
-    return list(filter(None, (str(row[index]) for row in table.sample if row[index] is not None)))
-
-
-def _count_letters(table: Table, index: int) -> int:
-    """The letters in a column's distinct values: many in texts, and few in labels or numbers."""
-    values = set(_sample_values(table, index))
-    return sum(sum(map(str.isalpha, value[:500])) for value in values)

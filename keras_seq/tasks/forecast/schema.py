@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.series import Clock, Grid, Records, SeriesReading, fit_grid, names, read_records
-from keras_seq.data.tables.headers import normalize_name
+from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.series import Series, compute_std
@@ -104,7 +104,7 @@ class Schema:
         for row in np.flatnonzero(np.abs(values) > MAX_VALUE)[:1]:
             raise InputError(
                 f"{records.place(row)}: {values[row]:g} in column {column!r} is past the limit of "
-                f"{MAX_VALUE:g}. If it stands for a missing value, leave the cell empty."
+                f"{MAX_VALUE:g}. If it stands for a missing value, add it to missing_values."
             )
         return values
 
@@ -137,7 +137,7 @@ def infer_schema(
     if len(columns) > MAX_COLUMNS:
         raise InputError(
             f"{records.name} has {len(columns):,} columns, past the limit of {MAX_COLUMNS:,}. "
-            "Transpose it if its rows are series, or set target and covariates."
+            "Set wide to True if its rows are series, or set target and covariates."
         )
     hints = records.settled | {
         "time_columns": records.time_columns,
@@ -158,7 +158,7 @@ def _warn_of_outliers(records: Records, rows: np.ndarray, offset: int, schema: S
                 warnings.warn(
                     f"{records.place(offset + row)}: {name!r} is {values[row]:g}, and most of its "
                     f"readings are from {low:g} to {high:g}. This one will distort the forecasts. "
-                    "If it is a mistake, or stands for a missing value, leave the cell empty.",
+                    "If it is a mistake, or stands for a missing value, add it to missing_values.",
                     stacklevel=2,
                 )
 

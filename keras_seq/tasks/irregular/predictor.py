@@ -54,7 +54,7 @@ class IrregularPredictor(Predictor[Observations]):
 
     READING = SeriesReading
     # The schema has the names of the columns of times and ids.
-    REMEMBERED = ("day_first", "time_format", "decimal", "header", "encoding")
+    REMEMBERED = ("day_first", "time_format", "header", "encoding")
 
     def __init__(self, keras_model: IrregularModel, options: Mapping[str, Any]) -> None:
         super().__init__(keras_model, options)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.series import Records, SeriesReading, format_times, parse_times
-from keras_seq.data.series.zones import to_local, to_utc
+from keras_seq.data.tables.zones import to_local, to_utc
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
 

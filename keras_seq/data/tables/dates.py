@@ -1,18 +1,20 @@
 """Parses dates and times of day: one at a time, and then a column, which settles their order."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from keras_seq.data.series.cells import Place, factorize, is_missing, is_number
-from keras_seq.data.series.reading import SeriesReading
-from keras_seq.data.series.zones import offset_name
+from keras_seq.data.tables.cells import Place, factorize, in_slices, is_missing
+from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.zones import offset_name
 from keras_seq.errors import InputError
 
 _MONTHS = (
@@ -53,7 +55,10 @@ _MAX_CHARACTERS = 100
 _COMPACT = re.compile(r"(\d{8})[ _]?(\d\d(?:\d\d){0,2})")
 _YEAR_LAST = re.compile(r"(.*:\d\d.*) (\d{4})")  # as ctime writes it
 
+_PLAIN_CLOCK = r"^(?P<day>[^:]*[ T])(?P<clock>\d\d?:\d\d[^ ]*(?: [AP]M)?)$"
+
 _LAST_SHORT_YEAR = 2040
+_FIRST_DAY = np.datetime64("0001-01-01")
 
 Refuse = Callable[..., None]  # raises for the first row of a mask, with an optional fault
 
@@ -146,58 +151,82 @@ class Times:
 
 
 def read_dates(
-    cells: np.ndarray, reading: SeriesReading, hints: Mapping[str, Any], place: Place
+    cells: pd.Series, place: Place, pattern: str | None, day_first: bool | None, hint: bool | None
 ) -> Times:
+    """`hint` is an earlier file's `day_first`, for a column that does not show its own."""
+
     def refuse(bad: np.ndarray, fault: str = "") -> None:
         for row in np.flatnonzero(bad)[:1]:
-            refuse_time(cells[row], place(row), fault)
+            refuse_time(cells.iloc[row], place(row), fault)
 
-    if reading.time_format:
-        return _parse_with_format(cells, reading.time_format, refuse)
-    # Days and times of day both repeat, so each is read once.
-    days: dict[str, int] = {}
-    clocks: dict[str, int] = {}
-    codes = (
-        (days.setdefault(day, len(days)), clocks.setdefault(clock, len(clocks)))
-        for day, clock in map(split_time, cells)
+    if pattern:
+        return _parse_with_format(cells, pattern, refuse)
+    with suppress(pa.ArrowInvalid):  # anything but plain ISO 8601
+        if (iso := np.asarray(pa.array(cells).cast(pa.timestamp("us")))).min() >= _FIRST_DAY:
+            return Times(iso)
+    day, texts, clock, clock_texts = _split_column(cells)
+    days = [parse_day(text) for text in texts]
+    clocks = [parse_clock(text) for text in clock_texts]
+    refuse(np.array([x is None for x in days])[day] | np.array([x is None for x in clocks])[clock])
+    dates, day_first = _resolve_dates(
+        list(filter(None, days)), day_first, hint, lambda bad, fault="": refuse(bad[day], fault)
     )
-    day, clock = np.fromiter(codes, (np.int64, 2), len(cells)).T
-    parsed_days, parsed_clocks = list(map(parse_day, days)), list(map(parse_clock, clocks))
-    bad_days = np.array([x is None for x in parsed_days])
-    bad_clocks = np.array([x is None for x in parsed_clocks])
-    refuse(bad_days[day] | bad_clocks[clock])
-    good_days = list(filter(None, parsed_days))
-    dates, day_first = _resolve_dates(good_days, day, reading.day_first, hints, refuse)
-    microseconds, offsets = np.array(parsed_clocks, float)[clock].T
-    values = dates + microseconds.astype("m8[us]")
     settled = {} if day_first is None else {"day_first": day_first}
+    microseconds, offsets = np.array(clocks, float).T
+    values = dates.astype("M8[us]")[day]
+    values += (microseconds - 60e6 * np.nan_to_num(offsets)).astype("m8[us]")[clock]
     if (naive := np.isnan(offsets)).all():
         return Times(values, None, settled)
-    fault = "has no offset from UTC, and other times have one. Give one to all or to none."
-    refuse(naive, fault)
-    values -= offsets.astype("m8[m]")
-    return Times(values, offset_name(int(offsets[values.argmax()])), settled)
+    refuse(
+        naive[clock],
+        "has no offset from UTC, and other times have one. Give one to all or to none.",
+    )
+    return Times(values, offset_name(int(offsets[clock[values.argmax()]])), settled)
+
+
+def _split_column(cells: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray, list[str]]:
+    """Codes and distinct texts of the days, and of the times of day. Both repeat in a long log."""
+    days: dict[str, int] = {}
+    clocks: dict[str, int] = {}
+    day_codes, clock_codes = [], []
+    for some in in_slices(cells):
+        parts = some.str.extract(_PLAIN_CLOCK)
+        is_plain = np.asarray(parts["day"].notna())
+        day_code, texts = factorize(parts["day"].where(is_plain, some))
+        clock_code, plain = factorize(parts["clock"].fillna(""))
+        split = list(map(split_time, texts))
+        found = [*(x.lower() for x in plain), *(clock for _, clock in split)]
+        clock_code = np.where(is_plain, clock_code, len(plain) + day_code)
+        used = np.bincount(clock_code, minlength=len(found)) > 0
+        numbers = [
+            clocks.setdefault(x, len(clocks)) if y else 0 for x, y in zip(found, used, strict=True)
+        ]
+        clock_codes.append(np.array(numbers, np.int32)[clock_code])
+        day_codes.append(
+            np.array([days.setdefault(x, len(days)) for x, _ in split], np.int32)[day_code]
+        )
+    return np.concatenate(day_codes), list(days), np.concatenate(clock_codes), list(clocks)
 
 
 def _resolve_dates(
-    days: list[Day], codes: np.ndarray, first: bool | None, hints: Mapping[str, Any], refuse: Refuse
+    days: list[Day], first: bool | None, hint: bool | None, refuse: Refuse
 ) -> tuple[np.ndarray, bool | None]:
-    """Each row's date, and whether days come first if that matters. `first` is the option."""
+    """The dates, and whether days come first if that matters. `first` is the option."""
     year = _add_centuries(x.year for x in days if x.short)
     days = [x._replace(year=year[x.year]) if x.short else x for x in days]
     swapped = ((x.year, x.day, x.month) if x.either else x[:3] for x in days)
-    by_order = {False: _make_dates(x[:3] for x in days)[codes], True: _make_dates(swapped)[codes]}
+    by_order = {False: _make_dates(x[:3] for x in days), True: _make_dates(swapped)}
     wrong = {way: np.isnat(dates) for way, dates in by_order.items()}
     if all(x.either and x.short for x in days):
         year_first = _make_dates((2000 + x.month, x.day, x.year % 100) for x in days)
         spans = [np.ptp(x) for x in by_order.values() if not np.isnat(x).any()]
         if first is None and spans and np.ptp(year_first) * 20 < min(spans):
             fault = "may start with its year or end with it. Set time_format, such as '%y-%m-%d', "
-            refuse(codes >= 0, fault + "or day_first.")
+            refuse(np.ones(len(days), bool), fault + "or day_first.")
     refuse(wrong[False] & wrong[True])
     if first is None and (wrong[False].any() or wrong[True].any()):
         first = bool(wrong[False].sum() > wrong[True].sum())
-    if first is None and (first := hints.get("day_first")) is None:
+    if first is None and (first := hint) is None:
         fault = "may have its day or its month first. Set day_first to True or False."
         refuse(by_order[False] != by_order[True], fault)
         return by_order[False], None
@@ -224,19 +253,16 @@ def _make_dates(days: Iterable[tuple[int, ...]]) -> np.ndarray:
     return np.array(list(map(make_date, days)), "M8[D]")
 
 
-def _parse_with_format(cells: np.ndarray, pattern: str, refuse: Refuse) -> Times:
-    import pandas as pd
-
-    codes, texts = factorize(cells)
+def _parse_with_format(cells: pd.Series, pattern: str, refuse: Refuse) -> Times:
+    parse = partial(pd.to_datetime, format=pattern, errors="coerce", utc=True)
     try:
-        parsed = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
+        values = np.concatenate([parse(x).to_numpy("M8[us]") for x in in_slices(cells)])
     except Exception as error:  # the pattern becomes a regular expression, with its own errors
         raise InputError(
             f"time_format={pattern!r} cannot be used ({error}). Correct it."
         ) from error
-    values = parsed.tz_localize(None).to_numpy("M8[us]")[codes]
     refuse(np.isnat(values), f"does not fit time_format={pattern!r}. Correct either.")
-    offset = pd.to_datetime(cells[values.argmax()], format=pattern).utcoffset()
+    offset = pd.to_datetime(cells.iloc[values.argmax()], format=pattern).utcoffset()
     return Times(values, None if offset is None else offset_name(int(offset.total_seconds()) // 60))
 
 
