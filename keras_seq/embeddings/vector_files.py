@@ -1,5 +1,6 @@
 """Reads and writes word vectors as GloVe text, word2vec text and word2vec binary."""
 
+import codecs
 import os
 import re
 import warnings
@@ -21,8 +22,26 @@ _FORMAT_BY_SUFFIX = {".bin": "word2vec-binary", ".vec": "word2vec", ".w2v": "wor
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,12})\s*", re.ASCII)
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _MAX_WORD = 10_000  # bytes
+_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
+_CUT = "\udc80"  # stands for a part of a character; no decoded text has it
+_CUT_ERRORS = "keras_seq.mark_cut"
+_LONG_WORD = 45  # characters; word2vec's releases cut words at about 50 or 100 bytes
 
 Row = tuple[str, str, np.ndarray]  # where it is, the word and its vector
+
+
+def _mark_cut(error: UnicodeError) -> tuple[str, int]:
+    """A decoder's error handler that allows only the start of a UTF-8 character before a blank."""
+    if (
+        isinstance(error, UnicodeDecodeError)
+        and (error.encoding, error.reason) == ("utf-8", "invalid continuation byte")
+        and error.object[error.end] in b" \t"
+    ):
+        return _CUT, error.end
+    raise error
+
+
+codecs.register_error(_CUT_ERRORS, _mark_cut)
 
 
 def read_vectors(
@@ -36,7 +55,13 @@ def read_vectors(
             f"{path} is a pickle, as gensim's own files are, and reading one would run its code. "
             "Write the vectors with gensim's save_word2vec_format."
         )
+    if start.startswith(_FASTTEXT_MAGIC):
+        raise InputError(
+            f"{path} is a model in fastText's own binary format (.bin or .ftz). Give the .vec file "
+            "that comes with it, or write one with `fasttext print-word-vectors`."
+        )
     words: dict[str, None] = {}
+    cut: dict[str, str] = {}  # the words that end inside a character, by place
     numbers, repeats = bytearray(), 0
     first_repeat = ""
     with open_single_file(path) as (name, stream):
@@ -44,6 +69,9 @@ def read_vectors(
         for place, word, vector in islice(rows, limit):
             if not np.isfinite(vector).all():
                 raise InputError(f"{name}, {place}: a number is not finite. Remove this word.")
+            if _CUT in word:
+                cut[place] = word.replace(_CUT, "")
+                continue
             if word in words:
                 repeats, first_repeat = repeats + 1, first_repeat or place
                 continue
@@ -51,6 +79,8 @@ def read_vectors(
             numbers += vector.tobytes()
             if len(numbers) > 4 * MAX_NUMBERS:
                 raise InputError(f"{name} is past the limit of {MAX_NUMBERS:,} numbers. Cut it.")
+    if cut:
+        _report_cut_words(name, cut, words)
     if not words:
         raise InputError(f"{path} holds no vectors. Give a GloVe or word2vec file.")
     if repeats:
@@ -86,6 +116,25 @@ def write_vectors(
                 file.write(line % (word, *vector.tolist()))
 
 
+def _report_cut_words(name: str, cut: dict[str, str], whole: Iterable[str]) -> None:
+    """Latin-1's "café" also looks cut, but it is short, and its file has no UTF-8 character."""
+    place, word = next(iter(cut.items()))
+    if all(map(str.isascii, chain(cut.values(), whole))) and len(word) < _LONG_WORD:
+        raise _encoding_error(f"{name}, {place}", "utf-8")
+    warnings.warn(
+        f"{name}: words that are cut inside a character are left out: {len(cut):,}, first "
+        f"{word[:100]!r} at {place}. word2vec cuts long words in this way.",
+        stacklevel=4,
+    )
+
+
+def _encoding_error(place: str, encoding: str) -> InputError:
+    return InputError(
+        f"{place}: this is not {encoding} text. Set encoding to how the words were saved, such as "
+        "'latin-1', or else the file is damaged."
+    )
+
+
 def _is_binary(start: bytes) -> bool:
     """After a header, the first vector is not written in digits."""
     header, _, rest = start.partition(b"\n")
@@ -111,12 +160,9 @@ def _read_binary(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
         if space < 0 or space + 1 + 4 * dim > len(buffer):
             raise _count_error(name, count, f"it breaks off in word {number:,}")
         try:
-            word = buffer[offset:space].lstrip(b"\n").decode(encoding)
+            word = buffer[offset : space + 1].lstrip(b"\n").decode(encoding, _CUT_ERRORS)[:-1]
         except UnicodeError as error:
-            raise InputError(
-                f"{name}, word {number:,}: this is not {encoding} text. Set encoding to how the "
-                "words were saved, such as 'latin-1', or else the file is damaged."
-            ) from error
+            raise _encoding_error(f"{name}, word {number:,}", encoding) from error
         offset = space + 1 + 4 * dim
         yield f"word {number:,}", word, np.frombuffer(buffer[space + 1 : offset], "<f4").astype("f")
     if (buffer[offset:] + stream.read(16)).strip():
@@ -124,7 +170,8 @@ def _read_binary(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
 
 
 def _read_text(name: str, stream: IO[bytes], encoding: str) -> Iterator[Row]:
-    lines = (pair for pair in read_lines(name, stream, encoding) if pair[1].strip(" \t"))
+    all_lines = read_lines(name, stream, encoding, errors=_CUT_ERRORS)
+    lines = (pair for pair in all_lines if pair[1].strip(" \t"))
     start, count = list(islice(lines, 50)), None
     if not start:
         return

@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -141,3 +142,45 @@ def test_one_call_gives_an_embedding_layer(vectors):
 )
 def test_other_programs_files_load(shared_data, name, shape):
     assert WordVectors.load(shared_data / "glove/vectors" / name).vectors.shape == shape
+
+
+def write_words(name, words):
+    """The vector of each word is its number, twice."""
+    vectors = np.repeat(np.arange(len(words), dtype="<f4")[:, None], 2, axis=1)
+    rows = [x.tobytes() if ".bin" in name else b"%.1f %.1f" % tuple(x) for x in vectors]
+    content = b"%d 2\n" % len(words) + b"".join(
+        b"%s %s\n" % x for x in zip(words, rows, strict=True)
+    )
+    Path(name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+
+
+@pytest.mark.parametrize("name", ["v.bin", "v.bin.gz", "v.vec", "v.vec.gz"])
+@pytest.mark.parametrize(
+    ("whole", "cut"),
+    [("ναι", "όχι".encode()[:-1]), ("猫", "a🦊".encode()[:-2]), ("cat", b"w" * 97 + b"\xe2\x80")],
+)
+def test_a_word_cut_inside_a_character_is_left_out_and_named(name, whole, cut):
+    write_words(name, [cut, b"dog", whole.encode(), cut])
+    with pytest.warns(UserWarning, match=f"left out: 2, first '{cut.decode(errors='ignore')}'"):
+        found = WordVectors.load(name)
+    assert found.words == ["dog", whole] and found.vectors.tolist() == [[1, 1], [2, 2]]
+
+
+@pytest.mark.parametrize("name", ["v.bin", "v.vec"])
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("café", "latin-1"), ("über", "latin-1"), ("я", "cp1251"), ("中文", "gbk")],
+)
+def test_another_encoding_is_not_taken_for_a_cut(name, word, encoding):
+    write_words(name, [b"dog", word.encode(encoding)])
+    with pytest.raises(InputError, match=r"(word 2|line 3): this is not utf-8"):
+        WordVectors.load(name)
+    assert WordVectors.load(name, encoding=encoding).words == ["dog", word]
+
+
+@pytest.mark.parametrize("name", ["model.bin", "model.ftz", "model.bin.gz"])
+def test_a_model_of_fasttext_is_refused_by_name(name):
+    content = np.array([793712314, 12, 100, 5, 5], "<i4").tobytes()
+    Path(name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    with pytest.raises(InputError, match=r"fastText's own .* \.vec file"):
+        WordVectors.load(name)

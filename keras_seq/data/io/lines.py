@@ -33,7 +33,9 @@ def check_encoding(encoding: str) -> None:
         ) from error
 
 
-def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -> Iterator[str]:
+def decode(
+    name: str, stream: IO[bytes], encoding: str, aligned: bool = False, errors: str = "strict"
+) -> Iterator[str]:
     """The stream's text in pieces, with every line ending in \\n.
 
     With `aligned`, lines are those that `wc -l` counts: a lone \\r becomes a space, unless it is
@@ -42,7 +44,7 @@ def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -
     check_encoding(encoding)
     if is_archive(name):
         raise InputError(f"{name} is an archive inside an archive. Unpack the outer one.")
-    characters = codecs.getincrementaldecoder(encoding)()
+    characters = codecs.getincrementaldecoder(encoding)(errors)
     decoder = io.IncrementalNewlineDecoder(characters, translate=not aligned)
     lone = ""  # what a lone \r stands for, once a line end has shown it
     line, first, raw = 1, True, b"?"
@@ -75,10 +77,12 @@ def decode(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -
         line, first = line + piece.count("\n"), first and not piece
 
 
-def read_blocks(name: str, stream: IO[bytes], encoding: str, aligned: bool = False) -> Blocks:
+def read_blocks(
+    name: str, stream: IO[bytes], encoding: str, aligned: bool = False, errors: str = "strict"
+) -> Blocks:
     """Yield many whole lines at a time, with the first's number. See `decode` for `aligned`."""
     number, rest = 1, ""
-    for piece in decode(name, stream, encoding, aligned):
+    for piece in decode(name, stream, encoding, aligned, errors):
         if len(rest) + len(piece.partition("\n")[0]) > MAX_LINE:
             raise InputError(
                 f"{name}, line {number}: this line is past the limit of {MAX_LINE:,} characters. "
@@ -98,10 +102,10 @@ def split_blocks(blocks: Blocks) -> Iterator[tuple[int, str]]:
 
 
 def read_lines(
-    name: str, stream: IO[bytes], encoding: str, aligned: bool = False
+    name: str, stream: IO[bytes], encoding: str, aligned: bool = False, errors: str = "strict"
 ) -> Iterator[tuple[int, str]]:
     """Yield each line with its number from 1. See `decode` for `aligned`."""
-    return split_blocks(read_blocks(name, stream, encoding, aligned))
+    return split_blocks(read_blocks(name, stream, encoding, aligned, errors))
 
 
 def file_lines(
