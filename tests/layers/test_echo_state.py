@@ -201,3 +201,22 @@ def linear(**arguments):
 def test_bad_input_is_explained(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_predict_takes_what_fit_takes():
+    inputs, targets = series(20, 7, 31, 1)
+    network = stack().fit(inputs, targets, ridge=1.0)
+    outputs = network.predict(inputs, verbose=0)
+    assert isinstance(outputs, list)
+    for x, y in zip(inputs, outputs, strict=True):
+        np.testing.assert_allclose(y, by_hand(network, x)[1], atol=1e-6)
+    for one in (inputs[0], inputs[0].tolist()):
+        np.testing.assert_allclose(network.predict(one, verbose=0), outputs[0], atol=1e-9)
+    np.testing.assert_allclose(network.predict(inputs[0][None], verbose=0), outputs[:1], atol=1e-9)
+    with pytest.raises(InputError, match="2 values a row in series 1 of inputs"):
+        network.predict([inputs[0], targets[1]])
+    with pytest.raises(InputError, match="use generate"):
+        network.predict(None)
+    wave = np.sin(np.arange(30.0))
+    narrow = EchoStateNetwork(reservoir()).fit(wave, 2 * wave, ridge=1e-9)
+    np.testing.assert_allclose(narrow.predict(wave, verbose=0), 2 * wave[:, None], atol=1e-3)

@@ -121,6 +121,29 @@ class EchoStateNetwork(keras.Model):
         self.readout.fit_equations(equations, ridge, validation_equations)
         return self
 
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """As Keras's, but it also takes one series, or a list of arrays of any lengths.
+
+        Returns:
+            [time, outputs], a list of those, or [series, time, outputs], to match `x`.
+        """
+        if x is None:
+            raise InputError("predict needs inputs. To run a network without them, use generate.")
+        if not isinstance(x, list | tuple | range) and len(getattr(x, "shape", ())) not in (1, 2):
+            return super().predict(x, *args, **kwargs)
+        series = as_series("inputs", x, self._inputs_width)
+        outputs: list[Any] = [None] * len(series)
+        # Padding at the end changes no earlier output. Within a group, it at most doubles the work.
+        groups = np.array([len(one).bit_length() for one in series])
+        for group in np.unique(groups):
+            indices = np.flatnonzero(groups == group)
+            padded = np.zeros((len(indices), 2**group, series[0].shape[1]), self.dtype)
+            for row, index in zip(padded, indices, strict=True):
+                row[: len(series[index])] = series[index]
+            for index, y in zip(indices, super().predict(padded, *args, **kwargs), strict=True):
+                outputs[index] = y[: len(series[index])]
+        return outputs if is_batch(x) else outputs[0]
+
     def update(
         self,
         inputs: Any,
