@@ -23,7 +23,6 @@ _DEFAULT_VALIDATION = 0.15
 class SeriesSplits(Splits[Part]):
     schema: Schema
     horizon: int
-    unused_columns: list[str]
 
     @property
     def series(self) -> list[Series]:
@@ -61,7 +60,6 @@ def read_splits(source: Any, options: Options) -> SeriesSplits:
         fingerprints={name: _compute_fingerprint(part) for name, part in parts.items()},
         schema=schema,
         horizon=horizon,
-        unused_columns=[x for x in records.columns if x not in schema.columns],
     )
 
 
@@ -144,6 +142,12 @@ def _append_part(
     """Continue each series with its `later` rows, which were read from `records`."""
     option, by_id = PART_NAMES[part], {one.id: one for one in series}
     if len(series) == len(later) == 1:
+        if records.id_column and series[0].id not in ("", later[0].id):
+            warnings.warn(
+                f"{records.name}: the series {later[0].id!r:.60} is read as the continuation of "
+                f"{series[0].id!r:.60}. To score another series, use the model's evaluate.",
+                stacklevel=2,
+            )
         later = [replace(later[0], id=series[0].id)]
     for new, row in zip(later, records.bounds, strict=False):
         if new.id not in by_id:

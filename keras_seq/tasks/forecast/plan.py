@@ -133,7 +133,7 @@ def _describe(data: SeriesSplits, options: Options) -> list[str]:
     roles = {
         "Targets": schema.targets,
         "Covariates": [x for x in schema.columns if x not in schema.targets],
-        "Not used": data.unused_columns,
+        "Not used": schema.unused or [],
     }
     return [
         rows,

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import Clock, Grid, Records, SeriesReading, fit_grid, names, read_records
 from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.series import Series, compute_std
 from keras_seq.tasks.series.options import MAX_VALUE
+from keras_seq.tasks.series.unknown import find_new_columns, warn_of_unknown_variables
 
 MAX_CATEGORIES, MAX_COLUMNS = 100, 1000
 _DATE_PARTS = {"year", "quarter", "month", "week", "day", "hour"}
@@ -30,6 +32,7 @@ class Schema:
     clock: Clock
     named: bool  # the table had a header
     hints: dict[str, Any]  # how the training table wrote dates and decimals, and its layout
+    unused: list[str] | None = None  # its other columns, if the run recorded them
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Schema":
@@ -47,7 +50,11 @@ class Schema:
     ) -> tuple[Records, list[Series]]:
         """Read another table with the columns of the training table."""
         records = read_records(data, reading, (), name, hints=self.hints)
-        return records, self.make_series(records, fit_grid(records, self.clock))
+        series = self.make_series(records, fit_grid(records, self.clock))
+        if self.named and self.unused is not None:
+            new = find_new_columns(records, self.columns + self.unused)
+            warn_of_unknown_variables(records.name, new, self.columns)
+        return records, series
 
     def make_series(self, records: Records, grid: Grid) -> list[Series]:
         pairs = zip(self.columns, self._match_columns(records), strict=True)
@@ -94,9 +101,11 @@ class Schema:
             texts = records.texts(column)
             values = np.array([codes.get(text, -1) for text in texts], float)
             for row in np.flatnonzero(values == -1)[:1]:
+                first, *others = dict.fromkeys(texts[values == -1])
                 warnings.warn(
-                    f"{records.place(row)}: {texts[row]!r:.60} was not in column {column!r} of the "
-                    "training rows, so it counts as none of the categories there.",
+                    f"{records.place(row)}: {first!r:.60} was not in column {column!r} of the "
+                    "training rows, so it counts as none of the categories there."
+                    + (f" The same goes for {others!r:.300}." if others else ""),
                     stacklevel=2,
                 )
             return values
@@ -133,6 +142,7 @@ def infer_schema(
             texts = sorted(set(records.texts(column)[is_training]) - {None})
             if len(texts) > 1 and _has_few_categories(records, column, texts, is_requested):
                 categories[column] = texts
+                warn_of_lookalikes(records.name, "categories", texts)
     columns = [x for x in records.columns if x in {*targets, *varying, *categories}]
     if len(columns) > MAX_COLUMNS:
         raise InputError(
@@ -146,7 +156,8 @@ def infer_schema(
         "values": columns,
         "width": _count_columns(records),
     }
-    return Schema(columns, list(dict.fromkeys(targets)), categories, clock, records.named, hints)
+    targets, unused = list(dict.fromkeys(targets)), [x for x in records.columns if x not in columns]
+    return Schema(columns, targets, categories, clock, records.named, hints, unused)
 
 
 def _warn_of_outliers(records: Records, rows: np.ndarray, offset: int, schema: Schema) -> None:

@@ -1,6 +1,7 @@
 """Finds a table's variables: one a column (wide format), or one measurement a row (long)."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -8,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_seq.data.checks import warn
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import Records
+from keras_seq.data.tables.headers import normalize_name
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
 from keras_seq.tasks.irregular.options import Options
+from keras_seq.tasks.series.unknown import find_new_columns, warn_of_unknown_variables
 
 MAX_VARIABLES = 1000
 _VARIABLE_HEADER = re.compile("variable|parameter|measurement|measure|metric|feature|analyte")
@@ -48,9 +52,29 @@ class Variables:
         warn_of_lookalikes(self.records.name, "variables", map(str, groups))
         return {str(name): _drop_missing(rows, values[rows]) for name, rows in groups.items()}
 
-    def read_numbers(self, name: str) -> Measurements:
+    def match(self, schema: Schema) -> None:
+        """Give a later table's variables the run's spelling, and warn of those that it lacks."""
+        known, found = [*schema.numeric, *schema.unused], self.by_variable
+        for name in list(found):
+            # If the table has both spellings, they may be two variables.
+            if (own := match_name(name, known)) and own not in found:
+                found[own] = found.pop(name)
+        unknown = [x for x in found if x not in known and len(found[x].rows)]
+        columns = [*schema.columns, *known, *filter(None, [self.value_column])]
+        unknown += find_new_columns(self.records, columns)
+        warn_of_unknown_variables(self.records.name, unknown, schema.numeric)
+        for name in schema.numeric:
+            if name in schema.columns and self._is_absent(name):
+                warn(f"{self.records.name} has no column {name!r}, so it counts as not measured.")
+
+    def _is_absent(self, name: str) -> bool:
         """A table in long format need not have every variable."""
-        if name in self.by_variable or (self.variable_column and name not in self.records.columns):
+        others = set(self.records.columns) - {self.variable_column, self.value_column}
+        is_listed = name in self.by_variable or match_name(name, others)
+        return self.variable_column is not None and not is_listed
+
+    def read_numbers(self, name: str) -> Measurements:
+        if name in self.by_variable or self._is_absent(name):
             return self.by_variable.get(name, Measurements(np.empty(0, int), np.empty(0)))
         values = self.records.numbers(self._find_column(name))
         return _drop_missing(np.arange(len(values)), values)
@@ -68,9 +92,10 @@ class Variables:
         )
 
     def find(self, wanted: str | int, option: str) -> str:
-        if str(wanted) in self.by_variable:
-            return str(wanted)
-        if self.by_variable and wanted not in self.records.columns:
+        name = match_name(str(wanted), dict.fromkeys([*self.by_variable, *self.records.columns]))
+        if name in self.by_variable:
+            return name
+        if self.by_variable and name is None:
             raise InputError(
                 f"{self.records.name} has no variable {wanted!r}. Set {option} to some of "
                 f"{list(self.by_variable)!r:.500}."
@@ -84,6 +109,14 @@ class Variables:
         """Whether the values change within any series."""
         rows, values = measurements
         return bool(((values[1:] != values[:-1]) & (np.diff(self.series[rows]) == 0)).any())
+
+
+def match_name(name: str | None, names: Collection[str]) -> str | None:
+    """`name` if it is among `names`, or else the only one that differs in letter case or blanks."""
+    if name is None or name in names:
+        return name
+    alike = [x for x in names if normalize_name(x) == normalize_name(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _drop_missing(rows: np.ndarray, values: np.ndarray) -> Measurements:
@@ -127,6 +160,7 @@ def infer_schema(records: Records, options: Options) -> tuple[Schema, Variables]
         dated=records.times.dtype.kind == "M",
         zone=records.zone,
         hints=records.settled,
+        unused=[x for x in variables.by_variable if x not in (*targets, *covariates)],
     )
     return schema, variables
 

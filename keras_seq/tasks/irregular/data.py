@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.splits import count_overlaps, find_first_copies
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.options import is_fraction
@@ -44,6 +45,10 @@ def read_splits(source: Any, options: Options) -> Splits[Observations]:
         held_out[name] = part
     train = whole.select(ranks < end)
     _check_training(train)
+    for column in train.labels.T:
+        warn_of_lookalikes(train.name, "categories", column)
+    for part in held_out.values():
+        part.warn_of_unseen(train.labels.T)
     parts = {"train": train} | dict(reversed(held_out.items()))
     # A part that is split off by time repeats earlier rows only as history, which is no overlap.
     keys = {name: part.keys for name, part in parts.items() if part.scored.all()}

@@ -1,12 +1,13 @@
 """Series as `irregular` holds them: one row for each time at which something was measured."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_seq.data.checks import warn
 from keras_seq.data.splits import array_key
 from keras_seq.errors import InputError
 
@@ -27,6 +28,7 @@ class Schema(NamedTuple):
     dated: bool  # the times are dates, and not numbers
     zone: str | None
     hints: dict[str, Any]  # how the first table wrote dates and decimals
+    unused: Sequence[str] = ()  # the first table's other variables, if it was in long format
 
     @property
     def numeric(self) -> list[str]:
@@ -81,6 +83,17 @@ class Observations:
             (array_key(self.times[rows], values[rows]), str(self.labels[rows].tolist()))
             for rows in map(slice, self.bounds, self.bounds[1:])
         ]
+
+    def warn_of_unseen(self, categories: Iterable[Iterable[str]]) -> None:
+        """`categories` has those of training, for each categorical covariate."""
+        for name, labels, known in zip(
+            self.schema.categorical, self.labels.T, categories, strict=True
+        ):
+            if new := sorted(set(labels) - {"", *known}):
+                warn(
+                    f"{self.name}: training never had {new!r:.100} in {name!r}, so these count as "
+                    "missing."
+                )
 
     def find_series(self, ids: Iterable[object]) -> list[int]:
         """The index of each id's series. A table without ids matches any single id."""

@@ -110,9 +110,11 @@ def _describe(data: Splits[Observations], predictor: IrregularPredictor) -> list
     model, schema, scaling = predictor.keras_model, predictor.schema, predictor.graphs.scaling
     gap = timedelta(seconds=scaling.gap) if schema.dated else format_number(scaling.gap)
     skewed = [name for name, top in zip(schema.numeric, scaling.tops, strict=True) if top]
+    used = {*schema.numeric, *schema.categorical, schema.variable_column, schema.value_column}
     roles = {
         "Targets": schema.targets,
         "Covariates": schema.covariates + schema.categorical,
+        "Not used": [x for x in (*schema.columns, *schema.unused) if x not in used],
         "On a logarithmic scale": skewed,
     }
     return [

@@ -1,6 +1,5 @@
 """A trained model of irregular series, for use from Python."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -83,14 +82,7 @@ class IrregularPredictor(Predictor[Observations]):
 
     def read(self, data: Any, **reading: Any) -> Observations:
         table = read_like(data, self.schema, self.reading_options(**reading))
-        columns = self.schema.categorical, table.labels.T, self.graphs.scaling.categories
-        for name, labels, known in zip(*columns, strict=True):
-            if new := sorted(set(labels) - {"", *known}):
-                warnings.warn(
-                    f"{table.name}: training never had {new!r:.100} in {name!r}, so these count as "
-                    "missing.",
-                    stacklevel=5,
-                )
+        table.warn_of_unseen(self.graphs.scaling.categories)
         return table
 
     def make_report(self, data: Observations) -> Report:

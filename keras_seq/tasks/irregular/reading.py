@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_seq.data.series import Records, SeriesReading, read_records
 from keras_seq.errors import InputError
-from keras_seq.tasks.irregular.columns import Measurements, Variables, infer_schema
+from keras_seq.tasks.irregular.columns import Measurements, Variables, infer_schema, match_name
 from keras_seq.tasks.irregular.observations import Observations, Schema
 from keras_seq.tasks.irregular.options import Options
 from keras_seq.tasks.irregular.times import convert_table_times
@@ -35,9 +35,12 @@ def read_like(data: Any, schema: Schema, reading: SeriesReading) -> Observations
         rows = np.empty(0), *empty, np.empty(0, bool)
         return Observations(schema, "the table", np.array([""], object), np.zeros(2, int), *rows)
     records = _read_later_records(data, schema, reading)
-    is_long = {schema.variable_column, schema.value_column} <= set(records.columns)
-    columns = (schema.variable_column, schema.value_column) if is_long else (None, None)
-    return _merge_rows(schema, Variables(records, *columns))
+    columns = [
+        match_name(x, records.columns) for x in (schema.variable_column, schema.value_column)
+    ]
+    variables = Variables(records, *(columns if all(columns) else (None, None)))
+    variables.match(schema)
+    return _merge_rows(schema, variables)
 
 
 def _read_later_records(data: Any, schema: Schema, reading: SeriesReading) -> Records:

@@ -49,7 +49,7 @@ def test_the_columns_find_their_roles():
     splits = read(data)
     assert splits.schema.targets == ["sales", "price"] and splits.horizon == 7
     assert splits.schema.categories == {"sky": ["rain", "sun"]}
-    assert splits.unused_columns == ["No", "shop"]
+    assert splits.schema.unused == ["No", "shop"]
     assert read(data, target="SALES").schema.columns == ["sky", "sales", "price"]
     assert read(data, target="sales", covariates=[]).schema.columns == ["sales"]
 
@@ -157,3 +157,15 @@ def test_a_season_is_found_under_a_trend_and_not_in_noise(seed):
     assert not seasons.is_stationary([wave + steps / 50]) and not seasons.is_stationary(
         [wave * steps]
     )
+
+
+def test_what_training_did_not_have_is_named():
+    schema = read(table().assign(shop=7), target="sales").schema
+    with pytest.warns(UserWarning, match=r"does not know \['price'\]"):
+        schema.read(table().assign(shop=7, price=2.5), SeriesReading())
+    with pytest.warns(UserWarning, match=r"'Sun' was not in .* same goes for \['fog'\]"):
+        schema.read(table(3).assign(sky=["Sun", "fog", "rain"]), SeriesReading())
+    with pytest.warns(UserWarning, match="'Sun' and 'sun' are read as two categories"):
+        read(table().assign(sky=["sun", "Sun"] * 50))
+    with pytest.warns(UserWarning, match="'b' is read as the continuation of 'a'"):
+        read(table().assign(id="a"), validation=table(20, "2020-04-10").assign(id="b"))

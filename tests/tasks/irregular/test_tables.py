@@ -129,3 +129,36 @@ def test_only_a_level_that_wanders_is_read_as_changes():
     ):
         part = read_training_table(table(values), Options())
         assert (compute_strides(part, part.values / values.std())[0] > 0) == drifts
+
+
+def later(text, schema):
+    return read_like(io.StringIO(text), schema, Options()).values
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_later_long_table_is_matched_in_any_letter_case():
+    text = "id,time,variable,value,age\np,1,hr,5,60\np,2,hr,6,60\np,2,temp,7,60\n"
+    schema = first(text, target="HR", covariates="Age").schema
+    assert schema.numeric == ["hr", "age"]
+    np.testing.assert_equal(later(text.upper(), schema), [[5, 60], [6, 60]])
+    with pytest.warns(UserWarning, match="no column 'age'"):
+        np.testing.assert_equal(later("id,time,variable,value\np,1,hr,5\n", schema), [[5, np.nan]])
+
+
+def test_a_variable_that_the_run_does_not_know_is_named():
+    schema = first(LONG).schema
+    with pytest.warns(UserWarning, match=r"does not know \['c'\].* reads \['a', 'b'\]"):
+        np.testing.assert_equal(
+            later("id,time,test,result\np,1,c,5\np,1,b,6\n", schema), [[np.nan, 6]]
+        )
+    with pytest.warns(UserWarning, match=r"does not know \['c'\]"):
+        np.testing.assert_equal(later("id,time,a,b,c\np,1,5,6,7\n", schema), [[5, 6]])
+
+
+def test_categories_that_training_lacks_or_spells_twice_are_named():
+    data = table(np.arange(20.0) ** 2).assign(ward=["east", "East"] * 10)
+    options = Options(covariates="ward", validation=data.assign(ward="west"))
+    with pytest.warns(UserWarning) as caught:
+        read_splits(data, options)
+    messages = " ".join(str(x.message) for x in caught)
+    assert "read as two categories" in messages and "never had ['west'] in 'ward'" in messages
