@@ -232,3 +232,45 @@ def test_any_table_that_csv_writes_reads_back_and_any_damage_is_an_input_error()
         )
         with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
             read(name)
+
+
+def write_two_files(texts, labels, names=("set/a.txt", "set/b.txt")):
+    for name, lines in zip(names, (texts, labels), strict=True):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("".join(f"{line}\n" for line in lines))
+    return names
+
+
+@pytest.mark.parametrize("archive", [False, True])
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (("set/x.txt", "set/y.txt"), "012345"),
+        (("set/seq.in", "set/seq.out"), ["very good", "very bad"] * 3),
+        (("set/texts.txt", "set/all_labels.txt"), [f"the topic {x}" for x in range(6)]),
+        (("set/x/all.txt", "set/y/all.txt"), "ababab"),
+    ],
+)
+def test_a_file_of_labels_is_no_class_and_the_two_paths_are_read(names, labels, archive):
+    write_two_files(TEXTS, labels, names)
+    with pytest.warns(UserWarning, match=f"{names[1][4:]} looks like labels.*texts_path"):
+        read(shutil.make_archive("all", "zip", "set") if archive else "set")
+    assert read(names) == list(zip(TEXTS, labels, strict=True))
+
+
+def test_two_files_may_have_a_header_a_gap_and_several_labels():
+    paths = write_two_files(["text", "a b", "c d", "e f"], ["Label", "x;y", "", "y"])
+    with pytest.warns(UserWarning, match=r"1 row has no label, first at .*b.txt, line 3"):
+        assert read(paths, label_separator=";") == [("a b", ("x", "y")), ("e f", "y")]
+    paths = write_two_files(["body", "a b"], ["mood", "x"])
+    assert read(paths, header=True) == [("a b", "x")]
+
+
+def test_two_files_that_do_not_fit_are_named():
+    with pytest.raises(InputError, match=r"has 6 lines, and set/b.txt has 5"):
+        read(write_two_files(TEXTS, "ababa"))
+    with pytest.warns(UserWarning, match="give the texts first"):
+        read(write_two_files("ababab", TEXTS))
+    with pytest.raises(InputError, match=r"y.csv is a table"):
+        read(write_two_files(TEXTS, "ababab", ("x.txt", "y.csv")))
+    assert read(("x.txt", Path("y.csv").rename("y.txt"))) == list(zip(TEXTS, "ababab", strict=True))

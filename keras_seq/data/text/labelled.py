@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,15 +18,25 @@ from keras_seq.data.checks import check_limit, warn
 from keras_seq.data.io import files, tfds
 from keras_seq.data.io.lines import MAX_LINE, decode, read_lines
 from keras_seq.data.records import is_missing, to_python
-from keras_seq.data.tables.memory import describe_data, read_in_memory
+from keras_seq.data.tables.memory import read_in_memory
 from keras_seq.data.tables.table import Table
+from keras_seq.data.text.aligned import describe_pairs, is_aligned, read_aligned
 from keras_seq.data.text.text_rows import TextReading, TextRow, read_table_rows, read_text_rows
 from keras_seq.errors import InputError
 
 Label: TypeAlias = str | int | float | bool
 
 MAX_TEXTS, MAX_CHARACTERS = 10_000_000, 2_000_000_000
-_FORMS = "Give a path, a list of (text, label) pairs, a DataFrame or 'tfds:NAME'."
+_FORMS = (
+    "Give a path, two aligned files as (texts_path, labels_path), a list of (text, label) pairs, "
+    "a DataFrame or 'tfds:NAME'."
+)
+_GIVE_TWO_FILES = (
+    "If one file has the texts and another their labels, line by line, give the two paths: "
+    "(texts_path, labels_path) in Python, or TEXTS LABELS on the command line."
+)
+_LABELS_NAME = re.compile(r"(?<![a-z])labels?(?![a-z])", re.IGNORECASE)
+_LIKE_LABELS = re.compile(r"[!-~]{0,40}|[\d\s,;]+")  # one short word, or numbers
 _QUOTED_LIST = re.compile(r"""\[\s*+((['"]).*\2)?\s*+\]""")
 
 
@@ -52,7 +64,7 @@ class LabelledTexts:
 
 def read_labelled(data: Any, reading: TextReading) -> LabelledTexts:
     """Rows without a text or a label are left out, with a warning that counts them."""
-    dataset = LabelledTexts(describe_data(data))
+    dataset = LabelledTexts(describe_pairs(data))
     skipped: dict[str, list[Any]] = {}
     size = 0
     for row in _read_rows(data, reading):
@@ -127,6 +139,8 @@ def _read_rows(data: Any, reading: TextReading) -> Iterator[TextRow]:
     if tfds.is_tfds(data):
         for index, (text, label) in enumerate(tfds.read_labelled(data)):
             yield TextRow(f"{data}, record {index}", index, text, label)
+    elif is_aligned(data):
+        yield from _read_two_files(data, reading)
     elif isinstance(data, str | os.PathLike):
         yield from _read_path(files.require_path(data), reading)
     elif isinstance(items := read_in_memory(data, "labelled texts", _FORMS), Table):
@@ -140,10 +154,26 @@ def _read_rows(data: Any, reading: TextReading) -> Iterator[TextRow]:
             yield TextRow(f"the list, item {index}", index, item[0], item[1])
 
 
+def _read_two_files(paths: Any, reading: TextReading) -> Iterator[TextRow]:
+    for path in map(os.fspath, paths):
+        if files.file_ending(path) in files.TABLE_ENDINGS:  # its quotes and ids would be misread
+            raise InputError(
+                f"{path} is a table, and two aligned files are read as plain lines. Give one table "
+                "with both columns or, if each line is just a text or a label, rename it to .txt."
+            )
+    name, lines = describe_pairs(paths), list(read_aligned(paths, reading.encoding))
+    if _look_like_labels([x[0] for x in lines]) and not _look_like_labels([x[1] for x in lines]):
+        warn(f"{name}: the first file looks like labels. If it is, give the texts first.")
+    for number, (text, label, _) in enumerate(lines, 1):
+        is_name = reading.header is None and _LABELS_NAME.fullmatch(label.strip())
+        if number > 1 or not (reading.header or is_name):
+            yield TextRow(f"{name}, line {number}", number, text, label)
+
+
 def _read_path(path: Path, reading: TextReading) -> Iterator[TextRow]:
     names = files.list_data_files(path)
     classes, by_folder = _find_classes(path, names) if len(names) > 1 else ({}, False)
-    wanted = set(names)
+    wanted, texts = set(names), defaultdict(list)
     for name, stream in files.open_files(path):
         if name not in wanted:
             continue
@@ -154,11 +184,38 @@ def _read_path(path: Path, reading: TextReading) -> Iterator[TextRow]:
             for piece in decode(name, stream, reading.encoding):
                 if len(text := text + piece) > MAX_LINE:
                     break
+            texts[classes[name]].append(text)
             yield TextRow(name, 1, text, classes[name])
         else:
             for number, line in read_lines(name, stream, reading.encoding):
                 if line.strip():
+                    texts[classes[name]].append(line)
                     yield TextRow(f"{name}, line {number}", number, line, classes[name])
+    if classes and (suspect := _find_labels_file(classes, texts)):
+        warn(f"{suspect} looks like labels, but is read as texts of a class. {_GIVE_TWO_FILES}")
+
+
+def _find_labels_file(
+    classes: dict[str, str | None], texts: dict[str | None, list[str]]
+) -> str | None:
+    """A file that is named so, or of a class like labels with about as many lines as another."""
+    root = os.path.commonpath(list(classes))
+    named = [x for x in classes if _LABELS_NAME.search(x.removeprefix(root))]
+    if 0 < len(named) < len(classes):
+        return named[0]
+    suspects = {x: len(lines) for x, lines in texts.items() if _look_like_labels(lines)}
+    sizes = {len(lines) for x, lines in texts.items() if x not in suspects}
+    for label, size in suspects.items():
+        if any(abs(size - other) <= 1 + other // 10 for other in sizes):
+            return next(name for name in classes if classes[name] == label)
+    return None
+
+
+def _look_like_labels(texts: list[str]) -> bool:
+    """Whether the first lines mostly repeat, or all are short words or numbers."""
+    all_lines = (line.strip() for text in texts for line in text.splitlines())
+    lines = list(islice(filter(None, all_lines), 20_000))
+    return 2 * len(set(lines)) <= len(lines) or all(map(_LIKE_LABELS.fullmatch, lines))
 
 
 def _find_classes(path: Path, names: list[str]) -> tuple[dict[str, str | None], bool]:
@@ -178,6 +235,6 @@ def _find_classes(path: Path, names: list[str]) -> tuple[dict[str, str | None], 
         raise InputError(
             f"{path} holds {listed}, which look like tables or splits, and not like a file or a "
             "folder for each class. Give the training data itself, and the rest as validation "
-            "and test."
+            f"and test. {_GIVE_TWO_FILES}"
         )
     return classes, by_folder

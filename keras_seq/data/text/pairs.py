@@ -10,12 +10,13 @@ import numpy as np
 
 from keras_seq.data.checks import check_limit, warn
 from keras_seq.data.io import tfds
-from keras_seq.data.io.files import TABLE_ENDINGS, file_ending, open_single_file, require_path
-from keras_seq.data.io.lines import collect_lines, read_lines
+from keras_seq.data.io.files import TABLE_ENDINGS, file_ending, open_single_file
+from keras_seq.data.io.lines import read_lines
 from keras_seq.data.options import TableReading, check_options, make_options
-from keras_seq.data.tables.memory import describe_data, read_in_memory, read_records
+from keras_seq.data.tables.memory import read_in_memory, read_records
 from keras_seq.data.tables.reading import read_chunks
 from keras_seq.data.tables.table import Table, TableKind, join_chunks
+from keras_seq.data.text.aligned import describe_pairs, is_aligned, read_aligned
 from keras_seq.data.text.labelled import as_text
 from keras_seq.data.text.pair_columns import find_pair_columns, find_source_column, is_header
 from keras_seq.data.text.text_rows import TextRow
@@ -89,27 +90,13 @@ def read_sources(
         yield row._replace(text=as_text(row).strip())
 
 
-def is_aligned(data: object) -> bool:
-    """Whether `data` is two paths, of files with a sentence and its translation on each line."""
-    return (
-        isinstance(data, list | tuple)
-        and len(data) == 2
-        and all(isinstance(item, str | os.PathLike) for item in data)
-    )
-
-
-def describe_pairs(data: Any) -> str:
-    """A short name for `data` in a message."""
-    return f"{data[0]} and {data[1]}" if is_aligned(data) else describe_data(data)
-
-
 def _read_raw(data: Any, reading: PairReading) -> _RawPairs:
     if tfds.is_tfds(data):
         records = tfds.read_translations(data, reading.source_column, reading.target_column)
         for index, (source, target) in enumerate(records):
             yield source, target, f"{data}, record {index}"
     elif is_aligned(data):
-        yield from _read_aligned(data, reading.encoding)
+        yield from read_aligned(data, reading.encoding)
     elif isinstance(data, str | os.PathLike):
         yield from _table_pairs(_read_file(data, reading), reading)
     elif isinstance(data, set):
@@ -118,23 +105,6 @@ def _read_raw(data: Any, reading: PairReading) -> _RawPairs:
         yield from _table_pairs(items, reading)
     else:
         yield from _list_pairs(items, reading)
-
-
-def _read_aligned(paths: Any, encoding: str) -> _RawPairs:
-    names, sides = [], []
-    for path in [require_path(x, " To give one pair itself, put it in a list.") for x in paths]:
-        with open_single_file(path) as (name, stream):
-            names.append(name)
-            sides.append(collect_lines(name, read_lines(name, stream, encoding, aligned=True)))
-    shorter, longer = sorted(sides, key=len)
-    if any(line.strip() for _, line in longer[len(shorter) :]):  # blank last lines shift nothing
-        raise InputError(
-            f"{names[0]} has {len(sides[0]):,} lines, and {names[1]} has {len(sides[1]):,}. "
-            "Aligned files need the same number: look for a missing line, or a line break "
-            "inside a sentence."
-        )
-    for (number, source), (_, target) in zip(*sides, strict=False):
-        yield source, target, f"{names[0]}, line {number}"
 
 
 def _read_table(
@@ -192,7 +162,7 @@ def _list_pairs(items: Iterator[tuple[int, Any]], reading: PairReading) -> _RawP
                 f"{_FORMS} Two lists of texts become pairs through zip()."
             )
         elif all(isinstance(x, os.PathLike) for x in item):
-            yield from _read_aligned(item, reading.encoding)
+            yield from read_aligned(item, reading.encoding)
         else:
             if index == 0 and is_aligned(item) and all(map(os.path.isfile, item)):
                 warn(

@@ -193,6 +193,17 @@ class RandomSplitOptions(RunOptions):
         return self.seed if self.split_seed is None else self.split_seed
 
 
+@dataclass(frozen=True, kw_only=True)
+class AlignedOptions(RandomSplitOptions):
+    """The options of a task whose data, validation and test may each be two aligned files."""
+
+    LISTS_OF_PATHS = ("data", "validation", "test")
+
+    def stored(self) -> dict[str, Any]:
+        paths = {name: self.paths_in(name, getattr(self, name)) for name in _HELD_OUT}
+        return super().stored() | {name: x for name, x in paths.items() if x}
+
+
 @cache
 def option_types(options: Any) -> dict[str, Any]:
     """Each field's type, even in a module whose annotations are strings."""

@@ -14,8 +14,8 @@ def run(data: Any, **options: Any) -> Result:
 
     Args:
         data: A table, JSON lines, fastText's lines, or lines that start with their label; a folder
-            or an archive with a file or a folder for each class; (text, label) pairs; a DataFrame;
-            or "tfds:NAME".
+            or an archive with a file or a folder for each class; two aligned files as
+            (texts_path, labels_path); (text, label) pairs; a DataFrame; or "tfds:NAME".
         **options: The fields of `Options`.
     """
     return Classify().run(data, **options)

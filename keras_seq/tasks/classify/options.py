@@ -8,19 +8,20 @@ from keras_seq.data.text.reading import TextSource
 from keras_seq.data.text.text_rows import TextReading
 from keras_seq.errors import InputError, check_choice, check_number
 from keras_seq.tasks.base.cell_options import RidgeOptions
-from keras_seq.tasks.base.flags import COLUMNS, Flag, unwrap_single
-from keras_seq.tasks.base.options import RandomSplitOptions
+from keras_seq.tasks.base.flags import COLUMNS, Flag, make_held_out_flags, unwrap_single
+from keras_seq.tasks.base.options import AlignedOptions
 
 POOLINGS = ("last", "mean", "max", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(TextReading, RidgeOptions, RandomSplitOptions):
+class Options(TextReading, RidgeOptions, AlignedOptions):
     """Train a text classifier. What is left unset follows from the cell and the data."""
 
     LISTS_OF_NAMES = ("label_column",)
     PATHS = (*RidgeOptions.PATHS, "vectors", "unlabelled")
     FLAGS: ClassVar = {
+        **make_held_out_flags("FRACTION|PATH|TEXTS LABELS"),
         "label_column": COLUMNS._replace(parse=unwrap_single),
         "vectors": Flag(str | None, "FILE|RUN"),
         "freeze_vectors": Flag(bool),

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.splits import count_overlaps, text_key
-from keras_seq.data.text.pairs import Pair, PairReading, describe_pairs, load_pairs
+from keras_seq.data.text.aligned import describe_pairs
+from keras_seq.data.text.pairs import Pair, PairReading, load_pairs
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.splits import Splits, fingerprint, split

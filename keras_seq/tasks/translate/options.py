@@ -1,62 +1,26 @@
 """The options of `translate`."""
 
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
-from keras_seq.data.text.pairs import PairReading, is_aligned
-from keras_seq.errors import InputError, check_number
+from keras_seq.data.text.pairs import PairReading
+from keras_seq.errors import check_number
 from keras_seq.tasks.base.cell_options import CellOptions
-from keras_seq.tasks.base.flags import Flag
-from keras_seq.tasks.base.options import RandomSplitOptions
+from keras_seq.tasks.base.flags import make_held_out_flags
+from keras_seq.tasks.base.flags import parse_data as parse_data
+from keras_seq.tasks.base.options import AlignedOptions
 
 MAX_CHARACTERS = 2000  # in a sentence
 MAX_BEAM = 64
 MAX_LENGTH_PENALTY = 5
 
 
-def parse_data(words: list[str]) -> str | list[str]:
-    """The command line's DATA, as one path or two."""
-    if not words:
-        raise InputError(
-            "DATA is missing. Put it first, since a flag such as --validation takes the paths "
-            "after it: keras-seq translate train.de train.en --validation val.de val.en"
-        )
-    return _parse_paths("DATA", words)
-
-
-def _parse_held_out(flag: str, words: list[str]) -> float | str | list[str]:
-    if len(words) == 1:
-        with suppress(ValueError):
-            return float(words[0])
-    return _parse_paths(flag, words)
-
-
-def _parse_paths(name: str, words: list[str]) -> str | list[str]:
-    if len(words) not in (1, 2):
-        raise InputError(
-            f"{name} has {len(words)} values. Give one table, or two aligned files: the sources, "
-            "and then the targets."
-        )
-    return words[0] if len(words) == 1 else words
-
-
 @dataclass(frozen=True, kw_only=True)
-class Options(PairReading, CellOptions, RandomSplitOptions):
+class Options(PairReading, CellOptions, AlignedOptions):
     """Train a translator. What is left unset follows from the cell, the data and the budget."""
 
     FREE_ON_RESUME = (*CellOptions.FREE_ON_RESUME, "beam", "length_penalty")
-    LISTS_OF_PATHS = ("data", "validation", "test")
-    FLAGS: ClassVar = {
-        name: Flag(
-            list[str] | None,
-            "FRACTION|TABLE|SOURCES TARGETS",
-            parse=partial(_parse_held_out, f"--{name}"),
-        )
-        for name in ("validation", "test")
-    }
+    FLAGS: ClassVar = make_held_out_flags("FRACTION|TABLE|SOURCES TARGETS")
 
     units: int | None = None
     """The width of the embeddings and the decoder. Each direction of the encoder has half."""
@@ -93,11 +57,6 @@ class Options(PairReading, CellOptions, RandomSplitOptions):
         check_number("max_length", self.max_length, at_least=1, at_most=MAX_CHARACTERS, whole=True)
         check_number("label_smoothing", self.label_smoothing, at_least=0, below=1)
         check_number("scheduled_sampling", self.scheduled_sampling, at_least=0, at_most=1)
-
-    def stored(self) -> dict[str, Any]:
-        held = {"validation": self.validation, "test": self.test}
-        files = {name: list(map(os.fspath, x)) for name, x in held.items() if is_aligned(x)}
-        return super().stored() | files
 
 
 def check_search(beam: object, length_penalty: object) -> None:

@@ -230,3 +230,20 @@ def test_default_options_learn_real_questions(shared_data, training_only):
     data = shared_data / "classify/trec/train_5500.label"
     result = run(data, encoding="latin-1", label_pattern="[^:]+", epochs=3, verbose=False)
     assert result.metrics["val_accuracy"] > 0.86 and result.metrics["val_network_accuracy"] > 0.8
+
+
+def test_two_aligned_files_are_data_validation_and_test():
+    def write(name, pairs):
+        for ending, lines in zip(("txt", "lab"), zip(*pairs, strict=True), strict=True):
+            Path(f"{name}.{ending}").write_text("\n".join(lines))
+        return Path(f"{name}.txt"), f"{name}.lab"
+
+    held = topics(30, seed=1)
+    more = write("more", held)
+    result = run(write("train", topics(200)), validation=more, test=more, out="run", **SMALL)
+    assert result.model.evaluate(more) == result.model.evaluate(held)
+    assert result.metrics["test_accuracy"] == result.metrics["val_accuracy"] > 0.9
+    assert json.loads(Path("run/run.json").read_text())["options"]["test"] == [
+        "more.txt",
+        "more.lab",
+    ]
