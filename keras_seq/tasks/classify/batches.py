@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
+from scipy.sparse import csr_array
 
 from keras_seq._types import Tensor
 from keras_seq.embeddings.lookup import Lookup
@@ -58,7 +59,7 @@ class TextBatches:
     def __init__(
         self,
         texts: EncodedTexts,
-        truth: np.ndarray,
+        truth: csr_array,
         weights: np.ndarray,
         design: Design,
         batch_size: int,
@@ -72,7 +73,7 @@ class TextBatches:
 
     def batch(self, step: int) -> tuple[Batch, int]:
         rows = self._order.rows(step)
-        tokens, targets = self._texts.pad(rows), self._truth[rows].astype(np.float32)
+        tokens, targets = self._texts.pad(rows), self._truth[rows].toarray().astype(np.float32)
         if self._design.ridge:
             targets = to_logit_targets(targets, self._design.several)
         weights = self._weights[rows] * (rows >= 0)

@@ -7,6 +7,9 @@ A blend is three numbers: logits = blend[0] * network's logits + blend[1] * n-gr
 import numpy as np
 import scipy.optimize
 import scipy.special
+from scipy.sparse import csr_array
+
+from keras_seq.tasks.classify.labels import chunk_rows
 
 _PRIOR_WEIGHT = 5.0  # in texts; it pulls the blend towards the default when there are few
 
@@ -18,19 +21,24 @@ def make_default_blend(has_ngrams: bool, multi_label: bool) -> np.ndarray:
 def fit_blend(
     logits: np.ndarray,
     margins: np.ndarray | None,
-    truth: np.ndarray,
+    truth: csr_array,
     weights: np.ndarray,
     multi_label: bool,
 ) -> tuple[np.ndarray, float]:
     """The blend with the lowest loss, and that loss per text."""
     default = make_default_blend(margins is not None, multi_label)
-    terms = np.stack([logits, 0 * logits if margins is None else margins, 1 + 0 * logits], -1)
-    terms, prior_scale = terms.astype(float), np.maximum(default, 1.0)
+    prior_scale = np.maximum(default, 1.0)
 
     def objective(blend: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, logit_gradient = _cross_entropy(terms @ blend, truth, weights, multi_label)
         deviation = (blend - default) / prior_scale
-        gradient = np.tensordot(logit_gradient, terms, 2) + _PRIOR_WEIGHT * deviation / prior_scale
+        loss, gradient = 0.0, _PRIOR_WEIGHT * deviation / prior_scale
+        for rows in chunk_rows(*logits.shape):
+            terms = np.ones((*logits[rows].shape, 3))
+            terms[..., 0], terms[..., 1] = logits[rows], 0 if margins is None else margins[rows]
+            chunk_loss, logit_gradient = _cross_entropy(
+                terms @ blend, truth[rows].toarray(), weights[rows], multi_label
+            )
+            loss, gradient = loss + chunk_loss, gradient + np.tensordot(logit_gradient, terms, 2)
         return loss + _PRIOR_WEIGHT / 2 * deviation @ deviation, gradient
 
     bounds = [(0.01, None), (0, None), (None, None)]

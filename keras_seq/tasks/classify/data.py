@@ -50,7 +50,7 @@ def read_splits(source: Any, options: Options) -> TextSplits:
     default = min(0.1, _MAX_DEFAULT_VALIDATION / len(whole))
     parts = split(whole, source, options, read=read, hold_out=hold_out, default_validation=default)
     # Only so that an unknown label in class_weight fails early.
-    classes.compute_weights(classes.encode(parts["train"]), options.class_weight)
+    classes.compute_weights(classes.encode(parts["train"].labels), options.class_weight)
     fingerprints = {name: part.fingerprint for name, part in parts.items()}
     unlabelled = 0
     if options.unlabelled is not None:
@@ -84,14 +84,15 @@ def draw_stratified(
 
     `firsts` has the row of each text's first copy. All copies fall on the same side.
     """
-    truth, copies = classes.encode(data), np.bincount(firsts, minlength=len(data))
-    for row in np.flatnonzero(copies == 0):
-        truth[firsts[row]] |= truth[row]
-    counts = truth.sum(axis=0, where=copies[:, None] > 0)
+    truth, copies = classes.encode(data.labels).tocoo(), np.bincount(firsts, minlength=len(data))
+    truth.row = firsts[truth.row]  # the first copy gets the labels of all
+    truth.has_canonical_format = False
+    truth = truth.tocsr()
+    counts = truth.sum(axis=0)
     strata = defaultdict(list)
     order = np.random.default_rng(seed).permutation(len(data))
     for row in order[copies[order] > 0]:
-        labels = np.flatnonzero(truth[row])
+        labels = truth.indices[truth.indptr[row] : truth.indptr[row + 1]]
         rarest = labels[counts[labels].argmin()] if len(labels) else -1
         strata[rarest].append(row)
     held: list[int] = []

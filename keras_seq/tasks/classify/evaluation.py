@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from keras_seq.data.splits import distinct_rows
 from keras_seq.tasks.base.evaluator import Evaluator
@@ -12,7 +13,7 @@ from keras_seq.tasks.classify.batches import EncodedTexts
 from keras_seq.tasks.classify.calibration import fit_blend, to_probabilities
 from keras_seq.tasks.classify.data import TextSplits
 from keras_seq.tasks.classify.graphs import TOKENS_AT_ONCE, Scores
-from keras_seq.tasks.classify.labels import compute_sample_weights
+from keras_seq.tasks.classify.labels import chunk_rows, compute_sample_weights
 from keras_seq.tasks.classify.ngrams import NGramModel
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.predictor import Classifier
@@ -32,7 +33,7 @@ class Calibrator:
         predictor: Classifier,
         texts: TokenizedTexts,
         ngram_model: NGramModel | None,
-        truth: np.ndarray,
+        truth: csr_array,
         weights: np.ndarray,
     ) -> None:
         """`ngram_model` must not have seen these texts. The one that the run stores may have."""
@@ -45,7 +46,8 @@ class Calibrator:
         logits = np.empty(self._truth.shape, np.float32)
         for rows in bucket_by_length(self.texts.lengths, TOKENS_AT_ONCE):
             logits[rows] = self._graphs.network(self.texts.pad(rows))
-        return Scores(logits, 0 * logits if self._margins is None else self._margins)
+        zeros = np.broadcast_to(np.float32(0), logits.shape)
+        return Scores(logits, zeros if self._margins is None else self._margins)
 
     def calibrate(self) -> float | None:
         """Set the model's blends, and return the network's loss at its best temperature.
@@ -54,7 +56,7 @@ class Calibrator:
         long before the accuracy stops rising.
         """
         multi_label = self._model.design.several
-        if not multi_label and not self._truth.any():
+        if not multi_label and not self._truth.nnz:
             return None  # training had none of these labels
         logits = self.compute_scores().logits
         if not np.isfinite(logits).all():
@@ -90,7 +92,7 @@ def fit_ngram_baseline(data: TextSplits, options: Options) -> Baseline:
     """The linear model that the network is blended with, fitted to the training texts alone."""
     start, classes = time.perf_counter(), data.classes
     tokenizer = Tokenizer("", options.normalize_unicode)
-    texts, truth = tokenizer(data.train.texts), classes.encode(data.train)
+    texts, truth = tokenizer(data.train.texts), classes.encode(data.train.labels)
     weights = compute_sample_weights(truth, classes.compute_weights(truth, options.class_weight))
     vectorizer = ngrams.choose_vectorizer(options.ngrams or Options.ngrams, texts)
     distinct = distinct_rows(data.train.texts) if options.group_duplicates else None
@@ -98,9 +100,10 @@ def fit_ngram_baseline(data: TextSplits, options: Options) -> Baseline:
     seconds = time.perf_counter() - start
     metrics: dict[str, float] = {}
     for name, part in data.held_out.items():
-        margins = model.compute_margins(tokenizer(part.texts)).numpy()
-        probabilities = to_probabilities(margins, classes.multi_label)
-        scores = ClassReport(classes, part, probabilities, probabilities).metrics()
+        chunks = (part.texts[rows] for rows in chunk_rows(len(part), len(classes)))
+        margins = (model.compute_margins(tokenizer(chunk)).numpy() for chunk in chunks)
+        probabilities = (to_probabilities(x, classes.multi_label) for x in margins)
+        scores = ClassReport(classes, part, ((x, x) for x in probabilities)).metrics()
         # Its margins are not calibrated, so its loss would mean nothing.
         metrics |= {f"{name}_{x}": scores[x] for x in ("accuracy", "macro_f1")}
     return Baseline(metrics, (len(model.keys) + 1) * len(classes), seconds)

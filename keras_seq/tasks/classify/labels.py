@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +14,17 @@ from keras_seq.data.text.labelled import Label, LabelledTexts
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 MAX_CLASSES = 5000
+_SCORES_AT_ONCE = 1 << 20  # texts by classes
+
+
+def chunk_rows(texts: int, classes: int) -> list[slice]:
+    """Slices of the texts, each small enough for a dense [texts, classes] array."""
+    size = max(1, _SCORES_AT_ONCE // classes)
+    return [slice(start, start + size) for start in range(0, texts, size)]
 
 
 def normalize_label(label: Label) -> str:
@@ -54,12 +65,13 @@ class Classes:
     def _columns(self) -> dict[str, int]:
         return {normalize_label(label): column for column, label in enumerate(self.labels)}
 
-    def encode(self, data: LabelledTexts) -> np.ndarray:
+    def encode(self, labels: Sequence[Sequence[Label]]) -> "csr_array":
         """Booleans [texts, classes + 1]. The last column stands for any label that is not known."""
-        truth = np.zeros((len(data), len(self) + 1), bool)
-        for row, labels in enumerate(data.labels):
-            truth[row, [self._columns.get(normalize_label(label), -1) for label in labels]] = True
-        return truth
+        from scipy.sparse import csr_array
+
+        rows = np.repeat(np.arange(len(labels)), list(map(len, labels)))
+        columns = [self._columns.get(normalize_label(x), len(self)) for own in labels for x in own]
+        return csr_array((np.ones(len(rows), bool), (rows, columns)), (len(labels), len(self) + 1))
 
     def warn_of_unseen(self, data: LabelledTexts) -> None:
         by_text = [
@@ -75,7 +87,7 @@ class Classes:
             )
 
     def compute_weights(
-        self, truth: np.ndarray, class_weight: str | Mapping[str, float] | None
+        self, truth: "csr_array", class_weight: str | Mapping[str, float] | None
     ) -> np.ndarray:
         """Each class's weight, from `class_weight` and the training labels."""
         weights = np.ones(len(self))
@@ -99,11 +111,13 @@ class Classes:
         return chosen
 
 
-def compute_sample_weights(truth: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+def compute_sample_weights(truth: "csr_array", class_weights: np.ndarray) -> np.ndarray:
     """The mean weight of each text's labels."""
-    known = truth[:, :-1]
-    totals = np.einsum("tc,c->t", known, class_weights.astype(np.float32))
-    return np.where(known.any(axis=1), totals / np.maximum(known.sum(axis=1), 1), 1).astype("f")
+    # A sparse product would round differently, and a stored run would not resume exactly.
+    chunks = (truth[rows].toarray()[:, :-1] for rows in chunk_rows(*truth.shape))
+    totals = np.concatenate([np.einsum("tc,c->t", x, class_weights.astype("f")) for x in chunks])
+    counts = truth[:, :-1].sum(axis=1)
+    return np.where(counts, totals / np.maximum(counts, 1), 1).astype("f")
 
 
 def _check_count(data: LabelledTexts, labels: list[Label], singletons: int) -> None:

@@ -72,7 +72,7 @@ def choose_vectorizer(max_length: int, texts: TokenizedTexts) -> NGramVectorizer
 def fit(
     vectorizer: NGramVectorizer,
     texts: TokenizedTexts,
-    truth: np.ndarray,
+    truth: scipy.sparse.csr_array,
     weights: np.ndarray,
     distinct_rows: np.ndarray | None,
 ) -> NGramModel:
@@ -98,7 +98,8 @@ def fit(
         return scipy.sparse.csr_array((values.numpy(), indices), (len(chunk.lengths), len(keys)))
 
     matrix = scipy.sparse.vstack(list(map(to_matrix, _split(texts))), "csr")
-    return NGramModel(vectorizer, keys, idf, *svm.fit_one_vs_rest(matrix, truth, weights))
+    kernel, bias = svm.fit_one_vs_rest(matrix, truth, weights)
+    return NGramModel(vectorizer, keys, idf, tf.constant(kernel), bias)  # converted only once
 
 
 def _split(texts: TokenizedTexts) -> list[TokenizedTexts]:

@@ -39,7 +39,7 @@ def make_plan(data: TextSplits, options: Options, hardware: Hardware) -> Plan:
     size, parts = len(train), [train, val] if val else [train]
     strings = [text for part in parts for text in part.texts]
     all_texts = tokenizer(strings)
-    truth = np.concatenate([classes.encode(part) for part in parts])
+    truth = classes.encode([labels for part in parts for labels in part.labels])
     class_weights = classes.compute_weights(truth[:size], options.class_weight)
     weights = compute_sample_weights(truth, class_weights)
     truth, weights = truth[:, :-1], weights / weights[:size].mean()
@@ -74,7 +74,7 @@ def make_plan(data: TextSplits, options: Options, hardware: Hardware) -> Plan:
     encoded = EncodedTexts(texts, predictor.graphs.encoder)
     calibrator = val_batches = None
     if val:
-        val_texts = all_texts.select(np.arange(size, len(truth)))
+        val_texts = all_texts.select(np.arange(size, len(strings)))
         # Copies of a text are no further evidence for the calibration.
         share = len(distinct_rows(val.texts)) / len(val) if options.group_duplicates else 1
         val_truth, val_weights = truth[size:], weights[size:]

@@ -14,7 +14,7 @@ from keras_seq.tasks.base.predictions import PredictionSource, in_chunks
 from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.classify.calibration import to_probabilities
 from keras_seq.tasks.classify.graphs import Graphs, Scores
-from keras_seq.tasks.classify.labels import Classes
+from keras_seq.tasks.classify.labels import Classes, chunk_rows
 from keras_seq.tasks.classify.model import BLENDED, NETWORK_ALONE, TextClassifier
 from keras_seq.tasks.classify.report import ClassReport
 
@@ -43,21 +43,13 @@ class Classifier(Predictor[LabelledTexts]):
 
     def predict(self, texts: Iterable[str]) -> list[Any]:
         """Each text's label; or a list of its labels, if training had texts with several."""
-        return self.choose_labels(self.predict_proba(texts))
+        chunks = map(self._calibrate, self._score(_check_texts(texts)))
+        return [label for chunk in chunks for label in self.choose_labels(chunk)]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels]. With several labels per text, a row need not sum to 1."""
-        if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):
-            raise InputError("Give a list of texts, or one column of them. One text is [text].")
-        if not isinstance(texts, Iterable):
-            raise InputError(f"Give a list of texts, and not {texts!r:.60}.")
-        rows = [TextRow(f"Item {index}", index, text, None) for index, text in enumerate(texts)]
-        if missing := next((row for row in rows if is_missing(row.text)), None):
-            raise InputError(
-                f"{missing.place} is {missing.text}, which is no text and has no label. Leave it "
-                "out, as with dropna()."
-            )
-        return self._calibrate(self.graphs.score_texts(list(map(as_text, rows))))
+        chunks = map(self._calibrate, self._score(_check_texts(texts)))
+        return np.concatenate([np.empty((0, len(self.labels)), np.float32), *chunks])
 
     def choose_labels(self, probabilities: np.ndarray) -> list[Any]:
         """What `predict` gives for these probabilities."""
@@ -73,9 +65,9 @@ class Classifier(Predictor[LabelledTexts]):
         return labelled
 
     def make_report(self, data: LabelledTexts, scores: Scores | None = None) -> ClassReport:
-        scores = scores or self.graphs.score_texts(data.texts)
-        blended, network = (self._calibrate(scores, x) for x in (BLENDED, NETWORK_ALONE))
-        return ClassReport(self.classes, data, blended, network)
+        chunks = self._score(data.texts, scores)
+        probabilities = ((self._calibrate(x), self._calibrate(x, NETWORK_ALONE)) for x in chunks)
+        return ClassReport(self.classes, data, probabilities)
 
     def predict_file(self, source: PredictionSource, **given: Any) -> Iterator[list[Any]]:
         """Yield each text's line, its label, that label's probability, and the text."""
@@ -101,6 +93,26 @@ class Classifier(Predictor[LabelledTexts]):
             message = f"Rows without a text get no label: {empty:,}, first at {first_empty}."
             warnings.warn(message, stacklevel=2)
 
+    def _score(self, texts: list[str], known: Scores | None = None) -> Iterator[Scores]:
+        for rows in chunk_rows(len(texts), len(self.labels)):
+            yield (
+                Scores(*(x[rows] for x in known)) if known else self.graphs.score_texts(texts[rows])
+            )
+
     def _calibrate(self, scores: Scores, blend: int = BLENDED) -> np.ndarray:
         logits = scores.combine(self.keras_model.blend.numpy()[blend])
-        return to_probabilities(logits, self.classes.multi_label) if len(logits) else logits
+        return to_probabilities(logits, self.classes.multi_label)
+
+
+def _check_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str | bytes | Mapping) or hasattr(texts, "columns"):
+        raise InputError("Give a list of texts, or one column of them. One text is [text].")
+    if not isinstance(texts, Iterable):
+        raise InputError(f"Give a list of texts, and not {texts!r:.60}.")
+    rows = [TextRow(f"Item {index}", index, text, None) for index, text in enumerate(texts)]
+    if missing := next((row for row in rows if is_missing(row.text)), None):
+        raise InputError(
+            f"{missing.place} is {missing.text}, which is no text and has no label. Leave it "
+            "out, as with dropna()."
+        )
+    return list(map(as_text, rows))

@@ -1,9 +1,10 @@
 """How a classifier did on labelled texts: its scores, its confusions and its worst mistakes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse
 
 from keras_seq._formatting import format_table, shorten
 from keras_seq.data.text.labelled import LabelledTexts
@@ -15,49 +16,55 @@ _MAX_MATRIX_CLASSES, _MAX_CONFUSIONS, _MAX_MISTAKES = 12, 15, 10
 _NAME_WIDTH, _EXCERPT_WIDTH = 24, 100
 
 
-@dataclass
 class ClassReport(Report):
-    classes: Classes
-    data: LabelledTexts
-    probabilities: np.ndarray
-    network_probabilities: np.ndarray  # without the n-grams
+    def __init__(
+        self, classes: Classes, data: LabelledTexts, chunks: Iterable[tuple[np.ndarray, np.ndarray]]
+    ) -> None:
+        """`chunks` has the probabilities of the texts in order, with the n-grams and without."""
+        self.classes, self.data, self._truth = classes, data, classes.encode(data.labels)
+        self._correct, self._network_correct = np.zeros((2, len(data)), bool)
+        self._confidence = np.zeros(len(data))  # in each text's worst mistake
+        self._loss, self._gaps = 0.0, np.zeros(_BINS)
+        predictions, rows = [], slice(0, 0)
+        for probabilities, network_probabilities in chunks:
+            rows = slice(rows.stop, rows.stop + len(probabilities))
+            truth, predicted = self._truth[rows].toarray(), self._choose(probabilities)
+            predictions.append(scipy.sparse.csr_array(predicted))
+            self._correct[rows] = (truth == predicted).all(axis=1)
+            self._network_correct[rows] = (truth == self._choose(network_probabilities)).all(axis=1)
+            self._add_errors(rows, probabilities.astype(float), truth[:, :-1], predicted[:, :-1])
+        self._predicted = scipy.sparse.vstack(predictions, "csr")
 
-    @cached_property
-    def _truth(self) -> np.ndarray:
-        return self.classes.encode(self.data)
+    def _choose(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.pad(self.classes.choose(probabilities), [(0, 0), (0, 1)])
 
-    @cached_property
-    def _predicted(self) -> np.ndarray:
-        return np.pad(self.classes.choose(self.probabilities), [(0, 0), (0, 1)])
-
-    @cached_property
-    def _correct(self) -> np.ndarray:
-        return (self._truth == self._predicted).all(axis=1)
-
-    @property
-    def accuracy(self) -> float:
-        return float(self._correct.mean())
+    def _add_errors(
+        self, rows: slice, probabilities: np.ndarray, truth: np.ndarray, predicted: np.ndarray
+    ) -> None:
+        if self.classes.multi_label:
+            likelihoods = np.where(truth, probabilities, 1 - probabilities)
+            confidence, correct, mistaken = probabilities, truth, predicted != truth
+        else:
+            likelihoods, mistaken = probabilities[truth], predicted & ~truth
+            confidence, correct = probabilities.max(axis=1), self._correct[rows]
+        self._confidence[rows] = np.where(mistaken, abs(probabilities - truth), 0).max(axis=1)
+        self._loss += float(abs(np.log(np.maximum(likelihoods, 1e-12)).sum()))
+        bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int).ravel()
+        self._gaps += np.bincount(bins, (confidence - correct).ravel(), _BINS)
 
     def metrics(self) -> dict[str, float]:
         hits, predicted, true = self._count_by_class()
         present = predicted + true > 0
         f1 = 2 * hits[present] / (predicted + true)[present]
-        truth, probabilities = self._truth[:, :-1], self.probabilities.astype(float)
-        if self.classes.multi_label:
-            likelihoods = np.where(truth, probabilities, 1 - probabilities)
-            confidence, correct = probabilities, truth
-        else:
-            likelihoods = probabilities[truth]
-            confidence, correct = probabilities.max(axis=1), self._correct
-        loss = float(abs(np.log(np.maximum(likelihoods, 1e-12)).sum()))
-        bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int).ravel()
-        gaps = np.bincount(bins, (confidence - correct).ravel())
+        multi_label = self.classes.multi_label
+        decisions = len(self.data) * (len(self.classes) if multi_label else 1)
+        scored = len(self.data) if multi_label else int(true[:-1].sum())
         return {
-            "accuracy": self.accuracy,
+            "accuracy": float(self._correct.mean()),
             "macro_f1": float(f1.mean()) if present.any() else np.nan,
-            "loss": loss / len(likelihoods) if len(likelihoods) else np.nan,
-            "calibration_error": float(abs(gaps).sum()) / confidence.size,
-            "network_accuracy": replace(self, probabilities=self.network_probabilities).accuracy,
+            "loss": self._loss / scored if scored else np.nan,
+            "calibration_error": float(abs(self._gaps).sum()) / decisions,
+            "network_accuracy": float(self._network_correct.mean()),
         }
 
     def count_confusions(self, max_classes: int) -> tuple[np.ndarray, list[str], list[str]]:
@@ -72,8 +79,8 @@ class ClassReport(Report):
         if self.classes.multi_label:
             counts = np.stack([hits, true - hits, predicted - hits], axis=1)[kept]
             return counts, names, ["found", "missed", "wrongly given"]
-        truth, predictions = (x[:, kept].astype(np.float32) for x in (self._truth, self._predicted))
-        return (truth.T @ predictions).astype(int), names, names
+        truth, predictions = (x[:, kept].astype(int) for x in (self._truth, self._predicted))
+        return (truth.T @ predictions).toarray(), names, names
 
     def text(self, examples: bool = True) -> str:
         mistakes = self._format_mistakes() if examples else ""
@@ -86,7 +93,7 @@ class ClassReport(Report):
 
     def _count_by_class(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The texts that were predicted correctly, that were predicted, and that are true."""
-        return (self._truth & self._predicted).sum(0), self._predicted.sum(0), self._truth.sum(0)
+        return (self._truth * self._predicted).sum(0), self._predicted.sum(0), self._truth.sum(0)
 
     def _format_classes(self) -> str:
         rows = [["class", "precision", "recall", "F1", "texts"]]
@@ -114,15 +121,10 @@ class ClassReport(Report):
         return format_table([["commonest confusions", "texts"], *rows]) if rows else ""
 
     def _format_mistakes(self) -> str:
-        # How sure the model was of what it got wrong: a label that it gave, or one that it missed.
-        predicted, truth = self._predicted[:, :-1], self._truth[:, :-1]
-        confidence = np.where(predicted & ~truth, self.probabilities, 0).max(axis=1)
-        if self.classes.multi_label:
-            errors = abs(self.probabilities - truth)
-            confidence = np.where(predicted != truth, errors, 0).max(axis=1)
+        predicted, confidence = self._predicted, self._confidence
         wrong, lines = np.flatnonzero(~self._correct), []
         for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MAX_MISTAKES]]:
-            given = ", ".join(self._names[x] for x in np.flatnonzero(predicted[row])) or "nothing"
+            given = ", ".join(self._names[x] for x in predicted[[row]].indices) or "nothing"
             true = ", ".join(shorten(str(x), _NAME_WIDTH) for x in self.data.labels[row])
             excerpt = shorten(self.data.texts[row], _EXCERPT_WIDTH)
             verdict = f"{given}, but labelled {true or 'nothing'}"

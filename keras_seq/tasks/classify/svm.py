@@ -15,20 +15,24 @@ _TOLERANCE, _MAX_EPOCHS = 0.01, 60
 
 
 def fit_one_vs_rest(
-    matrix: scipy.sparse.csr_array, truth: np.ndarray, weights: np.ndarray
+    matrix: scipy.sparse.csr_array, truth: scipy.sparse.csr_array, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel [features, classes] and the bias."""
     totals = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    by_class, classes = truth.T.tocsr(), truth.shape[1]
 
-    def fit(inside: np.ndarray) -> np.ndarray:
+    def fit(column: int) -> np.ndarray:
+        inside = by_class[[column]].toarray()[0]
         counts = np.bincount(matrix[inside].indices, minlength=matrix.shape[1])
         scales = _compute_squared_scales(counts, totals - counts)
         return solve(matrix, np.where(inside, 1.0, -1.0), _C * weights, scales)
 
-    if truth.shape[1] == 2 and (truth[:, 0] != truth[:, 1]).all():
-        coefficients = np.outer(fit(truth[:, 1]), np.array([-1, 1], np.float32))
+    if classes == 2 and (truth.sum(axis=1) == 1).all():
+        coefficients = np.outer(fit(1), np.array([-1, 1], np.float32))
     else:
-        coefficients = np.stack(list(map_in_threads(fit, truth.T, count_cores())), axis=1)
+        coefficients = np.empty((matrix.shape[1] + 1, classes), np.float32)
+        for column, fitted in enumerate(map_in_threads(fit, range(classes), count_cores())):
+            coefficients[:, column] = fitted
     return coefficients[:-1], coefficients[-1]
 
 

@@ -1,15 +1,18 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.optimize
 import scipy.sparse
 import scipy.special
+from scipy.sparse import csr_array
 
 from keras_seq import InputError
 from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.layers.pooling import Pooling
 from keras_seq.tasks.classify import calibration, ngrams, run, svm
 from keras_seq.tasks.classify.data import draw_stratified
-from keras_seq.tasks.classify.labels import Classes, compute_sample_weights
+from keras_seq.tasks.classify.labels import Classes, chunk_rows, compute_sample_weights
 from keras_seq.tasks.classify.report import ClassReport
 from keras_seq.tasks.classify.tokens import Tokenizer
 from keras_seq.training.plots import plot_confusion_matrix
@@ -97,7 +100,9 @@ def test_calibration_recovers_the_blend_that_drew_the_labels(several):
         if several
         else random.multinomial(1, chances.astype(float)) > 0
     )
-    blend, _ = calibration.fit_blend(logits, margins, drawn, np.ones(len(drawn)), several)
+    blend, _ = calibration.fit_blend(
+        logits, margins, csr_array(drawn), np.ones(len(drawn)), several
+    )
     np.testing.assert_allclose(blend, [0.3, 2, -several], atol=0.06)
 
 
@@ -113,7 +118,7 @@ def test_the_split_keeps_each_class_its_share_and_its_last_text():
 def test_balanced_classes_weigh_alike():
     data = labelled("aaaaaabbc")
     classes = Classes.from_data(data)
-    truth = classes.encode(data)
+    truth = classes.encode(data.labels)
     weights = compute_sample_weights(truth, classes.compute_weights(truth, "balanced"))
     np.testing.assert_allclose(weights @ truth[:, :-1], 3)
     assert classes.compute_weights(truth, {"B": 5}).tolist() == [1, 5, 1]
@@ -123,14 +128,15 @@ def test_spellings_of_a_label_are_one_class():
     with pytest.warns(UserWarning, match="'SPAM' and 'Spam'"):
         classes = Classes.from_data(labelled([["Spam"], ["Spam"], ["SPAM"], [1]]))
     assert classes.labels == [1, "Spam"] and not classes.multi_label
-    assert classes.encode(labelled([["1.0"], ["spam"], ["new"]])).argmax(1).tolist() == [0, 1, 2]
+    assert classes.encode([["1.0"], ["spam"], ["new"]]).argmax(1).tolist() == [0, 1, 2]
 
 
 def test_the_report_has_the_figures_worked_out_by_hand():
     chances = np.array([[0.95, 0.05], [0.35, 0.65], [0.15, 0.85], [0.25, 0.75], [0.55, 0.45]])
     data = labelled("aabbz")
     data.texts[1] = "\x1b[2Jtwo\nlines"
-    report = ClassReport(Classes(["a", "b"], False, False), data, chances, chances[:, ::-1])
+    chunks = [(x, x[:, ::-1]) for x in (chances[:2], chances[2:])]
+    report = ClassReport(Classes(["a", "b"], False, False), data, chunks)
     assert report.metrics() == pytest.approx(
         {
             "accuracy": 3 / 5,
@@ -151,7 +157,7 @@ def test_the_report_has_the_figures_worked_out_by_hand():
 
 def test_there_is_no_loss_without_a_known_label():
     even = np.array([[0.5, 0.5]])
-    report = ClassReport(Classes(["a", "b"], False, False), labelled("z"), even, even)
+    report = ClassReport(Classes(["a", "b"], False, False), labelled("z"), [(even, even)])
     assert np.isnan(report.metrics()["loss"])
 
 
@@ -180,3 +186,35 @@ def test_bad_input_writes_nothing(data, options, message):
     with pytest.raises(InputError, match=message):
         run(data, out="run", **options)
     assert not contents(".")
+
+
+def test_calibration_is_the_same_in_chunks(monkeypatch):
+    random = np.random.default_rng(0)
+    logits, margins = random.normal(size=(2, 50, 4))
+    given = logits, margins, csr_array(np.eye(4, dtype=bool)[margins.argmax(1)]), random.random(50)
+    whole = np.append(*calibration.fit_blend(*given, False))
+    monkeypatch.setattr("keras_seq.tasks.classify.labels._SCORES_AT_ONCE", 28)
+    np.testing.assert_allclose(np.append(*calibration.fit_blend(*given, False)), whole, atol=1e-9)
+
+
+def test_memory_does_not_grow_with_texts_times_classes(monkeypatch):
+    monkeypatch.setattr("keras_seq.tasks.classify.labels._SCORES_AT_ONCE", 1 << 16)
+    texts, count = 10_000, 4000
+    data = labelled([[row % count] for row in range(texts)])
+    classes = Classes.from_data(data)
+    columns = (np.arange(texts)[rows, None] % count for rows in chunk_rows(texts, count))
+    perfect = (np.float32(x == np.arange(count)) for x in columns)
+    tracemalloc.start()
+    held = draw_stratified(data, classes, 1000, 0, np.arange(texts))
+    compute_sample_weights(classes.encode(data.labels), np.ones(count))
+    report = ClassReport(classes, data, ((x, x) for x in perfect))
+    assert report.text() and report.metrics()["accuracy"] == 1 and held.sum() == 1000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < texts * count / 4
+
+
+def test_the_loss_of_several_labels_is_summed_for_each_text():
+    chances, classes = np.array([[0.9, 0.6], [0.2, 0.7]]), Classes(["a", "b"], True, False)
+    report = ClassReport(classes, labelled([["a", "b"], ["b"]]), [(chances, chances)])
+    assert report.metrics()["loss"] == pytest.approx(-np.log([0.9, 0.6, 0.8, 0.7]).sum() / 2)
