@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_seq.data.io.files import open_single_file, require_path
 from keras_seq.data.io.lines import collect_lines, read_lines
-from keras_seq.data.tables.table import describe_data
+from keras_seq.data.tables.memory import describe_data
 from keras_seq.errors import InputError
 
 

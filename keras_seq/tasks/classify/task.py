@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from operator import methodcaller
 from typing import Any
 
-from keras_seq.tasks.base.flags import ANY_SOURCE
+from keras_seq.tasks.base.flags import Flag, parse_data
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import OneOf, Range
 from keras_seq.tasks.base.task import Baseline, LatencyProbe, Metric, Plan, Setup, Task
@@ -21,7 +21,12 @@ class Classify(Task[Options, TextSplits]):
         Metric("loss"),
         Metric("network_accuracy", higher_is_better=True, always_compared=True),
     )
-    data_flag = ANY_SOURCE
+    data_flag = Flag(
+        list[str],
+        "DATA [LABELS]",
+        "A file, a folder, an archive or tfds:NAME; or two aligned files, the texts first.",
+        parse_data,
+    )
     export_advice = "LiteRT's built-in ops cannot work on strings."
     evaluate_flags = ("text_column", "label_column", "format", "header")
     predict_flags = ("text_column", "format", "header")

@@ -12,7 +12,7 @@ import pandas as pd
 from keras_seq.data.checks import warn
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import Records
-from keras_seq.data.tables.headers import normalize_name
+from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
 from keras_seq.tasks.irregular.observations import Schema
 from keras_seq.tasks.irregular.options import Options

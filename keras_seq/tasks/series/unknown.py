@@ -6,7 +6,7 @@ import pandas as pd
 
 from keras_seq.data.checks import warn
 from keras_seq.data.series import Records
-from keras_seq.data.tables.headers import normalize_name
+from keras_seq.data.tables.table import normalize_name
 
 
 def find_new_columns(records: Records, known: Iterable[str]) -> list[str]:

@@ -7,7 +7,6 @@ from keras_seq.data.text.pairs import PairReading
 from keras_seq.errors import check_number
 from keras_seq.tasks.base.cell_options import CellOptions
 from keras_seq.tasks.base.flags import make_held_out_flags
-from keras_seq.tasks.base.flags import parse_data as parse_data
 from keras_seq.tasks.base.options import AlignedOptions
 
 MAX_CHARACTERS = 2000  # in a sentence

@@ -5,12 +5,12 @@ from operator import methodcaller
 from typing import Any
 
 from keras_seq.tasks.base.cell_options import fixed_window
-from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.flags import Flag, parse_data
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import Between, Range
 from keras_seq.tasks.base.task import LatencyProbe, Metric, Plan, Setup, Task
 from keras_seq.tasks.translate.data import PairSplits, read_splits
-from keras_seq.tasks.translate.options import Options, parse_data
+from keras_seq.tasks.translate.options import Options
 
 
 class Translate(Task[Options, PairSplits]):

@@ -247,3 +247,7 @@ def test_two_aligned_files_are_data_validation_and_test():
         "more.txt",
         "more.lab",
     ]
+    flags = ["--test", "more.txt", "more.lab", "--steps", "2", "--units", "4", "--out", "cli"]
+    assert main(["classify", "train.txt", "train.lab", *flags]) == 0
+    assert main(["evaluate", "cli", "more.txt", "more.lab"]) == 0
+    assert keras_seq.load("cli").labels == result.model.labels
