@@ -17,9 +17,9 @@ from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.records import Records
 from keras_seq.data.series.sources import read_readings
 from keras_seq.data.series.times import read_times
-from keras_seq.data.tables.cells import factorize, is_text
+from keras_seq.data.tables.cells import factorize, is_missing, is_text
 from keras_seq.data.tables.dates import Times
-from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.numbers import parse_number
 from keras_seq.data.tables.roles import Role, name_counter
 from keras_seq.data.tables.table import Table, TableKind, normalize_name
 from keras_seq.data.tables.zones import format_times, localize
@@ -73,13 +73,15 @@ def read_records(
     )
     settled = table.find_marks(reading.decimal, hints)
     settled |= {x: getattr(reading, x) for x in _REMEMBERED if getattr(reading, x)}
-    series, ids = _number_series(table, id_column)
     if not (columns := [x for x in table.columns if x not in (id_column, *time_columns)]):
         raise InputError(
             f"{table.name} has no values beside {table.columns!r:.200}. Add a column of them, or "
             "check its separator."
         )
     times = _read_times_with_hints(table, time_columns, reading, hints) if time_columns else None
+    _release(table, time_columns)
+    series, ids = _number_series(table, id_column)
+    _release(table, as_list(id_column))
     if reading.timezone:
         labels = [x for x in columns if repeats and not table.is_numeric(x)]
         times = _apply_zone(table, times, reading.timezone, series, labels)
@@ -91,7 +93,7 @@ def read_records(
         id_column=id_column,
         named=table.named,
         ids=ids,
-        bounds=np.append(0, np.bincount(series).cumsum()),
+        bounds=np.searchsorted(series[order], np.arange(len(ids) + 1, dtype=series.dtype)),
         times=times.values[order] if times else None,
         zone=times.zone if times else None,
         counters=[x for x in columns if roles.counts_rows(table, x)][: len(columns) - 1],
@@ -100,18 +102,23 @@ def read_records(
         _order=order,
         _missing_values=reading.missing_values or [],
     )
-    for column in time_columns:  # its text takes several times the memory of its values
-        table.frame[column] = np.int8(0)
     if times is None:
         _warn_of_empty_rows(table)
     return records if repeats or times is None else _drop_repeats(records, table, order)
 
 
+def _release(table: Table, columns: list[Any]) -> None:
+    """Once a column has been parsed, free its text, which takes several times the memory."""
+    for column in columns:
+        table.frame[column] = np.int8(0)
+
+
 def _blank_missing(table: Table, reading: SeriesReading) -> Table:
     """Words that mean missing. Numbers that do are compared by value, once they are parsed."""
     words = [x.strip() for x in reading.missing_values or () if isinstance(x, str)]
+    words = [x for x in words if is_missing(x) or {parse_number(x, y) for y in ".,"} == {None}]
     for column in (x for x in table.columns if words and is_text(table[x])):
-        if (mask := table[column].isin([x for x in words if not is_number(x)])).any():
+        if (mask := table[column].isin(words)).any():
             table.frame[column] = table[column].mask(mask, "")
     return table
 

@@ -80,7 +80,7 @@ class Records:
         columns: dict[str, Any] = {}
         if self.ids != [""]:
             name = self.id_column or ("series" if "id" in self.columns else "id")
-            columns[name] = pd.Index(self.ids).repeat(np.diff(self.bounds))
+            columns[name] = pd.Categorical(self.ids, self.ids).repeat(np.diff(self.bounds))
         if self.times is not None:
             is_joined = len(self.time_columns) > 1 and "time" not in self.columns
             times = (

@@ -20,6 +20,7 @@ _IDS = Role("ids", "id_column", names.ID, names.key)
 _DIGITS = re.compile(
     r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
 )
+_DAY = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _DAYS = ("month", "day"), ("doy",)
 _LONGER = ("week",), ("month",), ("quarter",), ()
@@ -44,6 +45,14 @@ def find_time_columns(table: Table, columns: list[str], formatted: bool) -> list
             return [parts[x] for x in ("year", *group)] + (clock if group in _DAYS else [])
     if not table.named and table.separator and len(cells) > 1 and _are_years(cells.get("0", [])):
         return ["0"]
+    days = [x for x in columns if len(set(cells[x])) > 2 and all(map(_DAY.fullmatch, cells[x]))]
+    if (
+        days
+        and not named
+        and len(cells) > 1
+        and not any(names.key(x) in names.PERIOD for x in cells)
+    ):
+        return [days[0], *clock]  # whatever its name, no reading looks so
     if formatted:
         return (named or [x for x in cells if not mostly(is_number, cells[x])] or [*cells])[:1]
     return (named or [x for x in [*cells][:1] if mostly(is_clock, cells[x])])[: len(cells) > 1]

@@ -60,15 +60,15 @@ def melt(table: Table, forced: bool, id_column: str | None) -> Melted | None:
         evident = bool(periods) or part in ("year", "date") or len(steps) >= 12
     if not (steps and (evident or forced)):
         return None
-    if left_out := [x for x in others if x != id_column]:
-        warn(
-            f"{table.name} has a column for each time, from {steps[0]!r} on. Its columns "
-            f"{left_out!r:.200} are left out."
-        )
     if not periods and id_column is None and len(table) > 1 and others:
         raise InputError(
             f"{table.name} has a column for each time, and no column tells its rows apart. "
             f"Add one with a name for each series. Or: {table.suggest_columns('id_column')}"
+        )
+    if left_out := [x for x in others if x != id_column]:
+        warn(
+            f"{table.name} has a column for each time, from {steps[0]!r} on. Its columns "
+            f"{left_out!r:.200} are left out."
         )
     is_dated = bool(periods) or part in ("year", "date")
     labels = steps if prefix is None else [x[2] for x in map(_NUMBERED.fullmatch, steps) if x]

@@ -20,7 +20,7 @@ _MISSING = re.compile(
     r"#?n[/.]?a\.?|#nv|-?nan|nat|<na>|null|none|nil|missing|\\n|#(null|div/0|value|num|ref)!|#name\?"
 )
 _SAMPLE = 200
-_SLICE = 1 << 19
+_SLICE = 1 << 17
 
 
 def is_text(cells: pd.Series) -> bool:
@@ -34,6 +34,24 @@ def is_missing(cell: str) -> bool:
 def match_cells(cells: pd.Series, pattern: str) -> np.ndarray:
     """Which texts match the whole pattern."""
     return np.asarray(pc.match_substring_regex(pa.array(cells), f"^(?:{pattern})$"), bool)
+
+
+def strip_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Through Arrow, since pandas takes long over each column, and there may be thousands."""
+    stripped = (pc.utf8_trim_whitespace(pa.array(cells.array)) for _, cells in frame.items())
+    columns = dict(zip(frame.columns, map(pd.arrays.ArrowExtensionArray, stripped), strict=True))
+    return pd.DataFrame(columns, frame.index, copy=False)
+
+
+def cast_cells(cells: pd.Series, dtype: str) -> np.ndarray | None:
+    """Arrow's parser, which is fast and rounds exactly. None unless every text is plain."""
+    values = np.empty(len(cells), dtype)
+    try:
+        for rows in slices(cells):
+            values[rows] = pa.array(cells.iloc[rows]).cast(pa.from_numpy_dtype(values.dtype))
+    except pa.ArrowInvalid:
+        return None
+    return values
 
 
 def as_cells(values: Any) -> pd.Series:
@@ -78,8 +96,12 @@ def _spell(value: Any) -> str:
 
 def factorize(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     """A code for each cell, and the distinct cells as text, in order of first appearance."""
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    return codes, list(map(_spell, distinct.tolist()))
+    codes, numbers = np.empty(len(cells), np.int32), dict[str, int]()
+    for rows in slices(cells):
+        own, distinct = pd.factorize(cells.iloc[rows], use_na_sentinel=False)
+        texts = map(_spell, distinct.tolist())
+        codes[rows] = np.array([numbers.setdefault(x, len(numbers)) for x in texts])[own]
+    return codes, list(numbers)
 
 
 def map_cells(function: Callable[[str], Any], cells: pd.Series, dtype: Any) -> Any:
@@ -95,9 +117,9 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells if is_text(cells) else map_cells(str, cells, TEXT).set_axis(cells.index)
 
 
-def in_slices(cells: pd.Series) -> Iterator[pd.Series]:
+def slices(cells: pd.Series) -> Iterator[slice]:
     """So that the temporary values of a long column take little memory."""
-    return (cells.iloc[start : start + _SLICE] for start in range(0, len(cells), _SLICE))
+    return (slice(start, start + _SLICE) for start in range(0, len(cells), _SLICE))
 
 
 def normalize_label(cell: str) -> str:
@@ -107,8 +129,16 @@ def normalize_label(cell: str) -> str:
 
 def sample_cells(cells: pd.Series) -> list[str]:
     """About 200 cells that are not missing, as text, spread over the whole column."""
-    for some in cells.iloc[:: max(len(cells) // _SAMPLE, 1)], cells:
-        present = some[~match_cells(some, _MISSING.pattern)] if is_text(some) else some.dropna()
-        if len(present) > _SAMPLE // 10 or len(some) == len(cells):
+    for stride in max(len(cells) // _SAMPLE, 1), 1:
+        if is_text(cells) and stride > 1:  # to take rows, Arrow would first join all its chunks
+            array = pa.array(cells)
+            present = [
+                y for x in range(0, len(cells), stride) if not is_missing(y := array[x].as_py())
+            ]
+        else:
+            some = cells.iloc[::stride]
+            some = some[~match_cells(some, _MISSING.pattern)] if is_text(some) else some.dropna()
+            present = list(map(_spell, some.iloc[:: max(len(some) // _SAMPLE, 1)].tolist()))
+        if len(present) > _SAMPLE // 10 or stride == 1:
             break
-    return list(map(_spell, present.iloc[:: max(len(present) // _SAMPLE, 1)].tolist()))
+    return present

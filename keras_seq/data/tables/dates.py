@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from keras_seq.data.tables.cells import Place, factorize, in_slices, is_missing
+from keras_seq.data.tables.cells import Place, cast_cells, factorize, is_missing, slices
 from keras_seq.data.tables.numbers import is_number
 from keras_seq.data.tables.zones import offset_name
 from keras_seq.errors import InputError
@@ -161,9 +160,8 @@ def read_dates(
 
     if pattern:
         return _parse_with_format(cells, pattern, refuse)
-    with suppress(pa.ArrowInvalid):  # anything but plain ISO 8601
-        if (iso := np.asarray(pa.array(cells).cast(pa.timestamp("us")))).min() >= _FIRST_DAY:
-            return Times(iso)
+    if (iso := cast_cells(cells, "M8[us]")) is not None and iso.min() >= _FIRST_DAY:
+        return Times(iso)
     day, texts, clock, clock_texts = _split_column(cells)
     days = [parse_day(text) for text in texts]
     clocks = [parse_clock(text) for text in clock_texts]
@@ -189,7 +187,7 @@ def _split_column(cells: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray, 
     days: dict[str, int] = {}
     clocks: dict[str, int] = {}
     day_codes, clock_codes = [], []
-    for some in in_slices(cells):
+    for some in (cells.iloc[rows] for rows in slices(cells)):
         parts = some.str.extract(_PLAIN_CLOCK)
         is_plain = np.asarray(parts["day"].notna())
         day_code, texts = factorize(parts["day"].where(is_plain, some))
@@ -256,7 +254,7 @@ def _make_dates(days: Iterable[tuple[int, ...]]) -> np.ndarray:
 def _parse_with_format(cells: pd.Series, pattern: str, refuse: Refuse) -> Times:
     parse = partial(pd.to_datetime, format=pattern, errors="coerce", utc=True)
     try:
-        values = np.concatenate([parse(x).to_numpy("M8[us]") for x in in_slices(cells)])
+        values = np.concatenate([parse(cells.iloc[x]).to_numpy("M8[us]") for x in slices(cells)])
     except Exception as error:  # the pattern becomes a regular expression, with its own errors
         raise InputError(
             f"time_format={pattern!r} cannot be used ({error}). Correct it."

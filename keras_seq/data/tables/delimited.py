@@ -14,14 +14,13 @@ from keras_seq.data.checks import check_limit, warn
 from keras_seq.data.io.files import file_ending
 from keras_seq.data.io.lines import MAX_LINE, Blocks, peek_lines
 from keras_seq.data.tables import quotes, separators
-from keras_seq.data.tables.cells import TEXT
+from keras_seq.data.tables.cells import TEXT, strip_cells
 from keras_seq.data.tables.header import Header, find_header
 from keras_seq.data.tables.separators import SINGLE_COLUMN, split_head
 from keras_seq.data.tables.table import Table, TableKind, check_width, name_columns
 from keras_seq.errors import InputError
 
 COMMENT = re.compile(r"(?m)^(?:#(?! *[,;]|\t)(?:[ #]|$)|//|```).*")
-_HEAD_ROWS = 300
 _MAX_CELLS_AT_ONCE = 1 << 26  # pandas fills up the short rows
 
 
@@ -39,7 +38,7 @@ def read_delimited(
     if not (lines := [line for line in text.split("\n") if line.strip()]):
         raise InputError(f"{name} is empty. Give a file with a row for each time or example.")
     separator = stated or separators.detect_separator(name, lines, file_ending(name), kind)
-    rows = split_head(text, separator)[:_HEAD_ROWS]
+    rows = split_head(text, separator)
     check_width(name, max((len(row.cells) for row in rows), default=0))
     commented = [y for at, x in comments for y in split_head(x.strip("# ") + "\n", separator, at)]
     found = find_header(name, rows, header, kind, commented, by_blanks=separator[0] == " ")
@@ -52,15 +51,14 @@ def read_delimited(
 
 def drop_empty_rows(frame: pd.DataFrame, header: Header, kind: TableKind) -> pd.DataFrame:
     """And repeats of the header. In a single column, an empty row is an empty cell."""
-    if kind.readings:
-        frame = pd.DataFrame({name: cells.str.strip() for name, cells in frame.items()})
     if kind.keep_empty or len(header.cells) == 1:
         return frame
     for unwanted in [""] * len(header.cells), header.cells:
         same = np.ones(len(frame), bool)
         for (_, cells), cell in zip(frame.items(), unwanted, strict=True):
-            if same.any():
-                same &= np.asarray((cells if kind.readings else cells.str.strip()) == cell, bool)
+            same &= np.asarray((cells if kind.readings else cells.str.strip()) == cell, bool)
+            if not same.any():
+                break
         frame = frame[~same] if same.any() else frame
     return frame
 
@@ -82,7 +80,8 @@ class _Parser:
         first, rest = self._line, ""
         for start, block in chain(blocks, [(first, "")]):
             text, comments = block.split("\n", max(first - start, 0))[-1], []
-            if self._kind.readings and any(f"\n{x}" in f"\n{text}" for x in "#/`"):
+            # A search for one character is many times as fast as one for two.
+            if self._kind.readings and any(x[0] in text and x in text for x in ("#", "//", "`")):
                 lines = enumerate(text.split("\n"), max(start, first))
                 comments = [number for number, line in lines if COMMENT.match(line)]
                 text = COMMENT.sub("", text)
@@ -113,7 +112,8 @@ class _Parser:
     def _parse_block(self, text: str, is_last: bool) -> tuple[pd.DataFrame, str]:
         """The whole rows, and the start of one whose quoted cell goes on in the next block."""
         width, remedy = len(self._columns), "Remove its empty rows and columns."
-        check_limit(self._name, text.count("\n") * width, _MAX_CELLS_AT_ONCE, "cells", remedy)
+        count = text.count("\n")
+        check_limit(self._name, count * width, _MAX_CELLS_AT_ONCE, "cells", remedy)
         if '"' in text and self._quoting is None:
             self._quoting = quotes.has_quoting(self._full_row + text, self._separator)
         quoting, rest, frame = bool(self._quoting) and '"' in text, "", None
@@ -125,7 +125,7 @@ class _Parser:
                 text, self._separator, width, quoting, is_last, self._place
             )
             frame = self._read_csv(text, quoting, range(width))
-        if len(frame) < (count := text.count("\n")):
+        if len(frame) < (count := count - rest.count("\n")):
             breaks = np.sum([cells.str.count("\n").to_numpy(int) for _, cells in frame.items()], 0)
             frame.index += breaks.cumsum() - breaks
             if line := quotes.find_joined_rows(frame, frame[breaks > 0], self._separator):
@@ -135,7 +135,14 @@ class _Parser:
                     'one, put the cell in quotes and write that one as "".',
                 )
         self._line += count
-        return frame, rest
+        return strip_cells(frame) if self._kind.readings and self._has_padding(
+            text
+        ) else frame, rest
+
+    def _has_padding(self, text: str) -> bool:
+        """Whether a cell may start or end with a blank, beyond those that pandas skips."""
+        hidden = '"' in text or not text.isascii() or ("\t" in text and self._separator != "\t")
+        return hidden or bool(re.search(rf" [{re.escape(self._separator)}\n]", text))
 
     def _read_csv(self, text: str, quoting: bool, used: range | None) -> pd.DataFrame:
         frame = pd.read_csv(

@@ -39,6 +39,8 @@ def cell_kind(cell: str, kind: TableKind) -> str | None:
 
 @lru_cache(1 << 12)
 def number_or_time(cell: str) -> str | None:
+    if re.search(r"[\t;|]", cell):
+        return None
     return "number" if is_number(cell) else "time" if is_date(cell) or is_clock(cell) else None
 
 
@@ -95,7 +97,10 @@ class _FirstRows:
 
     def __init__(self, rows: list[HeadRow], kind: TableKind, by_blanks: bool) -> None:
         self._rows, self._kind, self._by_blanks = rows, kind, by_blanks
-        self._below = [row.cells for row in rows[len(rows) // 2 :][::-1][:_PROBED]]
+        below = [row.cells for row in rows[len(rows) // 2 :][::-1][:_PROBED]]
+        above = [row.cells for row in rows[: min(len(rows) // 2, MAX_TITLE_ROWS)]]
+        repeats_header = (x in above and not any(map(number_or_time, x)) for x in below)
+        self._below = [x for x, y in zip(below, repeats_header, strict=True) if not y] or below
         self.width = mode(map(len, self._below))
         columns = ([row[x] for row in self._below if row[x:]] for x in range(self.width))
         self._values = [[cell for cell in column if not is_missing(cell)] for column in columns]
@@ -114,12 +119,13 @@ class _FirstRows:
         found = [x for at, x in enumerate(above) if self._could_be_header(x, at < self.start)]
         # numpy.savetxt and weather services write the header as a comment.
         comments = [x for x in comments if x.line < above[-1].line]
+        last = comments[-2:] if comments and _are_units(comments[-1].cells) else comments[-1:]
         found += [
             x
             for x in comments
             if len(x.cells) == self.width
             and self._could_be_header(x, True)
-            and (x == comments[-1] or self._kind.count_names(x.cells))
+            and (x in last or self._kind.count_names(x.cells))
         ]
         found.sort()
 
@@ -129,9 +135,11 @@ class _FirstRows:
             if self.width == 1:  # a title has several words, and so has a value with a remark
                 one_word = " " not in cells[0]
                 return known, plain, one_word, one_word and not index
-            units = index > 0 and 2 * sum(bool(_UNIT.fullmatch(x)) for x in cells) >= len(cells)
+            units = index > 0 and _are_units(cells)
             filled = list(filter(None, cells))
-            prose = self._by_blanks and len(cells) > self.width
+            rest = [x.cells for x in above[:-1] if x.line > found[index].line]
+            prose = self._by_blanks and max(map(len, [cells, *rest])) > self.width
+            prose |= not (known or self._kind.readings or all(len(x.split()) < 4 for x in cells))
             return not prose, known, plain, len(set(filled)) == len(filled), not units
 
         order = reversed(range(len(found) if self.kinds else min(len(found), 1)))
@@ -177,6 +185,8 @@ class _FirstRows:
     def is_title(self, cells: list[str]) -> bool:
         """Words, or a lone date such as March 2021 above dates that are written in digits."""
         lone = self._used > 1 and not any(cells[1:])
+        if lone and self.kinds.get(0) == "other":
+            return not self._kind.is_value(cells[0])
         spelled = lone and _WORD.search(cells[0]) and not any(map(_WORD.search, self._values[0]))
         return bool(spelled and 0 in self.kinds) or (
             self.is_wordy(cells) and (self._kind.readings or (lone and 0 in self.kinds))
@@ -195,7 +205,8 @@ class _FirstRows:
         if self._by_blanks and len(cells) > self.width and not known:
             return False
         if not kind.readings:
-            has_words = self.is_wordy(cells) and self._is_unique(row)
+            plausible = len(self._rows) > _PROBED or max(map(len, cells)) <= MAX_NAME
+            has_words = plausible and self.is_wordy(cells) and self._is_unique(row)
             return above_data and self.is_full(cells) and (has_words or known > 0)
         has_words = above_data and (self.is_wordy(cells) or known > 0)
         full = self.is_full(cells) or (known > 0 and len(cells) == self.width == 2)
@@ -230,6 +241,10 @@ class _FirstRows:
         if worded and _counts_up(cells[-6:]):
             return not _counts_up(self._below[0][-6:])
         return bool(find_date_columns(cells)) and not find_date_columns(self._below[0])
+
+
+def _are_units(cells: list[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(x)) for x in cells) >= len(cells)
 
 
 def _trim(cells: list[str]) -> list[str]:

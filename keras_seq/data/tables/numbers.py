@@ -7,17 +7,16 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from keras_seq.data.checks import warn
 from keras_seq.data.tables.cells import (
     Place,
     as_text,
-    in_slices,
+    cast_cells,
     is_missing,
     map_cells,
     match_cells,
+    slices,
 )
 from keras_seq.errors import InputError
 
@@ -87,16 +86,15 @@ def detect_decimal_mark(cells: Iterable[str]) -> str | None:
 
 def read_numbers(cells: pd.Series, mark: str | None, place: Place, column: str) -> np.ndarray:
     """float64, with NaN for a missing value. Without `mark`, a number like 1,234 is an error."""
-    values = np.full(len(cells), np.nan)
     if cells.dtype.kind in "iuf":
-        values[:] = cells
-    else:
-        cells = as_text(cells)
+        values = cells.to_numpy(float, copy=True)
+    elif mark != "." or (values := cast_cells(as_text(cells), "f8")) is None:
+        cells, values = as_text(cells), np.empty(len(cells))
         fraction = rf"(?:[{mark}]\d*)?" if mark else ""
         plain = match_cells(cells, rf"-?\d{{1,99}}{fraction}(?:[eE][-+]?\d\d?)?")
-        if plain.any():  # Arrow rounds exactly, as Python does and pandas' own parser does not
-            texts = (pc.replace_substring(pa.array(x), ",", ".") for x in in_slices(cells[plain]))
-            values[plain] = np.concatenate([x.cast(pa.float64()) for x in texts])
+        for some in slices(cells):
+            texts = cells.iloc[some][plain[some]].str.replace(",", ".")
+            values[some][plain[some]] = cast_cells(texts, "f8")
         if len(rows := np.flatnonzero(~plain)):
             others = cells[~plain]
             mark = mark or detect_decimal_mark(others.unique().tolist())

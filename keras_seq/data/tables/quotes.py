@@ -20,6 +20,8 @@ def has_quoting(text: str, separator: str) -> bool:
     cell = rf' *({QUOTED}) *(?=[{ends}])|[^"{ends}]*+"[^{ends}]*+'
     cells = re.findall(rf"(?<![^{ends}])(?:{cell})", text)  # empty where the quote is a stray one
     quoted = [cell[1:-1] for cell in cells if cell]
+    if len(quoted) == len(cells) > 0.8 * (text.count("\n") - 1):  # it quotes every text
+        return True
     counts = {line.count(separator) for line in text.split("\n") if line}
     if len(counts) == 1 and counts != {0}:  # each line is a whole row, whatever its quotes
         quoted = [x for x in quoted if "\n" not in x and separator not in x]
@@ -29,7 +31,7 @@ def has_quoting(text: str, separator: str) -> bool:
     if strays := len(cells) - len(quoted):
         return needed > 2 * strays
     for_commas = all("," in x for x in quoted) and "," not in re.sub(QUOTED, "", text)  # Excel
-    return bool(needed) or for_commas or len(quoted) > 0.8 * text.count("\n")
+    return bool(needed) or for_commas
 
 
 def check_rows(

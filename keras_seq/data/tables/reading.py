@@ -8,7 +8,7 @@ from typing import IO
 from keras_seq.data.io.files import WORKBOOK_ENDINGS, file_ending
 from keras_seq.data.io.lines import Blocks, peek_lines, read_blocks, split_blocks
 from keras_seq.data.options import TableReading
-from keras_seq.data.tables.cells import TEXT
+from keras_seq.data.tables.cells import TEXT, strip_cells
 from keras_seq.data.tables.delimited import drop_empty_rows, read_delimited
 from keras_seq.data.tables.header import HeadRow, find_header
 from keras_seq.data.tables.json_tables import JSON_ENDINGS, read_json
@@ -64,5 +64,6 @@ def _read_sheet(name: str, stream: IO[bytes], reading: TableReading, kind: Table
     header = header._replace(cells=header.cells + [""] * (grid.shape[1] - len(header.cells)))
     frame = grid.loc[header.line + 1 :].astype(TEXT)
     frame = frame.set_axis(name_columns(name, header.cells), axis=1)
+    frame = strip_cells(frame) if kind.readings else frame
     # Its numbers are written with a decimal point, as in a file with commas between the cells.
     return Table(name, drop_empty_rows(frame, header, kind), "row", header.named, ",")

@@ -7,7 +7,7 @@ from itertools import pairwise
 from keras_seq.data.checks import mostly
 from keras_seq.data.tables.header import MAX_TITLE_ROWS, HeadRow, cell_kind, is_name
 from keras_seq.data.tables.numbers import is_number
-from keras_seq.data.tables.quotes import QUOTED, has_quoting
+from keras_seq.data.tables.quotes import QUOTED, STRICT_SEPARATORS, has_quoting
 from keras_seq.data.tables.table import TableKind
 from keras_seq.errors import InputError
 
@@ -21,7 +21,9 @@ _PREAMBLE = re.compile(
     r'(?i)\s*"?sep=([^"\s]|\t)"?[,; \t]*\n'
     r"|(?:#(?:separator|html|tags|columns|notetype|deck|if matches|\w+ column):.*\n)+"
 )
-_LINES, _PROBED = 200, 10
+_BARE_NUMBERS = re.compile(r"[\W\de]*\d\W*")
+_MAX_ROWS, _PROBED = 300, 10
+_WIDE, _MAX_WIDE_ROWS = 200, 40  # of a table with so many columns, fewer rows are enough
 
 
 def read_preamble(text: str) -> tuple[str | None, int]:
@@ -47,21 +49,24 @@ def split_head(text: str, separator: str, first_line: int = 1) -> list[HeadRow]:
     pattern = "(?!)" if is_literal else QUOTED
     ends = re.escape(separator) + "\n"
     rows, cells, line = [], [], first_line
-    for quoted, plain, end in re.findall(rf"(?: *({pattern}) *|([^{ends}]*+))([{ends}])", text):
+    for match in re.finditer(rf"(?: *({pattern}) *|([^{ends}]*+))([{ends}])", text):
+        quoted, plain, end = match.groups()
         cells.append(quoted[1:-1].replace('""', '"') if quoted else plain)
         if end == "\n":
             last = line + sum(cell.count("\n") for cell in cells)
             if any(map(str.strip, cells)):
                 rows.append(HeadRow(last, list(map(str.strip, cells))))
             cells, line = [], last + 1
+            if rows and len(rows) >= (_MAX_WIDE_ROWS if len(rows[-1].cells) > _WIDE else _MAX_ROWS):
+                break
     return rows
 
 
 def detect_separator(name: str, lines: list[str], ending: str, kind: TableKind) -> str:
     """The one under which the lines look most like a table. `lines` has none that is empty."""
-    text = "".join(f"{line}\n" for line in lines[:_LINES])
-    scores = {x: _score(text, x, ending, kind) for x in SEPARATORS}
-    if kind.readings and not any(scores[x] > 1.5 for x in "\t;|"):
+    text = "".join(f"{line}\n" for line in lines[:_MAX_ROWS])
+    scores = {x: _score(text, x, ending, kind) if x in text else 0 for x in SEPARATORS}
+    if kind.readings and " " in text and not any(scores[x] > 1.5 for x in "\t;|"):
         scores |= {x: _score(text, x, ending, kind) - 0.01 for x in _BLANKS}
     best = max(scores, key=scores.__getitem__)
     if not scores[best] > 0.5:
@@ -72,8 +77,8 @@ def detect_separator(name: str, lines: list[str], ending: str, kind: TableKind) 
         named = any(len(x) > 1 and kind.count_names(x) for _, x in rows[:MAX_TITLE_ROWS])
         return SINGLE_COLUMN if lone_name and not named else best
     # Lines such as 1,5 or 1 234 may each be one number.
-    start = next((x for x, line in enumerate(lines) if is_number(line.strip())), 0)
-    body = [line.strip() for line in lines[start:_LINES]]
+    start = next((x for x, line in enumerate(lines) if _BARE_NUMBERS.fullmatch(line)), 0)
+    body = [line.strip() for line in lines[start:_MAX_ROWS]]
     if _has_header(rows, kind) or best not in (",", BLANKS) or not mostly(is_number, body):
         return best
     if start or best == BLANKS:
@@ -98,22 +103,21 @@ def _score(text: str, separator: str, ending: str, kind: TableKind) -> float:
     named = any(len(x.cells) == width and kind.count_names(x.cells) for x in rows[:MAX_TITLE_ROWS])
     labels = any(2 * len(set(x)) <= len(x) and any(x) for x in zip(*body, strict=True))
     # Prose has commas and semicolons before a blank, but hardly tabs.
-    prose = separator in ",;" and 2 * text.count(f"{separator} ") > text.count(separator)
+    bare, is_strict = re.sub(QUOTED, '""', text), separator in STRICT_SEPARATORS
+    prose = is_strict and 2 * bare.count(f"{separator} ") > bare.count(separator)
     unlikely = prose and ending != ".csv" and not (values or labels or (has_header and named))
     leftovers = mostly(lambda cells: cells[0].endswith((",", ";")), body)
     if unlikely or (separator in _BLANKS and (leftovers or not values)):
         return 0
     if share <= 0.5 and not (has_header and named):
         return 0
-    # A quote at one end of a cell shows that it was cut in the wrong place.
-    cut = separator != "\t" and mostly(lambda x: any(map(_is_half_quoted, x)), body)
-    prior = 0.15 if separator == "\t" else 0.05 if separator == "," and ending == ".csv" else 0
+    # Quotes that enclose no whole cell show that the rows were cut in the wrong place.
+    misplaced = (
+        len(re.findall(rf'[^{separator}\n ] *""|""[^{separator}\n]', bare)) if is_strict else 0
+    )
+    prior = {"\t": 0.15, ",": 0.05 if ending == ".csv" else 0, "|": 0.01}.get(separator, 0)
     signs = values + 0.3 * has_header + 0.3 * (has_header and named) + 0.05 * labels
-    return share + signs + prior - 0.1 * prose - 0.3 * cut
-
-
-def _is_half_quoted(cell: str) -> bool:
-    return cell.startswith('"') != cell.endswith('"')
+    return share + signs + prior - 0.1 * prose - 0.3 * min(misplaced / len(rows), 1)
 
 
 def _has_header(rows: list[HeadRow], kind: TableKind, width: int | None = None) -> bool:

@@ -128,7 +128,7 @@ def _detect_format(
     separator = detect_separator(name, [line for _, line in sample], ending, kind)
     # "spam,Win now" is a row of a table, and "1 well , fine" starts with its label.
     mark = re.escape(separator)
-    cut_early = most_lines_have(rf'^"|^[^ ]*[^ ]{mark}|{mark}[^ ]+$')
+    cut_early = most_lines_have(rf'^"|^[^ ]*[^ ]{mark}|{mark}[^ ]+$|[^ \d]{mark}[^ ]')
     return (
         "table"
         if separator != SINGLE_COLUMN and (separator == "\t" or cut_early)
