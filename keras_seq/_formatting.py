@@ -41,15 +41,15 @@ def shorten(text: str, width: int) -> str:
     return plain if cell_len(plain) <= width else set_cell_size(plain, width - 1) + "…"
 
 
-def format_table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned columns: names on the left, and the other cells to the right."""
+def format_table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Aligned columns: the first `left` of them to the left, and the others to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
-    def line(name: str, *cells: str) -> str:
-        right = (" " * (y - cell_len(x)) + x for x, y in zip(cells, widths[1:], strict=True))
-        return "  ".join([set_cell_size(name, widths[0]), *right]).rstrip()
+    def pad(column: int, cell: str) -> str:
+        space = " " * (widths[column] - cell_len(cell))
+        return cell + space if column < left else space + cell
 
-    return "\n".join(line(*row) for row in rows)
+    return "\n".join("  ".join(pad(*x) for x in enumerate(row)).rstrip() for row in rows)
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:

@@ -294,7 +294,8 @@ def test_translations_keep_their_lines(monkeypatch, capsys):
     assert model.search == {"beam": 2, "length_penalty": 0}
     Path("a.csv").write_text("de,en\nx y,z\n")
     assert main(["predict", "run", "a.csv", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == {"line": 2, "source": "x y", "translation": "y x"}
+    row = {"line": 2, "source": "x y", "translation": "y x", "en": "z"}
+    assert json.loads(capsys.readouterr().out) == row
     pipe(monkeypatch, b"a\n" + b"b" * 2001)
     assert main(["predict", "run"]) == 2 and "input, line 2" in capsys.readouterr().err
     assert main(["predict", "run", "--horizon", "2"]) == 2

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import tyro
 
-from keras_seq.cli import model_selection
+from keras_seq._formatting import make_printable
+from keras_seq.cli import inspect, model_selection
 from keras_seq.cli.evaluate import evaluate_command
 from keras_seq.cli.export import export
 from keras_seq.cli.output import command_output
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except InputError as error:
-        print(f"keras-seq: {error}", file=sys.stderr)
+        _complain(str(error))
         return 2
     except KeyboardInterrupt:
         return 130
@@ -40,6 +41,9 @@ def _dispatch(arguments: list[str]) -> None:
     if first in model_selection.COMMANDS:  # these are followed by a task and that task's flags
         program, about = f"keras-seq {arguments.pop(0)}", model_selection.COMMANDS[first].about
         commands = model_selection.task_commands(first)
+    elif first == "inspect":
+        program, about = f"keras-seq {arguments.pop(0)}", inspect.ABOUT
+        commands = {task.name: inspect.inspect_command(task) for task in registry.available()}
     else:
         program, about = "keras-seq", "Recurrent models of sequences."
         commands = _commands(first, arguments[1:])
@@ -53,6 +57,7 @@ def _commands(first: str, rest: Sequence[str]) -> dict[str, Callable[..., None]]
         tasks = [] if first in ("export", "recipe", "serve") else registry.available()
     return {
         **{task.name: train_command(task) for task in tasks},
+        "inspect": _help_entry(inspect.ABOUT),
         "recipe": recipe_command(rest if first == "recipe" else []),
         **predictor_commands(tasks),
         "predict": predict_command(tasks),
@@ -82,4 +87,9 @@ def _help_entry(about: str) -> Callable[..., None]:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"keras-seq: warning: {message}", file=sys.stderr)
+    _complain(f"warning: {message}")
+
+
+def _complain(message: str) -> None:
+    """A message may quote a file's or a column's name, which a terminal must not obey."""
+    print(*map(make_printable, f"keras-seq: {message}".split("\n")), sep="\n", file=sys.stderr)

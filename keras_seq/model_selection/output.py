@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.data.io.storage import atomic_write
-from keras_seq.data.tables.spreadsheet import write_rows
+from keras_seq.data.tables import spreadsheet
 
 if TYPE_CHECKING:
     import pandas
@@ -16,7 +16,7 @@ def write_csv(path: Path, table: "pandas.DataFrame") -> None:
     table = table.reset_index()
     rows = (list(map(_nan_to_none, row.values())) for row in table.to_dict("records"))
     with atomic_write(path) as partial, partial.open("wb") as output:
-        write_rows(list(table.columns), rows, output, as_json=False)
+        spreadsheet.write_csv(list(table.columns), rows, output)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -108,6 +108,9 @@ def test_formulas_give_their_stored_values_or_a_warning():
             read(data)
     empty = next(x for x in (b"<v />", b"<v/>", b"<v></v>") if x in unpack(xlsx))
     assert read(edit(xlsx, empty, b"<v>7</v>")).iat[0, 1] == "7"
+    with pytest.warns(UserWarning, match="no stored value"):
+        read(zero := edit(xlsx, empty, b"<v>0</v>"))
+    assert read(edit(zero, b'fullCalcOnLoad="1"', b"")).iat[0, 1] == "0"
 
 
 def unpack(data):
@@ -140,6 +143,10 @@ def test_large_and_sparse_workbooks_are_refused(monkeypatch):
 
 def test_other_files_are_refused():
     cut = [write(kind, a=[[1]])[:700] for kind in KINDS]
+    end = b"</manifest:manifest>"
+    entry = b"<manifest:file-entry><manifest:encryption-data/></manifest:file-entry>"
+    with pytest.raises(InputError, match="no password"):
+        read(edit(write("ods", a=[[1]]), end, entry + end))
     for data in (b"", b"a,b\n1,2\n", b"<html><table></table></html>", *cut):
         with pytest.raises(InputError, match=r"^book .*(no password|as CSV)"):
             read(data)

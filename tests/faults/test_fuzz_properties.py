@@ -16,7 +16,7 @@ from keras_seq.data.ink import InkReading, load_inks
 from keras_seq.data.series import SeriesReading, format_times, parse_times
 from keras_seq.data.tables.delimited import read_delimited
 from keras_seq.data.tables.numbers import parse_number
-from keras_seq.data.tables.spreadsheet import write_rows
+from keras_seq.data.tables.spreadsheet import write_csv, write_json_lines
 from keras_seq.data.tables.table import TableKind, join_chunks
 from keras_seq.embeddings import WordVectors
 from keras_seq.embeddings.count_files import read_counts
@@ -142,7 +142,10 @@ def test_cells_and_lines_are_those_that_the_csv_module_wrote(rows, separator, da
 def test_written_rows_come_back(rows, as_json):
     path = Path("a.jsonl" if as_json else "a.csv")
     with path.open("wb") as file:
-        write_rows(["text", "label"], rows, file, as_json)
+        if as_json:
+            write_json_lines([{"text": x, "label": y} for x, y in rows], file)
+        else:
+            write_csv(["text", "label"], rows, file)
     assert read.labelled(path) == [(text, (label,)) for text, label in rows]
 
 

@@ -2,7 +2,7 @@
 
 import io
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import IO, Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from keras_seq.data.audio import id3, integrity, mp3, ogg
 from keras_seq.data.io import files
 from keras_seq.data.io.files import open_single_file, read_pieces, report_read_errors, require_path
+from keras_seq.data.source_row import SourceRow
 from keras_seq.errors import InputError
 
 MAX_SECONDS = 600
@@ -40,6 +41,7 @@ class Clip:
     speaker: str | None = None
     place: str = ""
     """Its file, for messages."""
+    row: SourceRow = field(default_factory=SourceRow, repr=False)
 
     @property
     def seconds(self) -> float:

@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple
 from keras_seq.data.audio.clip import is_audio
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.checks import mostly
+from keras_seq.data.source_row import SourceRow
 from keras_seq.data.tables.reading import read_chunks
 from keras_seq.data.tables.roles import Role, name_counter
 from keras_seq.data.tables.table import Table, TableKind, join_chunks, normalize_name
@@ -45,6 +46,7 @@ class Entry(NamedTuple):
     sound: Any
     label: Any = None
     speaker: Any = None
+    row: SourceRow = SourceRow()
 
 
 def read_listing(name: str, stream: IO[bytes], reading: AudioReading) -> Table:
@@ -71,11 +73,11 @@ def read_entries(table: Table, reading: AudioReading, labelled: bool) -> Iterato
     evident = x[0] if len(x := _audio_columns(table)) == 1 else None
     wanted = evident if reading.path_column is None else reading.path_column
     path = PATH.require(table, wanted, guess=guess_stems)
-    columns = path, *(_find_label_and_speaker(table, reading, path) if labelled else ())
+    label, speaker = _find_label_and_speaker(table, reading, path) if labelled else (None, None)
+    roles = {"path": (path,), "label": (label,), "speaker": (speaker,)}
     for number, cells in table.rows():
-        yield Entry(
-            table.place_of_line(number), *(None if x is None else cells[x] for x in columns)
-        )
+        text, person = (None if x is None else cells[x] for x in (label, speaker))
+        yield Entry(table.place_of_line(number), cells[path], text, person, SourceRow(cells, roles))
 
 
 def _find_label_and_speaker(table: Table, reading: AudioReading, path: str) -> list[str | None]:

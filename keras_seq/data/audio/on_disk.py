@@ -48,7 +48,9 @@ def read_entry(read: Callable[[], Clip], entry: Entry, pattern: str | None = Non
         raise
     except InputError as error:
         return error
-    return replace(clip, label=label or named.label, speaker=speaker or named.speaker)
+    return replace(
+        clip, label=label or named.label, speaker=speaker or named.speaker, row=entry.row
+    )
 
 
 class PathReader:

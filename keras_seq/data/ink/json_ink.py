@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from keras_seq.data.ink.record import Ink, InkOrError, make_ink
 from keras_seq.data.io.lines import Lines, peek
 from keras_seq.data.io.source import MAX_FILE
 from keras_seq.data.records import try_read
+from keras_seq.data.source_row import SourceRow
 from keras_seq.data.tables.json_tables import parse_json
 from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
@@ -67,9 +69,11 @@ def ink_from_record(record: Any, place: str, reading: InkReading) -> Ink:
         )
     label = normalize_name(reading.label_column or "") or fields.find_name(fields.LABEL, values)
     writer = fields.find_name(fields.WRITER, values)
-    return make_ink(
-        strokes, label and values[label], writer and values[writer], place, reading.y_up
-    )
+    ink = make_ink(strokes, label and values[label], writer and values[writer], place, reading.y_up)
+    names: dict[str | None, str] = {normalize_name(x): x for x in record}
+    chosen = {"points": key, "label": label, "writer": writer}
+    roles = {role: [names.get(name)] for role, name in chosen.items()}
+    return replace(ink, row=SourceRow({**record, names[key]: None}, roles))  # hold no second copy
 
 
 def _flatten_points(value: Any, depth: int = 0) -> Any:

@@ -1,13 +1,14 @@
 """One ink, and the checks that every ink passes, wherever it came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from keras_seq.data.checks import check_limit
 from keras_seq.data.records import as_name
+from keras_seq.data.source_row import SourceRow
 from keras_seq.errors import InputError
 
 MAX_POINTS = 100_000
@@ -26,6 +27,7 @@ class Ink:
     writer: str | None = None
     place: str = ""
     """Its file and line, for messages."""
+    row: SourceRow = field(default_factory=SourceRow, repr=False)
 
 
 # Readers yield a bad record's error instead of raising it, and go on to the next record.

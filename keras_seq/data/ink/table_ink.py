@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from statistics import median
 from typing import IO
@@ -23,6 +24,7 @@ from keras_seq.data.ink.record import MAX_POINTS, Ink, InkOrError, check_point_c
 from keras_seq.data.ink.summary_rows import Columns, drop_summary_rows
 from keras_seq.data.options import TableReading
 from keras_seq.data.records import try_read
+from keras_seq.data.source_row import SourceRow
 from keras_seq.data.tables.cells import as_cells, as_text
 from keras_seq.data.tables.json_tables import parse_json
 from keras_seq.data.tables.numbers import detect_decimal_mark, parse_number
@@ -91,6 +93,9 @@ class _PointTable:
         self._pressure = fields.PRESSURE.find(table)
         if self._stroke is self._up is self._down is self._hover is None:
             self._down = self._pressure  # nothing else ends a stroke, so every row needs one
+        pen = dict.fromkeys([self._stroke, self._up, self._down, self._hover, self._pressure])
+        self._roles = {x: [y] for x, y in zip(("id", "label", "writer"), self._keys, strict=True)}
+        self._roles["points"] = [x, y, *pen]
         self._lifts: list[tuple[int, int]] = []  # runs of rows with pen_up: length, last line
         x_unit, y_unit = fields.parse_unit(x), fields.parse_unit(y)
         self._y_scale = unit_ratio(Resolution(1.0, y_unit), Resolution(1.0, x_unit), table.name)
@@ -191,7 +196,8 @@ class _PointTable:
                     f"{self._place(row[0])}: the pen lifts after each of these rows. "
                     "If they are the pen in the air, name the column hover."
                 )
-        return make_ink(strokes, key[1], key[2], place, self._reading.y_up)
+        ink = make_ink(strokes, key[1], key[2], place, self._reading.y_up)
+        return replace(ink, row=SourceRow(rows[0][1], self._roles))
 
     def _read_contact(self, rows: list[Row]) -> list[bool]:
         """Whether the pen touches in each row. A pen or hover column wins over pressure."""

@@ -77,7 +77,7 @@ class Table:
         columns = self.columns
         for start in range(0, len(self), size := 100_000 // max(len(columns), 1)):
             some = self.frame.iloc[start : start + size]
-            cells = (x.to_numpy(object, na_value=None).tolist() for _, x in some.items())
+            cells = (x.astype(object).where(x.notna(), None).tolist() for _, x in some.items())
             for line, *row in zip(some.index.tolist(), *cells, strict=True):
                 yield line, dict(zip(columns, row, strict=True))
 

@@ -24,6 +24,7 @@ _LOST_IN_XML = (
     rb"<table:table-cell(?![^<>]*value-type)[^<>]* table:formula=[^<>]*/>",
     rb':value-type="error"',
 )
+_NOT_CALCULATED = b'fullCalcOnLoad="1"'  # XlsxWriter sets it, and stores 0 for each formula
 _LOST_IN_XLS = rb"(?s)\x06\0.{8}[\2\3]\0.\0\0\0\xff\xff|\x05\x02\x08\0.{7}\x01"
 _DRIFT = 20_000  # microseconds by which a filled-down column of times can miss whole seconds
 
@@ -33,7 +34,12 @@ def _has_lost_values(data: bytes) -> bool:
         return bool(re.search(_LOST_IN_XLS, data))
     archive = zipfile.ZipFile(io.BytesIO(data))
     parts = [x for x in archive.namelist() if re.search(r"worksheets/[^/]+$|^content.xml$", x)]
-    return any(re.search(lost, xml) for xml in map(archive.read, parts) for lost in _LOST_IN_XML)
+    lost = list(_LOST_IN_XML)
+    if "xl/workbook.xml" in archive.namelist() and _NOT_CALCULATED in archive.read(
+        "xl/workbook.xml"
+    ):
+        lost.append(b"</f><v>0</v>")
+    return any(re.search(pattern, xml) for xml in map(archive.read, parts) for pattern in lost)
 
 
 def _format_column(cells: Sequence[Any]) -> list[str]:

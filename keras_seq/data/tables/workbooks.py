@@ -50,6 +50,6 @@ def read_workbook(name: str, stream: IO[bytes], sheet: str | int | None) -> pd.D
     if has_lost_values:
         warn(
             f"{name} has formulas with no stored value, or errors such as #DIV/0!, which are read "
-            "as empty cells. To store the values, open it in a spreadsheet and save it."
+            "as empty or 0. To store the values, open it in a spreadsheet and save it."
         )
     return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str)

@@ -27,6 +27,7 @@ from keras_seq.errors import InputError
 Label: TypeAlias = str | int | float | bool
 
 MAX_TEXTS, MAX_CHARACTERS = 10_000_000, 2_000_000_000
+_FIRST_ROWS = 5
 _FORMS = (
     "Give a path, two aligned files as (texts_path, labels_path), a list of (text, label) pairs, "
     "a DataFrame or 'tfds:NAME'."
@@ -45,6 +46,7 @@ class LabelledTexts:
     name: str
     texts: list[str] = field(default_factory=list)
     labels: list[tuple[Label, ...]] = field(default_factory=list)
+    first_rows: list[TextRow] = field(default_factory=list, compare=False)  # for `inspect`
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -73,6 +75,8 @@ def read_labelled(data: Any, reading: TextReading) -> LabelledTexts:
             missing = "label" if text.strip() else "text"
             skipped.setdefault(missing, [0, row.place])[0] += 1
             continue
+        if len(dataset) < _FIRST_ROWS:
+            dataset.first_rows.append(row)
         dataset.texts.append(text)
         dataset.labels.append(labels)
         size += len(text)

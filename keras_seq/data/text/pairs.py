@@ -13,6 +13,7 @@ from keras_seq.data.io import tfds
 from keras_seq.data.io.files import TABLE_ENDINGS, file_ending, open_single_file
 from keras_seq.data.io.lines import read_lines
 from keras_seq.data.options import TableReading, check_options, make_options
+from keras_seq.data.source_row import SourceRow
 from keras_seq.data.tables.memory import read_in_memory, read_records
 from keras_seq.data.tables.reading import read_chunks
 from keras_seq.data.tables.table import Table, TableKind, join_chunks
@@ -57,9 +58,12 @@ def read_pairs(data: Any, **reading: Any) -> list[Pair]:
     return load_pairs(data, make_options(PairReading, reading))
 
 
-def load_pairs(data: Any, reading: PairReading) -> list[Pair]:
+def load_pairs(
+    data: Any, reading: PairReading, columns: dict[str, Any] | None = None
+) -> list[Pair]:
+    """If `data` is a table, `columns` gets the roles of its columns."""
     pairs = []
-    for source, target, place in _read_raw(data, reading):
+    for source, target, place in _read_raw(data, reading, {} if columns is None else columns):
         texts = (as_text(TextRow(place, 0, text, None)).strip() for text in (source, target))
         pairs.append(Pair(next(texts), next(texts), place))
         check_limit(place, len(pairs), MAX_PAIRS, "pairs")
@@ -80,17 +84,20 @@ def read_sources(
         for number, line in read_lines(name, stream, reading.encoding, aligned=True):
             yield TextRow(f"{name}, line {number}", number, line.strip(), None)
         return
-    table = _flatten(_read_table(name, stream, reading, (column, *usual), keep_empty=True))
-    if column is not None:
-        texts = table.column(column, "source_column")
-    else:
-        texts = find_source_column(table, *(x if x is None else table.find(x) for x in usual))
-    for number, cells in table.rows():
-        row = TextRow(table.place_of_line(number), number, cells[texts], None)
-        yield row._replace(text=as_text(row).strip())
+    texts = None
+    for chunk in filter(len, _read_table(name, stream, reading, (column, *usual), keep_empty=True)):
+        table = _flatten(chunk)
+        if texts is None and column is not None:
+            texts = table.column(column, "source_column")
+        elif texts is None:
+            texts = find_source_column(table, *(x if x is None else table.find(x) for x in usual))
+        for (number, cells), (_, outer) in zip(table.rows(), chunk.rows(), strict=True):
+            source = SourceRow(outer, {"source": [texts] if table is chunk else []})
+            row = TextRow(table.place_of_line(number), number, cells.get(texts), None, source)
+            yield row._replace(text=as_text(row).strip())
 
 
-def _read_raw(data: Any, reading: PairReading) -> _RawPairs:
+def _read_raw(data: Any, reading: PairReading, columns: dict[str, Any]) -> _RawPairs:
     if tfds.is_tfds(data):
         records = tfds.read_translations(data, reading.source_column, reading.target_column)
         for index, (source, target) in enumerate(records):
@@ -98,28 +105,28 @@ def _read_raw(data: Any, reading: PairReading) -> _RawPairs:
     elif is_aligned(data):
         yield from read_aligned(data, reading.encoding)
     elif isinstance(data, str | os.PathLike):
-        yield from _table_pairs(_read_file(data, reading), reading)
+        yield from _table_pairs(_read_file(data, reading), reading, columns)
     elif isinstance(data, set):
         raise InputError(f"Cannot read pairs from a set, which has no order. {_FORMS}")
     elif isinstance(items := read_in_memory(data, "pairs", _FORMS), Table):
-        yield from _table_pairs(items, reading)
+        yield from _table_pairs(items, reading, columns)
     else:
         yield from _list_pairs(items, reading)
 
 
 def _read_table(
     name: str, stream: IO[bytes], reading: PairReading, wanted: Any, keep_empty: bool = False
-) -> Table:
+) -> Iterator[Table]:
     kind = TableKind(
         count_names=partial(is_header, wanted=wanted), sentences=True, keep_empty=keep_empty
     )
-    return join_chunks(read_chunks(name, stream, reading, kind))
+    return read_chunks(name, stream, reading, kind)
 
 
 def _read_file(path: str | os.PathLike[str], reading: PairReading) -> Table:
     wanted = reading.source_column, reading.target_column
     with open_single_file(path) as (name, stream):
-        table = _read_table(name, stream, reading, wanted)
+        table = join_chunks(_read_table(name, stream, reading, wanted))
     rows = table.frame.iloc[:1000].to_numpy().tolist()
     if reading.header is None and table.separator and not table.named and _starts_with_names(rows):
         warn(
@@ -143,11 +150,13 @@ def _flatten(table: Table) -> Table:
     return join_chunks(read_records(table.name, table[inner].items(), table.unit))
 
 
-def _table_pairs(table: Table, reading: PairReading) -> _RawPairs:
+def _table_pairs(table: Table, reading: PairReading, columns: dict[str, Any]) -> _RawPairs:
     if not len(table):
         return
     table = _flatten(table)
     source, target = find_pair_columns(table, reading.source_column, reading.target_column)
+    roles = {"source": [source], "target": [target]}
+    columns |= SourceRow(dict.fromkeys(table.columns), roles).describe()
     for number, cells in table.rows():
         yield cells[source], cells[target], table.place_of_line(number)
 

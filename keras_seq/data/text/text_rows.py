@@ -11,6 +11,7 @@ from keras_seq.data.checks import mostly, warn
 from keras_seq.data.io.files import BINARY_TABLE_ENDINGS, file_ending
 from keras_seq.data.io.lines import Lines, peek_lines, read_blocks, split_blocks
 from keras_seq.data.options import TableReading, as_list, check_options
+from keras_seq.data.source_row import SourceRow
 from keras_seq.data.tables.json_tables import JSON_ENDINGS
 from keras_seq.data.tables.reading import read_chunks, read_text_chunks, stream_rows
 from keras_seq.data.tables.roles import Role, name_counter
@@ -72,6 +73,7 @@ class TextRow(NamedTuple):
     number: int
     text: Any
     label: Any  # one, a list, or None. A tuple is a list that may be empty
+    row: SourceRow = SourceRow()
 
 
 def read_text_rows(
@@ -169,12 +171,13 @@ def read_table_rows(
             f"{table.name} has no header, and is read as {len(table.columns)} columns. If each "
             "line is one whole text, set format to plain. Set it to table to confirm."
         )
+    roles = {"text": [text], "label": labels}
     for number, cells in rows:
         place = table.place_of_line(number)
         label = cells[labels[0]] if labels else None
         if len(labels) > 1:
             label = tuple(x for x in labels if _is_ticked(place, cells[x]))
-        yield TextRow(place, number, cells[text], label)
+        yield TextRow(place, number, cells[text], label, SourceRow(cells, roles))
 
 
 def _is_ticked(place: str, cell: Any) -> bool:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_seq.tasks.base.cell_options import CellOptions
     from keras_seq.tasks.base.evaluator import Evaluator, Report
     from keras_seq.tasks.base.flags import Flag
+    from keras_seq.tasks.base.inspection import Inspection
     from keras_seq.tasks.base.options import RandomSplitOptions
     from keras_seq.tasks.base.predictions import Predictions
     from keras_seq.tasks.base.predictor import Predictor
@@ -29,6 +30,7 @@ __all__ = [
     "Evaluator",
     "Exporter",
     "Flag",
+    "Inspection",
     "Metric",
     "OneOf",
     "Pair",
@@ -58,6 +60,7 @@ __getattr__, __dir__ = _startup.lazy(
         "Evaluator": ".evaluator",
         "Exporter": "keras_seq.export.exporter",
         "Flag": ".flags",
+        "Inspection": ".inspection",
         "Metric": ".task",
         "OneOf": ".search_space",
         "Pair": "keras_seq.export.checking",

@@ -39,6 +39,7 @@ class Predictions(NamedTuple):
     columns: Sequence[str]
     rows: Iterable[Sequence[Any]]  # may be lazy, so that a file of any size streams
     text_column: str | None = None  # print only this column, one line a row, in place of CSV
+    keeps_input: bool = False  # each row has a last item: a dict of the input's cells to add
 
 
 def in_chunks(

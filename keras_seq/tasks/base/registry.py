@@ -12,7 +12,7 @@ from keras_seq.tasks.base.task import Metric, Task
 
 ENTRY_POINT_GROUP = "keras_seq.tasks"
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,49}")  # it is a command, and part of a folder's name
-_COMMANDS = ("compare", "evaluate", "export", "predict", "recipe", "serve", "tune")
+_COMMANDS = ("compare", "evaluate", "export", "inspect", "predict", "recipe", "serve", "tune")
 
 TaskClass = TypeVar("TaskClass", bound=type[Task[Any, Any]])
 

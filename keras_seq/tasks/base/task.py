@@ -1,12 +1,13 @@
 """The `Task` class: all that the command line, the server, `compare` and `tune` know of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.inspection import FIRST_ROWS, Inspection
 from keras_seq.tasks.base.options import RunOptions
 from keras_seq.tasks.base.result import Result
 from keras_seq.tasks.base.run import Run as Run
@@ -141,6 +142,13 @@ class Task(ABC, Generic[OptionsT, SplitsT]):
     predict_flags: ClassVar[Sequence[str]] = ()
     # Further commands by name. Each takes the predictor, and then arguments that become flags.
     commands: ClassVar[Mapping[str, Callable[..., None]]] = {}
+
+    def inspect(self, source: Any, options: OptionsT) -> Inspection:
+        """What `keras-seq inspect` prints. It reads with the code of `read`, and loads no Keras."""
+        data = self.read(source, options)
+        sizes = data.describe() if isinstance(data.train, Sized) else ", ".join(data.parts)
+        first = data.train[:FIRST_ROWS] if isinstance(data.train, list) else []
+        return Inspection({"Examples": sizes}, ["training example"], [[x] for x in first])
 
     def predictions(
         self, predictor: Any, source: "PredictionSource", **flags: Any

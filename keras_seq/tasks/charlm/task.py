@@ -5,6 +5,7 @@ from operator import methodcaller
 from typing import Any, ClassVar
 
 from keras_seq.tasks.base.flags import ANY_SOURCE
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.search_space import OneOf, Range
 from keras_seq.tasks.base.task import LatencyProbe, Metric, Plan, Setup, Task
 from keras_seq.tasks.charlm.data import CorpusSplits, read_splits
@@ -52,6 +53,13 @@ class CharLM(Task[Options, CorpusSplits]):
 
     def read(self, source: Any, options: Options) -> CorpusSplits:
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        data = self.read(source, options)
+        counts = data.train.counts()
+        facts = {"Characters": data.describe(), "Distinct": len(counts), "Most frequent": counts}
+        lines = "".join(map(chr, data.train.read(0, 2000))).splitlines()
+        return Inspection(facts, ["start of the training text"], [[x] for x in lines])
 
     def plan(self, data: CorpusSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.charlm.plan import make_plan

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from keras_seq.data.text.labelled import LabelledTexts, read_labelled
 from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.loading import load
 from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import Splits, split
@@ -34,7 +35,24 @@ class TextSplits(Splits[LabelledTexts]):
 
 
 def read_splits(source: Any, options: Options) -> TextSplits:
+    return _split(read_labelled(source, options), source, options)
+
+
+def inspect_texts(source: Any, options: Options) -> Inspection:
     whole = read_labelled(source, options)
+    counts = Counter(label for labels in whole.labels for label in labels)
+    facts = {
+        **whole.first_rows[0].row.describe(),
+        "Texts": f"{len(whole):,} ({_split(whole, source, options).describe()})",
+        "Classes": len(counts),
+        "Most frequent": counts,
+    }
+    rows = zip(whole.first_rows, whole.labels, whole.texts, strict=False)
+    cells = [(row.place, " | ".join(map(str, labels)), text) for row, labels, text in rows]
+    return Inspection(facts, ("place", "label", "text"), cells)
+
+
+def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
     classes = Classes.from_data(whole)
 
     def read(more: Any) -> LabelledTexts:

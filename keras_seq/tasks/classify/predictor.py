@@ -70,7 +70,7 @@ class Classifier(Predictor[LabelledTexts]):
         return ClassReport(self.classes, data, probabilities)
 
     def predict_file(self, source: PredictionSource, **given: Any) -> Iterator[list[Any]]:
-        """Yield each text's line, its label, that label's probability, and the text."""
+        """Yield each text's line, its label, that label's probability, the text and other cells."""
         reading = TextReading(**{"text_column": self.reading_options().text_column, **given})
         empty, first_empty = 0, ""
         with source.open() as file:
@@ -84,11 +84,11 @@ class Classifier(Predictor[LabelledTexts]):
                 for row, label, values in zip(chunk, labels, chosen, strict=True):
                     if not row.text.strip():
                         empty, first_empty = empty + 1, first_empty or row.place
-                        yield [row.number, None, None, row.text]
+                        yield [row.number, None, None, row.text, row.row.without("text")]
                         continue
                     rounded = [round(value, 4) for value in values.tolist()]
                     probability = rounded if self.classes.multi_label else rounded[0]
-                    yield [row.number, label, probability, row.text]
+                    yield [row.number, label, probability, row.text, row.row.without("text")]
         if empty:
             message = f"Rows without a text get no label: {empty:,}, first at {first_empty}."
             warnings.warn(message, stacklevel=2)

@@ -5,10 +5,11 @@ from operator import methodcaller
 from typing import Any
 
 from keras_seq.tasks.base.flags import Flag, parse_data
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import OneOf, Range
 from keras_seq.tasks.base.task import Baseline, LatencyProbe, Metric, Plan, Setup, Task
-from keras_seq.tasks.classify.data import TextSplits, read_splits
+from keras_seq.tasks.classify.data import TextSplits, inspect_texts, read_splits
 from keras_seq.tasks.classify.options import POOLINGS, Options
 
 
@@ -28,11 +29,14 @@ class Classify(Task[Options, TextSplits]):
         parse_data,
     )
     export_advice = "LiteRT's built-in ops cannot work on strings."
-    evaluate_flags = ("text_column", "label_column", "format", "header")
-    predict_flags = ("text_column", "format", "header")
+    evaluate_flags = ("text_column", "label_column", "format", "header", "sheet")
+    predict_flags = ("text_column", "format", "header", "sheet")
 
     def read(self, source: Any, options: Options) -> TextSplits:
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        return inspect_texts(source, options)
 
     def plan(self, data: TextSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.classify.plan import make_plan
@@ -56,7 +60,7 @@ class Classify(Task[Options, TextSplits]):
 
     def predictions(self, predictor: Any, source: PredictionSource, **flags: Any) -> Predictions:
         rows = predictor.predict_file(source, **flags)
-        return Predictions(("line", "label", "probability", "text"), rows)
+        return Predictions(("line", "label", "probability", "text"), rows, keeps_input=True)
 
     def metrics_for(self, data: TextSplits, options: Options) -> Sequence[Metric]:
         """Without n-grams, `network_accuracy` is the same as `accuracy`."""

@@ -7,14 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.series import Clock, Records, fit_grid, format_times, parse_times, read_records
+from keras_seq._formatting import format_count
+from keras_seq.data.series import (
+    Clock,
+    Grid,
+    Records,
+    fit_grid,
+    format_times,
+    parse_times,
+    read_records,
+)
 from keras_seq.data.series.grid import MAX_EMPTY, MAX_EMPTY_PER_ROW
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import PART_NAMES, Splits
 from keras_seq.tasks.forecast.options import Options
-from keras_seq.tasks.forecast.schema import Schema, infer_schema
+from keras_seq.tasks.forecast.schema import MAX_CATEGORIES, Schema, infer_schema
 from keras_seq.tasks.forecast.series import Part, Series
+from keras_seq.tasks.series.inspection import inspect_records
 
 _DEFAULT_VALIDATION = 0.15
 
@@ -31,9 +42,43 @@ class SeriesSplits(Splits[Part]):
 
 
 def read_splits(source: Any, options: Options) -> SeriesSplits:
+    return _split(*_read(source, options), options)
+
+
+def inspect_series(source: Any, options: Options) -> Inspection:
+    records, grid = _read(source, options)
+    schema = (data := _split(records, grid, options)).schema
+    roles = {"Targets": schema.targets}
+    roles["Covariates"] = [x for x in schema.columns if x not in schema.targets]
+    for name in schema.unused or ():
+        if options.covariates is not None and name not in options.covariates:
+            cause = "not in covariates"
+        elif name in records.counters:
+            cause = "numbers the rows"
+        else:
+            many = "" if records.is_numeric(name) else f", or over {MAX_CATEGORIES} categories"
+            cause = f"constant in training{many}"
+        roles.setdefault(f"Not used ({cause})", []).append(name)
+    skipped, gaps = np.maximum(np.diff(grid.positions) - 1, 0), "none"
+    for row in np.flatnonzero(skipped)[:1] + 1:
+        gaps = f"{format_count(skipped.sum(), 'period')}, first before {records.place(row)}"
+    missing = np.isnan(np.concatenate([one.values for one in data.series])).sum(axis=0)
+    facts = {
+        "Step": schema.clock.description,
+        "Gaps": gaps,
+        "Missing values": dict(zip(schema.columns, missing, strict=True)),
+        "Split": f"{data.describe()} periods, for horizon {data.horizon}",
+    }
+    return inspect_records(records, roles, facts, schema.categories)
+
+
+def _read(source: Any, options: Options) -> tuple[Records, Grid]:
     names = [column for column in options.chosen_columns if isinstance(column, str)]
     records = read_records(source, options, names)
-    grid = fit_grid(records)
+    return records, fit_grid(records)
+
+
+def _split(records: Records, grid: Grid, options: Options) -> SeriesSplits:
     lengths = _count_rows(records, grid.positions, options)
     shortest_season = (*grid.clock.seasons, 1)[0]
     horizon = int(options.horizon or min(shortest_season, max(1, lengths.max() // 6)))

@@ -6,10 +6,11 @@ from operator import methodcaller
 from typing import Any
 
 from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import OneOf, Range
 from keras_seq.tasks.base.task import Baseline, LatencyProbe, Metric, Plan, Setup, Task
-from keras_seq.tasks.forecast.data import SeriesSplits, read_splits
+from keras_seq.tasks.forecast.data import SeriesSplits, inspect_series, read_splits
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.series import BASELINES
 from keras_seq.tasks.series.options import READING_FLAGS
@@ -30,6 +31,9 @@ class Forecast(Task[Options, SeriesSplits]):
 
     def read(self, source: Any, options: Options) -> SeriesSplits:
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        return inspect_series(source, options)
 
     def plan(self, data: SeriesSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.forecast.plan import make_plan

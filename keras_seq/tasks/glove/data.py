@@ -8,15 +8,18 @@ from typing import Any
 
 from keras_seq.data.io.files import uncompressed_name
 from keras_seq.data.io.storage import check_writable
-from keras_seq.data.text.reading import python_reference
+from keras_seq.data.text.reading import python_reference, read_text
 from keras_seq.embeddings.count_files import is_counts, read_counts
 from keras_seq.embeddings.counting import count_pairs, read_tokens
 from keras_seq.embeddings.counts import Counts, check_replaceable
 from keras_seq.embeddings.evaluation import Questions
 from keras_seq.embeddings.settings import CountingOptions
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.splits import Splits
 from keras_seq.tasks.glove.options import Options
+
+_START_SHOWN = 100_000  # characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,20 @@ def read_splits(source: Any, options: Options) -> GloveSplits:
         fingerprints={"train": counts.fingerprint},
         min_count=min_count,
     )
+
+
+def inspect_words(source: Any, options: Options) -> Inspection:
+    """A text is not split into tokens, since the prose tokeniser is made of TensorFlow's ops."""
+    if not is_text(source, options):
+        counts = read_splits(source, options).train
+        rows = list(zip(counts.words, counts.frequencies, strict=True))
+        return Inspection({"Words": len(rows), "Pairs": len(counts)}, ("word", "count"), rows)
+    start, characters, lines = "", 0, 0
+    for piece in read_text(python_reference() if source is None else source, options.encoding):
+        start += piece[: _START_SHOWN - len(start)]
+        characters, lines = characters + len(piece), lines + piece.count("\n")
+    facts = {"Characters": characters, "Line ends": lines}
+    return Inspection(facts, ("line", "text"), list(enumerate(start.split("\n"), 1)))
 
 
 def _count_text(text: Any, options: Options) -> tuple[Counts, int]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.search_space import Around, Between, Range
 from keras_seq.tasks.base.task import Metric, Plan, Setup, Task
 from keras_seq.tasks.glove.options import Options
@@ -38,6 +39,11 @@ class Glove(Task[Options, "GloveSplits"]):
         from keras_seq.tasks.glove.data import read_splits
 
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        from keras_seq.tasks.glove.data import inspect_words
+
+        return inspect_words(source, options)
 
     def plan(self, data: "GloveSplits", options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.glove.plan import make_plan

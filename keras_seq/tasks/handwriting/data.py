@@ -18,6 +18,7 @@ _GRID = 1000 * np.pi  # irrational, so that whole coordinates never round at a t
 class InkReader(RecordReader):
     item = "ink"
     person = "writer"
+    length_unit = "points"
     label_options = "level and label_column"
     person_advice = "Give each ink a writer, or hold out a share with validation and test."
 

@@ -23,7 +23,7 @@ class Handwriting(RecognitionTask[Options]):
     options = Options
     reader = InkReader()
     data_flag = Flag(str, "DATA", "A file, a folder or an archive of labelled ink.")
-    predict_flags = ("level", "files", "y_up", "id_column")
+    predict_flags = ("level", "files", "y_up", "id_column", "sheet")
     evaluate_flags = (*predict_flags, "label_column")
     extra_columns = ("label",)
 

@@ -1,6 +1,7 @@
 """Reads the tables of an `irregular` run, and holds out whole series or their last rows."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,51 @@ import numpy as np
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.splits import count_overlaps, find_first_copies
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import PART_NAMES, Splits
 from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 from keras_seq.tasks.irregular.options import Options
-from keras_seq.tasks.irregular.reading import read_like, read_training_table
+from keras_seq.tasks.irregular.reading import (
+    observe,
+    read_like,
+    read_training_records,
+    read_training_table,
+)
+from keras_seq.tasks.series.inspection import inspect_records
 
 MAX_CATEGORIES = 1000
 _DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION_ROWS = 0.15, 20_000
 
 
 def read_splits(source: Any, options: Options) -> Splits[Observations]:
-    whole = read_training_table(source, options)
+    return _split(read_training_table(source, options), options)
+
+
+def inspect_observations(source: Any, options: Options) -> Inspection:
+    records = read_training_records(source, options)
+    data, schema = _split(whole := observe(records, options), options), whole.schema
+    roles = {
+        "Variable column": list(filter(None, [schema.variable_column])),
+        "Value column": list(filter(None, [schema.value_column])),
+        "Targets": schema.targets,
+        "Covariates": schema.covariates + schema.categorical,
+    }
+    used = {name for names in roles.values() for name in names}
+    unused = [x for x in (*schema.columns, *schema.unused) if x not in used]
+    roles["Not used (not in target or covariates)"] = unused
+    gaps = np.quantile(whole.gaps, [0, 1, 0.5])
+    steps = (timedelta(seconds=x) if schema.dated else f"{x:g}" for x in gaps)
+    missing = [*np.isnan(whole.values).sum(axis=0), *(whole.labels == "").sum(axis=0)]
+    facts = {
+        "Step": "{} to {}, median {}".format(*steps),
+        "Missing values": dict(zip(schema.numeric + schema.categorical, missing, strict=True)),
+        "Split": f"{data.describe(lambda part: part.scored.sum())} times",
+    }
+    return inspect_records(records, roles, facts, [*schema.categorical, *roles["Variable column"]])
+
+
+def _split(whole: Observations, options: Options) -> Splits[Observations]:
     whole = whole.select(whole.scored)  # drops the series that have no rows
     _check_training(whole)
     validation = options.validation

@@ -18,6 +18,10 @@ from keras_seq.tasks.series.options import MAX_VALUE
 
 def read_training_table(data: Any, options: Options) -> Observations:
     """Read the training table, which decides the run's schema."""
+    return observe(read_training_records(data, options), options)
+
+
+def read_training_records(data: Any, options: Options) -> Records:
     wanted = list(map(str, options.chosen_columns))
     records = read_records(data, options, wanted, repeats=True)
     if records.times is None:
@@ -25,6 +29,10 @@ def read_training_table(data: Any, options: Options) -> Observations:
             f"Cannot tell which column of {records.name} holds the times. Set time_column to one "
             f"of {records.columns!r:.300}."
         )
+    return records
+
+
+def observe(records: Records, options: Options) -> Observations:
     return _merge_rows(*infer_schema(records, options))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import Around, Range
 from keras_seq.tasks.base.splits import Splits
@@ -31,6 +32,11 @@ class Irregular(Task[Options, Splits[Observations]]):
         from keras_seq.tasks.irregular.data import read_splits  # pandas is slow to load
 
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        from keras_seq.tasks.irregular.data import inspect_observations
+
+        return inspect_observations(source, options)
 
     def plan(self, data: Splits[Observations], options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.irregular.plan import make_plan

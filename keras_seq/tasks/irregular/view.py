@@ -89,7 +89,7 @@ class IrregularView(View[IrregularPredictor]):
         count = len(data.ids) * len(request.times) * len(self.predictor.targets)
         advice = "Ask for fewer series or times at once."
         check_request_size(count, MAX_PREDICTIONS, "predictions", advice)
-        columns, rows, _ = self.predictor.tabulate(data, request.times)
+        columns, rows, *_ = self.predictor.tabulate(data, request.times)
         return PredictResponse(rows=[Row(**dict(zip(columns, row, strict=True))) for row in rows])
 
     def draw(self, request: DrawRequest) -> DrawResponse:

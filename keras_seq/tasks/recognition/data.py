@@ -16,6 +16,7 @@ from keras_seq.data.records import RecordSet
 from keras_seq.data.splits import count_overlaps, draw_held_out
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import FIRST_ROWS, Inspection
 from keras_seq.tasks.base.splits import Splits, split
 from keras_seq.tasks.recognition.options import HELD_OUT_PARTS, Mode, RecognitionOptions
 
@@ -38,6 +39,7 @@ class RecordReader(ABC):
 
     item: ClassVar[str]  # what messages call a record
     person: ClassVar[str]  # the record's field for who made it, as in the option `test_PERSONs`
+    length_unit: ClassVar[str]
     label_options: ClassVar[str]  # the options that say where a label is, for messages
     person_advice: ClassVar[str]  # for a user whose records name no person
 
@@ -80,7 +82,31 @@ class RecordReader(ABC):
         return RecordSet(name, records, left_out)
 
     def read_splits(self, source: Any, options: RecognitionOptions) -> RecognitionSplits:
-        name, whole, left_out = self.read_labelled(source, options)
+        return self._split(self.read_labelled(source, options), source, options)
+
+    def inspect(self, source: Any, options: RecognitionOptions) -> Inspection:
+        whole = (loaded := self.read_labelled(source, options)).records
+        data, labels = self._split(loaded, source, options), get_labels(whole)
+        classes = Counter("".join(labels) if data.mode == "text" else labels)
+        facts = {
+            **whole[0].row.describe(),
+            f"{self.item.title()}s": f"{len(whole):,} ({data.describe()})",
+            "Left out": data.left_out or None,
+            f"{self.person.title()}s": len(self.people(whole)),
+            "Mode": data.mode,
+            "Classes": len(classes),
+            "Most frequent": classes,
+        }
+        rows = [
+            (x.place, x.label, getattr(x, self.person), round(self.length(x), 3))
+            for x in whole[:FIRST_ROWS]
+        ]
+        return Inspection(facts, ("place", "label", self.person, self.length_unit), rows)
+
+    def _split(
+        self, loaded: RecordSet, source: Any, options: RecognitionOptions
+    ) -> RecognitionSplits:
+        name, whole, left_out = loaded
         mode = options.requested_mode or infer_mode(get_labels(whole))
         if mode == "symbol" and (options.language_model or options.words):
             raise InputError(

@@ -6,6 +6,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from keras_seq.tasks.base.cell_options import fixed_window
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import Between, Range
 from keras_seq.tasks.base.task import LatencyProbe, Metric, Task
@@ -31,6 +32,9 @@ class RecognitionTask(Task[OptionsT, RecognitionSplits]):
     def read(self, source: Any, options: OptionsT) -> RecognitionSplits:
         return self.reader.read_splits(source, options)
 
+    def inspect(self, source: Any, options: OptionsT) -> Inspection:
+        return self.reader.inspect(source, options)
+
     def load(self, folder: "RunFolder", record: "Record") -> Any:
         """Also loads the run's language model and its list of words."""
         from keras_seq.tasks.recognition import language
@@ -54,9 +58,11 @@ class RecognitionTask(Task[OptionsT, RecognitionSplits]):
             for records in chunks:
                 for record, (best,) in zip(records, predictor.readings(records, 1), strict=True):
                     extra = [getattr(record, name) for name in self.extra_columns]
-                    yield [record.place, best.text, round(best.probability, 4), *extra]
+                    others = record.row.without("points", *self.extra_columns)
+                    yield [record.place, best.text, round(best.probability, 4), *extra, others]
 
-        return Predictions(("place", "reading", "probability", *self.extra_columns), predict_rows())
+        columns = "place", "reading", "probability", *self.extra_columns
+        return Predictions(columns, predict_rows(), keeps_input=True)
 
     def metrics_for(self, data: RecognitionSplits, options: OptionsT) -> Sequence[Metric]:
         """For symbols, both error rates are just 1 - accuracy."""

@@ -20,6 +20,7 @@ _MANY_SPEAKERS = 10  # one of so many can always be held out
 class ClipReader(RecordReader):
     item = "clip"
     person = "speaker"
+    length_unit = "seconds"
     label_options = "name_pattern and label_column"
     person_advice = "Set name_pattern, as in '{label}_{speaker}_*', or a table's speaker_column."
 

@@ -25,7 +25,7 @@ class Speech(RecognitionTask[Options]):
     data_flag = Flag(
         str, "DATA", "A folder or an archive of audio, a table of paths and texts, or tfds:NAME."
     )
-    predict_flags = ("files", "path_column", "header")
+    predict_flags = ("files", "path_column", "header", "sheet")
     evaluate_flags = (*predict_flags, "name_pattern", "label_column", "speaker_column")
 
     def plan(self, data: RecognitionSplits, options: Options, setup: Setup) -> Plan:

@@ -13,6 +13,7 @@ from keras_seq.data.text.aligned import describe_pairs
 from keras_seq.data.text.pairs import Pair, PairReading, load_pairs
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import FIRST_ROWS, Inspection
 from keras_seq.tasks.base.splits import Splits, fingerprint, split
 from keras_seq.tasks.translate.options import MAX_CHARACTERS, Options
 
@@ -28,8 +29,19 @@ class PairSplits(Splits[list[Pair]]):
 
 
 def read_splits(source: Any, options: Options) -> PairSplits:
-    left_out: Counter[str] = Counter()
+    return _split(*read_usable_pairs(source, options), source, options)
 
+
+def inspect_pairs(source: Any, options: Options) -> Inspection:
+    facts: dict[str, Any] = {}
+    whole, left_out = read_usable_pairs(source, options, facts)
+    data = _split(whole, left_out, source, options)
+    facts |= {"Pairs": f"{len(whole):,} ({data.describe()})", "Left out": data.left_out}
+    rows = [(x.place, x.source, x.target) for x in whole[:FIRST_ROWS]]
+    return Inspection(facts, ("place", "source", "target"), rows)
+
+
+def _split(whole: list[Pair], left_out: Counter[str], source: Any, options: Options) -> PairSplits:
     def read(data: Any) -> list[Pair]:
         pairs, unusable = read_usable_pairs(data, options)
         left_out.update(unusable)
@@ -39,7 +51,6 @@ def read_splits(source: Any, options: Options) -> PairSplits:
         key = text_key if options.group_duplicates else str.casefold
         return _split_by_source(rest, key, round(fraction * len(whole)), options.seed_of_split)
 
-    whole = read(source)
     default = min(_DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION / len(whole))
     parts = split(whole, source, options, read=read, hold_out=hold_out, default_validation=default)
     keys = {name: [text_key(x.source) for x in pairs] for name, pairs in parts.items()}
@@ -52,12 +63,14 @@ def read_splits(source: Any, options: Options) -> PairSplits:
     )
 
 
-def read_usable_pairs(data: Any, reading: PairReading) -> tuple[list[Pair], Counter[str]]:
+def read_usable_pairs(
+    data: Any, reading: PairReading, columns: dict[str, Any] | None = None
+) -> tuple[list[Pair], Counter[str]]:
     """The pairs, and how many were empty or too long. Those are named in a warning."""
     kept: list[Pair] = []
     empty: list[Pair] = []
     long: list[Pair] = []
-    for pair in load_pairs(data, reading):
+    for pair in load_pairs(data, reading, columns):
         if _is_blank(pair.source) or _is_blank(pair.target):
             empty.append(pair)
         else:

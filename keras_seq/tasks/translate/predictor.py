@@ -140,8 +140,8 @@ class Translator(Predictor[list[Pair]]):
         beam: int | None = None,
         length_penalty: float | None = None,
         **given: Any,
-    ) -> Iterator[tuple[int, str, str]]:
-        """Yield the number, the text and the translation of each line, or of a table's rows."""
+    ) -> Iterator[tuple[int, str, str, dict[str, Any]]]:
+        """Yield the number, the text, the translation and the other cells of each line or row."""
         reading = PairReading(**given)
         with source.open() as (name, file):
             interactive = file.isatty()  # then each line is answered as soon as it is typed
@@ -156,7 +156,7 @@ class Translator(Predictor[list[Pair]]):
                         )
                 translations = self.predict([row.text for row in chunk], beam, length_penalty)
                 for row, translation in zip(chunk, translations, strict=True):
-                    yield row.number, row.text, translation
+                    yield row.number, row.text, translation, row.row.without("source")
 
     def _align(self, sentence: np.ndarray, search: Search) -> Alignment:
         source, graphs = pad([sentence]), self.graphs

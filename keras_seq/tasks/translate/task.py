@@ -6,10 +6,11 @@ from typing import Any
 
 from keras_seq.tasks.base.cell_options import fixed_window
 from keras_seq.tasks.base.flags import Flag, parse_data
+from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
 from keras_seq.tasks.base.search_space import Between, Range
 from keras_seq.tasks.base.task import LatencyProbe, Metric, Plan, Setup, Task
-from keras_seq.tasks.translate.data import PairSplits, read_splits
+from keras_seq.tasks.translate.data import PairSplits, inspect_pairs, read_splits
 from keras_seq.tasks.translate.options import Options
 
 
@@ -28,12 +29,15 @@ class Translate(Task[Options, PairSplits]):
         "Two aligned files, the sources first; or a table of pairs, or tfds:NAME.",
         parse_data,
     )
-    predict_flags = ("source_column", "header", "beam", "length_penalty")
+    predict_flags = ("source_column", "header", "sheet", "beam", "length_penalty")
     evaluate_flags = (*predict_flags, "target_column")
     baseline_cell = staticmethod(fixed_window)
 
     def read(self, source: Any, options: Options) -> PairSplits:
         return read_splits(source, options)
+
+    def inspect(self, source: Any, options: Options) -> Inspection:
+        return inspect_pairs(source, options)
 
     def plan(self, data: PairSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.translate.plan import make_plan
@@ -57,7 +61,7 @@ class Translate(Task[Options, PairSplits]):
 
     def predictions(self, predictor: Any, source: PredictionSource, **flags: Any) -> Predictions:
         rows = predictor.predict_file(source, **flags)
-        return Predictions(("line", "source", "translation"), rows, text_column="translation")
+        return Predictions(("line", "source", "translation"), rows, "translation", keeps_input=True)
 
     def latency_probe(self, data: PairSplits) -> LatencyProbe:
         sources = sorted((pair.source for pair in data.train), key=len)
