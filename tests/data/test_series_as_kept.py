@@ -112,7 +112,7 @@ def test_missing_values_match_by_value_and_are_remembered(codes):
     [
         "# site,YYYYMMDD,  low,  high",
         "#  site  day  low  high",
-        "# site,Stichtag,low,high\n# ,,(°C),(°C)",
+        "# site,Stichtag,low,high\n# -,-,(°C),(°C)",
     ],
 )
 def test_a_header_in_a_comment_below_prose(header):

@@ -97,8 +97,8 @@ def _score(text: str, separator: str, ending: str, kind: TableKind) -> float:
     body, share = [x for x in body if len(x) == width], count / len(body)
     probed = [cell for cells in body[-_PROBED:] for cell in cells[:50] if cell]
     values = sum(bool(cell_kind(x, kind)) for x in probed) / max(len(probed), 1)
-    if values > 0.8 and width > 3:  # rows of numbers may differ in length
-        share = max(share, widths.total() / len(rows) - 0.1)
+    if kind.ragged or (values > 0.8 and width > 3):  # rows of numbers may differ in length
+        share = max(share, widths.total() / (len(rows) - len(rows) // 3) - 0.1)
     has_header = _has_header(rows, kind, width)
     named = any(len(x.cells) == width and kind.count_names(x.cells) for x in rows[:MAX_TITLE_ROWS])
     labels = any(2 * len(set(x)) <= len(x) and any(x) for x in zip(*body, strict=True))

@@ -12,7 +12,7 @@ from keras_seq.tasks.base.flags import COLUMNS
 # The options for reading that `keras-seq evaluate` and `keras-seq predict` take.
 READING_FLAGS = (
     *("time_column", "id_column", "day_first", "time_format", "decimal"),
-    *("header", "sheet"),
+    *("header", "sheet", "missing_values", "timezone", "wide"),
 )
 MAX_VALUE = 1e100  # a sum of squares of such values is still finite
 
