@@ -210,7 +210,7 @@ def _number_series(table: Table, id_column: str | None) -> tuple[np.ndarray, lis
         place = table.place(int((series == ids.index("")).argmax()))
         raise InputError(f"{place}: the id in column {id_column!r} is missing. Fill it in.")
     warn_of_lookalikes(table.name, "series", ids)
-    return series, ids
+    return series.astype(np.min_scalar_type(len(ids))), ids
 
 
 def _sort_rows(series: np.ndarray, times: Times | None) -> np.ndarray | slice:
