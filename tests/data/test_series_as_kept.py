@@ -136,8 +136,10 @@ def test_prose_units_and_remarks_around_a_table_of_blanks():
     ]
     assert frame["time"].dt.month.tolist() == [11, 12, 1]
     np.testing.assert_array_equal(frame[["sun", "rain"]], [[40.5, NAN], [31, 9.5], [22.5, 8]])
+    aligned = read("t   a   b\n1  20   3\n2      14\n3   5   6\n4   7   8\n")
+    np.testing.assert_array_equal(aligned.iloc[1], [2, NAN, 14])
     with pytest.warns(UserWarning, match="line 3: a short row"):
-        read("t a b\n1 2 3\n2    4\n3 5 6\n4 7 8\n")
+        read("t a b\n1 2 3\n2 4\n3 5 6\n4 7 8\n")
 
 
 def test_a_repeated_name_gets_a_number():
@@ -287,3 +289,103 @@ def test_what_read_series_gives_is_read_alike():
     assert len(read("t,y\n1,2\n1,3\n", repeats=True)) == 2
     with pytest.raises(InputError, match="'zone' is not known"):
         read("t,y\n1,2\n", zone="UTC")
+
+
+@pytest.mark.parametrize(("typed", "options"), [(2.5, {"decimal": ","}), ("2,5", {})])
+def test_a_decimal_comma_leaves_the_stored_numbers_of_a_workbook_alone(typed, options):
+    pd.DataFrame({"t": [1, 2, 3], "y": [1.125, -0.25, typed]}).to_excel("a.xlsx", index=False)
+    assert read_series("a.xlsx", **options)["y"].tolist() == [1.125, -0.25, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("names", "start", "step"),
+    [
+        ([*HOURS[1:], "00:00"], "2021-02-27 01:00", "h"),
+        ([f"HH{x + 1}" for x in range(48)], "2021-02-27", "30min"),
+    ],
+)
+def test_the_columns_of_a_day_may_end_at_midnight(names, start, step):
+    frame = read(by_rows(["date", *names], DAYS))
+    assert frame["value"].tolist() == list(range(100, 100 + 3 * len(names)))
+    assert frame["time"].tolist() == pd.date_range(start, periods=len(frame), freq=step).tolist()
+
+
+@pytest.mark.parametrize("years", [[[2001], [2002]], [["2001/02"], ["2002/03"]]])
+def test_a_fiscal_year_is_read_only_without_dates(years):
+    text = by_rows(["Year", *MONTHS[6:], *MONTHS[:6]], years)
+    with pytest.raises(InputError, match=r"set wide to True and time_column to \[\]"):
+        read(text)
+    assert read(text, wide=True, time_column=[]).to_dict("list") == {"value": [*range(100, 124)]}
+
+
+def test_columns_named_like_years_beside_dates_are_variables():
+    assert read(by_rows(["date", 1990, 2000, 2010], DAYS)).columns[1:].tolist() == [
+        "1990",
+        "2000",
+        "2010",
+    ]
+
+
+def test_a_download_with_decorated_years_flags_and_a_footer():
+    years = [f"{x} [YR{x}]" for x in range(2001, 2006)]
+    rows = [
+        ["North", "Atlantis", ": c", "1.5 e", "2.5 b", "3 p", 4],
+        ["North", "Mu", 5, 6, 7, 8, 9.5],
+    ]
+    rows += [
+        ["South", "Mu", 1, 2, 3, 4, 5],
+        [""] * 3,
+        ["Data from our own files", ""],
+        ["Last updated in May", ""],
+    ]
+    with pytest.warns(UserWarning) as caught:
+        frame = read(grid(["Region", "Land", *years], rows))
+    assert len(caught) == 3 and frame["Region"].unique().tolist()[1:] == ["North Mu", "South Mu"]
+    np.testing.assert_array_equal(frame["value"][:5], [NAN, 1.5, 2.5, 3, 4])
+    assert frame["year"].dt.year.tolist()[:2] == [2001, 2002]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time,y", "2022-05-30 0{0}:00-0{1}:00,1"),
+        ("time,y", "30.05.2022 0{0}:00 - 30.05.2022 0{1}:00,1"),
+        ("date,time,y", "2022-05-30,0{0}:00 - 0{1}:00,1"),
+        ("STATION;MESS_DATUM;y;eor", "9;202205300{0};1;eor"),
+        ("#YY MM DD hh mm y", "2022 05 30 0{0} 00 1"),
+    ],
+)
+def test_intervals_and_compact_hours(header, row):
+    found = records("\n".join([header, *(row.format(x, x + 1) for x in range(5))]))
+    assert found.times.tolist() == pd.date_range("2022-05-30", periods=5, freq="h").tolist()
+    assert found.zone is None and "mm" not in found.columns
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "remedy"),
+    [
+        (
+            "date,y\n2020-01-01,1\n########,2\n2020-01-03,3\n2020-01-04,3\n",
+            "line 3: '########'",
+            None,
+        ),
+        ("t\ty\n1\t1.200\n2\t980\n", "Set decimal", {"decimal": ","}),
+        ("year,y\n2003-04,1\n2004-05,2\n2005-06,3\n", "fiscal year", None),
+        (
+            "date,from,y\n" + "".join(f"2020-01-0{x},0{y}:00,{y}\n" for x in "12" for y in "123"),
+            r"time_column to \['date', 'from'\]",
+            {"time_column": ["date", "from"]},
+        ),
+    ],
+)
+def test_what_is_in_doubt_is_named(text, message, remedy):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    assert not remedy or read(text, **remedy)["y"].notna().all()
+
+
+def test_mixed_units_and_a_row_that_is_commented_out():
+    with pytest.warns(UserWarning, match="'°C', '°F'"):
+        numbers("21°C", "70°F")
+    assert len(read("date,y\n2020-01-01,1\n#2020-01-02,2\n2020-01-03,3\n")) == 2
+    assert read("t;y\n1;-999.0\n2;1,5\n", missing_values=[-999])["y"].sum() == 1.5

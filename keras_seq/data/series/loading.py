@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_seq.data.checks import warn
+from keras_seq.data.checks import mostly, warn
 from keras_seq.data.options import as_list, make_options
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import names, roles, wide
@@ -17,8 +17,8 @@ from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.records import Records
 from keras_seq.data.series.sources import read_readings
 from keras_seq.data.series.times import read_times
-from keras_seq.data.tables.cells import factorize, is_missing, is_text
-from keras_seq.data.tables.dates import Times
+from keras_seq.data.tables.cells import factorize, is_text, match_cells
+from keras_seq.data.tables.dates import Times, is_clock
 from keras_seq.data.tables.numbers import parse_number
 from keras_seq.data.tables.roles import Role, name_counter
 from keras_seq.data.tables.table import Table, TableKind, normalize_name
@@ -26,6 +26,7 @@ from keras_seq.data.tables.zones import format_times, localize
 from keras_seq.errors import InputError
 
 _KNOWN_NAMES = Role("times", "time_column", [*names.TIME, "year", "yyyy", "month"], names.key)
+_INTERVAL = r"^(.*\d:\d\d) ?- ?(?:\S+ )?\d\d?:\d\d$"
 _REMEMBERED = "missing_values", "timezone", "wide"
 
 
@@ -67,10 +68,12 @@ def read_records(
         decimal=reading.decimal,
         ragged=bool(reading.wide),
     )
-    table = _blank_missing(read_readings(data, reading, kind, name), reading)
+    table = read_readings(data, reading, kind, name)
+    _keep_starts_of_intervals(table)
     table, time_columns, id_column = _melt(table, reading, hints) or _find_roles(
         table, reading, hints, repeats
     )
+    _blank_missing(table, [*time_columns, id_column], reading.missing_values or [])
     settled = table.find_marks(reading.decimal, hints)
     settled |= {x: getattr(reading, x) for x in _REMEMBERED if getattr(reading, x)}
     if not (columns := [x for x in table.columns if x not in (id_column, *time_columns)]):
@@ -113,14 +116,23 @@ def _release(table: Table, columns: list[Any]) -> None:
         table.frame[column] = np.int8(0)
 
 
-def _blank_missing(table: Table, reading: SeriesReading) -> Table:
-    """Words that mean missing. Numbers that do are compared by value, once they are parsed."""
-    words = [x.strip() for x in reading.missing_values or () if isinstance(x, str)]
-    words = [x for x in words if is_missing(x) or {parse_number(x, y) for y in ".,"} == {None}]
-    for column in (x for x in table.columns if words and is_text(table[x])):
-        if (mask := table[column].isin(words)).any():
-            table.frame[column] = table[column].mask(mask, "")
-    return table
+def _keep_starts_of_intervals(table: Table) -> None:
+    """An interval such as 08:00-09:00 differs from an offset in that its end keeps changing."""
+    for column in (x for x in table.columns[:20] if is_text(table[x])):
+        cells = table.head(column)
+        if all(re.match(_INTERVAL, x) for x in cells) and len({x[-5:] for x in cells[:4]}) > 2:
+            table.frame[column] = table[column].str.replace(_INTERVAL, r"\1", regex=True)
+
+
+def _blank_missing(table: Table, taken: list[str | None], codes: list[str | float]) -> None:
+    """Before the decimal mark is found. `Records` also compares the parsed numbers with them."""
+    patterns = [re.escape(str(code).strip()).replace("\\ ", " ") for code in codes]
+    for code in (parse_number(str(x), "," if "," in str(x) else ".") for x in codes):
+        if code is not None:
+            whole, _, fraction = f"{code:f}".rstrip("0").partition(".")
+            patterns.append(f"{whole}([.,]{fraction}0{{0,2}}){'' if fraction else '?'}")
+    for column in (x for x in table.columns if codes and x not in taken and is_text(table[x])):
+        table.frame[column] = table[column].mask(match_cells(table[column], "|".join(patterns)), "")
 
 
 def _melt(table: Table, reading: SeriesReading, hints: Mapping[str, Any]) -> wide.Melted | None:
@@ -131,7 +143,7 @@ def _melt(table: Table, reading: SeriesReading, hints: Mapping[str, Any]) -> wid
     if reading.wide is False or is_like_earlier or (has_times and not reading.wide):
         return None
     id_column = None if reading.id_column is None else table.column(reading.id_column, "id_column")
-    melted = wide.melt(table, bool(reading.wide), id_column)
+    melted = wide.melt(table, bool(reading.wide), id_column, dated=reading.time_column != [])
     if melted and not len(melted.table):
         raise InputError(f"{table.name} has a column for each time, and no values. Fill them in.")
     return melted
@@ -241,7 +253,10 @@ def _drop_repeats(records: Records, table: Table, order: np.ndarray | slice) -> 
         return records.select(~repeated)
     remedy = "If they belong to different series, set id_column"
     likely = roles.guess_id_column(table.select(order), records.columns, times)
-    if likely and 10 * len(rows) > len(records):
+    if likely and (re.search("(?i)hour|time", likely) or mostly(is_clock, table.sample(likely))):
+        both = [*records.time_columns, likely]
+        remedy = f"If {likely!r} is the time of day, set time_column to {both}"
+    elif likely and 4 * len(rows) > len(records):
         remedy += f" to {likely!r}"
     elif records.zone is None and re.search(r" (0[0-3]|23):", time):
         remedy = "If the clocks went back at the end of daylight saving time, set timezone, such "

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from keras_seq.data.checks import warn
+from keras_seq.data.tables.cells import is_missing
 from keras_seq.data.tables.header import number_or_time
 from keras_seq.data.tables.table import Table
 
@@ -52,10 +53,13 @@ def _is_footer(table: Table, row: int) -> bool:
     if not (filled := {name: x for name, x in table.frame.iloc[row].items() if x}):
         return True
     column, cell = next(iter(filled.items()))
+    is_short = len(filled) < len(table.columns) and column == table.columns[0]
+    among_values = bool(number_or_time(table[column].iloc[0]))
+    if is_short and among_values and not re.search(r"\d", "".join(filled.values())):
+        return not is_missing(cell)
     if number_or_time(cell) or not re.match(r"\W*[^\W\d]{2}", cell):
         return False
     if _SUMMARY.match(cell):
         unlike = len(filled) < len(table.columns) or bool(_TOTAL.fullmatch(cell))
-        among_values = bool(number_or_time(table[column].iloc[0]))
         return among_values or (unlike and (table[column] == cell).sum() == 1)
     return len(filled) == 1 and len(table.columns) > 1 and " " in cell

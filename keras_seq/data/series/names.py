@@ -12,7 +12,7 @@ def _split(names: str) -> list[str]:
     return names.split()
 
 
-DATE = _split("datetime date_time date datum fecha when yyyymmddhh yyyymmdd yyyymm")
+DATE = _split("datetime date_time date datum fecha when time_period yyyymmddhh yyyymmdd yyyymm")
 TIME = DATE + _split("timestamp time_stamp ds time t time_idx timestep time_step unix_time zeit")
 CLOCK = _split("time time_of_day timestamp hour zeit uhrzeit heure hora")
 # These may as well be a count, or a place in a cycle.

@@ -20,7 +20,7 @@ _IDS = Role("ids", "id_column", names.ID, names.key)
 _DIGITS = re.compile(
     r"(1[6-9]|2[01])\d\d(\.?(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?)"
 )
-_DAY = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_DAY = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d)?)?")
 _DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
 _DAYS = ("month", "day"), ("doy",)
 _LONGER = ("week",), ("month",), ("quarter",), ()
@@ -67,7 +67,7 @@ def _rank_name(column: str) -> int:
     usual = names.TIME + names.PERIOD
     if (key := names.key(column)) in usual:
         return usual.index(key)
-    return len(usual) + (not re.search(r"(^|_)(date|time|timestamp)(_|$)", key))
+    return len(usual) + (not re.search(r"(^|_)(date|datum|time|timestamp)(_|$)", key))
 
 
 def _find_parts(cells: Samples) -> dict[str, str]:
@@ -76,6 +76,8 @@ def _find_parts(cells: Samples) -> dict[str, str]:
     for column in reversed(cells):
         part = names.PARTS.get(names.key(column), "")
         if part and any(parse_time_part(part, x) for x in cells[column]):
+            if part == "month" and names.key(parts.get(part, "")) == "mm":
+                parts["minute"] = parts[part]  # as in YY MM DD hh mm
             parts[part] = column
     return parts
 
@@ -110,7 +112,7 @@ def are_numeric_dates(column: str, cells: list[str]) -> bool:
     yearly = key in (*names.DATE, "period", "ds") or names.PARTS.get(key) == "year"
     if yearly and mostly(re.compile(r"[12]\d{3}").fullmatch, numbers):
         return all(map(str.isdigit, numbers))
-    if numbers and len(numbers[0]) == 10 and not re.search("date|hour", key):
+    if numbers and len(numbers[0]) == 10 and numbers[0] < "19" and not re.search("date|hour", key):
         return False  # Unix seconds
     return bool(numbers) and sum(not _DIGITS.fullmatch(x) for x in numbers) <= len(numbers) // 50
 
@@ -123,7 +125,7 @@ def find_id_column(table: Table, taken: list[str]) -> str | None:
         for x in free
         if names.key(x) in names.ID
         and len(table.parts) <= table[x].nunique(dropna=False) < len(table)
-        and _could_be_ids(table.sample(x))
+        and could_be_ids(table.sample(x))
     ]
     return next(iter(_IDS.find_named(repeating)), None) if len(table.columns) > 1 else None
 
@@ -132,7 +134,7 @@ def guess_id_column(table: Table, columns: list[str], times: np.ndarray) -> str 
     """A column with just enough values to tell apart the rows that share a time."""
     max_ids = min(2 * np.unique(times, return_counts=True)[1].max(), len(table) / 2)
     for column in columns:
-        if names.key(column) not in names.PERIOD and _could_be_ids(table.sample(column)):
+        if names.key(column) not in names.PERIOD and could_be_ids(table.sample(column)):
             codes, labels = pd.factorize(table[column], use_na_sentinel=False)
             if len(labels) <= max_ids and _are_unique(codes, times):
                 return column
@@ -178,7 +180,7 @@ def counts_rows(table: Table, column: str) -> bool:
     )
 
 
-def _could_be_ids(cells: list[str]) -> bool:
+def could_be_ids(cells: list[str]) -> bool:
     """Numbers with fractions are measurements."""
     return not mostly(re.compile(r"-?\d*[.,]0*[1-9]\d*").fullmatch, cells)
 

@@ -95,7 +95,7 @@ def _assemble_times(table: Table, columns: list[str]) -> pd.Series:
     dates = [x for x in columns if x not in clocks and _holds_dates(table.sample(x))]
     rest = [x for x in columns if x not in dates + clocks]
     roles = [names.PARTS.get(names.key(x), "") for x in rest]
-    if not all(roles):  # the order tells what the names do not
+    if not all(roles) or len(set(roles)) < len(roles):  # the order tells what the names do not
         roles = _IN_ORDER[3 * len(dates) :]
     parts = {}
     for role, column in zip(roles, rest, strict=False):

@@ -11,9 +11,9 @@ import pandas as pd
 
 from keras_seq.data.checks import mostly, warn
 from keras_seq.data.series import names
-from keras_seq.data.series.roles import are_numeric_dates
+from keras_seq.data.series.roles import are_numeric_dates, could_be_ids, parse_time_part
 from keras_seq.data.tables.cells import TEXT, as_text, is_text
-from keras_seq.data.tables.dates import MONTHS, is_clock, is_date
+from keras_seq.data.tables.dates import MONTHS, is_clock, is_date, parse_clock
 from keras_seq.data.tables.header import find_date_columns
 from keras_seq.data.tables.table import Table
 from keras_seq.errors import InputError
@@ -30,7 +30,7 @@ _ROW_PARTS = {
 _PART_BY_COUNT = {4: "quarter", 12: "month", 52: "week", 53: "week"}  # of a year
 _NUMBERED = re.compile(r"([^\W\d_]*)[ _.]?(\d{1,9})")
 _STEP_PREFIXES = {"", "v", "d", "f", "t", "w", "day", "week", "month", "period", "step"}
-_HOUR_PREFIXES = {"h", "hr", "he", "hour"}
+_HOUR_PREFIXES = {"h", "hr", "he", "hh", "hour"}
 _MIN_STEPS = 8
 
 
@@ -40,8 +40,11 @@ class Melted(NamedTuple):
     id_column: str | None
 
 
-def melt(table: Table, forced: bool, id_column: str | None) -> Melted | None:
-    """None if the table is not wide. Unless `forced`, the columns' names must show that it is."""
+def melt(table: Table, forced: bool, id_column: str | None, dated: bool) -> Melted | None:
+    """None if the table is not wide. Unless `forced`, the columns' names must show that it is.
+
+    Without `dated`, the values are read row after row, with no times.
+    """
     part, steps, prefix = _find_steps([x for x in table.columns if x != id_column], table, forced)
     others = [x for x in table.columns if x not in steps and x != id_column]
     held = {_find_part(table, x): x for x in reversed(others if steps else [])}
@@ -55,11 +58,19 @@ def melt(table: Table, forced: bool, id_column: str | None) -> Melted | None:
         evident = prefix in _STEP_PREFIXES and len(steps) >= _MIN_STEPS and has_names
         evident = evident and not held.keys() & {"date", "time"}
     elif prefix is not None:
-        evident = part == "hour" and prefix in _HOUR_PREFIXES and len(steps) == 24
+        evident = part == "hour" and prefix in _HOUR_PREFIXES and len(steps) in (24, 48)
     else:
         evident = bool(periods) or part in ("year", "date") or len(steps) >= 12
-    if not (steps and (evident or forced)):
+        first = table.columns[0]
+        if part in ("year", "date") and (
+            held.get("date") == first or names.key(first) in names.TIME
+        ):
+            evident = False  # the rows have the times, and these are only names
+    if not (len(steps) > 1 and (evident or forced)):
         return None
+    if not dated:
+        is_period = periods or names.key(id_column or "") in names.PARTS
+        return _stack(table, steps, {}, {}, None if is_period else id_column, bool(is_period))
     if not periods and id_column is None and len(table) > 1 and others:
         raise InputError(
             f"{table.name} has a column for each time, and no column tells its rows apart. "
@@ -71,8 +82,33 @@ def melt(table: Table, forced: bool, id_column: str | None) -> Melted | None:
             f"{left_out!r:.200} are left out."
         )
     is_dated = bool(periods) or part in ("year", "date")
-    labels = steps if prefix is None else [x[2] for x in map(_NUMBERED.fullmatch, steps) if x]
-    return _stack(table, steps, periods, {part: labels} if is_dated else {}, id_column)
+    part, labels = _label_steps(table, part, steps, numbered=prefix is not None)
+    return _stack(
+        table, steps, periods, {part: labels} if is_dated else {}, id_column, bool(periods)
+    )
+
+
+def _label_steps(
+    table: Table, part: str, steps: list[str], numbered: bool
+) -> tuple[str, list[str]]:
+    """The part of a time that the columns hold, and each one's text for it."""
+    if part == "hour" and len(steps) in (48, 96):
+        return "time", [f"{x // 60}:{x % 60:02}" for x in range(0, 1440, 1440 // len(steps))]
+    if numbered or part == "year":
+        return part, [re.findall(r"\d+", x)[0] for x in steps]
+    if part == "time" and parse_clock(steps[-1].lower()) == (0, None) != parse_clock(
+        steps[0].lower()
+    ):
+        steps = [*steps[:-1], "24:00"]
+    if part in ("time", "month", "quarter"):
+        order = [parse_clock(x.lower()) or parse_time_part(part, x) for x in steps]
+        if order not in (sorted(order), sorted(order, reverse=True)):
+            raise InputError(
+                f"{table.name} has a column for each time, from {steps[0]!r} to {steps[-1]!r}, so "
+                "a row runs into the next day or year, and may be named after either. To read the "
+                "rows one after another without dates, set wide to True and time_column to []."
+            )
+    return part, steps
 
 
 def _find_steps(
@@ -80,7 +116,7 @@ def _find_steps(
 ) -> tuple[str, list[str], str | None]:
     """What part of a time the columns are, which they are, and the prefix of numbered ones."""
     if dates := find_date_columns(columns):
-        return "year" if dates[0].isdecimal() else "date", dates, None
+        return "date" if is_date(dates[0]) else "year", dates, None
     by_part = {
         "month": [x for x in columns if x.lower().rstrip(".") in MONTHS],
         "quarter": [x for x in columns if re.fullmatch("[Qq][1-4]", x)],
@@ -103,6 +139,7 @@ def _find_steps(
 
 def _find_part(table: Table, column: str) -> str:
     cells, by_name = table.sample(column), names.PARTS.get(names.key(column), "")
+    by_name = by_name if table.is_numeric(column) else ""
     if mostly(lambda x: x.lower().rstrip(".") in MONTHS, cells):
         return "month"
     if mostly(re.compile("[Qq][1-4]").fullmatch, cells):
@@ -123,9 +160,17 @@ def _find_ids(table: Table, columns: list[str], periods: list[str]) -> str | Non
     """The first column that tells apart the rows of one period. Names go before numbers."""
     if periods and not table.frame.duplicated(periods).any():
         return None
-    for column in sorted(columns[:20], key=table.is_numeric):
+    columns = [x for x in columns[:20] if could_be_ids(table.sample(x))]
+    for column in sorted(columns, key=table.is_numeric):
         if not table.frame.duplicated([column, *periods]).any():
             return column
+    if len(texts := [x for x in columns if is_text(table[x]) and not table.is_numeric(x)]) > 1:
+        joined = (
+            table[texts[0]] + " " + table[texts[1]]
+        ).str.strip()  # as a province and a country
+        if not table.frame[periods].assign(**{texts[0]: joined}).duplicated().any():
+            table.frame[texts[0]] = joined
+            return texts[0]
     return None
 
 
@@ -135,19 +180,22 @@ def _stack(
     periods: dict[str, str],
     labels: dict[str, list[str]],
     id_column: str | None,
+    rows_are_periods: bool,
 ) -> Melted:
     columns = [table[x] for x in steps]
     columns = list(map(as_text, columns)) if any(map(is_text, columns)) else columns
     values = pd.concat(columns, ignore_index=True)
     filled = np.asarray(values != "" if is_text(values) else values.notna(), bool)
     filled = filled.reshape(len(steps), len(table)).T
-    if not labels:  # without times, only the empty cells at a row's ends can be dropped
+    if not labels and rows_are_periods:
+        filled = np.ones_like(filled)
+    elif not labels:  # without times, only the empty cells at a row's ends can be dropped
         filled = filled.cumsum(1).astype(bool) & filled[:, ::-1].cumsum(1)[:, ::-1].astype(bool)
     rows, positions = np.nonzero(filled)
     cells = {part: table[column].array.take(rows) for part, column in periods.items()}
     cells |= {part: pd.array(texts, TEXT).take(positions) for part, texts in labels.items()}
     time_columns = list(cells)
-    if id_column or (len(table) > 1 and not periods):
+    if id_column or (len(table) > 1 and not rows_are_periods):
         ids = table[id_column].array.take(rows) if id_column else rows
         id_column = id_column if id_column and id_column not in (*cells, "value") else "id"
         cells = {id_column: ids} | cells

@@ -16,7 +16,7 @@ TEXT = pd.ArrowDtype(pa.large_string())  # a third of the memory of Python's str
 Place = Callable[[int], str]  # from a row's position to "file, line 7"
 
 _MISSING = re.compile(
-    "(?i)[-\u2013\u2014.:?]{0,3}|"
+    "(?i)[-\u2013\u2014.:?]{0,3}|: [a-z]{1,2}|"
     r"#?n[/.]?a\.?|#nv|-?nan|nat|<na>|null|none|nil|missing|\\n|#(null|div/0|value|num|ref)!|#name\?"
 )
 _SAMPLE = 200

@@ -221,6 +221,8 @@ def _resolve_dates(
         if first is None and spans and np.ptp(year_first) * 20 < min(spans):
             fault = "may start with its year or end with it. Set time_format, such as '%y-%m-%d', "
             refuse(np.ones(len(days), bool), fault + "or day_first.")
+    if len(days) > 2 and all(x.day == 1 and x.month == (x.year + 1) % 100 for x in days):
+        refuse(np.ones(len(days), bool), "may be a month or a fiscal year. Write a year alone.")
     refuse(wrong[False] & wrong[True])
     if first is None and (wrong[False].any() or wrong[True].any()):
         first = bool(wrong[False].sum() > wrong[True].sum())

@@ -20,7 +20,7 @@ from keras_seq.data.tables.separators import SINGLE_COLUMN, split_head
 from keras_seq.data.tables.table import Table, TableKind, check_width, name_columns
 from keras_seq.errors import InputError
 
-COMMENT = re.compile(r"(?m)^(?:#(?! *[,;]|\t)(?:[ #]|$)|//|```).*")
+COMMENT = re.compile(r"(?m)^(?:#(?!#* *[,;]|#*\t)(?:[ #]|$|\d+[-./]\d+[-./])|//|```).*")
 _MAX_CELLS_AT_ONCE = 1 << 26  # pandas fills up the short rows
 
 
@@ -96,18 +96,27 @@ class _Parser:
                 )
             yield frame.drop(comments, errors="ignore") if comments else frame
 
-    def _split_at_blanks(self, text: str, blanks: str) -> str:
-        text, width = separators.blanks_to_tabs(text, blanks)[0], len(self._columns)
+    def _split_at_blanks(self, original: str, blanks: str) -> str:
+        text, width = separators.blanks_to_tabs(original, blanks)[0], len(self._columns)
         remark = rf"(?m)^((?:\S*+\t){{{width - 1}}}[-\d]\S*+)\t[^\d\n]+$"
         short = rf"(?m)^[-\d][^\t\n]*+(?:\t[^\t\n]*+){{0,{width - 2}}}$"
         if match := re.search(remark, text):
             message = "the words after the last column are left out, here and in any later row."
             self._warn(text.count("\n", 0, match.start()), message)
             text = re.sub(remark, r"\1", text)
-        if not self._kind.ragged and (match := re.search(short, text)):
-            message = "a short row is read into the first columns. Write NA for a missing value."
-            self._warn(text.count("\n", 0, match.start()), message)
-        return text
+        if self._kind.ragged or not re.search(short, text):
+            return text
+        rows, lines = text.split("\n"), original.split("\n")
+        full = next((x for x in lines if len(x.split()) == width), "")
+        for index in (x for x, row in enumerate(rows) if re.match(short, row)):
+            if aligned := separators.align_cells(lines[index], full):
+                rows[index] = "\t".join(aligned)
+            else:
+                message = (
+                    "a short row is read into the first columns. Write NA for a missing value."
+                )
+                self._warn(index, message)
+        return "\n".join(rows)
 
     def _parse_block(self, text: str, is_last: bool) -> tuple[pd.DataFrame, str]:
         """The whole rows, and the start of one whose quoted cell goes on in the next block."""

@@ -17,7 +17,9 @@ MAX_TITLE_ROWS = 20
 
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}[°%/²³$€£]\S{0,3}|units?|[kcm]?[gms]|[kM]Wh?|EUR|USD|-|")
 _WORD = re.compile(r"[^\W\d]{3}")
-_YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
+_YEAR = re.compile(
+    r"[XY]?((?:1[6-9]|2[01])\d\d)(?: \[\w+\])?"
+)  # also as R and the World Bank write it
 _PROBED = 20  # rows that show what each column holds
 _MAX_PROBED_COLUMNS = 100
 
@@ -52,7 +54,7 @@ def is_name(cell: str, kind: TableKind) -> bool:
 def find_date_columns(columns: list[str]) -> list[str]:
     """The names that are dates or evenly spaced years, if there are enough for a wide table."""
     years = list(filter(_YEAR.fullmatch, columns))
-    steps = {int(b) - int(a) for a, b in pairwise(years)}
+    steps = {b - a for a, b in pairwise(int(_YEAR.sub(r"\1", x)) for x in years)}
     dates = years if steps in ({1}, {-1}, {5}, {10}) else list(filter(is_date, columns))
     return dates if len(dates) > 2 and 2 * len(dates) > len(columns) else []
 
@@ -135,7 +137,9 @@ class _FirstRows:
             if self.width == 1:  # a title has several words, and so has a value with a remark
                 one_word = " " not in cells[0]
                 return known, plain, one_word, one_word and not index
-            units = index > 0 and _are_units(cells)
+            units = index > 0 and (
+                _are_units(cells) or cells[0][:1] == found[index - 1].cells[0][:1] == "#"
+            )
             filled = list(filter(None, cells))
             rest = [x.cells for x in above[:-1] if x.line > found[index].line]
             prose = self._by_blanks and max(map(len, [cells, *rest])) > self.width

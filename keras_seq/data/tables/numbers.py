@@ -27,6 +27,7 @@ _BETWEEN_DIGITS = re.compile(rf"\d[\s.,]*(?:{_DECORATION.pattern})+[.,]?\d")
 # A bound such as <0.5, or a flag or a unit in letters, which may change what the number means.
 _REMARK = re.compile(r"([<>≤≥]=?|#) ?(.*)|(.*\d) ?([^\W\d_¹²³⁰-⁹]+(?:/\w+)?|[(\[]\w{1,3}[)\]])")
 _MAGNITUDE = re.compile("(?i)[kmbgt]|m[nm]|mi[lo]|mr?d|tn|tsd|(m|b|tr)illions?|thousands?")
+_FLAG = re.compile("[bcdefnpruz]{1,2}")  # as in European statistics
 _POWERS = {"": 0, "k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 _TO_ASCII = str.maketrans("\u2212\u2013\u2019'", "--  ")
 _FORMATS = {
@@ -109,13 +110,17 @@ def _parse_others(cells: pd.Series, mark: str | None, place: Place, column: str)
     """Infinity stands for a cell that cannot be read."""
     remarks: dict[str, str] = {}  # with the first cell that has each
 
+    units: dict[str, None] = {}
+
     def parse(cell: str) -> float:
         text = cell
+        units.update(dict.fromkeys(re.findall(_UNIT, cell)))
         if parse_number(cell, mark or ".") is None:
             text, remark = _split_remark(cell)
             # Two words may be two units, as in 5 kg and 500 g.
-            words = {x for x in (*remarks, remark) if x[:1].isalpha()}
-            if not remark or len(words) > 1 or _MAGNITUDE.fullmatch(remark) or is_missing(text):
+            words = {x for x in (*remarks, remark) if x[:1].isalpha() and not _FLAG.fullmatch(x)}
+            is_magnitude = _MAGNITUDE.fullmatch(remark) and not cell.endswith(" b")
+            if not remark or len(words) > 1 or is_magnitude or is_missing(text):
                 return math.inf
             remarks.setdefault(remark, cell)
         value = parse_number(text, mark or ".")
@@ -123,6 +128,10 @@ def _parse_others(cells: pd.Series, mark: str | None, place: Place, column: str)
         return math.inf if value is None or ambiguous else value
 
     values = map_cells(parse, cells, float)
+    if len(units) > 1 and not np.isinf(values).any():
+        warn(
+            f"{place(0)}, column {column!r}: the numbers are in {[*units]}, and are not converted."
+        )
     if remarks and not np.isinf(values).any():
         row = int((cells == (first := next(iter(remarks.values())))).argmax())
         warn(

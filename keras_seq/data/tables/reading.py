@@ -57,7 +57,7 @@ def stream_rows(chunks: Iterable[Table]) -> tuple[Table, Iterator[Row]]:
 
 
 def _read_sheet(name: str, stream: IO[bytes], reading: TableReading, kind: TableKind) -> Table:
-    grid = read_workbook(name, stream, reading.sheet)
+    grid = read_workbook(name, stream, reading.sheet, kind)
     top = grid.iloc[:_HEAD_ROWS].itertuples()
     rows = [HeadRow(line, [x.strip() for x in cells]) for line, *cells in top]
     header = find_header(name, [x for x in rows if any(x.cells)], reading.header, kind)

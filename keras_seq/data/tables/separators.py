@@ -42,6 +42,18 @@ def blanks_to_tabs(text: str, separator: str) -> tuple[str, str]:
     return text.replace("\n\t", "\n").replace("\t\n", "\n").removeprefix("\t"), "\t"
 
 
+def align_cells(line: str, full_line: str) -> list[str] | None:
+    """The cells of a short line, if each stands below one of a line that has them all."""
+    spans, words = [x.span() for x in re.finditer(r"\S+", full_line)], re.finditer(r"\S+", line)
+    cells = [""] * len(spans)
+    for word in words:
+        below = [at for at, (a, b) in enumerate(spans) if a < word.end() and word.start() < b]
+        if len(below) != 1 or cells[below[0]]:
+            return None
+        cells[below[0]] = word[0]
+    return cells if "  " in line.strip() else None
+
+
 def split_head(text: str, separator: str, first_line: int = 1) -> list[HeadRow]:
     """The rows that are not empty, with stripped cells. A stray quote is text."""
     is_literal = separator in "\t|" and '"' in text and not has_quoting(text, separator)
@@ -59,6 +71,14 @@ def split_head(text: str, separator: str, first_line: int = 1) -> list[HeadRow]:
             cells, line = [], last + 1
             if rows and len(rows) >= (_MAX_WIDE_ROWS if len(rows[-1].cells) > _WIDE else _MAX_ROWS):
                 break
+    # A few rows of data may have a footer that is as long.
+    while (
+        len(rows) > 2
+        and not any(rows[-1].cells[1:])
+        and " " in rows[-1].cells[0]
+        and sum(map(bool, rows[0].cells)) > 2
+    ):
+        rows.pop()
     return rows
 
 

@@ -133,6 +133,10 @@ class Table:
             hint = x if (x := hints.get("decimal")) and (x in text or alike) else None
             # 1.234 is in doubt only where decimal commas are at home.
             usual = "." if "." in text and "," not in text and self.separator != ";" else None
+            if re.search(
+                r"\n\d{3}\n", lines := "\n".join(["", *samples[column], ""])
+            ) and re.search(r"\.\d\d0\n", lines):
+                usual = None  # a format that writes 1.200 would write 980.000
             sure = usual if self.separator in (",", None) else None
             self.marks[column] = mark or common or sure or hint or usual
         if not common:

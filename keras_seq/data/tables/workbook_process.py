@@ -42,7 +42,7 @@ def _has_lost_values(data: bytes) -> bool:
     return any(re.search(pattern, xml) for xml in map(archive.read, parts) for pattern in lost)
 
 
-def _format_column(cells: Sequence[Any]) -> list[str]:
+def _format_column(cells: Sequence[Any]) -> list[str | float]:
     fractions = {x.microsecond for x in cells if isinstance(x, datetime | time)}
     rounded = all(min(x, 10**6 - x) <= _DRIFT for x in fractions)
     has_hours = any(isinstance(x, datetime) for x in cells)
@@ -64,7 +64,7 @@ def _format_column(cells: Sequence[Any]) -> list[str]:
         # Calamine gives midnight as a date.
         return f"{cell} 00:00:00" if has_hours and isinstance(cell, date) else str(cell)
 
-    return [format_cell(cell) for cell in cells]
+    return [x if isinstance(x, float) and x % 1 else format_cell(x) for x in cells]
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import IO
 
@@ -14,13 +15,17 @@ import pandas as pd
 
 from keras_seq.data.checks import check_bytes, warn
 from keras_seq.data.io.archives import damage_as_os_error
+from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.table import TableKind
 from keras_seq.errors import InputError
 
 MAX_BYTES = 1 << 29  # unpacked
 _AS_CSV = "Save the table as CSV, and give that file."
 
 
-def read_workbook(name: str, stream: IO[bytes], sheet: str | int | None) -> pd.DataFrame:
+def read_workbook(
+    name: str, stream: IO[bytes], sheet: str | int | None, kind: TableKind | None = None
+) -> pd.DataFrame:
     """Every cell as text, under the sheet's row numbers. No row is taken as a header."""
     data = stream.read(MAX_BYTES + 1)
     size = len(data)
@@ -50,6 +55,16 @@ def read_workbook(name: str, stream: IO[bytes], sheet: str | int | None) -> pd.D
     if has_lost_values:
         warn(
             f"{name} has formulas with no stored value, or errors such as #DIV/0!, which are read "
-            "as empty or 0. To store the values, open it in a spreadsheet and save it."
+            "as empty or 0. Correct the errors. To store the values, save it in a spreadsheet."
         )
+    if kind and kind.readings:
+        texts = {x for row in rows for x in row if isinstance(x, str) and "," in x}
+        if kind.decimal == "," or any(map(is_number, texts)):
+            rows = [[x if isinstance(x, str) else _spell_without_mark(x) for x in y] for y in rows]
     return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str)
+
+
+def _spell_without_mark(number: float) -> str:
+    """1.789 as 1789e-3, so that the decimal comma of other cells cannot make it 1789."""
+    sign, digits, exponent = Decimal(repr(number)).as_tuple()
+    return f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}"

@@ -41,10 +41,11 @@ def read_splits(source: Any, options: Options) -> TextSplits:
 def inspect_texts(source: Any, options: Options) -> Inspection:
     whole = read_labelled(source, options)
     counts = Counter(label for labels in whole.labels for label in labels)
+    splits = _split(whole, source, options)
     facts = {
         **whole.first_rows[0].row.describe(),
-        "Texts": f"{len(whole):,} ({_split(whole, source, options).describe()})",
-        "Classes": len(counts),
+        "Texts": f"{len(whole):,} ({splits.describe()})",
+        "Classes": len(splits.classes),
         "Most frequent": counts,
     }
     rows = zip(whole.first_rows, whole.labels, whole.texts, strict=False)

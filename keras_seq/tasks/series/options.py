@@ -21,8 +21,13 @@ MAX_VALUE = 1e100  # a sum of squares of such values is still finite
 class SeriesOptions(SeriesReading):
     """`target` and `covariates` become lists. Each task declares them again, with its help."""
 
-    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = ("target", "covariates", "time_column")
-    FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, COLUMNS)
+    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = (
+        "target",
+        "covariates",
+        "time_column",
+        "missing_values",
+    )
+    FLAGS: ClassVar = dict.fromkeys(("target", "covariates", "time_column"), COLUMNS)
 
     target: Any = None
     covariates: Any = None
