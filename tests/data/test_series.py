@@ -203,6 +203,17 @@ def test_a_cycle_is_no_time_and_a_ramp_is_no_counter():
     assert read(",y\n3,1\n9,2\n").counters == ["0"]
 
 
+def test_a_counter_is_found_under_any_name_and_a_rising_reading_is_not():
+    rows, noise = np.arange(60), np.random.default_rng(0).random(60)
+    table = pd.DataFrame({"tick": rows + 501, "total": (noise * 3).round().cumsum(), "y": noise})
+    table["odometer"] = rows + (rows > 50)
+    for form in table, table[::-1], table.to_csv(index=False):
+        assert read(form).counters == ["tick"]
+    for ids, ticks in (rows // 30, rows % 30), (rows % 2, rows // 2), (rows % 2, rows):
+        assert read(table.assign(id=ids, tick=ticks)).counters == ["tick"]
+    assert read(table[:10]).counters == read(table[["tick"]].assign(shop="a")).counters == []
+
+
 INDEX = pd.DatetimeIndex(DAYS)
 
 

@@ -1,6 +1,6 @@
 """Reads time series, and finds their frequency. docs/series.md describes the formats."""
 
-from keras_seq.data.series.grid import Clock, Grid, fit_grid
+from keras_seq.data.series.grid import Clock, Grid, drop_closed_rows, fit_grid
 from keras_seq.data.series.loading import read_records, read_series
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.records import Records
@@ -12,6 +12,7 @@ __all__ = [
     "Grid",
     "Records",
     "SeriesReading",
+    "drop_closed_rows",
     "fit_grid",
     "format_times",
     "parse_times",

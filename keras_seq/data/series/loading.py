@@ -99,7 +99,7 @@ def read_records(
         bounds=np.searchsorted(series[order], np.arange(len(ids) + 1, dtype=series.dtype)),
         times=times.values[order] if times else None,
         zone=times.zone if times else None,
-        counters=[x for x in columns if roles.counts_rows(table, x)][: len(columns) - 1],
+        counters=roles.find_counters(table, columns, None if repeats else series),
         settled=(times.settled if times else {}) | settled,
         _table=table,
         _order=order,

@@ -22,6 +22,7 @@ _DIGITS = re.compile(
 )
 _DAY = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d)?)?")
 _DOTTED = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
+_MIN_COUNTED = 20  # steps of one, to tell a counter from a reading without its name
 _DAYS = ("month", "day"), ("doy",)
 _LONGER = ("week",), ("month",), ("quarter",), ()
 
@@ -157,18 +158,49 @@ def find_periods(
     return []
 
 
-def counts_rows(table: Table, column: str) -> bool:
+def find_counters(table: Table, columns: list[str], series: np.ndarray | None) -> list[str]:
+    """The columns that number the rows of the table, or those of each of its `series`."""
+    named = [x for x in columns if _is_named_counter(table, x)][: len(columns) - 1]
+    rest = [x for x in columns if x not in named]
+    # The first rows rule out nearly every column, which saves parsing it here.
+    exact = [
+        x
+        for x in rest
+        if table.named
+        and all(_counts_exactly(table[x].iloc[:n], series) for n in (1000, len(table)))
+    ]
+    has_readings = exact and any(table.is_numeric(x) for x in rest if x not in exact)
+    return named + exact if has_readings else named
+
+
+def _counts_exactly(cells: pd.Series, series: np.ndarray | None) -> bool:
+    """Whether each row is one more than the last, or in a reversed table one less."""
+    if (values := _parse_counts(cells)) is None:
+        return False
+    steps = [np.diff(values)]
+    if series is not None:
+        steps.append(pd.Series(values).groupby(series[: len(values)]).diff().dropna().to_numpy())
+    return any(len(x) >= _MIN_COUNTED and abs(x[0]) == 1 and (x == x[0]).all() for x in steps)
+
+
+def _parse_counts(cells: pd.Series) -> np.ndarray | None:
+    """None unless all are whole numbers from 0 up."""
+    if is_text(cells):
+        if not match_cells(cells, r"\d{1,99}([.,]00?)?").all():
+            return None
+        cells = cells.str.replace(",", ".").astype("float64[pyarrow]")
+    elif cells.dtype.kind == "M" or not ((cells >= 0) & (cells % 1 == 0)).all():
+        return None
+    return cells.to_numpy(float)
+
+
+def _is_named_counter(table: Table, column: str) -> bool:
     unnamed = column == "0" == table.columns[0] and table.separator is not None
     if not unnamed and names.key(column) not in names.COUNTER:
         return False
-    if is_text(cells := table[column]):
-        if not match_cells(cells, r"\d{1,99}([.,]00?)?").all():
-            return False
-        cells = cells.str.replace(",", ".").astype("float64[pyarrow]")
-    elif cells.dtype.kind == "M" or not ((cells >= 0) & (cells % 1 == 0)).all():
+    if (values := _parse_counts(table[column])) is None:
         return False
     # Rows may have been moved or dropped, and each file or series may count from the start.
-    values = cells.to_numpy(float)
     steps, restarts = np.diff(values), values[1:] <= 1
     if not table.named:
         return len(values) > 2 and bool((steps == 1).any() and ((steps == 1) | restarts).all())
