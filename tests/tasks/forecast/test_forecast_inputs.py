@@ -159,6 +159,24 @@ def test_a_season_is_found_under_a_trend_and_not_in_noise(seed):
     )
 
 
+@pytest.mark.parametrize(("period", "length"), [(4, 24), (5, 30), (12, 50)])
+def test_short_series_show_their_season_together(period, length):
+    def find(panel):
+        return seasons.find_periods(seasons.sample_targets(list(panel)), ())
+
+    random = np.random.default_rng(period)
+    noise = random.normal(size=(150, length, 1))
+    walks, shapes = noise.cumsum(axis=1), random.normal(0, 0.7, (150, period, 1))
+    assert find(walks + shapes[:, np.arange(length) % period]) == [period]
+    assert find(noise) == find(walks) == find(walks.cumsum(axis=1)) == []
+    assert find(walks / 5 + walks[0]) == []  # they move together
+
+
+def test_a_long_random_walk_has_no_season():
+    for walk in np.random.default_rng(0).normal(size=(30, 600, 1)).cumsum(axis=1):
+        assert seasons.find_periods(seasons.sample_targets([walk]), ()) == []
+
+
 def test_what_training_did_not_have_is_named():
     schema = read(table().assign(shop=7), target="sales").schema
     with pytest.warns(UserWarning, match=r"does not know \['price'\]"):
