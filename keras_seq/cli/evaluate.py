@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import tyro
 
 from keras_seq.cli.runs import RunFlags, RunPath, SharedFlags, load_predictor, read_task
+from keras_seq.data.tables.spreadsheet import write_csv
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.task import Task
 
@@ -19,6 +20,8 @@ from keras_seq.tasks.base.task import Task
 class _Flags(SharedFlags):
     report: bool = False
     """Print a report instead, such as the confusions and the mistakes."""
+    backtest: bool = False
+    """For forecast. Print each forecast beside the actual value instead, as CSV."""
 
 
 def evaluate_command(tasks: Sequence[Task[Any, Any]]) -> Callable[..., None]:
@@ -42,8 +45,15 @@ def evaluate_command(tasks: Sequence[Task[Any, Any]]) -> Callable[..., None]:
         if task not in tasks:
             raise InputError(f"{run} has no data files to read. Use it from Python.")
         given, source = flags.for_task(task, run, typed), _source(task, run, data, targets)
+        if typed.get("report") and typed.get("backtest"):
+            raise InputError("--report and --backtest are two forms of the output. Give one.")
         predictor = load_predictor(run, typed.get("device", _Flags.device))
-        if not typed.get("report"):
+        if typed.get("backtest"):
+            if not hasattr(predictor, "tabulate_backtest"):
+                raise InputError(f"A {task.name} run has no backtest. Leave --backtest out.")
+            table = predictor.tabulate_backtest(source, **given)
+            write_csv(table.columns, table.rows, sys.stdout.buffer)
+        elif not typed.get("report"):
             metrics = predictor.evaluate(source, **given)
             scores = {x: None if math.isnan(y) else float(y) for x, y in metrics.items()}
             print(json.dumps(scores, indent=2 if sys.stdout.isatty() else None))

@@ -26,7 +26,12 @@ LIST = Path(__file__).with_name("surface.txt").resolve()
 _SPECIAL = "__call__", "__contains__", "__getitem__", "__iter__", "__len__"
 _NOT_IN_ALL = {"keras_seq": ["data"], "keras_seq.tasks": ["base"]}
 # The docs use these words for something else.
-_HOMONYMS = "predictor classify.classes", "predictor custom.loss", "predictor speech.read"
+_HOMONYMS = (
+    "predictor classify.classes",
+    "predictor custom.loss",
+    "predictor speech.read",
+    "keras_seq.tasks.base.Pair.actual",
+)
 _FOR_DEVELOPERS = "architecture", "internals", "benchmarks"
 _PAGES = {"custom": ["train"], "speech": ["speech", "handwriting"]}
 

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import compress, product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from keras_seq.tasks.base.predictions import Predictions
 from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import backtest, choose_stride
+from keras_seq.tasks.forecast.backtest_table import BacktestTable
 from keras_seq.tasks.forecast.graphs import Graphs, pad_left
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.tasks.forecast.options import MAX_HORIZON
@@ -206,3 +208,32 @@ class Forecaster(Predictor[Part]):
         forecasts = self.forecast_series(series, horizon, coverage)
         is_batch = len(series) > 1 or (records.ids != [""] and records.id_column is None)
         return forecasts if is_batch else Forecasts(*(x[0] for x in forecasts))
+
+    def backtest(
+        self, data: Any, last: float | None = None, stride: int | None = None, **reading: Any
+    ) -> "pandas.DataFrame":
+        """A backtest's rows: id, origin, time, target, actual, forecast, low and high.
+
+        `origin` is the time of the last row that a forecast read. The arguments are `evaluate`'s.
+        """
+        return BacktestTable(self, data, last, stride, self.reading_options(**reading)).to_frame()
+
+    def tabulate_backtest(
+        self, data: Any, last: float | None = None, stride: int | None = None, **reading: Any
+    ) -> Predictions:
+        """The rows of `backtest`, as `keras-seq evaluate --backtest` prints them."""
+        table = BacktestTable(self, data, last, stride, self.reading_options(**reading))
+        return table.to_predictions()
+
+    def chart(
+        self,
+        history: Any,
+        path: str | Path,
+        horizon: int | None = None,
+        coverage: float | None = None,
+        **reading: Any,
+    ) -> None:
+        """Draw the end of the history, the forecast and its interval into a PNG file."""
+        from keras_seq.tasks.forecast.plots import save_chart
+
+        save_chart(self, history, Path(path), horizon, coverage, reading)

@@ -1,8 +1,12 @@
 """The `forecast` task."""
 
+import io
+import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 from keras_seq.tasks.base.flags import Flag
@@ -27,7 +31,7 @@ class Forecast(Task[Options, SeriesSplits]):
         str, "DATA", "A table of readings, a .npy file, or a folder with one series a file."
     )
     evaluate_flags = (*READING_FLAGS, "last", "stride")
-    predict_flags = (*READING_FLAGS, "horizon", "coverage")
+    predict_flags = (*READING_FLAGS, "horizon", "coverage", "chart")
 
     def read(self, source: Any, options: Options) -> SeriesSplits:
         return read_splits(source, options)
@@ -56,7 +60,13 @@ class Forecast(Task[Options, SeriesSplits]):
         return ForecastView(predictor)
 
     def predictions(self, predictor: Any, source: PredictionSource, **flags: Any) -> Predictions:
-        return predictor.tabulate(source.single(), **flags)
+        data, chart = source.single(), flags.pop("chart", None)
+        if chart is not None:
+            if not isinstance(data, Path):  # standard input can be read only once
+                data = io.BytesIO(data.read())
+            predictor.chart(copy(data), chart, **flags)
+        with warnings.catch_warnings(action="ignore" if chart else None):  # they were just given
+            return predictor.tabulate(data, **flags)
 
     def metrics_for(self, data: SeriesSplits, options: Options) -> Sequence[Metric]:
         """Several targets have errors in different units, so `scaled_mse` ranks them."""
@@ -66,7 +76,10 @@ class Forecast(Task[Options, SeriesSplits]):
     def baselines(
         self, data: SeriesSplits, options: Options, metrics: Mapping[str, float]
     ) -> dict[str, Baseline]:
-        return {name.replace("_", " "): Baseline.from_metrics(metrics, name) for name in BASELINES}
+        found = {name.replace("_", " "): Baseline.from_metrics(metrics, name) for name in BASELINES}
+        if found["seasonal naive"] == found["last value"]:  # there is no season
+            del found["seasonal naive"]
+        return found
 
     def latency_probe(self, data: SeriesSplits) -> LatencyProbe:
         longest = max(data.series, key=len)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from keras_seq.data.series import SeriesReading
 from keras_seq.errors import InputError
-from keras_seq.tasks.base.flags import COLUMNS
+from keras_seq.tasks.base.flags import COLUMNS, Flag
 
 # The options for reading that `keras-seq evaluate` and `keras-seq predict` take.
 READING_FLAGS = (
@@ -21,13 +21,10 @@ MAX_VALUE = 1e100  # a sum of squares of such values is still finite
 class SeriesOptions(SeriesReading):
     """`target` and `covariates` become lists. Each task declares them again, with its help."""
 
-    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = (
-        "target",
-        "covariates",
-        "time_column",
-        "missing_values",
-    )
-    FLAGS: ClassVar = dict.fromkeys(("target", "covariates", "time_column"), COLUMNS)
+    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = ("target", "covariates", "time_column")
+    FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, COLUMNS) | {
+        "chart": Flag(str | None, "PATH", "Also draw the forecast into this PNG file.")
+    }
 
     target: Any = None
     covariates: Any = None

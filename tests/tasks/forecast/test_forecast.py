@@ -48,7 +48,7 @@ def test_the_cell_learns_from_the_covariate_and_the_report_shows_the_baselines(r
     assert found["test_ridge_window_mse"] < found["test_seasonal_naive_mse"]
     assert 0.8 < found["test_coverage"] < 0.98
     text = logged(result.path, "report/test")[0].item().decode()
-    assert "seasonal naive (7)" in text and "The model beats all three baselines" in text
+    assert "seasonal naive (7)" in text and "The model beats every baseline" in text
     for tag in ("forecast/test", "forecast/future", "error_by_step/val", "memory/gradient_by_lag"):
         assert logged(result.path, tag)
     again = result.model.evaluate(shops(), last=0.2)

@@ -150,7 +150,7 @@ def test_the_backtest_scores_what_predict_gives_at_each_origin(kind, request):
         "mse": np.nanmean(errors**2),
         "mae": np.nanmean(abs(errors)),
         "nrmse": np.mean(np.sqrt(np.nanmean(by_series**2, axis=1)) / spreads),
-        "mase": np.nanmean(abs(errors) / np.array(units)[:, None]),
+        "mase": np.mean(np.nanmean(abs(by_series), axis=1) / [units[0], units[-1]]),
         "coverage": ((low <= truth) & (truth <= high)).sum() / np.isfinite(truth).sum(),
     }
     found = predictor.evaluate(series, last=9, stride=2)
