@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import threading
+import warnings
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, get_args, get_type_hints
@@ -12,12 +14,13 @@ from pydantic import BaseModel
 
 from keras_seq.serving.errors import ErrorResponse
 from keras_seq.serving.strict_json import StrictRoute
-from keras_seq.tasks.base.view import View
+from keras_seq.tasks.base import view as base
 
 _ERROR_RESPONSE = {
     "description": "The request is refused, with the reason.",
     "content": {"application/json": {"schema": ErrorResponse.model_json_schema()}},
 }
+_WARNINGS_LOCK = threading.Lock()  # Python's handler of warnings is one for the whole process
 
 
 class _JSONLines(StreamingResponse, JSONResponse):
@@ -26,7 +29,7 @@ class _JSONLines(StreamingResponse, JSONResponse):
     media_type = "application/x-ndjson"
 
 
-def add_endpoints(app: FastAPI, view: View[Any]) -> None:
+def add_endpoints(app: FastAPI, view: base.View[Any]) -> None:
     # One thread makes every call, so a predictor need not be thread-safe, and the event loop stays
     # free to answer /health. A stream queues each chunk, so other requests run in between.
     model_thread = ThreadPoolExecutor(1, "model")
@@ -39,6 +42,7 @@ def _add_endpoint(
 ) -> None:
     is_streaming = inspect.isgeneratorfunction(method)
     return_type = get_type_hints(method)["return"]
+    has_warnings = inspect.isclass(return_type) and issubclass(return_type, base.Response)
     # The first call traces and compiles, which takes seconds.
     thread.submit(lambda: list(method(example)) if is_streaming else method(example)).result()
 
@@ -53,6 +57,8 @@ def _add_endpoint(
             chunk = await run_on_model_thread(next, rest, None)
 
     async def respond(request: Any) -> Any:
+        if has_warnings:
+            return await run_on_model_thread(_call_with_warnings, method, request)
         if not is_streaming:
             return await run_on_model_thread(method, request)
         # The status goes out after the first chunk, so that an error can still be a 4xx.
@@ -78,6 +84,22 @@ def _add_endpoint(
         responses={"4XX": _ERROR_RESPONSE},
         route_class_override=StrictRoute,
     )
+
+
+def _call_with_warnings(method: Callable[[Any], base.Response], request: Any) -> base.Response:
+    """The response gets the warnings of this thread, which handles one request at a time."""
+    messages, thread = [], threading.current_thread()
+
+    def collect(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if threading.current_thread() is thread and category is UserWarning:
+            messages.append(str(message))
+        show(message, category, *place)
+
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="always", category=UserWarning):
+        show, warnings.showwarning = warnings.showwarning, collect  # type: ignore[assignment]
+        response = method(request)
+    response.warnings = list(dict.fromkeys([*response.warnings, *messages]))
+    return response
 
 
 async def _cancel_on_disconnect(work: Coroutine[Any, Any, Any], client: Request) -> Any:

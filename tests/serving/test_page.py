@@ -80,6 +80,22 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
+@contextmanager
+def pending(page):
+    """Holds back the page's requests until the end."""
+    page.evaluate("""() => {
+        const send = fetch, released = new Promise((release) => (window.release = release));
+        window.fetch = (...request) => released.then(() => send(...request));
+    }""")
+    yield
+    page.evaluate("release()")
+
+
+def assert_busy(page):
+    bar = "node => getComputedStyle(node, '::before').height"
+    assert page.locator("[aria-busy=true]").first.evaluate(bar) == "3px"
+
+
 @pytest.mark.parametrize("kind", ["mouse", "touch", "pen"])
 def test_writing_undoing_and_clearing(browser, served, kind):
     client = served("handwriting")
@@ -199,6 +215,40 @@ def test_lines_are_translated_and_the_map_follows_the_caret(browser, served):
         expect(page.get_by_role("alert")).to_contain_text("Line 2 is past the limit of 2,000")
         text.fill("")
         expect(page.locator(".heat, .lines")).to_have_count(0)
+
+
+FURTHER_TASKS = "handwriting", "glove", "translate", "charlm", "speech"
+
+
+@pytest.mark.parametrize(
+    "task", ["classify", *(pytest.param(x, marks=pytest.mark.slow) for x in FURTHER_TASKS)]
+)
+def test_an_old_answer_does_not_look_current_while_a_new_one_is_pending(browser, served, task):
+    def ask(word):
+        if task == "handwriting":
+            Hand(page, "mouse").draw(HOOK)
+        elif task == "speech":
+            file = {"name": f"{word}.wav", "mimeType": "", "buffer": encoded()}
+            page.locator("input").set_input_files(file)
+        else:
+            page.locator("textarea, [type=search]").fill(word)
+            page.evaluate("document.querySelector('form')?.requestSubmit()")
+
+    with opened(browser, served(task)) as page:
+        answer = page.locator(".results > :not(.hint)").first
+        ask("frog")
+        expect(answer).to_have_css("opacity", "1")
+        with pending(page):
+            ask("toad")
+            assert_busy(page)
+            if task == "speech":
+                expect(page.get_by_role("status")).to_contain_text("toad.wav")
+                expect(answer).to_have_count(0)
+            elif task == "charlm":
+                expect(answer).to_have_text("toad")
+            else:
+                expect(answer).to_have_css("opacity", "0.35")
+        expect(answer).to_have_css("opacity", "1")
 
 
 def test_a_recording_arrives_as_the_sound_that_was_made(browser, served):

@@ -7,7 +7,8 @@ async function fetched(address, options) {
   });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.detail ?? `The server failed with status ${response.status}.`);
+  const { status } = response;
+  throw Object.assign(new Error(refusal.detail ?? `The server failed with status ${status}.`), { status });
 }
 
 function posted(route, request, signal) {

@@ -13,16 +13,76 @@ const CLOCK_STEPS = [
  * `chart("load", [{kind: "band", name: "90% interval", x, low, high}, {kind: "mean", name, x, y}])`.
  * The other kinds are "history", "truth" and "points". Later layers lie on top. An x is a number or
  * an ISO 8601 date, which is shown as written, without its zone. A null leaves a gap.
+ *
+ * `axis` names x. The figures of the layers in `hover` appear under the pointer, and those of the
+ * layers in `table`, which have the same x, in a table that starts `open` or closed.
  */
-export function chart(title, layers) {
+export function chart(title, layers, { axis = "", hover = layers, table, open = false } = {}) {
   const dated = layers.some(({ x }) => typeof x[0] === "string");
-  layers = layers.filter(({ x }) => x.length).map((one) => (dated ? { ...one, x: one.x.map(instant) } : one));
+  const place = (some) =>
+    some.filter(({ x }) => x.length).map((one) => ({ ...one, times: one.x, x: dated ? one.x.map(instant) : one.x }));
+  [layers, hover] = [place(layers), place(hover)];
+  const format = figureFormat(layers);
   const svg = shape("svg", { role: "img", "aria-label": `A chart of ${title}` });
+  const tip = element("div", { className: "tip", role: "tooltip", hidden: true });
+  const plot = element("div", { className: "plot" }, svg, tip);
   new ResizeObserver(([{ contentRect: { width, height } }]) => {
-    if (width) svg.replaceChildren(...drawn(layers, dated, width, height));
+    if (!width) return;
+    const { nodes, x } = drawn(layers, dated, width, height);
+    const cursor = shape("path", { class: "cursor" });
+    svg.replaceChildren(...nodes, cursor);
+    tip.hidden = true;
+    plot.onpointermove = plot.onpointerdown = ({ clientX }) => {
+      const { at, time, lines } = nearest(hover, x, clientX - svg.getBoundingClientRect().left, format);
+      cursor.setAttribute("d", `M${x(at)},6V${height - 22}`);
+      tip.replaceChildren(element("b", {}, `${axis} ${time}`), ...lines.map((line) => element("div", {}, line)));
+      tip.hidden = false;
+      const left = x(at) > width / 2 ? x(at) - tip.offsetWidth - 8 : x(at) + 8;
+      tip.style.left = `${Math.max(0, Math.min(left, width - tip.offsetWidth))}px`;
+    };
   }).observe(svg);
+  plot.onpointerleave = ({ pointerType }) => (tip.hidden ||= pointerType !== "touch"); // a finger hides what it is on
   const keys = layers.map(({ kind, name }) => element("span", { className: `muted ${kind}` }, name));
-  return element("figure", { className: "chart" }, element("figcaption", {}, element("bdi", {}, title), ...keys), svg);
+  const caption = element("figcaption", {}, element("bdi", {}, title), ...keys);
+  const label = element("p", { className: "axis muted" }, axis);
+  return element("figure", { className: "chart" }, caption, plot, label, table ? figureTable(axis, table, format, open) : "");
+}
+
+/** Observed values are written in full, and estimates to three digits of their interval's width. */
+function figureFormat(layers) {
+  const band = layers.find(({ kind }) => kind === "band");
+  const decimals = Math.max(0, 2 - Math.floor(Math.log10(band ? band.high.at(-1) - band.low.at(-1) : 0)));
+  const digits = decimals <= 12 ? { minimumFractionDigits: decimals, maximumFractionDigits: decimals } : { maximumSignificantDigits: 6 };
+  const estimate = new Intl.NumberFormat("en", { ...digits, signDisplay: "negative" });
+  const observed = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
+  return (value, kind) => (value === null ? "" : (kind === "band" || kind === "mean" ? estimate : observed).format(value));
+}
+
+/** The point that is drawn nearest to `left`, with a line for each layer that has a value there. */
+function nearest(layers, x, left, format) {
+  const closer = (a, b) => (Math.abs(x(b) - left) < Math.abs(x(a) - left) ? b : a);
+  const at = layers.map((one) => one.x.reduce(closer)).reduce(closer);
+  const found = layers.map((one) => ({ ...one, i: one.x.indexOf(at) })).filter(({ i }) => i >= 0);
+  const lines = found.flatMap(({ kind, name, y, low, high, i }) => {
+    const figure = (y ? [y] : [low, high]).map((values) => format(values[i], kind)).join(" to ");
+    return figure ? `${name}: ${figure}` : [];
+  });
+  return { at, time: found[0].times[found[0].i], lines };
+}
+
+/** Its rows are made when it is opened, since a page may have many long tables. */
+function figureTable(axis, layers, format, open) {
+  const columns = layers.flatMap(({ kind, name, y, low, high }) =>
+    y ? { kind, name, values: y } : [{ kind, name: "low", values: low }, { kind, name: "high", values: high }],
+  );
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const head = element("thead", {}, row("th", [axis, ...columns.map(({ name }) => name)]));
+  const body = element("tbody");
+  const box = element("div", { className: "figures", tabIndex: 0 }, element("table", {}, head, body));
+  const ontoggle = () =>
+    body.replaceChildren(...layers[0].x.map((time, i) => row("td", [time, ...columns.map(({ kind, values }) => format(values[i], kind))])));
+  const count = layers[0].x.length, title = `Table, ${count.toLocaleString("en")} ${count === 1 ? "row" : "rows"}`;
+  return element("details", { open, ontoggle }, element("summary", {}, title), box);
 }
 
 function instant(text) {
@@ -52,12 +112,13 @@ function drawn(layers, dated, width, height) {
     free = x(at) + half + LETTER;
     return shape("text", { x: x(at), y: height - 5, "text-anchor": "middle" }, text);
   });
-  return [
+  const nodes = [
     shape("path", { class: "grid", d: grid.join("") }),
     ...rows.map(([at, text]) => shape("text", { x: left - 6, y: y(at) + 4, "text-anchor": "end" }, text)),
     ...labels,
     ...layers.map((one) => shape("path", { class: one.kind + (one.x.length > 1 ? "" : " lone"), d: outline(one, x, y) })),
   ];
+  return { nodes, x };
 }
 
 function outline({ kind, x: xs, y: ys, low, high }, x, y) {

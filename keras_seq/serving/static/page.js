@@ -3,9 +3,10 @@
 import { get, post, stream } from "./api.js";
 import { chart } from "./chart.js";
 import * as elements from "./elements.js";
+import * as figures from "./figures.js";
 import { Results } from "./results.js";
 import * as sound from "./sound.js";
-import { tableField } from "./table.js";
+import * as table from "./table.js";
 import view from "./view.js";
 
 const main = document.querySelector("main");
@@ -18,7 +19,7 @@ try {
     elements.element("span", {}, `${metric} `, elements.element("b", {}, +value.toPrecision(4))),
   );
   document.querySelector("footer").append(...scores);
-  main.append(...view(facts, { ...elements, chart, metrics, post, stream, Results, sound, tableField }));
+  main.append(...view(facts, { ...elements, ...figures, ...table, chart, metrics, post, stream, Results, sound }));
 } catch (error) {
   main.append(elements.problem(error));
 }

@@ -18,16 +18,22 @@ export class Results {
     this.node.ariaBusy = "false";
   }
 
+  /** Dims the content, which no longer answers the input, until it is replaced. */
+  outdate() {
+    this.stop();
+    this.node.classList.add("outdated");
+  }
+
   clear() {
     this.stop();
-    this.node.replaceChildren(this.#placeholder);
+    this.#show(this.#placeholder);
   }
 
   /** Runs `work(show, signal)`. `show(...nodes)` replaces the content, and so does an error. */
   async update(work) {
-    this.stop();
+    this.outdate();
     const { signal } = (this.#current = new AbortController());
-    const show = (...nodes) => signal.aborted || this.node.replaceChildren(...nodes);
+    const show = (...nodes) => signal.aborted || this.#show(...nodes);
     this.node.ariaBusy = "true";
     try {
       await work(show, signal);
@@ -35,5 +41,10 @@ export class Results {
       show(problem(error));
     }
     if (!signal.aborted) this.node.ariaBusy = "false";
+  }
+
+  #show(...nodes) {
+    this.node.classList.remove("outdated");
+    this.node.replaceChildren(...nodes);
   }
 }

@@ -5,10 +5,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 PredictorT = TypeVar("PredictorT")
 Routes: TypeAlias = Mapping[Callable[[Any], Any], BaseModel]
+
+
+class Response(BaseModel):
+    """The server fills in `warnings` for a route that returns one of these."""
+
+    warnings: list[str] = Field(default=[], description="What may be wrong with the input.")
 
 
 class View(ABC, Generic[PredictorT]):

@@ -13,19 +13,24 @@ from keras_seq.tasks.base.view import Routes, View
 from keras_seq.tasks.forecast.options import MAX_HORIZON
 from keras_seq.tasks.forecast.predictor import Forecaster
 from keras_seq.tasks.forecast.series import serialize_times
-from keras_seq.tasks.series.formatting import check_request_size, format_csv, list_with_nulls
+from keras_seq.tasks.series.formatting import (
+    check_request_size,
+    format_csv,
+    format_for_spreadsheet,
+    list_with_nulls,
+)
+from keras_seq.tasks.series.view import TableRequest, TableResponse, blame, describe_options
 
 MAX_FORECASTS, MAX_READINGS = 100_000, 500_000
 _MAX_EXAMPLE_ROWS = 400
 
 
-class ForecastRequest(BaseModel, strict=True, extra="forbid"):
-    table: str = Field(description="The history as CSV, with the columns of the run's table.")
+class ForecastRequest(TableRequest):
     horizon: int | None = Field(None, ge=1, le=MAX_HORIZON, description="By default the run's.")
     coverage: float | None = Field(
         None, gt=0, lt=1, description="Of the interval. By default the run's."
     )
-    history: int = Field(0, ge=0, le=10_000, description="How many of the last rows to give back.")
+    history: int = Field(0, ge=0, le=MAX_READINGS, description="How many last rows to give back.")
 
 
 class TargetForecast(BaseModel):
@@ -43,7 +48,8 @@ class SeriesForecast(BaseModel):
     targets: list[TargetForecast]
 
 
-class ForecastResponse(BaseModel):
+class ForecastResponse(TableResponse):
+    time_name: str = Field(description="The column of times, or 'row' if they count the rows.")
     series: list[SeriesForecast]
 
 
@@ -56,6 +62,8 @@ class ForecastView(View[Forecaster]):
             "horizon": self.predictor.horizon,
             "coverage": self.predictor.keras_model.design.coverage,
             "example": self._example,
+            "options": describe_options(),
+            "max_horizon": MAX_HORIZON,
         }
 
     def routes(self) -> Routes:
@@ -64,12 +72,9 @@ class ForecastView(View[Forecaster]):
     def forecast(self, request: ForecastRequest) -> ForecastResponse:
         """The forecast of each series in the table, with its intervals."""
         predictor, schema = self.predictor, self.predictor.schema
-        records, series = predictor.read_histories(io.StringIO(request.table))
+        records, series = predictor.read_histories(io.StringIO(request.table), **request.reading)
         horizon, targets = request.horizon or predictor.horizon, len(predictor.targets)
-        advice = "Send less at once, or use keras-seq predict."
-        check_request_size(len(series) * horizon * targets, MAX_FORECASTS, "forecasts", advice)
-        readings = sum(map(len, series)) * targets
-        check_request_size(readings, MAX_READINGS, "readings of history, with the gaps", advice)
+        _check_size(list(map(len, series)), horizon, targets)
 
         forecasts, answers = predictor.forecast_series(series, horizon, request.coverage), []
         for one, forecast, low, high in zip(series, *forecasts, strict=True):
@@ -93,7 +98,9 @@ class ForecastView(View[Forecaster]):
                     targets=by_target,
                 )
             )
-        return ForecastResponse(series=answers)
+        time_name = "" if schema.clock.unit == "row" else " ".join(records.time_columns)
+        csv = _format_forecasts(answers) if request.csv else None
+        return ForecastResponse(series=answers, time_name=time_name or "row", csv=csv)
 
     @cached_property
     def _example(self) -> str:
@@ -114,3 +121,27 @@ class ForecastView(View[Forecaster]):
                 columns[name] = [f"{x:.6g}" for x in mean + std * wave / 2]
         rows = zip(*columns.values(), strict=True)
         return format_csv([columns.keys(), *rows] if schema.named else rows)
+
+
+def _check_size(lengths: list[int], horizon: int, targets: int) -> None:
+    max_horizon = MAX_FORECASTS // (len(lengths) * targets)
+    advice = "Send fewer series or rows, or use keras-seq predict."
+    with blame("table"):
+        check_request_size(sum(lengths) * targets, MAX_READINGS, "readings, with the gaps", advice)
+    if max_horizon:
+        advice = f"Ask for at most {max_horizon:,} periods, or use keras-seq predict."
+    with blame("horizon" if max_horizon else "table"):
+        check_request_size(len(lengths) * targets * horizon, MAX_FORECASTS, "forecasts", advice)
+
+
+def _format_forecasts(series: list[SeriesForecast]) -> str:
+    """With the columns of `keras-seq predict`."""
+    rows = (
+        (one.id, time, target.name, target.forecast[step], target.low[step], target.high[step])
+        for one in series
+        for step, time in enumerate(one.times)
+        for target in one.targets
+    )
+    columns = "id", "time", "target", "forecast", "low", "high"
+    first = 0 if any(one.id for one in series) else 1
+    return format_for_spreadsheet(columns[first:], (row[first:] for row in rows))

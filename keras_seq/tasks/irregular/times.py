@@ -15,8 +15,8 @@ _EPOCH, _SECOND = np.datetime64(0, "us"), np.timedelta64(1, "s")
 
 def convert_table_times(records: Records, schema: Schema) -> np.ndarray:
     """Dates without an offset are in the zone of the run's table."""
-    times = records.times
-    assert times is not None
+    if (times := records.times) is None:
+        raise InputError(f"{records.name} has no times. Set time_column, and leave wide out.")
     if (times.dtype.kind == "M") != schema.dated or (records.zone and not schema.zone):
         example = serialize_times(np.zeros(1), schema)[0]
         raise InputError(

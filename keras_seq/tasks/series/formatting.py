@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq._formatting import format_number, format_table, shorten
+from keras_seq.data.tables.spreadsheet import write_csv
 from keras_seq.errors import InputError
 
 _MAX_NAME, _MAX_LIST = 40, 400  # characters
@@ -43,6 +44,12 @@ def check_request_size(count: int, limit: int, noun: str, advice: str) -> None:
 def list_with_nulls(values: np.ndarray) -> list[float | None]:
     """JSON has no NaN."""
     return np.where(np.isnan(values), np.array(None), values).tolist()
+
+
+def format_for_spreadsheet(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """CSV as `keras-seq predict` writes it, in which no text runs as a formula."""
+    write_csv(columns, rows, output := io.BytesIO())
+    return output.getvalue().decode()
 
 
 def format_csv(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:

@@ -130,6 +130,10 @@ def test_the_server_predicts_and_refuses(client):
     expected = client.predictor.predict(ONE, days(4)).deviation[0]
     np.testing.assert_allclose([row["deviation"] for row in rows], expected, atol=1e-5)
     assert len(client.post("draw", table="").json()["curves"]) == 2
+    drawn = client.post(
+        "draw", table="\n".join(text.split("\n")[:2]), until="05/03/2024", day_first=True
+    )
+    assert drawn.json()["figures"]["times"][-2:] == ["2024-03-04 18:00:00", "2024-03-05 00:00:00"]
     refused = client.post("predict", table=text, times=["soon"])
     assert refused.status // 100 == 4 and "soon" in refused.json()["detail"]
 
@@ -145,16 +149,17 @@ def test_the_page_draws_a_chosen_file_on_a_phone(client):
         with opened(browser, client, **PHONE) as page:
             expect(page.locator("path.band")).to_have_count(2)
             page.locator("[type=file]").set_input_files("held.csv")
-            expect(page.locator("option")).to_have_count(40)
+            series = page.get_by_role("combobox", name="Series")
+            expect(series.locator("option")).to_have_count(40)
             with page.expect_response("**/draw"):
-                page.get_by_label("Series").select_option("3")
+                series.select_option("3")
             page.wait_for_function(
                 "count => document.querySelector('path.points')?.getAttribute('d')"
                 ".split('M').length === count + 1",
                 arg=int(ONE["y1"].count()),
             )
             expect(page.locator("svg").first).to_contain_text("2024-03-")
-            expect(page.locator("figcaption bdi")).to_have_text(TARGETS)
+            expect(page.locator("figcaption bdi")).to_have_text([f"id 3: {x}" for x in TARGETS])
 
 
 def test_the_export_runs_where_tensorflow_alone_is_installed(result):
