@@ -133,7 +133,7 @@ def test_the_server_predicts_and_refuses(client):
     drawn = client.post(
         "draw", table="\n".join(text.split("\n")[:2]), until="05/03/2024", day_first=True
     )
-    assert drawn.json()["figures"]["times"][-2:] == ["2024-03-04 18:00:00", "2024-03-05 00:00:00"]
+    assert drawn.json()["figures"]["times"][-2:] == ["2024-03-04 21:00:00", "2024-03-05 00:00:00"]
     refused = client.post("predict", table=text, times=["soon"])
     assert refused.status // 100 == 4 and "soon" in refused.json()["detail"]
 
