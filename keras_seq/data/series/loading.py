@@ -58,9 +58,7 @@ def read_records(
     `values` (the names of its columns of values).
     """
     hints = hints or {}
-    own: dict[str, Any] = {x: getattr(reading, x) for x in vars(SeriesReading())}
-    own |= {x: hints.get(x) for x in _REMEMBERED if own[x] is None}
-    reading = SeriesReading(**own)
+    reading = _add_remembered(reading, hints)
     known = *wanted, *as_list(reading.time_column), reading.id_column, *hints.get("values", ())
     kind = TableKind(
         count_names=name_counter([_KNOWN_NAMES], known),
@@ -110,6 +108,14 @@ def read_records(
     return records if repeats or times is None else _drop_repeats(records, table, order)
 
 
+def _add_remembered(reading: SeriesReading, hints: Mapping[str, Any]) -> SeriesReading:
+    own: dict[str, Any] = {name: getattr(reading, name) for name in vars(SeriesReading())}
+    own |= {name: hints.get(name) for name in _REMEMBERED if own[name] is None}
+    codes = hints.get("missing_values", []) + (reading.missing_values or [])
+    own["missing_values"] = list(dict.fromkeys(codes))
+    return SeriesReading(**own)
+
+
 def _release(table: Table, columns: list[Any]) -> None:
     """Once a column has been parsed, free its text, which takes several times the memory."""
     for column in columns:
@@ -120,7 +126,8 @@ def _keep_starts_of_intervals(table: Table) -> None:
     """An interval such as 08:00-09:00 differs from an offset in that its end keeps changing."""
     for column in (x for x in table.columns[:20] if is_text(table[x])):
         cells = table.head(column)
-        if all(re.match(_INTERVAL, x) for x in cells) and len({x[-5:] for x in cells[:4]}) > 2:
+        ends_change = len({x[-5:] for x in cells[:4]}) > 2
+        if ends_change and all(len(x) < 100 and re.match(_INTERVAL, x) for x in cells):
             table.frame[column] = table[column].str.replace(_INTERVAL, r"\1", regex=True)
 
 
@@ -128,7 +135,7 @@ def _blank_missing(table: Table, taken: list[str | None], codes: list[str | floa
     """Before the decimal mark is found. `Records` also compares the parsed numbers with them."""
     patterns = [re.escape(str(code).strip()).replace("\\ ", " ") for code in codes]
     for code in (parse_number(str(x), "," if "," in str(x) else ".") for x in codes):
-        if code is not None:
+        if code is not None and float(f"{code:f}") == code:
             whole, _, fraction = f"{code:f}".rstrip("0").partition(".")
             patterns.append(f"{whole}([.,]{fraction}0{{0,2}}){'' if fraction else '?'}")
     for column in (x for x in table.columns if codes and x not in taken and is_text(table[x])):
@@ -136,9 +143,8 @@ def _blank_missing(table: Table, taken: list[str | None], codes: list[str | floa
 
 
 def _melt(table: Table, reading: SeriesReading, hints: Mapping[str, Any]) -> wide.Melted | None:
-    has_times = reading.time_column is not None and all(
-        map(table.find, as_list(reading.time_column))
-    )
+    chosen = reading.time_column
+    has_times = chosen is not None and all(map(table.find, as_list(chosen)))
     is_like_earlier = _columns_from_hints(table, hints, "values")
     if reading.wide is False or is_like_earlier or (has_times and not reading.wide):
         return None

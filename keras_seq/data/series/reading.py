@@ -38,6 +38,8 @@ class SeriesReading(TableReading):
                 raise InputError("missing_values must be a list of numbers or words.")
             object.__setattr__(self, "missing_values", [x for x in codes if x is not None])
         try:
+            if "dateutil" in str(self.timezone):  # pandas would open any file that follows it
+                raise KeyError(self.timezone)
             pd.Timestamp(0, tz=self.timezone)
         except (KeyError, ValueError, OSError, TypeError) as error:
             raise InputError(

@@ -73,7 +73,7 @@ def _rank_name(column: str) -> int:
 
 def _find_parts(cells: Samples) -> dict[str, str]:
     """The column of the year, that of the month, and so on."""
-    parts = {}
+    parts: dict[str, str] = {}
     for column in reversed(cells):
         part = names.PARTS.get(names.key(column), "")
         if part and any(parse_time_part(part, x) for x in cells[column]):

@@ -12,7 +12,14 @@ from keras_seq.data.series import names
 from keras_seq.data.series.reading import SeriesReading
 from keras_seq.data.series.records import Records
 from keras_seq.data.series.roles import are_clocks, are_numeric_dates, parse_time_part
-from keras_seq.data.tables.cells import TEXT, as_cells, as_text, map_cells, normalize_label
+from keras_seq.data.tables.cells import (
+    TEXT,
+    as_cells,
+    as_text,
+    concat_cells,
+    map_cells,
+    normalize_label,
+)
 from keras_seq.data.tables.dates import (
     Times,
     is_clock,
@@ -86,7 +93,7 @@ def _join_columns(table: Table, columns: list[str]) -> pd.Series:
     for column, cells in zip(columns, [first, *rest], strict=True):
         for row in np.flatnonzero(cells == "")[:1]:
             refuse_time("", f"{table.place(row)}, column {column!r}")
-    return sum((" " + cells for cells in rest), first)
+    return concat_cells(first, *(x for cells in rest for x in (" ", cells)))
 
 
 def _assemble_times(table: Table, columns: list[str]) -> pd.Series:
@@ -110,14 +117,16 @@ def _assemble_times(table: Table, columns: list[str]) -> pd.Series:
     if dates:
         text = _join_columns(table, dates)
     elif "doy" in parts:
-        text = map_cells(_spell_day_of_year, parts["year"] + " " + parts["doy"], TEXT)
+        text = map_cells(_spell_day_of_year, concat_cells(parts["year"], " ", parts["doy"]), TEXT)
     else:
         signs = {"quarter": "-Q", "month": "-", "week": "-W", "day": "-"}
-        text = sum((sign + parts[x] for x, sign in signs.items() if x in parts), parts["year"])
+        text = concat_cells(
+            parts["year"], *(y for x in signs if x in parts for y in (signs[x], parts[x]))
+        )
     if "hour" in parts:
         minute, second = parts.get("minute", "00"), parts.get("second", "00")
-        text += " " + parts["hour"] + ":" + minute + ":" + second
-    return text + " " + _join_columns(table, clocks) if clocks else text
+        text = concat_cells(text, " ", parts["hour"], ":", minute, ":", second)
+    return concat_cells(text, " ", _join_columns(table, clocks)) if clocks else text
 
 
 def _spell_day_of_year(cell: str) -> str:

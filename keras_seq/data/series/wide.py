@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from keras_seq.data.checks import mostly, warn
 from keras_seq.data.series import names
 from keras_seq.data.series.roles import are_numeric_dates, could_be_ids, parse_time_part
-from keras_seq.data.tables.cells import TEXT, as_text, is_text
+from keras_seq.data.tables.cells import TEXT, as_text, concat_cells, is_text
 from keras_seq.data.tables.dates import MONTHS, is_clock, is_date, parse_clock
 from keras_seq.data.tables.header import find_date_columns
 from keras_seq.data.tables.table import Table
@@ -32,6 +32,7 @@ _NUMBERED = re.compile(r"([^\W\d_]*)[ _.]?(\d{1,9})")
 _STEP_PREFIXES = {"", "v", "d", "f", "t", "w", "day", "week", "month", "period", "step"}
 _HOUR_PREFIXES = {"h", "hr", "he", "hh", "hour"}
 _MIN_STEPS = 8
+_MIDNIGHT = parse_clock("0:00")
 
 
 class Melted(NamedTuple):
@@ -62,15 +63,11 @@ def melt(table: Table, forced: bool, id_column: str | None, dated: bool) -> Melt
     else:
         evident = bool(periods) or part in ("year", "date") or len(steps) >= 12
         first = table.columns[0]
-        if part in ("year", "date") and (
-            held.get("date") == first or names.key(first) in names.TIME
-        ):
-            evident = False  # the rows have the times, and these are only names
+        rows_have_times = held.get("date") == first or names.key(first) in names.TIME
+        if part in ("year", "date") and rows_have_times:
+            evident = False  # these are only names, such as of meters or cohorts
     if not (len(steps) > 1 and (evident or forced)):
         return None
-    if not dated:
-        is_period = periods or names.key(id_column or "") in names.PARTS
-        return _stack(table, steps, {}, {}, None if is_period else id_column, bool(is_period))
     if not periods and id_column is None and len(table) > 1 and others:
         raise InputError(
             f"{table.name} has a column for each time, and no column tells its rows apart. "
@@ -81,6 +78,9 @@ def melt(table: Table, forced: bool, id_column: str | None, dated: bool) -> Melt
             f"{table.name} has a column for each time, from {steps[0]!r} on. Its columns "
             f"{left_out!r:.200} are left out."
         )
+    if not dated:
+        is_period = periods or names.key(id_column or "") in names.PARTS
+        return _stack(table, steps, {}, {}, None if is_period else id_column, bool(is_period))
     is_dated = bool(periods) or part in ("year", "date")
     part, labels = _label_steps(table, part, steps, numbered=prefix is not None)
     return _stack(
@@ -96,12 +96,10 @@ def _label_steps(
         return "time", [f"{x // 60}:{x % 60:02}" for x in range(0, 1440, 1440 // len(steps))]
     if numbered or part == "year":
         return part, [re.findall(r"\d+", x)[0] for x in steps]
-    if part == "time" and parse_clock(steps[-1].lower()) == (0, None) != parse_clock(
-        steps[0].lower()
-    ):
-        steps = [*steps[:-1], "24:00"]
     if part in ("time", "month", "quarter"):
-        order = [parse_clock(x.lower()) or parse_time_part(part, x) for x in steps]
+        order: list[Any] = [parse_clock(x.lower()) or parse_time_part(part, x) for x in steps]
+        if order[-1] == _MIDNIGHT and order[0] < order[1]:
+            steps, order = [*steps[:-1], "24:00"], order[:-1]
         if order not in (sorted(order), sorted(order, reverse=True)):
             raise InputError(
                 f"{table.name} has a column for each time, from {steps[0]!r} to {steps[-1]!r}, so "
@@ -165,9 +163,8 @@ def _find_ids(table: Table, columns: list[str], periods: list[str]) -> str | Non
         if not table.frame.duplicated([column, *periods]).any():
             return column
     if len(texts := [x for x in columns if is_text(table[x]) and not table.is_numeric(x)]) > 1:
-        joined = (
-            table[texts[0]] + " " + table[texts[1]]
-        ).str.strip()  # as a province and a country
+        # Such as a province and a country.
+        joined = concat_cells(table[texts[0]], " ", table[texts[1]]).str.strip().array
         if not table.frame[periods].assign(**{texts[0]: joined}).duplicated().any():
             table.frame[texts[0]] = joined
             return texts[0]

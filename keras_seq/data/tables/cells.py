@@ -117,6 +117,15 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells if is_text(cells) else map_cells(str, cells, TEXT).set_axis(cells.index)
 
 
+def concat_cells(*pieces: pd.Series | str) -> pd.Series:
+    """Row by row. Before pandas 3, `+` cannot join a column of `TEXT` and a string."""
+    arrays = [
+        pa.scalar(x, pa.large_string()) if isinstance(x, str) else pa.array(x)
+        for x in (*pieces, "")
+    ]
+    return pd.Series(pc.binary_join_element_wise(*arrays), dtype=TEXT)
+
+
 def slices(cells: pd.Series) -> Iterator[slice]:
     """So that the temporary values of a long column take little memory."""
     return (slice(start, start + _SLICE) for start in range(0, len(cells), _SLICE))

@@ -71,15 +71,14 @@ def split_head(text: str, separator: str, first_line: int = 1) -> list[HeadRow]:
             cells, line = [], last + 1
             if rows and len(rows) >= (_MAX_WIDE_ROWS if len(rows[-1].cells) > _WIDE else _MAX_ROWS):
                 break
-    # A few rows of data may have a footer that is as long.
-    while (
-        len(rows) > 2
-        and not any(rows[-1].cells[1:])
-        and " " in rows[-1].cells[0]
-        and sum(map(bool, rows[0].cells)) > 2
-    ):
+    # A footer may have more lines than a small table has rows.
+    while len(rows) > 2 and _is_note(rows[-1].cells) and sum(map(bool, rows[0].cells)) > 2:
         rows.pop()
     return rows
+
+
+def _is_note(cells: list[str]) -> bool:
+    return " " in cells[0] and not any(cells[1:])
 
 
 def detect_separator(name: str, lines: list[str], ending: str, kind: TableKind) -> str:

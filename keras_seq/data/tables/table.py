@@ -131,19 +131,23 @@ class Table:
         for column, mark in detected.items():
             text = "".join(samples[column])
             hint = x if (x := hints.get("decimal")) and (x in text or alike) else None
-            # 1.234 is in doubt only where decimal commas are at home.
-            usual = "." if "." in text and "," not in text and self.separator != ";" else None
-            if re.search(
-                r"\n\d{3}\n", lines := "\n".join(["", *samples[column], ""])
-            ) and re.search(r"\.\d\d0\n", lines):
-                usual = None  # a format that writes 1.200 would write 980.000
-            sure = usual if self.separator in (",", None) else None
+            has_only_points = "." in text and "," not in text
+            sure = "." if has_only_points and self.separator in (",", None) else None
+            # 1.234 is in doubt only where decimal commas are at home, or beside a bare 980.
+            in_doubt = self.separator == ";" or _has_thousands_points(samples[column])
+            usual = "." if has_only_points and not in_doubt else None
             self.marks[column] = mark or common or sure or hint or usual
         if not common:
             return {}
         grouped = re.compile(rf"\W*\d+[{'.,'.replace(common, '')}]\d{{3}}\b").match
         has_thousands = any(grouped(cell) for cells in samples.values() for cell in cells)
         return {"decimal": common} | ({"thousands": str(self.separator)} if has_thousands else {})
+
+
+def _has_thousands_points(cells: list[str]) -> bool:
+    """A format that writes 1.2 as 1.200 would write 980 as 980.000."""
+    has_padded = any(re.search(r"\.\d\d0$", cell) for cell in cells)
+    return has_padded and any(len(cell) == 3 and cell.isdecimal() for cell in cells)
 
 
 def check_width(name: str, columns: int) -> None:

@@ -9,6 +9,7 @@ from keras_seq.tasks.base.splits import PART_NAMES, Splits
 
 if TYPE_CHECKING:
     from keras_seq.runs.folder import RunFolder
+    from keras_seq.training.job import Job
     from keras_seq.training.summary_writer import SummaryWriter
 
 
@@ -50,6 +51,10 @@ class Evaluator(Generic[ReportT]):
 
     def finish(self, folder: "RunFolder") -> None:
         """Fit and store what the trained model needs besides its weights."""
+
+    def make_refit_job(self, steps: int) -> "Job | None":
+        """A job to train on the validation data too. The best weights took `steps`."""
+        return None
 
     def make_report(self, part: str) -> ReportT:
         return self.predictor.make_report(self.data.parts[part])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
@@ -177,6 +178,11 @@ class Run:
         self._outcome, record.status = outcome, outcome.ending
         record.training = {name: x for name, x in vars(outcome).items() if name != "ending"}
         plan.evaluator.finish(folder)
+        if outcome.ending in ("finished", "stopped early") and not self._refit(
+            plan, outcome.best_step
+        ):
+            self._outcome = outcome = replace(outcome, ending="interrupted")
+            record.status = outcome.ending
         # Not yet, since a kill before the export would leave an old one under a finished record.
         self._writing.push(self._write_record)
         if outcome.ending == "diverged":
@@ -279,6 +285,22 @@ class Run:
             if self._earlier.task != self.task.name:
                 raise InputError(f"{out} is a run of {self._earlier.task}. Choose another out.")
             self.options = options.for_resuming(self._given, self._earlier.options)
+
+    def _refit(self, plan: "Plan", steps: int) -> bool:
+        """False if it was interrupted. It leaves the checkpoint alone, so resuming repeats it."""
+        from keras_seq.training.loop import Loop
+        from keras_seq.training.summary_writer import SummaryWriter
+
+        if (job := plan.evaluator.make_refit_job(steps)) is None:
+            return True
+        self._say("Training on the validation data too")
+        with (
+            TemporaryDirectory() as scratch,
+            closing(SummaryWriter(Path(scratch), False)) as writer,
+        ):
+            paths = self.folder.model, Path(scratch, "latest.npz")
+            outcome = Loop(job, self._workers, None).run(*paths, writer, self._verbose)
+        return outcome.ending != "interrupted"
 
     def _make_loop(self, plan: "Plan", previews: bool) -> "Loop":
         from keras_seq.runs.round_trip import check_round_trip

@@ -13,7 +13,6 @@ from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.predictions import Predictions, in_chunks
 from keras_seq.tasks.forecast.backtest import MODEL, backtest, choose_stride
 from keras_seq.tasks.forecast.model import Design
-from keras_seq.tasks.forecast.report import compute_interval
 from keras_seq.tasks.forecast.series import Part, Series, serialize_times
 
 if TYPE_CHECKING:
@@ -37,6 +36,7 @@ class BacktestTable:
     ) -> None:
         records, series = predictor.schema.read(data, reading)
         self._predictor, self._zone = predictor, records.zone
+        series = list(map(predictor.schema.split_off_future, series))
         self._part = select_scored_rows(predictor.graphs.design, series, last)
         if not self._part:
             raise InputError(f"{records.name} needs two rows or more in a series. Add rows.")
@@ -67,8 +67,7 @@ class BacktestTable:
         """In the order of the series. Only short ones are forecast together, and then sorted."""
         predictor, horizon = self._predictor, self._predictor.horizon
         clock = replace(predictor.schema.clock, zone=self._zone)
-        series = [self._end_on_stride(x) for x in self._part.series]
-        for batch in in_chunks(series, _BATCH_SERIES, _BATCH_ROWS, len):
+        for batch in in_chunks(self._part.series, _BATCH_SERIES, _BATCH_ROWS, len):
             times = [one.list_times(clock, horizon) for one in batch]
             chunks = backtest(predictor.graphs, Part(batch, self._part.name), self._stride)
             for chunk in sorted(chunks, key=attrgetter("series")) if len(batch) > 1 else chunks:
@@ -79,16 +78,10 @@ class BacktestTable:
                     "time": own[origins + np.arange(1, horizon + 1)],
                     "target": np.array(predictor.targets, object)[:, None],
                 }
-                ends = compute_interval(predictor.keras_model, chunk)
+                ends = chunk.low, chunk.high
                 columns |= zip(_NUMBERS, (chunk.truth, chunk.forecasts[MODEL], *ends), strict=True)
                 arrays = (x.swapaxes(1, 2).ravel() for x in np.broadcast_arrays(*columns.values()))
                 yield dict(zip(columns, arrays, strict=True))
-
-    def _end_on_stride(self, series: Series) -> Series:
-        """`backtest` counts back from the end. This starts its first forecast at the first row."""
-        rows = series.parts[self._part.name]
-        extra = max(len(rows) - self._predictor.horizon, 0) % self._stride
-        return replace(series, parts={self._part.name: rows[: len(rows) - extra]})
 
 
 def select_scored_rows(design: Design, series: list[Series], last: float | None) -> Part:

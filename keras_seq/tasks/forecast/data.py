@@ -1,7 +1,10 @@
 """Reads a run's series, and splits each by time."""
 
 import hashlib
+import json
 import warnings
+import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +15,7 @@ from keras_seq.data.series import (
     Clock,
     Grid,
     Records,
+    drop_closed_rows,
     fit_grid,
     format_times,
     parse_times,
@@ -19,11 +23,12 @@ from keras_seq.data.series import (
 )
 from keras_seq.data.series.grid import MAX_EMPTY, MAX_EMPTY_PER_ROW
 from keras_seq.errors import InputError
+from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import PART_NAMES, Splits
 from keras_seq.tasks.forecast.options import Options
-from keras_seq.tasks.forecast.schema import MAX_CATEGORIES, Schema, infer_schema
+from keras_seq.tasks.forecast.schema import MAX_CATEGORIES, Schema, infer_schema, list_targets
 from keras_seq.tasks.forecast.series import Part, Series
 from keras_seq.tasks.series.inspection import inspect_records
 
@@ -49,7 +54,7 @@ def inspect_series(source: Any, options: Options) -> Inspection:
     records, grid = _read(source, options)
     schema = (data := _split(records, grid, options)).schema
     roles = {"Targets": schema.targets}
-    roles["Covariates"] = [x for x in schema.columns if x not in schema.targets]
+    roles |= {"Covariates": schema.past_covariates, "Known in advance": schema.future_covariates}
     for name in schema.unused or ():
         if options.covariates is not None and name not in options.covariates:
             cause = "not in covariates"
@@ -75,7 +80,22 @@ def inspect_series(source: Any, options: Options) -> Inspection:
 def _read(source: Any, options: Options) -> tuple[Records, Grid]:
     names = [column for column in options.chosen_columns if isinstance(column, str)]
     records = read_records(source, options, names)
+    if stored := _load_schema(options):
+        records = drop_closed_rows(records, list_targets(records, options), stored.clock)
+        return records, fit_grid(records, stored.clock)
+    records = drop_closed_rows(records, list_targets(records, options))
     return records, fit_grid(records)
+
+
+def _load_schema(options: Options) -> Schema | None:
+    """A resumed run keeps its columns and its step, however they would be inferred now."""
+    if not (options.resume and options.out):
+        return None
+    with suppress(OSError, ValueError, LookupError, zipfile.BadZipFile):  # loading it reports these
+        with zipfile.ZipFile(RunFolder(options.out).model) as model:
+            config = json.loads(model.read("config.json"))["config"]
+        return Schema.from_config(config["design"]["schema"])
+    return None
 
 
 def _split(records: Records, grid: Grid, options: Options) -> SeriesSplits:
@@ -85,10 +105,11 @@ def _split(records: Records, grid: Grid, options: Options) -> SeriesSplits:
     splits = [_split_rows(int(length), horizon, options) for length in lengths]
     _check_long_enough(records, splits, horizon, options)
     train_stops = np.repeat([parts["train"].stop for parts in splits], np.diff(records.bounds))
-    schema = infer_schema(records, grid.clock, grid.positions < train_stops, options)
+    is_training = grid.positions < train_stops
+    schema = _load_schema(options) or infer_schema(records, grid.clock, is_training, options)
     series = [
         replace(one.truncate(parts["test"].stop, grid.clock), parts=parts)
-        for one, parts in zip(schema.make_series(records, grid), splits, strict=True)
+        for one, parts in zip(schema.make_series(records, grid, is_training), splits, strict=True)
         if parts["train"]
     ]
     for part in ("val", "test"):
@@ -96,7 +117,9 @@ def _split(records: Records, grid: Grid, options: Options) -> SeriesSplits:
         if not _is_size(later := getattr(options, option)):
             is_path = isinstance(later, str) or hasattr(later, "suffix")
             table = schema.read(later, options, None if is_path else f"the {option} data")
-            series = _append_part(series, *table, part, grid.clock, horizon)
+            added = list(map(schema.split_off_future, table[1]))
+            series = _append_part(series, table[0], added, part, grid.clock, horizon)
+    _warn_of_bounds(records, series, schema, options)
     parts = {name: Part(series, name) for name in PART_NAMES}
     for one_part in filter(None, parts.values()):
         _check_has_targets(one_part, schema, records)
@@ -114,8 +137,11 @@ def _is_size(option: Any) -> bool:
 
 
 def _count_rows(records: Records, positions: np.ndarray, options: Options) -> np.ndarray:
-    """The length of each series up to `end`, with its gaps."""
+    """The length of each series up to `end`, with its gaps, and without its future."""
     counts = positions + 1
+    if options.future_covariates and (targets := list_targets(records, options)):
+        has_reading = np.isfinite([records.numbers(x) for x in targets]).any(axis=0)
+        counts = np.where(has_reading, counts, 0) if has_reading.any() else counts
     if options.end is not None and records.times is None:
         if not str(options.end).isdecimal():
             raise InputError(f"{records.name} has no times, so end must be a number of rows.")
@@ -222,8 +248,25 @@ def _append_part(
             part: range(len(old) + gap, len(values)),
         }
         last_time = new.last_time if has_times else None
-        by_id[new.id] = replace(old, values=values, last_time=last_time, parts=parts)
+        by_id[new.id] = replace(
+            old, values=values, last_time=last_time, parts=parts, future=new.future
+        )
     return list(by_id.values())
+
+
+def _warn_of_bounds(
+    records: Records, series: list[Series], schema: Schema, options: Options
+) -> None:
+    if options.bounds is None:
+        return
+    low, high = np.array(options.bounds, float)  # nothing is beyond NaN
+    values = np.concatenate([one.values[:, schema.target_indices] for one in series])
+    if count := ((values < low) | (values > high)).sum():
+        warnings.warn(
+            f"{records.name} has {format_count(count, 'reading')} outside bounds={options.bounds}, "
+            "where no forecast will be. Check the bounds and the readings.",
+            stacklevel=2,
+        )
 
 
 def _check_has_targets(part: Part, schema: Schema, records: Records) -> None:

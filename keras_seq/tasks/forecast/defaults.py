@@ -12,6 +12,9 @@ from keras_seq.tasks.forecast.options import Options
 from keras_seq.training.devices import Hardware
 
 _MAX_JOINT_TARGETS, _MAX_WINDOW = 4, 1100
+_SHORT_SERIES = 200  # rows
+_INTERMITTENT = 0.2  # a share of zeros
+_CYCLES = {"day": 1, "week": 7, "year": 365}  # in days
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,7 @@ def fill_data_defaults(data: SeriesSplits, options: Options) -> tuple[Options, l
         horizon=data.horizon,
         season=seasons.choose_season(sample, periods, data.horizon),
         scaling="global" if seasons.is_stationary(training) else "local",
+        loss=_choose_loss(training),
         joint=len(targets) <= _MAX_JOINT_TARGETS,
     )
     season, lengths = options.season or 1, np.array(list(map(len, training)))
@@ -67,6 +71,14 @@ def fill_data_defaults(data: SeriesSplits, options: Options) -> tuple[Options, l
     return options, [options.window]
 
 
+def _choose_loss(training: list[np.ndarray]) -> str:
+    """An absolute error leads to the median, which for intermittent demand is mostly zero."""
+    values = np.concatenate(training)
+    if ((values == 0).sum(axis=0) > _INTERMITTENT * np.isfinite(values).sum(axis=0)).any():
+        return "mse"
+    return "mase" if len(training) > 1 else "huber"
+
+
 def _list_windows(lengths: np.ndarray, periods: list[int], season: int) -> list[int]:
     """`lengths` are those of the training series, less the horizon."""
     # With two rows more than whole seasons, a window sees the change at this point of each season.
@@ -81,8 +93,18 @@ def _list_windows(lengths: np.ndarray, periods: list[int], season: int) -> list[
     return [2, *filter(has_enough_examples, windows)]
 
 
+def choose_calendar(data: SeriesSplits) -> list[str]:
+    """The cycles that are longer than a step, and that the training rows repeat."""
+    clock, longest = data.schema.clock, max(data.series, key=lambda x: len(x.parts["train"]))
+    if clock.unit in ("row", "number"):
+        return []
+    days = np.diff(longest.list_times(clock)[longest.parts["train"]]) / np.timedelta64(1, "D")
+    return [x for x, y in _CYCLES.items() if 1.9 * np.median(days) < y < days.sum() / 1.9]
+
+
 def fill_training_defaults(data: SeriesSplits, options: Options, hardware: Hardware) -> Options:
     preset = options.preset(PRESETS)
+    options = options.with_defaults(readout="gradient") if options.future_covariates else options
     options = options.with_readout((options.units or preset.units) * (options.layers or 1), {})
     ridge = options.readout == "ridge"
     options = options.with_preset(preset, hardware.gpu).with_defaults(
@@ -91,5 +113,8 @@ def fill_training_defaults(data: SeriesSplits, options: Options, hardware: Hardw
     )
     if not options.has_budget and not ridge:
         rows = len(data.train) * (1 if options.joint else len(data.schema.targets))
-        options = replace(options, steps=int(np.clip(6 * rows**0.5, 200, 10_000)))
+        steps = 6 * rows**0.5
+        if len(data.series) > 1 and np.median(list(map(len, data.train.rows))) < _SHORT_SERIES:
+            steps /= 2  # short series are soon learned by heart
+        options = replace(options, steps=int(np.clip(steps, 200, 10_000)))
     return options

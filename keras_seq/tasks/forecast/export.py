@@ -1,6 +1,7 @@
 """A forecaster's exports."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from keras_seq.export.signatures import (
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.graphs import Graphs, Outputs, pad_left
+from keras_seq.tasks.forecast.model import Design
 from keras_seq.tasks.forecast.predictor import Forecaster, Forecasts
 from keras_seq.tasks.forecast.series import Part
 
@@ -33,8 +35,27 @@ _EXTRA_ROWS = 50  # of an example, beyond what the state holds
 class ForecastExporter(Exporter[Forecaster]):
     def signatures(self) -> dict[str, Signature]:
         graphs = self.predictor.graphs
-        step = tf_function(_make_step(graphs), [graphs.readings_spec, graphs.state_spec])
-        texts = tf.TensorSpec(graphs.readings_spec.shape, tf.string, "texts")
+        design, state = graphs.design, graphs.state_spec
+        readings = tf.TensorSpec([None, None, len(design.means)], tf.float64, "readings")
+        texts = tf.TensorSpec(readings.shape, tf.string, "texts")
+        times = tf.TensorSpec([None, None], tf.float64, "times")
+        whole_step = tf_function(partial(_step, graphs), [graphs.readings_spec, state])
+
+        def step_dated(readings: Tensor, times: Tensor, state: Tensor) -> dict[str, Tensor]:
+            rule = "Give one time for each row of the history and of the horizon, in all."
+            rows = _add_future(design, readings)
+            rows = with_assertions(rows, rule, tf.shape(times) == tf.shape(rows)[:2])
+            return whole_step(tf.concat([rows, times[..., None]], 2), state)
+
+        def forecast_dated(readings: Tensor, times: Tensor) -> dict[str, Tensor]:
+            outputs = step_dated(readings, times, graphs.initial_state(tf.shape(readings)[0]))
+            return {name: outputs[name] for name in Forecasts._fields}
+
+        def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
+            rows, missing = _add_future(design, readings), graphs.num_columns - len(design.means)
+            return whole_step(
+                tf.pad(rows, [[0, 0], [0, 0], [0, missing]], constant_values=np.nan), state
+            )
 
         def forecast(readings: Tensor) -> dict[str, Tensor]:
             outputs = step(readings, graphs.initial_state(tf.shape(readings)[0]))
@@ -53,7 +74,10 @@ class ForecastExporter(Exporter[Forecaster]):
             lengths = padding.assert_valid_lengths(lengths, texts)
             return self._encode(padding.fill_padding(texts, lengths, ""))
 
-        readings, state = graphs.readings_spec, graphs.state_spec
+        dated: dict[str, Signature] = {
+            "forecast_dated": (forecast_dated, [readings, times]),
+            "step_dated": (step_dated, [readings, times, state]),
+        }
         return {
             "forecast": (forecast, [readings]),
             "forecast_padded": (forecast_padded, [readings, padding.LENGTHS_SPEC]),
@@ -62,21 +86,23 @@ class ForecastExporter(Exporter[Forecaster]):
             "step_padded": (step_padded, [readings, padding.LENGTHS_SPEC, state]),
             "encode": (self._encode, [texts]),
             "encode_padded": (encode_padded, [texts, padding.LENGTHS_SPEC]),
+            **(dated if design.calendar else {}),
         }
 
     def litert_spec(self) -> LiteRTSpec:
-        design, graphs = self.model.design, Graphs(self.model, batch_size=1)
+        design, graphs = self.model.design, Graphs(self.model, batch_size=1, dated=False)
 
         def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
             readings = with_litert_assertions(readings, is_finite_or_nan(readings))
-            return _make_step(graphs)(readings, state)
+            return _step(graphs, _add_future(design, readings), state)
 
         def compare(call: SignatureCaller) -> Iterator[Pair]:
             for example, *expected in zip(self.examples, *self._compute_expected(), strict=True):
-                actual = _run_in_pieces(call, example["readings"][None], None)
+                actual = self._run_in_pieces(call, example["readings"][None], None)
                 yield from self._pair("step", actual, np.stack(expected)[:, None])
 
         facts = {name: design.schema[name] for name in ("columns", "targets", "categories")}
+        facts["future_covariates"] = self.predictor.schema.future_covariates
         facts |= {"horizon": design.horizon, "coverage": design.coverage}
         facts["spacing"] = self.predictor.schema.clock.description
         endpoints = {"step": (step, [graphs.readings_spec, graphs.state_spec])}
@@ -87,10 +113,29 @@ class ForecastExporter(Exporter[Forecaster]):
         expected = self._compute_expected()
         yield from self._pair("forecast", call("forecast", readings=readings), expected)
         state = call("initial_state", batch_size=len(readings))["state"]
-        yield from self._pair("step", _run_in_pieces(call, readings, state), expected)
+        yield from self._pair("step", self._run_in_pieces(call, readings, state), expected)
         actual = call("encode", texts=self._to_texts(readings))["readings"]
         yield from _pair_encoded("encode", actual, readings)
         yield from self._compare_padded(call, expected)
+        if self.model.design.calendar:
+            rows = _add_future(self.model.design, readings).shape[1]
+            times = np.tile(1.6e9 + 40_000.0 * np.arange(rows), (len(readings), 1))
+            dated = call("forecast_dated", readings=readings, times=times)
+            yield from self._pair("forecast_dated", dated, self._compute_expected(times))
+
+    def _cut(self, readings: np.ndarray) -> list[np.ndarray]:
+        """Uneven chunks of [..., time, columns], each with its future if the model reads that."""
+        ahead = self.model.design.horizon if self.model.design.lookahead else 0
+        pieces = make_uneven_chunks(readings.shape[-2] - ahead)
+        return [readings[..., x.start : x.stop + ahead, :] for x in pieces]
+
+    def _run_in_pieces(
+        self, call: SignatureCaller, readings: np.ndarray, state: Any
+    ) -> dict[str, np.ndarray]:
+        actual = {"state": state}
+        for piece in self._cut(readings):
+            actual = call("step", readings=piece, state=actual["state"])
+        return actual
 
     def _compare_padded(self, call: SignatureCaller, expected: Forecasts) -> Iterator[Pair]:
         rows = [example["readings"] for example in self.examples]
@@ -103,9 +148,7 @@ class ForecastExporter(Exporter[Forecaster]):
         for row, values in zip(encoded, rows, strict=True):
             yield from _pair_encoded("encode_padded", row[: len(values)], values)
 
-        streams = [
-            [{"readings": row[piece]} for piece in make_uneven_chunks(len(row))] for row in rows
-        ]
+        streams = [[{"readings": piece} for piece in self._cut(row)] for row in rows]
         last = [answers[-1] for answers in padding.run_batched_streams(call, streams)]
         actual = {field: np.concatenate([x[field] for x in last]) for field in Forecasts._fields}
         yield from self._pair("step_padded", actual, expected)
@@ -121,18 +164,24 @@ class ForecastExporter(Exporter[Forecaster]):
     def select_examples(self, data: Part, count: int) -> list[Example]:
         """Segments from the ends of the series, each with a reading of every target."""
         design, histories = self.model.design, data.values_with_history
-        length, per_series = design.history_length + _EXTRA_ROWS, -(-count // len(histories))
+        length, per_series = (
+            design.history_length + design.horizon * bool(design.lookahead) + _EXTRA_ROWS,
+            -(-count // len(histories)),
+        )
         segments = (
             values[max(0, stop - length) : stop]
             for values in histories
             for stop in range(len(values), 0, -length)[:per_series]
         )
-        usable = [x for x in segments if np.isfinite(x[:, design.target_indices]).any(axis=0).all()]
+        past = slice(-design.horizon if design.lookahead else None)
+        usable = [
+            x for x in segments if np.isfinite(x[past, design.target_indices]).any(axis=0).all()
+        ]
         return [{"readings": values} for values in sample_evenly(usable, count)]
 
     def make_up_examples(self, folder: RunFolder) -> list[Example]:
         design, random = self.model.design, np.random.default_rng(0)
-        length = design.history_length + _EXTRA_ROWS
+        length = design.history_length + design.horizon * bool(design.lookahead) + _EXTRA_ROWS
         readings = design.means + random.normal(0, design.moves, (length, len(design.moves)))
         for column, count in design.covariates.items():
             if count:
@@ -140,13 +189,18 @@ class ForecastExporter(Exporter[Forecaster]):
         readings[-5] = np.nan
         return [{"readings": readings}]
 
-    def _compute_expected(self) -> Forecasts:
+    def _compute_expected(self, times: Any = np.nan) -> Forecasts:
         """The examples' forecasts, computed as a backtest computes them."""
         graphs, design = self.predictor.graphs, self.model.design
-        readings = pad_left([example["readings"] for example in self.examples])
-        outputs, state = graphs.advance(readings, graphs.initial_state(len(readings)))
-        last = Outputs(*(x[:, :, -1] for x in outputs))
-        forecasts = intervals.forecast(graphs, last, state, design.horizon, design.coverage)
+        given = _add_future(design, pad_left([x["readings"] for x in self.examples])).numpy()
+        rows = np.dstack([given, np.broadcast_to(times, given.shape[:2])])[
+            ..., : graphs.num_columns
+        ]
+        length = rows.shape[1] - design.horizon
+        state = graphs.initial_state(len(rows))
+        outputs, state = graphs.advance(rows[:, : length + design.lookahead], state)
+        last, future = Outputs(*(x[:, :, -1] for x in outputs)), rows[:, length:]
+        forecasts = intervals.forecast(graphs, last, state, future, design.horizon, design.coverage)
         return Forecasts(*(x.numpy() for x in forecasts))
 
     def _pair(self, name: str, actual: dict[str, np.ndarray], expected: Any) -> Iterator[Pair]:
@@ -171,31 +225,26 @@ class ForecastExporter(Exporter[Forecaster]):
         return {"readings": tf.stack(columns, axis=2)}
 
 
-def _make_step(graphs: Graphs) -> Any:
+def _add_future(design: Design, readings: Tensor) -> Tensor:
+    """Add the rows of the horizon, unless the caller gives them, with what is known in advance."""
+    rows = 0 if design.lookahead else design.horizon
+    return tf.pad(readings, [[0, 0], [0, rows], [0, 0]], constant_values=np.nan)
+
+
+def _step(graphs: Graphs, readings: Tensor, state: Tensor) -> dict[str, Tensor]:
+    """The last rows of `readings` are those of the horizon."""
     design = graphs.design
-
-    def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
-        rule = "Give one row or more, with NaN for a missing reading and no infinity."
-        readings = with_assertions(
-            readings, rule, tf.shape(readings)[1] > 0, ~tf.math.is_inf(readings)
-        )
-        outputs, state = graphs.read(readings, state)
-        forecasts = intervals.forecast(graphs, outputs, state, design.horizon, design.coverage)
-        known = (tf.where(outputs.seen[:, None] > 0, x, np.nan) for x in forecasts)
-        return dict(zip(Forecasts._fields, known, strict=True)) | {"state": state}
-
-    return step
+    length = tf.shape(readings)[1] - design.horizon
+    rule = "Give one row or more, with NaN for a missing reading and no infinity."
+    rule += f" Then add {design.horizon} rows for the future." if design.lookahead else ""
+    readings = with_assertions(readings, rule, length > 0, ~tf.math.is_inf(readings))
+    outputs, state = graphs.read(readings[:, : length + design.lookahead], state)
+    arguments = outputs, state, readings[:, length:], design.horizon, design.coverage
+    forecasts = intervals.forecast(graphs, *arguments)
+    known = (tf.where(outputs.seen[:, None] > 0, x, np.nan) for x in forecasts)
+    return dict(zip(Forecasts._fields, known, strict=True)) | {"state": state}
 
 
 def _pair_encoded(name: str, actual: np.ndarray, readings: np.ndarray) -> Iterator[Pair]:
     yield Pair(name, actual, readings, np.abs(readings))
     yield Pair(name, np.isnan(actual), np.isnan(readings))
-
-
-def _run_in_pieces(
-    call: SignatureCaller, readings: np.ndarray, state: Any
-) -> dict[str, np.ndarray]:
-    actual = {"state": state}
-    for piece in make_uneven_chunks(readings.shape[1]):
-        actual = call("step", readings=readings[:, piece], state=actual["state"])
-    return actual

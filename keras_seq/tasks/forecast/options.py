@@ -1,5 +1,6 @@
 """The options of `forecast`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
@@ -7,10 +8,10 @@ from typing import Any, ClassVar, Literal
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.cell_options import RidgeOptions
-from keras_seq.tasks.base.flags import Flag
+from keras_seq.tasks.base.flags import COLUMNS, Flag
 from keras_seq.tasks.base.options import check_fractions
 from keras_seq.tasks.base.training_options import TruncationOptions
-from keras_seq.tasks.series.options import SeriesOptions
+from keras_seq.tasks.series.options import SeriesOptions, list_columns
 
 MAX_HORIZON, MAX_WINDOW = 10_000, 2048
 _HELD_OUT = Flag(float | str | None, "FRACTION|ROWS|PATH")
@@ -20,9 +21,12 @@ _HELD_OUT = Flag(float | str | None, "FRACTION|ROWS|PATH")
 class Options(SeriesOptions, RidgeOptions, TruncationOptions):
     """Train a forecaster. What is left unset follows from the cell and the data."""
 
+    LISTS_OF_NAMES: ClassVar = (*SeriesOptions.LISTS_OF_NAMES, "future_covariates", "bounds")
     FLAGS: ClassVar = {
         "validation": _HELD_OUT,
         "test": _HELD_OUT,
+        "future_covariates": COLUMNS,
+        "bounds": Flag(tuple[float | None, float | None] | None, "LOW HIGH"),
         "end": Flag(str | None, "TIME"),
         "last": Flag(
             float | None,
@@ -42,6 +46,14 @@ class Options(SeriesOptions, RidgeOptions, TruncationOptions):
     """The columns to forecast. By default all numeric ones but row counters and parts of dates."""
     covariates: Any = None
     """Other columns, of numbers or categories, whose past the model reads. By default all."""
+    future_covariates: Any = None
+    """Columns that are known in advance, such as a holiday or a planned price."""
+    calendar: bool = True
+    """Let the network read the time of day, the weekday and the time of year, from the dates."""
+    bounds: tuple[float | None, float | None] | None = None
+    """The least and greatest possible value. By default 0 and None, if no reading is negative."""
+    outliers: Literal["missing", "keep"] = "missing"
+    """What to do with a lone reading that is far outside all the others. Both give a warning."""
     validation: Any = None
     """The end of each series, as a fraction or a number of rows; or later data. By default 0.15."""
     test: Any = None
@@ -52,6 +64,14 @@ class Options(SeriesOptions, RidgeOptions, TruncationOptions):
     """direct forecasts all periods at once. recursive forecasts one, and feeds it back."""
     coverage: float = 0.9
     """The share of the readings that a prediction interval should hold."""
+    learn_spread: bool = True
+    """Let the network learn how wide each side of the interval is, at each time."""
+    refit: bool = True
+    """After the validation rows have chosen the model, train it on them too."""
+    blend: bool = True
+    """Average the forecast with Theta's and the naive ones, as far as they help in validation."""
+    share_window: bool = False
+    """Give all targets one ridge window, even if one is clearly better off with its own."""
     window: int | None = None
     """How many past readings the ridge window uses. By default the best on the validation rows."""
     season: int | None = None
@@ -60,8 +80,8 @@ class Options(SeriesOptions, RidgeOptions, TruncationOptions):
     """Scale inputs by recent readings or by all training rows. By default global if stationary."""
     joint: bool | None = None
     """Let the cell read all targets together, and not each alone. By default for up to four."""
-    loss: Literal["mse", "huber", "mae"] = "huber"
-    """What gradient descent minimises. huber is mse for small errors and mae for large ones."""
+    loss: Literal["mse", "huber", "mae", "mase"] | None = None
+    """What to minimise. By default huber; mase for many series; mse if zeros are common."""
 
     def __post_init__(self) -> None:
         RidgeOptions.__post_init__(self)
@@ -71,6 +91,32 @@ class Options(SeriesOptions, RidgeOptions, TruncationOptions):
         self._check("season", at_least=1, whole=True)
         check_number("coverage", self.coverage, above=0, below=1)
         self._check_held_out()
+        self._check_bounds()
+        if self.future_covariates is not None:
+            columns = list_columns("future_covariates", self.future_covariates)
+            object.__setattr__(self, "future_covariates", columns)
+        if self.future_covariates and self.readout == "ridge":
+            raise InputError(
+                "A ridge readout cannot read future_covariates. Set readout to gradient."
+            )
+
+    @property
+    def chosen_columns(self) -> list[str | int]:
+        return [*super().chosen_columns, *(self.future_covariates or ())]
+
+    def _check_bounds(self) -> None:
+        if self.bounds is None:
+            return
+        if not isinstance(self.bounds, list | tuple) or len(self.bounds) != 2:
+            raise InputError(f"bounds={self.bounds!r} cannot be used. Give two, as in (0, None).")
+        low, high = (None if x is None or x in (-math.inf, math.inf) else x for x in self.bounds)
+        if low is not None:
+            check_number("bounds", low)
+        if high is not None:
+            check_number("bounds", high)
+        if low is not None and high is not None and low >= high:
+            raise InputError(f"bounds={self.bounds!r} cannot be used. Give the lower one first.")
+        object.__setattr__(self, "bounds", [x if x is None else float(x) for x in (low, high)])
 
     def _check_held_out(self) -> None:
         fractions = []

@@ -6,10 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from keras_seq._formatting import format_count
-from keras_seq._types import Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.tasks.base.task import Plan
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
@@ -17,48 +15,103 @@ from keras_seq.tasks.forecast import defaults, intervals
 from keras_seq.tasks.forecast.batches import RandomWindows, RidgeChunks, SequentialChunks
 from keras_seq.tasks.forecast.data import SeriesSplits
 from keras_seq.tasks.forecast.evaluation import ForecastEvaluator
-from keras_seq.tasks.forecast.feature_table import FeatureTable, Targets, add_short_histories
+from keras_seq.tasks.forecast.feature_table import FeatureTable, add_short_histories
 from keras_seq.tasks.forecast.model import Design, ForecastModel
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.predictor import Forecaster
-from keras_seq.tasks.forecast.ridge_window import RidgeWindow, fit_ridge_window
-from keras_seq.tasks.forecast.series import compute_std
+from keras_seq.tasks.forecast.ridge_window import (
+    Choice,
+    RidgeWindow,
+    choose_penalties,
+    fit_ridge_window,
+)
+from keras_seq.tasks.forecast.series import Series, compute_std
+from keras_seq.tasks.forecast.validation import Validator, make_loss
 from keras_seq.tasks.series.formatting import describe_columns
-from keras_seq.training.batches import Loss, Truncation
+from keras_seq.training.batches import Truncation
 from keras_seq.training.devices import Hardware
 from keras_seq.training.job import Job
 from keras_seq.training.ridge import iterate_epoch
 
 _MAX_WASHOUT = 50  # rows
 _MAX_VALIDATION_ROWS = 100_000
-_HUBER_DELTA = 0.5  # in units of the ridge window's RMSE
+_REFIT_STEPS, _REFIT_RATE = 0.5, 0.5  # as shares of the first training's
 
 
 def make_plan(data: SeriesSplits, options: Options, hardware: Hardware) -> Plan:
     options, windows = defaults.fill_data_defaults(data, options)
     options = defaults.fill_training_defaults(data, options, hardware)
     cells = options.make_cells()
-    ridge = fit_ridge_window(data.series, windows, data.horizon, data.schema.target_indices)
-    options = replace(options, window=len(ridge.widening))
-    model = build_model(make_design(data, options), cells, ridge)
-    predictor, design = Forecaster(model, options.stored()), model.design
+    targets, share = data.schema.target_indices, options.share_window
+    choice = choose_penalties(data.series, windows, data.horizon, targets, share)
+    ridge = fit_ridge_window(data.series, choice, data.horizon, targets)
+    options = replace(options, window=len(choice.shared))
+    model = build_model(make_design(data, options, separate=bool(choice.own)), cells, ridge)
+    predictor, errors = Forecaster(model, options.stored()), _broadcast_errors(model, ridge)
 
-    series = data.series
-    if not design.closed_form:
-        series = add_short_histories(series, design, options.seed)
-    error_scale = float(np.sqrt(np.mean(ridge.errors[: design.output_length] ** 2)))
-    table = FeatureTable(predictor.graphs, series, error_scale)
+    table = _make_table(predictor, data.series, errors, options)
     assert options.batch_size
     validation = SequentialChunks(table, "val", int(options.batch_size), _MAX_VALIDATION_ROWS)
-    evaluator = ForecastEvaluator(predictor, data, ridge.errors)
+    validate = Validator(model, table.error_scales, absolute=options.loss == "mase")
+    # A ridge readout would need the validation rows for its penalty.
+    refits = options.refit and not model.design.closed_form
+    refit = partial(_make_refit_job, predictor, data, options, choice, errors)
+    evaluator = ForecastEvaluator(predictor, data, errors, refit if refits else None)
+    # A budget of minutes covers the refit too.
+    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
     job = replace(
-        _make_job(options, model, table),
-        validation=lambda _: evaluator.validate(iterate_epoch(validation), error_scale),
+        _make_job(replace(options, minutes=minutes), model, table),
+        validation=lambda _: validate(iterate_epoch(validation)),
     )
     return Plan(options, job, evaluator, _describe(data, options))
 
 
-def make_design(data: SeriesSplits, options: Options) -> Design:
+def _make_table(
+    predictor: Forecaster, series: list[Series], errors: np.ndarray, options: Options
+) -> FeatureTable:
+    design, clock = predictor.keras_model.design, predictor.schema.clock
+    series = [replace(x, values=x.to_readings(clock, bool(design.calendar))) for x in series]
+    if not design.closed_form:
+        series = add_short_histories(series, design, options.seed)
+    return FeatureTable(predictor.graphs, series, errors, by_mase=options.loss == "mase")
+
+
+def _make_refit_job(
+    predictor: Forecaster,
+    data: SeriesSplits,
+    options: Options,
+    choice: Choice,
+    errors: np.ndarray,
+    steps: int,
+) -> Job:
+    """Fit the ridge window to the validation rows too. The job does so for the network."""
+    model, stops = predictor.keras_model, (x.parts["val"].stop for x in data.series)
+    series = [
+        replace(one, parts={"train": range(stop), "val": range(stop, stop)})
+        for one, stop in zip(data.series, stops, strict=True)
+    ]
+    _assign_ridge(model, fit_ridge_window(series, choice, data.horizon, data.schema.target_indices))
+    assert options.learning_rate
+    shorter: dict[str, Any] = {"epochs": None, "minutes": None, "patience": None}
+    shorter |= {"steps": max(1, round(_REFIT_STEPS * steps)), "seed": options.seed + 1}
+    options = replace(options, **shorter, learning_rate=_REFIT_RATE * options.learning_rate)
+    return replace(
+        _make_job(options, model, _make_table(predictor, series, errors, options)), lags=dict
+    )
+
+
+def _broadcast_errors(model: ForecastModel, ridge: RidgeWindow) -> np.ndarray:
+    """On a few rows the fit to one period may be exact, which says nothing of new ones."""
+    floor = ridge.errors.max(axis=-1, keepdims=True) / (model.design.horizon + 1)
+    return np.broadcast_to(np.maximum(ridge.errors, floor), model.widths.shape)
+
+
+def _assign_ridge(model: ForecastModel, ridge: RidgeWindow) -> None:
+    for name in ("window_kernel", "whitening", "white_kernel", "widening"):
+        getattr(model, name).assign(getattr(ridge, name))
+
+
+def make_design(data: SeriesSplits, options: Options, separate: bool = False) -> Design:
     assert options.season and options.window and options.dropout is not None
     training = data.train.values
     columns = np.concatenate(training).T
@@ -74,7 +127,7 @@ def make_design(data: SeriesSplits, options: Options) -> Design:
         means=list(map(compute_mean, columns)),
         deviations=list(map(compute_std, columns)),
         moves=[compute_mean(x) or compute_std(y) for x, y in zip(changes, columns, strict=True)],
-        floored=[bool((x == 0).sum() > 1 and not (x < 0).any()) for x in columns],
+        floored=[not (x < 0).any() for x in columns],
         positive=[not (x <= 0).any() for x in columns],
         horizon=data.horizon,
         season=int(options.season),
@@ -86,6 +139,11 @@ def make_design(data: SeriesSplits, options: Options) -> Design:
         washout=min(_MAX_WASHOUT, median_length // 4) if closed_form else 0,
         coverage=float(options.coverage),
         dropout=float(options.dropout),
+        calendar=defaults.choose_calendar(data) if options.calendar else [],
+        bounds=options.bounds,
+        separate=separate,
+        spread=options.learn_spread and not closed_form and options.strategy == "direct",
+        blend=options.blend,
     )
 
 
@@ -93,10 +151,13 @@ def build_model(design: Design, cells: Sequence[Cell], ridge: RidgeWindow) -> Fo
     """It forecasts as the ridge window does, until a validation gives the network a weight."""
     model = ForecastModel(design._asdict(), cells)
     model.build((None, None, design.width))
-    for name in ("window_kernel", "whitening", "white_kernel", "widening"):
-        getattr(model, name).assign(getattr(ridge, name))
-    model.trust.assign(0.0)
-    intervals.assume_normal(model, ridge.errors)
+    _assign_ridge(model, ridge)
+    model.trust.assign(np.zeros(model.trust.shape))
+    if design.spread:
+        model.spread_trust.assign(0.0)
+    if design.blend:
+        model.blend.assign(np.broadcast_to([1.0, 0, 0, 0], model.blend.shape))
+    intervals.assume_normal(model, _broadcast_errors(model, ridge))
     return model
 
 
@@ -108,21 +169,8 @@ def _make_job(options: Options, model: ForecastModel, table: FeatureTable) -> Jo
         train, val = (RidgeChunks(table, part, size) for part in ("train", "val"))
         return options.ridge_job(model, model.readout, train, partial(iterate_epoch, val), **shared)
     windows = RandomWindows(table, size, Truncation.from_option(options.truncation), options.seed)
-    loss = _make_loss(model, options.loss)
+    loss = make_loss(model, str(options.loss))
     return options.job(model, loss, windows, lag_batch=windows.batch(0)[0], **shared)
-
-
-def _make_loss(model: ForecastModel, name: str) -> Loss:
-    """All three are Huber's loss: the squared error below `delta`, and the absolute error above."""
-    delta = {"mse": np.inf, "huber": _HUBER_DELTA, "mae": 1e-3}[name]
-
-    def loss(targets: Targets, outputs: Tensor) -> Tensor:
-        errors = targets.errors - model.compute_corrections(outputs, targets.directions)
-        sizes = tf.abs(tf.where(tf.math.is_finite(targets.errors), errors, 0))
-        clipped = tf.minimum(sizes, delta)
-        return tf.reduce_mean(clipped * (2 * sizes - clipped), axis=[2, 3]) / min(2 * delta, 1)
-
-    return loss
 
 
 def _describe(data: SeriesSplits, options: Options) -> list[str]:
@@ -132,7 +180,8 @@ def _describe(data: SeriesSplits, options: Options) -> list[str]:
         rows += f"; {format_count(missing, 'reading')} missing"
     roles = {
         "Targets": schema.targets,
-        "Covariates": [x for x in schema.columns if x not in schema.targets],
+        "Covariates": schema.past_covariates,
+        "Known in advance": schema.future_covariates,
         "Not used": schema.unused or [],
     }
     return [

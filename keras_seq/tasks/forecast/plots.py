@@ -33,9 +33,12 @@ def plot_backtest(predictor: "Forecaster", part: Part) -> np.ndarray:
         rows = one.parts[part.name]
         count = max(1, min(_SHOWN_PERIODS, len(rows)) // horizon)
         starts = max(rows.start, rows.stop - count * horizon) + horizon * np.arange(count)
-        histories = [replace(one, values=one.values[:x][-_MAX_HISTORY:]) for x in starts]
-        forecasts = list(map(np.concatenate, predictor.forecast_series(histories)))
-        shown = one.truncate(rows.stop, clock := predictor.schema.clock)
+        clock = predictor.schema.clock
+        histories = [one.truncate(int(x), clock).keep_last(_MAX_HISTORY, clock) for x in starts]
+        forecasts = list(
+            map(np.concatenate, predictor.forecast_series(histories, horizon, checked=False))
+        )
+        shown = one.truncate(rows.stop, clock)
         panels += _make_panels(predictor, shown, starts[0], forecasts, clock)
     return _draw(predictor, panels)
 

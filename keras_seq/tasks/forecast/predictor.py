@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import compress, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +14,8 @@ from keras_seq.tasks.base.predictions import Predictions
 from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.forecast import intervals
 from keras_seq.tasks.forecast.backtest import backtest, choose_stride
-from keras_seq.tasks.forecast.backtest_table import BacktestTable
+from keras_seq.tasks.forecast.backtest_table import BacktestTable, select_scored_rows
+from keras_seq.tasks.forecast.future import check_future
 from keras_seq.tasks.forecast.graphs import Graphs, pad_left
 from keras_seq.tasks.forecast.model import ForecastModel
 from keras_seq.tasks.forecast.options import MAX_HORIZON
@@ -122,19 +122,9 @@ class Forecaster(Predictor[Part]):
 
     def read(self, data: Any, last: float | None = None, **reading: Any) -> Part:
         """The rows that `evaluate` scores."""
-        if last is not None:
-            check_number("last", last, above=0)
-        design = self.keras_model.design
-        warm_up = max(design.history_length, design.season, design.washout + 1)
-
-        def choose_rows(length: int) -> range:
-            if last is None:
-                return range(max(1, min(warm_up, length // 2)), length)
-            count = int(last) if last >= 1 else max(1, round(last * length))
-            return range(max(1, length - count), length)
-
         _, series = self.schema.read(data, self.reading_options(**reading))
-        return Part([replace(x, parts={"test": choose_rows(len(x))}) for x in series], "test")
+        series = list(map(self.schema.split_off_future, series))
+        return select_scored_rows(self.keras_model.design, series, last)
 
     def make_report(self, data: Part, stride: int | None = None) -> BacktestReport:
         if stride is None:
@@ -152,6 +142,8 @@ class Forecaster(Predictor[Part]):
                     f"{records.place(row)}: the history that starts here has no reading of "
                     f"{empty[0]!r}. Give at least one."
                 )
+        if self.schema.future_covariates:
+            return records, list(map(self.schema.split_off_future, series))
         if ends := list(compress(records.bounds[1:], (x[-1].all() for x in missing))):
             warnings.warn(
                 f"{records.place(ends[0] - 1)}: the history ends without a reading, and the "
@@ -161,20 +153,32 @@ class Forecaster(Predictor[Part]):
         return records, series
 
     def forecast_series(
-        self, series: list[Series], horizon: int | None = None, coverage: float | None = None
+        self,
+        series: list[Series],
+        horizon: int | None = None,
+        coverage: float | None = None,
+        checked: bool = True,
     ) -> Forecasts:
-        """Forecast series that have been read."""
-        horizon = self.horizon if horizon is None else horizon
+        """Forecast series that have been read. Unless `checked`, their futures may have gaps."""
+        is_default, horizon = horizon is None, self.horizon if horizon is None else horizon
         coverage = self.keras_model.design.coverage if coverage is None else coverage
         check_number("horizon", horizon, at_least=1, at_most=MAX_HORIZON, whole=True)
         check_number("coverage", coverage, above=0, below=1)
         graphs, forecasts = self.graphs, np.empty((3, len(series), horizon, len(self.targets)))
+        for one in series if checked and self.schema.future_covariates else ():
+            check_future(graphs.design, one, int(horizon), is_default)
+        lookahead, dated = graphs.design.lookahead, bool(graphs.design.calendar)
+        extra = max(horizon, lookahead)
         for group, chunk_length in graphs.group_series(list(map(len, series))):
-            readings = pad_left([series[index].values for index in group])
-            state = graphs.initial_state(len(group))
-            for start in range(0, readings.shape[1], chunk_length):
-                outputs, state = graphs.read(readings[:, start : start + chunk_length], state)
-            forecasts[:, group] = intervals.forecast(graphs, outputs, state, int(horizon), coverage)
+            readings = pad_left(
+                [series[x].to_readings(self.schema.clock, dated, extra) for x in group]
+            )
+            state, length = graphs.initial_state(len(group)), readings.shape[1] - extra
+            for start in range(0, length, chunk_length):
+                stop = min(start + chunk_length, length) + lookahead
+                outputs, state = graphs.read(readings[:, start:stop], state)
+            arguments = outputs, state, readings[:, length:], int(horizon), coverage
+            forecasts[:, group] = intervals.forecast(graphs, *arguments)
         return Forecasts(*forecasts)
 
     def tabulate(

@@ -10,8 +10,7 @@ from keras_seq._formatting import format_count, format_number
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.evaluator import Report
 from keras_seq.tasks.base.significance import MIN_LEAD, clear_sign, time_blocks
-from keras_seq.tasks.forecast import intervals
-from keras_seq.tasks.forecast.backtest import METHODS, MODEL, BacktestChunk
+from keras_seq.tasks.forecast.backtest import METHODS, BacktestChunk
 from keras_seq.tasks.forecast.model import Design, ForecastModel
 from keras_seq.tasks.forecast.series import BASELINES, NaiveForecaster, Part, compute_std
 from keras_seq.tasks.series.formatting import format_scores, quote_column
@@ -30,7 +29,9 @@ class BacktestReport(Report):
     def __init__(self, model: ForecastModel, part: Part, chunks: Iterable[BacktestChunk]) -> None:
         design = self._design = model.design
         shape = len(design.target_indices), design.horizon
-        self.notes: list[str] = []  # last lines of the text
+        self.notes = _describe_blend(model)  # last lines of the text
+        if design.lookahead:
+            self.notes.append("Only the model reads future_covariates, and as they really were.")
         self.variances = np.take(design.deviations, design.target_indices) ** 2
         self.variances[self.variances == 0] = 1
         # Sums of errors by method, target and period ahead, and how many values they are over.
@@ -55,7 +56,7 @@ class BacktestReport(Report):
             self.counts += known.sum(axis=0)
             self._origins += len(chunk.origins)
 
-            low, high = compute_interval(model, chunk)
+            low, high = chunk.low, chunk.high
             self._covered[chunk.series] += ((low <= chunk.truth) & (chunk.truth <= high)).sum()
             self._readings[chunk.series] += known.sum()
             total_width += (high - low)[known].sum()
@@ -79,7 +80,8 @@ class BacktestReport(Report):
         """By index in METHODS. Without a season, the seasonal naive is only the last value."""
         sizes = {"seasonal_naive": self._design.season, "ridge_window": self._design.window}
         return {
-            method: name.replace("_", " ") + (f" ({sizes[name]})" if name in sizes else "")
+            method: name.replace("_", " ").replace("theta", "Theta method")
+            + (f" ({sizes[name]})" if name in sizes else "")
             for method, name in enumerate(METHODS)
             if name != "seasonal_naive" or self._design.season > 1
         }
@@ -175,14 +177,6 @@ class BacktestReport(Report):
         return clear_sign(sums[:, baseline] - sums[:, 0], self._blocks)
 
 
-def compute_interval(model: ForecastModel, chunk: BacktestChunk) -> tuple[np.ndarray, np.ndarray]:
-    """The low and high ends, as `predict` gives them."""
-    design, forecast = model.design, chunk.forecasts[MODEL]
-    half = intervals.compute_half_widths(model, chunk.scales, design.coverage).numpy()
-    floors = np.where(design.floored, 0, -np.inf)[design.target_indices, None]
-    return np.maximum(forecast - half, floors), forecast + half
-
-
 def _divide_by_counts(sums: np.ndarray) -> np.ndarray:
     """The means by series, method and target, with NaN where nothing was counted."""
     return sums[:, :-1] / np.where(sums[:, -1:] > 0, sums[:, -1:], np.nan)
@@ -196,6 +190,15 @@ def _compute_error_scales(design: Design, part: Part, index: int) -> list[np.nda
     mase_scale = naive.compute_mase_scale(rows.start if rows.start > design.season else rows.stop)
     std = np.array(list(map(compute_std, values[rows.start : rows.stop].T)))
     return [np.where(scale > 0, scale, np.inf)[:, None] for scale in (mase_scale, std)]
+
+
+def _describe_blend(model: ForecastModel) -> list[str]:
+    if not model.design.blend:
+        return []
+    names = "the network's corrected forecast", "the last value", "the seasonal naive", "Theta"
+    weights = zip(model.blend.numpy().mean(axis=0), names, strict=True)
+    shares = [f"{x:.0%} {name}" for x, name in sorted(weights, reverse=True) if x >= 0.005]
+    return [f"The blend is {', '.join(shares)}."]
 
 
 def _describe_tie(baseline: str, metric: str, own: float, other: float) -> str:

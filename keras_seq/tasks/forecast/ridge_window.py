@@ -1,10 +1,12 @@
-"""Fits the ridge window: a linear map from the last readings to the next, shared by all targets.
+"""Fits the ridge window: a linear map from the last readings to the next.
 
 It maps differences from the last reading and has no bias, so it follows any shift and scale.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ _PENALTIES = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 
 _MAX_VALIDATION_ORIGINS, _MAX_NUMBERS, _NUMBERS_AT_ONCE = 25_000, 40_000_000, 1_000_000
 # This share of the training variance is added to a local one, so that flat rows do not dominate.
 MIN_VARIANCE = 0.1
+_MAX_SEPARATE, _CLEARLY_BETTER = 16, 0.8  # targets; a share of the error of the shared fit
+_MAX_SEPARATE_WINDOW = 64  # of those tried for each target alone, besides the best shared one
 
 
 class RidgeWindow(NamedTuple):
@@ -42,23 +46,70 @@ class _Target(NamedTuple):
     first_scored: int
 
 
-def fit_ridge_window(
-    series: Sequence[Series], windows: Sequence[int], horizon: int, columns: list[int]
-) -> RidgeWindow:
+class Choice(NamedTuple):
+    """The penalty on each reading of the window, as the validation rows chose it."""
+
+    shared: np.ndarray  # for the fit to all targets
+    own: dict[int, np.ndarray]  # by column, for the targets that are better off alone
+
+
+def choose_penalties(
+    series: Sequence[Series], windows: Sequence[int], horizon: int, columns: list[int], share: bool
+) -> Choice:
     """Try each window, penalty and shape of penalty, and keep the least validation error."""
-    train, val = (list(_standardize(series, columns, part)) for part in ("train", "val"))
-    best = None
-    for window in windows:
-        moments = _compute_moments(train, window, horizon, training=True)
-        val_moments = _compute_moments(val, window, horizon, training=False)
-        # An even penalty pulls towards the window's mean, and a rising one towards its latest part.
-        for shape, penalty in product((np.ones(window), np.linspace(0, 2, window)), _PENALTIES):
-            factor, right = _factor_normal_equations(moments, penalty * shape)
-            error = _compute_mse(val_moments, scipy.linalg.cho_solve((factor, True), right)).sum()
-            if best is None or error < best[0]:
-                best = error, moments, factor, right
-    assert best
-    return _solve_for_all_lengths(*best[1:])
+
+    standardize = cache(lambda group, part: list(_standardize(series, list(group), part)))
+
+    def search(group: list[int], window: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        train, val = (
+            _compute_moments(standardize(tuple(group), x), window, horizon, x == "train")
+            for x in ("train", "val")
+        )
+        return *_search_penalties(train, val), val
+
+    shared = {window: search(columns, window)[:3] for window in windows}
+    best = min(windows, key=lambda window: shared[window][0])
+    if share or not 1 < len(columns) <= _MAX_SEPARATE:
+        return Choice(shared[best][1], {})
+    tried = []
+    for window in (x for x in windows if x == best or x <= _MAX_SEPARATE_WINDOW):
+        choice, errors = Choice(shared[window][1], {}), []
+        for column in columns:
+            error, penalties, _, val = search([column], window)
+            errors.append(_compute_mse(val, shared[window][2]).sum())
+            if error < _CLEARLY_BETTER * errors[-1]:
+                choice.own[column], errors[-1] = penalties, error
+        tried.append((np.log(np.add(errors, 1e-12)).mean(), choice))
+    return min(tried, key=itemgetter(0))[1]
+
+
+def fit_ridge_window(
+    series: Sequence[Series], choice: Choice, horizon: int, columns: list[int]
+) -> RidgeWindow:
+    """Fit to the training rows. If any target has its own fit, each array has an axis of them."""
+
+    def fit(group: list[int], penalties: np.ndarray) -> RidgeWindow:
+        targets = list(_standardize(series, group, "train"))
+        moments = _compute_moments(targets, len(penalties), horizon, training=True)
+        return _solve_for_all_lengths(moments, *_factor_normal_equations(moments, penalties))
+
+    shared = fit(columns, choice.shared)
+    if not choice.own:
+        return shared
+    each = (fit([x], choice.own[x]) if x in choice.own else shared for x in columns)
+    return RidgeWindow(*map(np.stack, zip(*each, strict=True)))
+
+
+def _search_penalties(train: np.ndarray, val: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The least validation error, with its penalties and its kernel."""
+    tried = []
+    # An even penalty pulls towards the window's mean, and a rising one towards its latest part.
+    for shape, size in product((np.ones(len(train)), np.linspace(0, 2, len(train))), _PENALTIES):
+        factor, right = _factor_normal_equations(train, size * shape)
+        kernel = scipy.linalg.cho_solve((factor, True), right)
+        tried.append((_compute_mse(val, kernel).sum(), size * shape, kernel))
+        tried = [min(tried, key=itemgetter(0))]
+    return tried[0]
 
 
 def _standardize(series: Sequence[Series], columns: list[int], part: str) -> Iterator[_Target]:

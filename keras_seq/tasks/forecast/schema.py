@@ -2,26 +2,34 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from keras_seq.data.checks import warn
 from keras_seq.data.records import warn_of_lookalikes
-from keras_seq.data.series import Clock, Grid, Records, SeriesReading, fit_grid, names, read_records
+from keras_seq.data.series import (
+    Clock,
+    Grid,
+    Records,
+    SeriesReading,
+    drop_closed_rows,
+    fit_grid,
+    names,
+    read_records,
+)
 from keras_seq.data.tables.table import normalize_name
 from keras_seq.errors import InputError
 from keras_seq.tasks.forecast.options import Options
+from keras_seq.tasks.forecast.outliers import handle_outliers
 from keras_seq.tasks.forecast.series import Series, compute_std
 from keras_seq.tasks.series.options import MAX_VALUE
 from keras_seq.tasks.series.unknown import find_new_columns, warn_of_unknown_variables
 
 MAX_CATEGORIES, MAX_COLUMNS = 100, 1000
 _DATE_PARTS = {"year", "quarter", "month", "week", "day", "hour"}
-_DATE_PARTS |= {"weekday", "day_of_week", "dayofweek"}
-# An outlier is this many times further from the median than the middle 90% of the readings span.
-_OUTLIER_FACTOR = 25
-_MIN_READINGS_FOR_OUTLIERS = 20
+_DATE_PARTS |= {"weekday", "day_of_week", "dayofweek", "yr", "mnth", "season"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Schema:
     named: bool  # the table had a header
     hints: dict[str, Any]  # how the training table wrote dates and decimals, and its layout
     unused: list[str] | None = None  # its other columns, if the run recorded them
+    future_covariates: list[str] = field(default_factory=list)  # the columns known in advance
+    drops_outliers: bool = False
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Schema":
@@ -45,30 +55,54 @@ class Schema:
     def target_indices(self) -> list[int]:
         return [self.columns.index(name) for name in self.targets]
 
+    @property
+    def past_covariates(self) -> list[str]:
+        return [x for x in self.columns if x not in (*self.targets, *self.future_covariates)]
+
     def read(
         self, data: Any, reading: SeriesReading, name: str | None = None
     ) -> tuple[Records, list[Series]]:
         """Read another table with the columns of the training table."""
         records = read_records(data, reading, (), name, hints=self.hints)
+        records = drop_closed_rows(records, self._find_targets(records), self.clock)
         series = self.make_series(records, fit_grid(records, self.clock))
         if self.named and self.unused is not None:
             new = find_new_columns(records, self.columns + self.unused)
             warn_of_unknown_variables(records.name, new, self.columns)
         return records, series
 
-    def make_series(self, records: Records, grid: Grid) -> list[Series]:
+    def make_series(
+        self, records: Records, grid: Grid, is_training: np.ndarray | None = None
+    ) -> list[Series]:
         pairs = zip(self.columns, self._match_columns(records), strict=True)
         rows = np.stack([self._read_column(records, *pair) for pair in pairs], axis=1)
+        handle_outliers(
+            records,
+            rows,
+            is_training,
+            dict(zip(self.targets, self.target_indices, strict=True)),
+            self.drops_outliers,
+        )
         series = []
         for name, start, stop in zip(records.ids, records.bounds, records.bounds[1:], strict=False):
             values = np.full((grid.positions[stop - 1] + 1, len(self.columns)), np.nan)
             values[grid.positions[start:stop]] = rows[start:stop]
-            _warn_of_outliers(records, rows[start:stop], start, self)
             if records.times is None or grid.clock.unit == "row":
                 series.append(Series(name, values))
             else:
-                series.append(Series(name, values, records.times[start], records.times[stop - 1]))
+                times = records.times[start], records.times[stop - 1]
+                series.append(Series(name, values, *times, zone=records.zone))
         return series
+
+    def split_off_future(self, series: Series) -> Series:
+        """If anything is known in advance, the rows after the last target value are the future."""
+        rows = np.flatnonzero(np.isfinite(series.values[:, self.target_indices]).any(axis=1))
+        has_future = self.future_covariates and len(rows)
+        return series.truncate(rows[-1] + 1, self.clock) if has_future else series
+
+    def _find_targets(self, records: Records) -> list[str]:
+        columns = self._match_columns(records)
+        return [columns[index] for index in self.target_indices]
 
     def _match_columns(self, records: Records) -> list[str]:
         """The table's column for each of ours: by name, or by position if either has no names."""
@@ -122,19 +156,16 @@ def infer_schema(
     records: Records, clock: Clock, is_training: np.ndarray, options: Options
 ) -> Schema:
     """Choose the targets and the covariates, judging by the training rows only."""
-    targets, covariates = (
-        None if given is None else [records.column(x, name) for x in given]
-        for name, given in (("target", options.target), ("covariates", options.covariates))
-    )
-    candidates = [x for x in records.columns if x not in (*records.counters, *(covariates or ()))]
-    if targets is None:
-        numeric = [x for x in candidates if records.is_numeric(x)]
-        if records.time_columns:  # beside a column of times, its parts are not targets
-            numeric = [x for x in numeric if names.key(x) not in _DATE_PARTS] or numeric
-        targets = [x for x in numeric if np.isfinite(records.numbers(x)[is_training]).any()]
-    _check_targets(records, targets, covariates or [], is_training)
-    categories, varying, is_requested = {}, [], covariates is not None
-    for column in [x for x in candidates if x not in targets] if covariates is None else covariates:
+    covariates, future = (_find(records, options, x) for x in ("covariates", "future_covariates"))
+    targets = list_targets(records, options)
+    if options.target is None:
+        targets = [x for x in targets if np.isfinite(records.numbers(x)[is_training]).any()]
+    _check_targets(records, targets, covariates + future, is_training)
+    if options.covariates is None:
+        covariates = [x for x in records.columns if x not in (*records.counters, *targets)]
+    categories, varying = {}, []
+    for column in dict.fromkeys(covariates + future):
+        is_requested = options.covariates is not None or column in future
         if records.is_numeric(column):
             if compute_std(records.numbers(column)[is_training]) > 0:
                 varying.append(column)
@@ -157,21 +188,28 @@ def infer_schema(
         "width": _count_columns(records),
     }
     targets, unused = list(dict.fromkeys(targets)), [x for x in records.columns if x not in columns]
-    return Schema(columns, targets, categories, clock, records.named, hints, unused)
+    if constant := [x for x in future if x not in columns]:
+        warn(f"{records.name}: {constant!r:.200} never change in training, and are not used.")
+    future, drops = [x for x in columns if x in future], options.outliers == "missing"
+    return Schema(columns, targets, categories, clock, records.named, hints, unused, future, drops)
 
 
-def _warn_of_outliers(records: Records, rows: np.ndarray, offset: int, schema: Schema) -> None:
-    for name, values in zip(schema.targets, rows[:, schema.target_indices].T, strict=True):
-        if len(known := values[np.isfinite(values)]) >= _MIN_READINGS_FOR_OUTLIERS:
-            low, middle, high = np.quantile(known, [0.05, 0.5, 0.95], method="nearest")
-            row = int(np.nanargmax(np.abs(values - middle)))
-            if abs(values[row] - middle) > _OUTLIER_FACTOR * (high - low) > 0:
-                warnings.warn(
-                    f"{records.place(offset + row)}: {name!r} is {values[row]:g}, and most of its "
-                    f"readings are from {low:g} to {high:g}. This one will distort the forecasts. "
-                    "If it is a mistake, or stands for a missing value, add it to missing_values.",
-                    stacklevel=2,
-                )
+def list_targets(records: Records, options: Options) -> list[str]:
+    if options.target is not None:
+        return _find(records, options, "target")
+    inputs = [
+        x for name in ("covariates", "future_covariates") for x in _find(records, options, name)
+    ]
+    free = [x for x in records.columns if x not in (*records.counters, *inputs)]
+    numeric = [x for x in free if records.is_numeric(x)]
+    # Beside a column of times, its parts are not targets.
+    return [
+        x for x in numeric if not records.time_columns or names.key(x) not in _DATE_PARTS
+    ] or numeric
+
+
+def _find(records: Records, options: Options, option: str) -> list[str]:
+    return [records.column(x, option) for x in getattr(options, option) or ()]
 
 
 def _count_columns(records: Records) -> int:
@@ -188,7 +226,9 @@ def _check_targets(
         )
     for name in targets:
         if name in covariates:
-            raise InputError(f"{name!r} is in both target and covariates. Take it out of one.")
+            raise InputError(
+                f"{name!r} is in both target and covariates, past or future. Take it out of one."
+            )
         if not np.isfinite(records.numbers(name)[is_training]).any():
             raise InputError(
                 f"{records.name}: the target {name!r} has no reading in the training rows. Fill "

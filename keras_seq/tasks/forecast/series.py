@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.series import Clock, format_times
+from keras_seq.data.tables.zones import to_local
 
-BASELINES = "last_value", "seasonal_naive", "ridge_window"
+BASELINES = "last_value", "seasonal_naive", "theta", "ridge_window"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Series:
     first_time: Any = None  # both None for a table without times
     last_time: Any = None
     parts: dict[str, range] = field(default_factory=dict)  # the rows of train, val and test
+    zone: str | None = None
+    future: np.ndarray | None = None  # the rows after `values`, for the columns known in advance
 
     def __len__(self) -> int:
         return len(self.values)
@@ -34,11 +37,30 @@ class Series:
             return np.arange(len(self), len(self) + horizon)
         return replace(clock, zone=zone).after(self.last_time, horizon)
 
+    def to_readings(self, clock: Clock, dated: bool, extra: int = 0) -> np.ndarray:
+        """The values and `extra` rows of the future. With `dated`, the local times follow."""
+        rows = np.full((len(self) + extra, self.values.shape[1] + dated), np.nan)
+        given = (
+            self.values if self.future is None else np.vstack([self.values, self.future[:extra]])
+        )
+        rows[: len(given), : given.shape[1]] = given
+        if dated and self.first_time is not None:
+            times = self.list_times(replace(clock, zone=self.zone), extra)
+            rows[:, -1] = to_local(times, self.zone).astype("M8[s]").astype(float)
+        return rows
+
     def truncate(self, stop: int, clock: Clock) -> "Series":
         if stop == len(self):
             return self
         last_time = None if self.first_time is None else self.list_times(clock)[stop - 1]
-        return replace(self, values=self.values[:stop], last_time=last_time)
+        values, future = np.split(self.values, [stop])
+        return replace(self, values=values, last_time=last_time, future=future)
+
+    def keep_last(self, count: int, clock: Clock) -> "Series":
+        if count >= len(self):
+            return self
+        first_time = None if self.first_time is None else self.list_times(clock)[-count]
+        return replace(self, values=self.values[-count:], first_time=first_time)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource
@@ -83,7 +85,9 @@ class Forecast(Task[Options, SeriesSplits]):
 
     def latency_probe(self, data: SeriesSplits) -> LatencyProbe:
         longest = max(data.series, key=len)
-        history = replace(longest, values=longest.values[-_TIMED_HISTORY:].copy())
+        history = longest.keep_last(_TIMED_HISTORY, data.schema.clock)
+        future = np.nan_to_num(history.values[-1:]).repeat(data.horizon, axis=0)
+        history = replace(history, values=history.values.copy(), future=future)
         return LatencyProbe(
             f"one forecast from a history of {len(history):,} rows",
             methodcaller("forecast_series", [history]),

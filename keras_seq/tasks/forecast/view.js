@@ -1,12 +1,12 @@
 // Give a history, and see the forecast that follows it.
 
-const BASELINES = { last_value: "last value", seasonal_naive: "seasonal naive forecast", ridge_window: "ridge window" };
+const BASELINES = { last_value: "last value", seasonal_naive: "seasonal naive forecast", theta: "Theta forecast", ridge_window: "ridge window" };
 
 /** How the run's backtest went against the best baseline, in one sentence or none. */
 function describeBacktest(metrics) {
   const part = "test_mse" in metrics ? "test" : "val", measure = `${part}_scaled_mse` in metrics ? "scaled_mse" : "mse";
   const own = metrics[`${part}_${measure}`];
-  const errors = Object.entries(BASELINES).map(([key, name]) => [metrics[`${part}_${key}_${measure}`], name]);
+  const errors = Object.entries(BASELINES).map(([key, name]) => [metrics[`${part}_${key}_${measure}`], name]).filter(([error]) => error !== undefined);
   const [best, name] = errors.reduce((one, other) => (other[0] < one[0] ? other : one));
   if (!(own > 0 && best > 0)) return [];
   const lead = 1 - Math.min(own, best) / Math.max(own, best), by = `${(100 * lead).toFixed(1)}% less squared error`;

@@ -108,6 +108,7 @@ class ForecastView(View[Forecaster]):
         design, schema = self.predictor.keras_model.design, self.predictor.schema
         period, clock = design.season if design.season > 2 else 12, schema.clock
         length = min(max(4 * period, 2 * design.horizon), _MAX_EXAMPLE_ROWS)
+        length += (ahead := design.horizon if schema.future_covariates else 0)
         noise = np.random.default_rng(0).normal(0, 0.1, length)
         wave = np.sin(2 * np.pi * np.arange(length) / period) + noise
         columns: dict[str, Any] = {}
@@ -119,6 +120,8 @@ class ForecastView(View[Forecaster]):
                 columns[name] = schema.categories[name][:1] * length
             else:
                 columns[name] = [f"{x:.6g}" for x in mean + std * wave / 2]
+        for name in (*schema.targets, *schema.past_covariates):
+            columns[name][length - ahead :] = [""] * ahead
         rows = zip(*columns.values(), strict=True)
         return format_csv([columns.keys(), *rows] if schema.named else rows)
 

@@ -21,8 +21,13 @@ MAX_VALUE = 1e100  # a sum of squares of such values is still finite
 class SeriesOptions(SeriesReading):
     """`target` and `covariates` become lists. Each task declares them again, with its help."""
 
-    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = ("target", "covariates", "time_column")
-    FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, COLUMNS) | {
+    LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = (
+        "target",
+        "covariates",
+        "time_column",
+        "missing_values",
+    )
+    FLAGS: ClassVar = dict.fromkeys(("target", "covariates", "time_column"), COLUMNS) | {
         "chart": Flag(str | None, "PATH", "Also draw the forecast into this PNG file.")
     }
 
@@ -33,7 +38,7 @@ class SeriesOptions(SeriesReading):
         super().__post_init__()
         for name in ("target", "covariates"):
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _list_columns(name, given))
+                object.__setattr__(self, name, list_columns(name, given))
         if self.target == []:
             raise InputError("target is empty. Name a column to predict, or leave target out.")
 
@@ -42,7 +47,7 @@ class SeriesOptions(SeriesReading):
         return [*(self.target or ()), *(self.covariates or ())]
 
 
-def _list_columns(option: str, given: Any) -> list[str | int]:
+def list_columns(option: str, given: Any) -> list[str | int]:
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
     columns = list(given) if is_list else [given]
     if not all(isinstance(column, str | Integral) for column in columns):

@@ -175,7 +175,7 @@ def test_the_export_is_checked_without_the_test_rows():
     [
         {"cell": "lstm", "layers": 2, "feedback": True},
         {"cell": "jordan", "strategy": "recursive", "loss": "mae"},
-        {"cell": "window", "loss": "mse"},
+        {"cell": "window", "loss": "mse", "learn_spread": False, "blend": False},
         {"cell": "window", "cell_options": {"activation": None}},
         {"cell": "reservoir", "layers": 2, "joint": False},
         {"cell": "reservoir", "readout": "gradient"},

@@ -21,13 +21,18 @@ def walks(steps, seed=0, missing=0.0):
     return values
 
 
+def fit_ridge(series, windows, horizon, columns, share=True):
+    choice = ridge_window.choose_penalties(series, windows, horizon, columns, share)
+    return ridge_window.fit_ridge_window(series, choice, horizon, columns)
+
+
 def made_up(**options):
     """A forecaster of two targets beside a covariate, with a random readout, and its series."""
     fixed = {"horizon": HORIZON, "window": WINDOW, "season": SEASON, "dropout": 0, "target": [0, 2]}
     options = Options(**fixed | options)
     data = read_splits([walks(90), walks(70, 1, 0.1)], options)
     keras.utils.set_random_seed(0)  # or the cell would depend on which tests ran before
-    ridge = ridge_window.fit_ridge_window(data.series, [WINDOW], HORIZON, [0, 2])
+    ridge = fit_ridge(data.series, [WINDOW], HORIZON, [0, 2])
     model = plan.build_model(plan.make_design(data, options), [GRUCell(5)], ridge)
     model.trust.assign(1.0)
     model.readout.kernel.assign(np.random.default_rng(0).normal(0, 0.3, model.readout.kernel.shape))
@@ -69,7 +74,7 @@ def test_the_ridge_window_continues_a_trend_and_a_growing_season():
     steps = np.arange(140.0)
     values = 50 + 2 * steps + 1.02**steps * np.sin(steps)
     series = Series("", values[:120, None], parts={"train": range(100), "val": range(100, 120)})
-    kernel = ridge_window.fit_ridge_window([series], [2, 16], 5, [0]).window_kernel
+    kernel = fit_ridge([series], [2, 16], 5, [0]).window_kernel
     forecast = values[134] + (values[133::-1][:15] - values[134]) @ kernel
     np.testing.assert_allclose(forecast, values[135:], atol=1e-3)
 
@@ -98,7 +103,9 @@ def test_pieces_batches_and_padding_change_no_forecast(kind, request):
         for piece in filter(len, np.split(history, [1, 3, 50, 51])):
             outputs, state = graphs.read(piece[None], state)
         np.testing.assert_allclose(
-            graphs.roll_out(outputs.mean, state, HORIZON)[0], expected.T, rtol=1e-5
+            graphs.roll_out(outputs.mean, state, np.zeros((1, 0, 3)), HORIZON)[0],
+            expected.T,
+            rtol=1e-5,
         )
 
 
@@ -115,12 +122,11 @@ def test_local_scaling_follows_any_shift_and_scale_of_a_target(direct):
     )
 
 
-def test_an_interval_follows_the_real_changes_and_not_the_filled_ones(direct):
+def test_an_interval_follows_the_real_errors_and_not_the_filled_ones(direct):
     graphs, values = direct[0].graphs, walks(120, 2)
     values[70:110] = np.nan
     outputs = graphs.advance(values[None], graphs.initial_state(1))[0]
-    line = np.where(np.isnan(values[1:, 0]), outputs.ridge[0, 0, :-1, 0], values[1:, 0])
-    real = np.abs(np.diff(line, prepend=values[0, 0]))[np.isfinite(values[1:, 0])]
+    real = np.abs(values[1:, 0] - outputs.ridge.numpy()[0, 0, :-1, 0])[np.isfinite(values[1:, 0])]
     np.testing.assert_allclose(
         outputs.volatility.numpy()[0, 0, [69, 100, 119]],
         [real[21:69].mean()] * 2 + [real[-48:].mean()],
@@ -169,7 +175,10 @@ def test_training_sees_no_validation_row(direct):
     ]
     one, other = (
         {part: batches.SequentialChunks(table, part, 8).batch(0)[0] for part in ("train", "val")}
-        for table in (FeatureTable(predictor.graphs, x, 1.0) for x in (series, changed))
+        for table in (
+            FeatureTable(predictor.graphs, x, np.ones((2, HORIZON)), False)
+            for x in (series, changed)
+        )
     )
     np.testing.assert_array_equal(one["train"].inputs, other["train"].inputs)
     for pair in zip(one["train"].targets, other["train"].targets, strict=True):
@@ -181,8 +190,10 @@ def test_training_sees_no_validation_row(direct):
 def test_intervals_are_sized_to_hold_their_share_of_new_errors():
     model, random = made_up(scaling="local", joint=False)[0].keras_model, np.random.default_rng(0)
     errors = np.abs(random.standard_t(3, (2, 4000, 2, HORIZON))) * [[1, 2, 9], [5, 5, 5]]
-    crossed = intervals.calibrate(model, errors[0], np.arange(4000) > 2000, np.ones(HORIZON))
+    crossed = intervals.calibrate(model, errors[0], np.arange(4000) > 2000, np.ones((2, HORIZON)))
     assert crossed == pytest.approx(0.9, abs=0.01)
     for coverage in (0.5, 0.9, 0.975):
-        half = intervals.compute_half_widths(model, np.ones((1, 2, HORIZON)), coverage).numpy()
+        half = intervals.compute_half_widths(model, np.ones((1, 2, 2, HORIZON)), coverage).numpy()[
+            :, :, 0
+        ]
         np.testing.assert_allclose((errors[1] <= half).mean(axis=0), coverage, atol=0.025)
