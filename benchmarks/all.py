@@ -10,7 +10,13 @@ WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classi
 INK = "handwriting_runs", "handwriting_unseen", "handwriting_epoch", "handwriting_tablets"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
-OTHERS = "classify_memory", "delayed_recall", "litert_digits"
+OTHERS = (
+    "forecast_competitions",
+    "read_series",
+    "classify_memory",
+    "delayed_recall",
+    "litert_digits",
+)
 
 for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES, *LANGUAGE, *OTHERS):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
