@@ -52,7 +52,7 @@ class ForecastEvaluator(Evaluator[BacktestReport]):
             self._model.blend.assign(self._choose_blend(errors, series, origins))
             errors = np.einsum("moth,tm->oth", errors, self._model.blend.numpy())[None]
         below, above = np.concatenate([x.scales for x in chunks]).transpose(2, 0, 1, 3)
-        scales = np.where(errors[0] > 0, below, above)
+        scales = np.asarray(np.where(errors[0] > 0, below, above))
         # Two folds: the halves of a single series, or else every other series.
         middle = (part.rows[0].start + part.rows[0].stop - graphs.design.horizon - 1) / 2
         in_fold = origins > middle if len(part.series) == 1 else series % 2 == 1
