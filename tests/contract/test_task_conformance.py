@@ -134,7 +134,8 @@ def keep_what_a_kill_would_leave(patch, run, copy):
     step = Loop._step
 
     def copying(loop, *rest):
-        if loop.step == max(0, loop._job.schedule.steps - STEPS_LEFT):
+        is_due = loop.step == max(0, loop._job.schedule.steps - STEPS_LEFT)
+        if is_due and not Path(copy).exists():  # a refit counts its steps anew
             if loop.step:  # a readout that is solved for may take only one
                 loop._save_checkpoint()
             shutil.copytree(run, copy)

@@ -7,7 +7,7 @@ function describeBacktest(metrics) {
   const part = "test_mse" in metrics ? "test" : "val", measure = `${part}_scaled_mse` in metrics ? "scaled_mse" : "mse";
   const own = metrics[`${part}_${measure}`];
   const errors = Object.entries(BASELINES).map(([key, name]) => [metrics[`${part}_${key}_${measure}`], name]).filter(([error]) => error !== undefined);
-  const [best, name] = errors.reduce((one, other) => (other[0] < one[0] ? other : one));
+  const [best, name] = errors.reduce((one, other) => (other[0] < one[0] ? other : one), errors[0] ?? []);
   if (!(own > 0 && best > 0)) return [];
   const lead = 1 - Math.min(own, best) / Math.max(own, best), by = `${(100 * lead).toFixed(1)}% less squared error`;
   const outcome = lead < 0.005 ? `the ${name} does as well as the model` : own < best ? `the model has ${by} than the best baseline, the ${name}` : `the ${name} beats the model, with ${by}`;
