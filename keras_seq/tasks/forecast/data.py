@@ -80,11 +80,9 @@ def inspect_series(source: Any, options: Options) -> Inspection:
 def _read(source: Any, options: Options) -> tuple[Records, Grid]:
     names = [column for column in options.chosen_columns if isinstance(column, str)]
     records = read_records(source, options, names)
-    if stored := _load_schema(options):
-        records = drop_closed_rows(records, list_targets(records, options), stored.clock)
-        return records, fit_grid(records, stored.clock)
-    records = drop_closed_rows(records, list_targets(records, options))
-    return records, fit_grid(records)
+    clock = stored.clock if (stored := _load_schema(options)) else None
+    records = drop_closed_rows(records, list_targets(records, options), clock)
+    return records, fit_grid(records, clock)
 
 
 def _load_schema(options: Options) -> Schema | None:

@@ -64,8 +64,8 @@ def preprocess(
     columns = tf.transpose(readings, [0, 2, 1])
     time = tf.shape(readings)[1] - design.lookahead
     values = tf.gather(columns, design.target_indices, axis=1)[..., :time]
-    known = _to_float(tf.math.is_finite(values))
-    seen = history.seen + tf.cumsum(_to_float(history.seen + tf.cumsum(known, 2) > 0), 2)
+    known = to_float(tf.math.is_finite(values))
+    seen = history.seen + tf.cumsum(to_float(history.seen + tf.cumsum(known, 2) > 0), 2)
     rows = tf.cumsum(tf.ones_like(values), 2)
     gap = (rows - forward_fill(tf.where(known > 0, rows, np.nan), -history.gap)) * tf.sign(seen)
     with_history = tf.concat([history.values, tf.where(known > 0, values, 0)], 2)
@@ -91,7 +91,7 @@ def preprocess(
     unscaled = tf.concat([tf.stack([centred, lags[..., 0]], 3), pooled], 3)
     scaled = tf.math.divide_no_nan(unscaled, scale[..., None])
     own = tf.concat([scaled, tf.stack([1 - known, 1 / count], 3)], 3) * tf.sign(seen)[..., None]
-    is_change = known * _to_float(seen > 1)
+    is_change = known * to_float(seen > 1)
     ridge = last[..., None] + change
     expected = tf.concat([history.expected, ridge[..., 0]], 2)
     errors = tf.where(is_change > 0, values - expected[..., :-1], 0)
@@ -118,7 +118,7 @@ def preprocess(
     future = tf.concat([calendar, *(encoded[x] for x in design.future_indices)], 2)
     future = tf.repeat(future[..., : design.future_width], design.sequences_per_series, axis=0)
 
-    negatives = history.negatives + tf.cumsum(_to_float(tf.where(known > 0, values, 0) < 0), 2)
+    negatives = history.negatives + tf.cumsum(to_float(tf.where(known > 0, values, 0) < 0), 2)
     latest = (x[..., -1:] for x in (seen, gap, num_changes, negatives, expected))
     raw = (history.recent, with_history[..., length:]), (history.recent_known, known)
     raw_after = (tf.concat(x, 2)[..., -design.recent_length :] for x in raw)
@@ -144,7 +144,7 @@ def to_targets(design: Design, values: Tensor) -> Tensor:
     return tf.reshape(tf.transpose(values, [0, 2, 1, *range(3, len(shape))]), shape)
 
 
-def _to_float(flags: Tensor) -> Tensor:
+def to_float(flags: Tensor) -> Tensor:
     return tf.cast(flags, tf.float64)
 
 
@@ -253,7 +253,7 @@ def _encode_calendar(design: Design, readings: Tensor) -> Tensor:
     days, features = tf.where(known, readings[..., -1:], 0) / 86_400, []
     for cycle in design.calendar:
         if cycle == "week":
-            features.append(_to_float(tf.floor(days) % 7 == np.arange(7.0)))
+            features.append(to_float(tf.floor(days) % 7 == np.arange(7.0)))
         else:
             harmonics = np.arange(1.0, CALENDAR_WIDTHS[cycle] // 2 + 1)
             angles = 2 * np.pi * harmonics * (days % 1 if cycle == "day" else days / 365.2425)

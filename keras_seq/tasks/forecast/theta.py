@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.tasks.forecast.model import Design
-from keras_seq.tasks.forecast.preprocessing import forward_fill
+from keras_seq.tasks.forecast.preprocessing import forward_fill, to_float
 
 _ALPHAS = np.array([0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1.0])  # of exponential smoothing
 _SMOOTHED = 96  # readings
@@ -22,7 +22,7 @@ def forecast_classically(design: Design, values: Tensor, known: Tensor, horizon:
     """
     season, length = design.theta_season, design.recent_length
     present = tf.sign(tf.cumsum(known, 2))
-    is_first = known * _as_float(tf.cumsum(known, 2) == 1)
+    is_first = known * to_float(tf.cumsum(known, 2) == 1)
     first = tf.reduce_sum(values * is_first, 2, keepdims=True)
     values = forward_fill(tf.where(known > 0, values, np.nan), first)
     last, periods = values[..., -1:], tf.range(horizon)
@@ -100,8 +100,4 @@ def _extrapolate(values: Tensor, known: Tensor, present: Tensor, periods: Tensor
     weights = tf.nn.softmax(-tf.reduce_sum(scored, 3) / 2 * tf.math.log(ratios + 1e-12), 2)
     lag = (1 - tf.exp(count * np.log(np.maximum(1 - _ALPHAS, 1e-12)))) / _ALPHAS
     start = tf.reduce_sum(weights * (levels[..., -1] + slope[..., None] / 2 * lag), 2)
-    return start[..., None] + slope[..., None] / 2 * _as_float(periods)
-
-
-def _as_float(values: Tensor) -> Tensor:
-    return tf.cast(values, tf.float64)
+    return start[..., None] + slope[..., None] / 2 * to_float(periods)
