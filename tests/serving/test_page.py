@@ -1,14 +1,18 @@
 """The pages in Chromium, under input that the browser takes for a user's own."""
 
 import shutil
+import threading
+import time
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 import keras_seq
+from tests.contract import stored
 from tests.data.audio_support import SOUND, encoded
-from tests.serving.support import MARKUP, Recogniser, serving, wait_for
+from tests.serving.conftest import STAND_INS
+from tests.serving.support import MARKUP, Reading, Recogniser, serving, wait_for
 from tests.support import ROOT
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -78,6 +82,18 @@ class Hand:
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def ask(page, task, word):
+    """Makes any task's page send a request."""
+    if task == "handwriting":
+        Hand(page, "mouse").draw(HOOK)
+    elif task == "speech":
+        file = {"name": f"{word}.wav", "mimeType": "", "buffer": encoded()}
+        page.locator("input").set_input_files(file)
+    else:
+        page.locator("textarea, [type=search]").fill(word)
+        page.evaluate("document.querySelector('form')?.requestSubmit()")
 
 
 @contextmanager
@@ -151,6 +167,258 @@ def test_what_is_not_writing_and_answers_that_come_too_late(browser):
         expect(page.locator(".results")).to_have_text("The readings appear as you write.")
 
 
+class Fingers:
+    """Touches that stay down until they are lifted, each at a place in pixels."""
+
+    def __init__(self, page):
+        self._input, self._down = page.context.new_cdp_session(page), {}
+        self._clock = time.time()
+
+    def put(self, finger, x, y):
+        kind = "touchMove" if finger in self._down else "touchStart"
+        self._down[finger] = {"id": finger, "x": x, "y": y}
+        self._send(kind, [*self._down.values()])
+
+    def lift(self, finger):
+        self._send("touchEnd", [self._down.pop(finger)])
+
+    def draw(self, *points):
+        for point in points:
+            self.put(9, *point)
+        self.lift(9)
+
+    def tap(self, control):
+        box = control.bounding_box()
+        self.draw((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2))
+
+    def _send(self, kind, touches):
+        self._clock += 0.008  # a quick hand, however slow the machine
+        event = {"type": kind, "touchPoints": touches, "timestamp": self._clock}
+        self._input.send("Input.dispatchTouchEvent", event)
+
+
+SWIPE = [(60 + 30 * step, 200) for step in range(8)]  # across a phone's pad
+
+
+@pytest.mark.parametrize("name", ["Undo", pytest.param("Clear", marks=pytest.mark.slow)])
+def test_a_tap_counts_straight_after_a_quick_stroke(browser, served, name):
+    with opened(browser, served("handwriting"), **PHONE) as page:
+        fingers, box = Fingers(page), page.get_by_role("button", name=name).bounding_box()
+        fingers.draw(*SWIPE)
+        fingers.draw((box["x"] + 20, box["y"] + 20))
+        expect(page.locator(".pad path")).to_have_count(0)
+
+
+def test_clearing_keeps_the_scroll_position_and_the_focus(browser, served):
+    with opened(browser, served("handwriting"), **PHONE) as page:
+        fingers, clear = Fingers(page), page.get_by_role("button", name="Clear")
+        Hand(page, "mouse").draw(HOOK)
+        expect(page.locator(".headline")).to_have_text("1")
+        page.evaluate("scrollTo(0, 10_000)")
+        before = clear.bounding_box()
+        fingers.tap(clear)
+        expect(page.locator(".hint")).to_be_visible()
+        assert clear.bounding_box() == before
+        expect(clear).to_be_focused()
+
+
+def test_a_resting_finger_neither_writes_nor_blocks(browser, served):
+    client = served("handwriting")
+    with opened(browser, client, **PHONE) as page:
+        fingers, best = Fingers(page), page.locator(".headline")
+        fingers.put(1, 300, 330)
+        fingers.put(1, 290, 325)  # it settles
+        fingers.draw(*SWIPE)
+        expect(best).to_have_text("1")
+        fingers.draw((100, 150))
+        fingers.draw(*SWIPE)
+        expect(best).to_have_text("3")
+        fingers.tap(page.get_by_role("button", name="Undo"))
+        expect(best).to_have_text("2")
+        fingers.lift(1)
+
+        fingers.put(1, 60, 250)
+        fingers.put(2, 300, 330)  # this one lands after the writer, and leaves before it
+        fingers.put(1, 160, 250)
+        fingers.lift(2)
+        fingers.lift(1)
+        expect(best).to_have_text("3")
+        assert list(map(len, client.predictor.inks[-1])) == [len(SWIPE), 1, 2]
+        expect(page.locator(".pad path")).to_have_count(3)
+
+        fingers.put(1, 300, 500)  # off the pad
+        fingers.draw(*SWIPE)
+        expect(best).to_have_text("4")
+        assert len(client.predictor.inks[-1][-1]) == len(SWIPE)
+
+
+def test_a_tap_that_slips_is_sent_as_a_dot(browser, served):
+    client = served("handwriting")
+    with opened(browser, client, **PHONE) as page:
+        hand, pixel = Hand(page, "touch"), 1 / page.locator(".pad").bounding_box()["height"]
+        for slip in 1, 6, 12:
+            hand.draw([(0.5, 0.5), (0.5, 0.5 + slip * pixel)])
+        expect(page.locator(".headline")).to_have_text("3")
+        assert list(map(len, client.predictor.inks[-1])) == [1, 1, 2]
+
+
+def test_ctrl_z_takes_back_one_stroke_on_any_keyboard(browser, served):
+    def press_z(key, modifiers=2):  # 2 is Ctrl, and 8 is Shift
+        event = {"type": "rawKeyDown", "key": key, "code": "KeyZ", "modifiers": modifiers}
+        page.context.new_cdp_session(page).send("Input.dispatchKeyEvent", event)
+
+    with opened(browser, served("handwriting")) as page:
+        hand, strokes = Hand(page, "mouse"), page.locator(".pad path")
+        for _ in range(3):
+            hand.draw(HOOK[:2])
+        hand.act("down", HOOK[0])
+        hand.act("move", HOOK[1])
+        press_z("z")
+        hand.act("up", HOOK[1])
+        expect(strokes).to_have_count(3)
+        press_z("Z", modifiers=2 + 8)
+        press_z("Z")  # Caps Lock
+        expect(strokes).to_have_count(2)
+        press_z("я")
+        expect(strokes).to_have_count(1)
+
+
+@pytest.mark.parametrize("task", ["handwriting", pytest.param("speech", marks=pytest.mark.slow)])
+def test_a_symbol_under_one_half_is_not_sure(browser, served, monkeypatch, task):
+    client, readings = served(task), []
+    monkeypatch.setattr(client.predictor, "readings", lambda records, n: [readings])
+    with opened(browser, client) as page:
+        for probability, headline, chosen in (0.49, "not sure", 0), (0.5, "7", 1):
+            readings[:] = [Reading("7", probability), Reading("1", 0.01)]
+            ask(page, task, "clip")
+            expect(page.locator(".headline")).to_have_text(headline)
+            expect(page.locator(".ranking .figure")).to_have_text([f"{probability:.1%}", "1.0%"])
+            expect(page.locator(".chosen")).to_have_count(chosen)
+
+
+@pytest.mark.slow
+def test_a_text_is_shown_at_any_probability(browser, monkeypatch):
+    model = Recogniser("text")
+    monkeypatch.setattr(model, "readings", lambda inks, n: [[Reading("a long line", 0.1)]])
+    with serving("handwriting", model) as client, opened(browser, client) as page:
+        ask(page, "handwriting", "")
+        expect(page.locator(".headline")).to_have_text("a long line")
+
+
+def test_playback_stops_on_request_and_for_another_file(browser, served):
+    def choose(name, seconds):
+        sound = encoded(np.zeros(int(8000 * seconds)), 8000)
+        page.locator("input").set_input_files({"name": name, "mimeType": "", "buffer": sound})
+        expect(page.get_by_role("status")).to_have_text(f"{name}, {seconds:.1f} s")
+
+    with opened(browser, served("speech")) as page:
+        page.evaluate("""() => {
+            const { prototype } = AudioBufferSourceNode, { start } = prototype;
+            window.playing = 0;
+            prototype.start = function () {
+                playing++;
+                this.addEventListener("ended", () => playing--);
+                start.call(this);
+            };
+        }""")
+        choose("long.wav", 60)
+        for interrupt in lambda: press(page, "Stop"), lambda: choose("short.wav", 0.1):
+            press(page, "Play")
+            assert page.evaluate("playing") == 1
+            interrupt()
+            page.wait_for_function("() => playing === 0")
+        press(page, "Play")
+        page.wait_for_function("() => playing === 0")
+        expect(page.get_by_role("button", name="Play")).to_be_enabled()
+
+
+def test_the_seed_is_shown_and_repeats_the_text(browser):
+    def write():
+        press(page, "Write")
+        page.wait_for_selector(".results[aria-busy=false]")
+        return page.locator(".prose").text_content(), int(page.locator(".results b").inner_text())
+
+    model = stored.opened("charlm")
+    with serving("charlm", model) as client, opened(browser, client) as page:
+        page.get_by_label("Characters").fill("100")
+        text, seed = write()
+        assert text == model.generate("", 100, seed=seed)
+        press(page, "Use this seed")
+        assert write() == (text, seed)
+        for given in 0, 2**53 - 1:
+            page.get_by_label("Seed").fill(str(given))
+            assert write() == (model.generate("", 100, seed=given), given)
+        page.get_by_label("Seed").fill("")
+        assert len({write()[1], write()[1], seed}) > 1
+
+
+def test_new_text_is_in_sight_after_a_long_prime(browser, served):
+    with opened(browser, served("charlm"), **PHONE) as page:
+        page.get_by_label("Prime").fill("a line\n" * 300)
+        page.get_by_label("Characters").fill("70")
+        press(page, "Write")
+        page.wait_for_selector(".results[aria-busy=false] .prose")
+        assert page.locator(".prose").evaluate("""(prose) => {
+            const range = new Range();
+            range.selectNode(prose.lastChild);
+            const { left, bottom } = range.getBoundingClientRect();
+            return document.elementFromPoint(left + 2, bottom - 5) === prose;
+        }""")
+
+
+def test_a_broken_stream_keeps_its_text_and_is_tried_again_with_its_seed(
+    browser, served, monkeypatch
+):
+    client, seeds, shown = served("charlm"), set(), threading.Event()
+    generate = client.predictor.generate
+
+    def fail_once(prime, length, seed, **_):
+        seeds.add(seed)
+        if length > 64 and not shown.is_set():
+            shown.wait(10)
+            raise RuntimeError("out of memory")
+        return generate(prime, length)
+
+    monkeypatch.setattr(client.predictor, "generate", fail_once)
+    with opened(browser, client) as page:
+        prose = page.locator(".prose")
+        page.get_by_label("Characters").fill("100")
+        press(page, "Write")
+        expect(prose).to_have_text(generate("", 64))
+        shown.set()
+        expect(page.get_by_role("alert")).to_contain_text("The connection broke")
+        expect(prose).to_have_text(generate("", 64))
+        expect(prose).to_have_css("opacity", "1")
+        press(page, "Try again")
+        expect(prose).to_have_text(generate("", 100))
+        assert len(seeds) == 1
+
+
+def each_task(first):
+    """`first` runs every time, and the others with the slow tests."""
+    tasks = [pytest.param(x, marks=[] if x == first else pytest.mark.slow) for x in STAND_INS]
+    return pytest.mark.parametrize("task", tasks)
+
+
+@each_task("translate")
+def test_a_failed_request_keeps_the_old_answer_and_can_be_tried_again(browser, served, task):
+    with opened(browser, served(task)) as page:
+        results = page.locator(".results")
+        answer = results.locator("> :not(.hint, .failure)").first
+        ask(page, task, "frog")
+        expect(answer).to_have_css("opacity", "1")
+        page.route("**/api/*", lambda route: route.fulfill(status=502))
+        ask(page, task, "toad")
+        expect(page.get_by_role("alert")).to_contain_text(["status 502"] * results.count())
+        if task != "speech":  # which drops the readings of another file
+            expect(answer).to_have_css("opacity", "0.35")
+        page.unroute("**/api/*")
+        page.get_by_role("button", name="Try again").first.press("Enter")
+        expect(page.locator(".failure, .outdated")).to_have_count(0)
+        expect(answer).to_have_css("opacity", "1")
+        expect(results.first).to_be_focused()
+
+
 def test_text_streams_and_stops(browser, served):
     client = served("charlm")
     with opened(browser, client, **PHONE) as page:
@@ -161,6 +429,7 @@ def test_text_streams_and_stops(browser, served):
         expect(prose).to_contain_text("🦊")
         stop.click()
         expect(stop).to_be_disabled()
+        expect(stop).to_be_focused()
         assert len(prose.text_content()) < 10_000
         page.get_by_label("Characters").fill("70")
         page.get_by_label("Prime").press("Control+Enter")
@@ -188,6 +457,9 @@ def test_walking_among_words(browser, served):
         page.locator(".ranking").get_by_text(MARKUP).click()
         expect(word).to_have_value(MARKUP)
         expect(page.locator(".ranking .label")).to_have_text(["toad", "frog", "ёж"])
+        expect(page.locator(".results")).to_be_focused()
+        word.fill("toad")
+        expect(page.locator("h3")).to_have_text(f"Nearest to “{MARKUP}”")
         page.context.set_offline(True)
         press(page, "Look up")
         expect(page.get_by_role("alert")).to_contain_text("does not answer")
@@ -211,41 +483,33 @@ def test_lines_are_translated_and_the_map_follows_the_caret(browser, served):
             "title", "▁two ← ▁two: 100.0%"
         )
         expect(cue).to_be_hidden()
+        marked = page.locator(".lines li:has([aria-pressed=true]) p")
+        expect(marked).to_have_text("two one")
+        expect(page.locator("h3")).to_have_text("Line 1: one two")
+        page.locator(".lines p").last.tap()
+        expect(page.locator("h3")).to_contain_text(f"Line 3: {MARKUP}")
+        expect(marked).to_contain_text("src=x <img")
+        expect(rows).to_have_count(23)
+        page.get_by_role("button", name="Map of line 1").press("Enter")
+        expect(rows).to_have_text(["two", "one"])
         text.fill("one\n" + "a" * 2001)
         expect(page.get_by_role("alert")).to_contain_text("Line 2 is past the limit of 2,000")
         text.fill("")
         expect(page.locator(".heat, .lines")).to_have_count(0)
 
 
-FURTHER_TASKS = "handwriting", "glove", "translate", "charlm", "speech"
-
-
-@pytest.mark.parametrize(
-    "task", ["classify", *(pytest.param(x, marks=pytest.mark.slow) for x in FURTHER_TASKS)]
-)
+@each_task("classify")
 def test_an_old_answer_does_not_look_current_while_a_new_one_is_pending(browser, served, task):
-    def ask(word):
-        if task == "handwriting":
-            Hand(page, "mouse").draw(HOOK)
-        elif task == "speech":
-            file = {"name": f"{word}.wav", "mimeType": "", "buffer": encoded()}
-            page.locator("input").set_input_files(file)
-        else:
-            page.locator("textarea, [type=search]").fill(word)
-            page.evaluate("document.querySelector('form')?.requestSubmit()")
-
     with opened(browser, served(task)) as page:
         answer = page.locator(".results > :not(.hint)").first
-        ask("frog")
+        ask(page, task, "frog")
         expect(answer).to_have_css("opacity", "1")
         with pending(page):
-            ask("toad")
+            ask(page, task, "toad")
             assert_busy(page)
             if task == "speech":
                 expect(page.get_by_role("status")).to_contain_text("toad.wav")
                 expect(answer).to_have_count(0)
-            elif task == "charlm":
-                expect(answer).to_have_text("toad")
             else:
                 expect(answer).to_have_css("opacity", "0.35")
         expect(answer).to_have_css("opacity", "1")
@@ -254,10 +518,16 @@ def test_an_old_answer_does_not_look_current_while_a_new_one_is_pending(browser,
 def test_a_recording_arrives_as_the_sound_that_was_made(browser, served):
     client = served("speech")
     with opened(browser, client, permissions=["microphone"], **PHONE) as page:
-        press(page, "Record")
+        page.get_by_role("button", name="Record").press("Enter")
         expect(page.get_by_role("status")).to_have_text("Listening")
+        expect(page.locator(":focus")).to_have_text("Stop")
         page.wait_for_timeout(1800)
-        press(page, "Stop")
+        page.context.set_offline(True)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        expect(page.locator(":focus")).to_have_text("Record")
+        page.context.set_offline(False)
+        press(page, "Try again")  # it sends the same recording
         expect(page.locator(".ranking .label")).to_have_text(["16000", MARKUP])
         press(page, "Play")
     clip = client.predictor.clips[-1]
@@ -297,3 +567,6 @@ def test_the_api_page_describes_and_tries_each_route(browser, served):
         for send in page.get_by_role("button", name="Send").all():
             send.click()
         expect(page.locator(".answer")).to_contain_text(["200 OK"] * len(routes))
+        page.context.set_offline(True)
+        press(page, "Send")
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")

@@ -8,7 +8,16 @@ import pytest
 
 from tests.serving import test_page, test_series
 from tests.serving.support import MARKUP
-from tests.serving.test_page import PHONE, assert_busy, expect, opened, pending, press
+from tests.serving.test_page import (
+    PHONE,
+    SWIPE,
+    Fingers,
+    assert_busy,
+    expect,
+    opened,
+    pending,
+    press,
+)
 from tests.serving.test_series import REMEDIES, as_text, sales, visits, with_outlier
 
 browser, forecaster, irregular = test_page.browser, test_series.forecaster, test_series.irregular
@@ -135,6 +144,36 @@ def test_an_old_answer_and_an_old_name_do_not_look_current(browser, forecaster):
         expect(name).to_be_empty()
         expect(answer).to_have_css("opacity", "0.35")
         expect(page.get_by_text("The input has changed")).to_be_visible()
+
+
+def test_a_failed_request_is_tried_again_and_a_search_does_not_scroll(browser, forecaster):
+    with opened(browser, forecaster, **PHONE) as page:
+        expect(titles(page).first).to_be_visible()
+        page.context.set_offline(True)
+        choose(page, as_text(sales("abcd")))
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        expect(titles(page).first).to_be_visible()
+        page.context.set_offline(False)
+        press(page, "Try again")
+        expect(titles(page)).to_have_count(4)
+        find = page.get_by_label("Find")
+        find.evaluate("node => node.scrollIntoView()")
+        before = find.bounding_box()
+        find.fill("no such series")
+        expect(titles(page)).to_have_count(0)
+        assert find.bounding_box() == before
+
+
+def test_a_tap_counts_straight_after_a_swipe_along_a_chart(browser, forecaster):
+    with opened(browser, forecaster, **PHONE) as page:
+        page.locator(".plot").first.evaluate("node => node.scrollIntoView({block: 'center'})")
+        fingers, box = Fingers(page), page.locator(".chart summary").first.bounding_box()
+        fingers.draw(*((x, 320) for x, _ in SWIPE))
+        fingers.draw((box["x"] + 40, box["y"] + 15))
+        expect(page.locator(".figures").first).to_be_hidden()
+        top, plot = page.evaluate("scrollY"), page.locator(".plot").first.bounding_box()
+        fingers.draw(*((180, plot["y"] + 20 * step) for step in range(1, 6)))
+        page.wait_for_function("top => scrollY < top", arg=top)
 
 
 def test_any_patient_is_chosen_named_and_kept(browser, irregular):

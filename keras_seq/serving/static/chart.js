@@ -42,10 +42,23 @@ export function chart(title, layers, { axis = "", hover = layers, table, open = 
     };
   }).observe(svg);
   plot.onpointerleave = ({ pointerType }) => (tip.hidden ||= pointerType !== "touch"); // a finger hides what it is on
+  preventSidewaysFling(plot);
   const keys = layers.map(({ kind, name }) => element("span", { className: `muted ${kind}` }, name));
   const caption = element("figcaption", {}, element("bdi", {}, title), ...keys);
   const label = element("p", { className: "axis muted" }, axis);
   return element("figure", { className: "chart" }, caption, plot, label, table ? figureTable(axis, table, format, open) : "");
+}
+
+/** Chromium takes a quick swipe for a fling, and spends the next tap on stopping it. Scrolling and zooming still work. */
+function preventSidewaysFling(plot) {
+  let start;
+  plot.addEventListener("pointerdown", (event) => (start = event));
+  const onmove = (event) => {
+    const [{ clientX, clientY }, second] = event.touches;
+    const sideways = Math.abs(clientX - start.clientX) > Math.abs(clientY - start.clientY);
+    if (sideways && !second && event.cancelable) event.preventDefault();
+  };
+  plot.addEventListener("touchmove", onmove, { passive: false });
 }
 
 /** Observed values are written in full, and estimates to three digits of their interval's width. */

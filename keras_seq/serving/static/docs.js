@@ -1,6 +1,6 @@
 // Shows openapi.json, with a form to try each route.
 
-import { get } from "./api.js";
+import { get, noAnswer } from "./api.js";
 import { button, card, element, field, problem } from "./elements.js";
 import { Results } from "./results.js";
 
@@ -69,8 +69,8 @@ function trial(method, path, content) {
   body.value = JSON.stringify(example);
   const send = async (show, signal) => {
     const sent = content && { headers: { "Content-Type": "application/json" }, body: body.value };
-    const response = await fetch(`.${path}`, { method, signal, ...sent });
-    const text = await response.text();
+    const response = await fetch(`.${path}`, { method, signal, ...sent }).catch(noAnswer);
+    const text = await response.text().catch(noAnswer);
     const whole = response.headers.get("Content-Type") === "application/json";
     const shown = whole ? JSON.stringify(JSON.parse(text), null, 2) : text;
     show(element("pre", { className: "code answer" }, `${response.status} ${response.statusText}\n${shown}`));

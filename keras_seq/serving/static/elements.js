@@ -16,8 +16,22 @@ export function field(name, control) {
   return element("label", { className: "field" }, element("span", {}, name), control);
 }
 
+/** Turn it off with `ariaDisabled`, since `disabled` would take the keyboard's focus from it. */
 export function button(text, onclick) {
-  return element("button", { type: "button", onclick }, text);
+  const node = element("button", { type: "button" }, text);
+  node.onclick = (event) => node.ariaDisabled === "true" || onclick?.(event);
+  return node;
+}
+
+/** `replaceChildren` that keeps the page's scroll position and the keyboard's focus. */
+export function replaceContent(node, ...children) {
+  const focused = node.contains(document.activeElement) ? document.activeElement : null;
+  // A page that gets shorter scrolls back. Allow that only as far as it takes to see the node.
+  const scrolled = scrollY + Math.min(0, node.getBoundingClientRect().top);
+  document.body.style.minHeight = `calc(${scrolled}px + 100dvh)`;
+  node.replaceChildren(...children);
+  node.tabIndex = -1;
+  if (focused) (focused.isConnected ? focused : node).focus({ preventScroll: true });
 }
 
 /** A line in place of a result. */
@@ -48,14 +62,17 @@ export function ranking(rows) {
   return element("ol", { className: "ranking" }, ...items);
 }
 
-/** A recogniser's best reading, over the bars of all. */
-export function readingsOf(readings) {
+/** A recogniser's best reading, over the bars of all. A whole text can be right at a low probability, unlike a symbol. */
+export function readingsOf(readings, mode) {
+  const unsure = mode === "symbol" && readings[0].probability < 0.5;
   const rows = readings.map(({ text, probability }, place) => ({
     label: text || "(nothing)",
     share: probability,
-    chosen: place === 0,
+    chosen: place === 0 && !unsure,
   }));
-  return [element("p", { className: "headline", dir: "auto" }, rows[0]?.label ?? ""), ranking(rows)];
+  const headline = element("p", { className: "headline", dir: "auto" }, unsure ? "not sure" : (rows[0]?.label ?? ""));
+  headline.classList.toggle("unsure", unsure);
+  return [headline, ranking(rows)];
 }
 
 export function knownLabels(labels, most = 100) {

@@ -1,7 +1,7 @@
 // Shows an answer about a table: its warnings, its charts, and its figures to download.
 
 import { chart } from "./chart.js";
-import { button, element, field, hint } from "./elements.js";
+import { button, element, field, hint, replaceContent } from "./elements.js";
 
 const CHARTS_A_PAGE = 24;
 const MAX_OPEN_TABLES = 3;
@@ -42,7 +42,7 @@ export function showFigures({ warnings, csv }, charts, fileName, search) {
   function drawPage() {
     const page = found.slice(+pages.value, +pages.value + CHARTS_A_PAGE), open = found.length <= MAX_OPEN_TABLES;
     const drawn = page.map(({ title, layers, ...options }) => chart(title, layers, { ...options, open }));
-    shown.replaceChildren(...(page.length ? drawn : [hint("No chart has that in its title.")]));
+    replaceContent(shown, ...(page.length ? drawn : [hint("No chart has that in its title.")]));
   }
 
   search.oninput = find;

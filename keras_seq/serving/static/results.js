@@ -1,10 +1,12 @@
 // The part of a view that shows what the model said.
 
-import { element, hint, problem } from "./elements.js";
+import { TransientError } from "./api.js";
+import { button, element, hint, problem, replaceContent } from "./elements.js";
 
 /** Shows the latest piece of work only, so a slow answer never replaces a newer one. */
 export class Results {
   #placeholder;
+  #failure = element("div", { className: "failure row" });
   #current = new AbortController();
   node = element("div", { className: "results", ariaLive: "polite" });
 
@@ -29,22 +31,34 @@ export class Results {
     this.#show(this.#placeholder);
   }
 
-  /** Runs `work(show, signal)`. `show(...nodes)` replaces the content, and so does an error. */
+  /**
+   * Runs `work(show, signal)`. `show(...nodes)` replaces the content, and so does an error in the input.
+   * A failure of the server or the connection keeps the content, and offers to run `work` again.
+   */
   async update(work) {
     this.outdate();
+    if (this.#failure.contains(document.activeElement)) this.node.focus({ preventScroll: true });
+    this.#failure.remove();
     const { signal } = (this.#current = new AbortController());
     const show = (...nodes) => signal.aborted || this.#show(...nodes);
     this.node.ariaBusy = "true";
     try {
       await work(show, signal);
     } catch (error) {
-      show(problem(error));
+      if (!(error instanceof TransientError)) show(problem(error));
+      else if (!signal.aborted) this.#offerRetry(error, work);
     }
     if (!signal.aborted) this.node.ariaBusy = "false";
   }
 
   #show(...nodes) {
     this.node.classList.remove("outdated");
-    this.node.replaceChildren(...nodes);
+    replaceContent(this.node, ...nodes);
+  }
+
+  #offerRetry(error, work) {
+    this.#failure.replaceChildren(problem(error), button("Try again", () => this.update(work)));
+    this.node.querySelector(":scope > .problem")?.remove(); // it was about an earlier input
+    this.node.prepend(this.#failure);
   }
 }

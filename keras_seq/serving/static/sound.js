@@ -79,12 +79,19 @@ export function wav(buffer) {
   return new Blob([bytes], { type: "audio/wav" });
 }
 
+/** Resolves when the sound has ended or been stopped. */
 export function play(buffer) {
   speaker ??= new AudioContext();
-  playing?.stop();
+  stopPlaying();
   playing = new AudioBufferSourceNode(speaker, { buffer });
   playing.connect(speaker.destination);
   playing.start();
+  return new Promise((resolve) => (playing.onended = resolve));
+}
+
+export function stopPlaying() {
+  playing?.stop();
+  playing?.onended(); // at once, even if the speaker is suspended
 }
 
 /** `{stop, file}`, where `file` is a promise. `onsamples` gets the latest moment on each repaint. */
@@ -118,7 +125,7 @@ export async function record(mostSeconds, onsamples) {
     for (const track of stream.getTracks()) track.stop();
     context.close();
   });
-  playing?.stop();
+  stopPlaying();
   recorder.start();
   repaint();
   return { stop, file };

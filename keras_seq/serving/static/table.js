@@ -1,5 +1,6 @@
 // A field for a table, which is pasted, typed or taken from a file, and a form around one.
 
+import { TransientError } from "./api.js";
 import { button, card, element, field } from "./elements.js";
 import { Results } from "./results.js";
 
@@ -84,17 +85,17 @@ export class TableForm {
   }
 
   update() {
-    const controls = [...this.#form.elements];
-    for (const control of controls) control.ariaInvalid = null;
-    this.#changed.hidden = true;
     this.#results.update(async (show, signal) => {
+      const controls = [...this.#form.elements];
+      for (const control of controls) control.ariaInvalid = null;
+      this.#changed.hidden = true;
       try {
         controls.forEach(checkNumber);
         const request = { table: this.#control("table").value, csv: true };
         for (const name of this.#options) request[name] = readOption(this.#control(name));
         show(...(await this.#ask(request, signal)));
       } catch (error) {
-        throw signal.aborted ? error : this.#explain(error);
+        throw signal.aborted || error instanceof TransientError ? error : this.#explain(error);
       }
     });
   }

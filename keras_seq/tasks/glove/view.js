@@ -4,14 +4,14 @@ export default function view({ words, suggestions }, { button, card, element, fi
   const results = new Results("The nearest words appear here, each with its cosine.");
   const word = element("input", { type: "search", dir: "auto", autocapitalize: "none", spellcheck: false });
 
-  async function lookUp(show, signal) {
-    const { neighbours } = await post("neighbours", { word: word.value.trim() }, signal);
+  async function lookUp(asked, show, signal) {
+    const { neighbours } = await post("neighbours", { word: asked }, signal);
     const rows = neighbours.map(({ word, cosine }) => ({
       label: link(word),
       share: cosine,
       figure: cosine.toFixed(3),
     }));
-    show(ranking(rows));
+    show(element("h3", {}, "Nearest to “", element("bdi", {}, asked), "”"), ranking(rows));
   }
 
   function link(target) {
@@ -29,7 +29,8 @@ export default function view({ words, suggestions }, { button, card, element, fi
   );
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (word.value.trim()) results.update(lookUp);
+    const asked = word.value.trim();
+    if (asked) results.update((show, signal) => lookUp(asked, show, signal));
     else results.clear();
   };
   const offers = [element("p", { className: "muted" }, "Or try"), element("div", { className: "row" }, ...suggestions.map(link))];

@@ -10,13 +10,20 @@ export default function view({ mode, labels, sample_rate: rate, most_seconds: mo
   const chooser = element("input", { type: "file", accept: "audio/*,.wav,.flac", hidden: true });
   const record = button("Record", () => (finish ? finish() : listen()));
   const choose = button("Choose a file", () => chooser.click());
-  const play = button("Play", () => sound.play(heard));
+  const play = button("Play", () => (play.textContent === "Play" ? playBack() : sound.stopPlaying()));
   let heard = null; // the AudioBuffer that is shown
   let finish = null; // ends the recording, while there is one
 
+  async function playBack() {
+    play.textContent = "Stop";
+    await sound.play(heard);
+    play.textContent = "Play";
+  }
+
   function display(buffer, words) {
+    sound.stopPlaying();
     heard = buffer;
-    play.disabled = !buffer;
+    play.ariaDisabled = !buffer;
     note.textContent = buffer ? `${words}, ${buffer.duration.toFixed(1)} s` : words;
     draw(buffer?.getChannelData(0) ?? new Float32Array());
   }
@@ -34,30 +41,31 @@ export default function view({ mode, labels, sample_rate: rate, most_seconds: mo
 
   async function read(file, show, signal) {
     const { readings } = await post("read", { audio: await sound.base64(file) }, signal);
-    show(...readingsOf(readings));
+    show(...readingsOf(readings, mode));
   }
 
   function listen() {
     results.update(async (show, signal) => {
-      record.disabled = choose.disabled = true;
+      record.ariaDisabled = choose.ariaDisabled = true;
       display(null, "Waiting for the microphone");
       let buffer;
       try {
         const recording = await sound.record(mostSeconds - 1, (samples) => draw(samples, 0.5));
         finish = recording.stop;
-        Object.assign(record, { textContent: "Stop", disabled: false });
+        Object.assign(record, { textContent: "Stop", ariaDisabled: false });
         display(null, "Listening");
         show();
         buffer = await sound.decoded(await recording.file, rate);
       } finally {
         finish = null;
-        Object.assign(record, { textContent: "Record", disabled: false });
-        choose.disabled = false;
+        Object.assign(record, { textContent: "Record", ariaDisabled: false });
+        choose.ariaDisabled = false;
         display(null, "Nothing was recorded.");
       }
       // The wait between a click and the first word is no part of what was said.
       display(sound.trimmed(buffer), "The recording");
-      await read(sound.wav(heard), show, signal);
+      // A new piece of work, so that trying again sends this recording and does not make another.
+      results.update((show, signal) => read(sound.wav(heard), show, signal));
     });
   }
 
@@ -80,7 +88,8 @@ export default function view({ mode, labels, sample_rate: rate, most_seconds: mo
     });
   };
 
-  play.disabled = true;
+  play.ariaDisabled = true;
+  record.style.minWidth = "5.75rem"; // or the next button would move when it becomes Stop
   const controls = element("div", { className: "row" }, record, choose, play, chooser);
   return [
     card(mode === "text" ? "Say something" : "Say one command", wave, controls, note),
