@@ -103,7 +103,7 @@ def test_a_flag_typed_at_its_default_is_passed_on_and_no_other(calls, monkeypatc
             main([command, task, "a"])
         return
     if command == "compare":
-        defaults = {x: y for x, y in defaults.items() if x not in ("cell", "init")}
+        defaults = {x: y for x, y in defaults.items() if x != "cell"}
     defaults |= {x: False for x in ("feedback", "freeze_vectors") if x in defaults}
     typed = []
     for name, value in defaults.items():

@@ -11,8 +11,10 @@ from keras_seq.tasks import base
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(base.CellOptions, base.RandomSplitOptions):
+class Options(base.CellOptions, base.RandomSplitOptions, base.InitOptions):
     """Train a model that gives a text a number."""
+
+    FIXED_BY_INIT = ("embedding_dim",)
 
     embedding_dim: int = 16
     """The width of each byte's vector."""
@@ -119,6 +121,8 @@ class TextScore(base.Task):
             model.add(keras_seq.layers.Recurrent(cell, return_sequences=cell is not cells[-1]))
             model.add(keras.layers.Dropout(options.dropout))
         model.add(keras.layers.Dense(1))
+        if setup.pretrained:
+            base.copy_weights(setup.pretrained, model)
         batches = base.ShuffledBatches(to_sequences(data.train), options.batch_size, options.seed)
         validation = data.val and partial(to_sequences(data.val).batches_in_order, 64)
         job = options.job(model, keras.losses.mean_squared_error, batches, validation)

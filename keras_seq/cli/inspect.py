@@ -14,7 +14,8 @@ def inspect_command(task: Task[Any, Any]) -> Callable[..., None]:
     """It takes the flags of training, but for those that write files or use a run's folder."""
 
     def inspect(source: Any, **given: Any) -> None:
-        print(task.inspect(source, task.options.from_dict({**given, "verbose": False})))
+        inherited = task.options.from_dict(given).inherit(task.name, given)
+        print(task.inspect(source, task.options.from_dict(given | inherited | {"verbose": False})))
 
     without = (*task.options.OUTPUTS, "out", "resume", "overwrite")
     flags = {x: y for x, y in option_flags(task.options).items() if x not in without}

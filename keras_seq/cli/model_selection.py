@@ -72,7 +72,7 @@ COMMANDS = {
     "compare": Command(
         "Train several cells and a baseline on one split and one budget, and rank them.",
         _CompareFlags,
-        without=("cell", "init"),
+        without=("cell",),
     ),
     "tune": Command(
         "Search for a task's best options on the validation data, and write them as a recipe.",

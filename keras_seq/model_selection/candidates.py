@@ -23,9 +23,8 @@ def name_cells(experiment: Experiment, cells: Any, stored: list[str] | None) -> 
     if not experiment.has_option("cell"):
         has = f"one cell, {task.fixed_cell}" if task.fixed_cell else "no recurrent cell"
         raise InputError(f"{task.name} has {has}. Leave cells out.")
-    for option in ("cell", "init"):
-        if option in experiment.options:
-            raise InputError(f"{option} would fix the cell. Leave it out, and list them in cells.")
+    if "cell" in experiment.options:
+        raise InputError("cell allows only one cell. Leave it out, and list them in cells.")
     if cells is None:
         cells = stored or RECURRENT_CELLS
         if own := [name for name in cells if name not in CELLS]:

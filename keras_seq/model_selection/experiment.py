@@ -10,6 +10,7 @@ from typing import Any
 
 from keras_seq import tasks
 from keras_seq.errors import InputError, check_choice
+from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.run import Run
 from keras_seq.tasks.base.splits import Splits
 from keras_seq.tasks.base.task import Metric
@@ -33,6 +34,11 @@ class Experiment:
             for name, value in given.items()
             if name not in _NOT_FOR_RUNS and self._is_set(name, value)
         }
+        self.inherited = checked.inherit(self.task.name, given)  # from the run in `init`
+        if self.out and (init := self.options.get("init")):
+            inner, outer = (RunFolder(x).path.resolve() for x in (init, self.out))
+            if inner.is_relative_to(outer):
+                raise InputError(f"init={init} is inside out. Choose another out.")
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker process reads the data itself, since `Splits` need not pickle."""
@@ -55,7 +61,7 @@ class Experiment:
 
     def parse_options(self, **changes: Any) -> Any:
         """The task's `Options`, which check themselves."""
-        return self.task.options.from_dict(self.options | changes)
+        return self.task.options.from_dict(self.options | self.inherited | changes)
 
     def stored_options(self) -> dict[str, Any]:
         """The given options that affect a result, as JSON."""

@@ -248,7 +248,8 @@ def test_the_space_suits_the_cell():
         "cell_options.spectral_radius": 0.9,
         "cell_options.input_scale": 0.5,
     }
-    tuned = make_search_space({"init": "run"}, used | {"cell": "jordan", "readout": "gradient"}, {})
+    given = {"init": "run", "units": 500, "layers": 1}  # with what it inherits
+    tuned = make_search_space(given, used | {"cell": "jordan", "readout": "gradient"}, {})
     assert tuned.keys() == {"learning_rate", "dropout"}
 
 

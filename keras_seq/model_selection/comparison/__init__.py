@@ -45,7 +45,8 @@ def compare(
         seeds: How many runs each cell gets, by default 3. Their seeds count up from `seed`.
         metric: What ranks the cells, on the validation data. By default the task's usual score.
         **options: The task's options, for every run. The budget is each run's. `out`, `resume` and
-            `overwrite` are about the whole comparison.
+            `overwrite` are about the whole comparison. `init` adds the row "fine-tuned", and the
+            cells still start anew.
 
     Raises:
         InputError: The data, an option or `out` cannot be used, or no run could finish.

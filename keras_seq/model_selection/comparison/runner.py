@@ -15,9 +15,11 @@ from keras_seq.model_selection.trial import Trial
 from keras_seq.model_selection.trial_log import TrialLog
 from keras_seq.model_selection.trial_result import TrialResult, validation_key
 from keras_seq.model_selection.worker_pool import WorkerPool
+from keras_seq.tasks.base.cell_options import CellOptions
 from keras_seq.training.progress import progress_bar
 
 _DEFAULT_SEEDS, _MAX_SEEDS = 3, 100
+_FINE_TUNED = "fine-tuned"  # the candidate that starts from `init`
 _OUTPUTS = ["table.md", "table.csv", "plot.png", "cells"]
 _RECURRENT_OPTIONS = "cell_options", "readout", "ridge", "feedback"  # not for the baseline window
 
@@ -145,15 +147,19 @@ class ComparisonRunner:
 def _list_candidates(experiment: Experiment, cells: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Each candidate's options, apart from its seed. A window that is the baseline comes last."""
     options, baseline_cell = experiment.options, experiment.task.baseline_cell
+    tuned = {}
+    if "init" in options:  # the others start anew, but read the data as the earlier run did
+        tuned, dropped = {_FINE_TUNED: options}, ("init", *CellOptions.FIXED_BY_INIT)
+        options = {x: y for x, y in (options | experiment.inherited).items() if x not in dropped}
     if not experiment.has_option("cell"):
-        return dict.fromkeys(cells, options)
+        return tuned | dict.fromkeys(cells, options)
     candidates = {name: options | {"cell": cell} for name, cell in cells.items()}
     if baseline_cell:
         shared = {name: x for name, x in options.items() if name not in _RECURRENT_OPTIONS}
         candidates[WINDOW] = candidates.pop(WINDOW, shared) | {"cell": baseline_cell}
     for name, given in candidates.items():
         check_candidate(experiment, name, given)
-    return candidates
+    return tuned | candidates
 
 
 def _folder_name(name: str, seed: int) -> str:

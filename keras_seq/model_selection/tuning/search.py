@@ -71,6 +71,8 @@ class Search:
         self._fixed = _get_trial_options(experiment)
         self._cells: dict[str, Any] = {}
         if cells is not None or "cells" in log.settings:
+            if "init" in experiment.options:
+                raise InputError("init fixes the cell. Leave cells or init out.")
             self._cells = name_cells(experiment, cells, log.settings.get("cells"))
             log.fix_setting("cells", list(self._cells))
         for name, cell in self._cells.items():
@@ -181,15 +183,15 @@ class Search:
     def _make_spaces(self) -> dict[str | None, SearchSpace]:
         """By cell. One whose defaults could not even be planned has none."""
         experiment, settings = self._experiment, self.log.settings
-        task, spaces = experiment.task, {}
+        task, fixed, spaces = experiment.task, self._fixed | experiment.inherited, {}
         defaults = (
             settings.get("cell_defaults", {}) if self._cells else {None: settings["defaults"]}
         )
         for cell, planned in defaults.items():
-            options = task.options.from_dict(self._with_cell(self._fixed, cell))
+            options = task.options.from_dict(self._with_cell(fixed, cell))
             ranges = task.search_space(experiment.source, options)
             choice = {"cell": Dimension(OneOf(()), cell)} if cell else {}
-            spaces[cell] = choice | make_search_space(self._fixed | choice, planned, ranges)
+            spaces[cell] = choice | make_search_space(fixed | choice, planned, ranges)
         return spaces
 
     def _check_same_space(self) -> None:

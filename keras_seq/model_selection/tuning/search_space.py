@@ -23,7 +23,6 @@ _CELL_RANGES: dict[Any, dict[str, Range]] = {
     },
     "window": {"window": Around(2.5)},
 }
-_FIXED_BY_INIT = "units", "layers", CELL_PREFIX
 
 
 class Dimension(NamedTuple):
@@ -53,7 +52,7 @@ def make_search_space(
             defaults[CELL_PREFIX + name] = _get_cell_argument(planned, name)
 
     def can_vary(name: str) -> bool:
-        if name in given or (given.get("init") and name.startswith(_FIXED_BY_INIT)):
+        if name in given or (given.get("init") and name.startswith(CELL_PREFIX)):
             return False
         default = defaults.get(name)
         return bool(default) if isinstance(ranges[name], Around) else default is not None

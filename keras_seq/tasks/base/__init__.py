@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from keras_seq.export.exporter import Exporter
     from keras_seq.tasks.base.cell_options import CellOptions
     from keras_seq.tasks.base.evaluator import Evaluator, Report
+    from keras_seq.tasks.base.fine_tuning import InitOptions, copy_weights
     from keras_seq.tasks.base.flags import Flag
     from keras_seq.tasks.base.inspection import Inspection
     from keras_seq.tasks.base.options import RandomSplitOptions
@@ -30,6 +31,7 @@ __all__ = [
     "Evaluator",
     "Exporter",
     "Flag",
+    "InitOptions",
     "Inspection",
     "Metric",
     "OneOf",
@@ -45,6 +47,7 @@ __all__ = [
     "Splits",
     "Task",
     "View",
+    "copy_weights",
     "file_lines",
     "split_examples",
 ]
@@ -60,6 +63,7 @@ __getattr__, __dir__ = _startup.lazy(
         "Evaluator": ".evaluator",
         "Exporter": "keras_seq.export.exporter",
         "Flag": ".flags",
+        "InitOptions": ".fine_tuning",
         "Inspection": ".inspection",
         "Metric": ".task",
         "OneOf": ".search_space",
@@ -75,6 +79,7 @@ __getattr__, __dir__ = _startup.lazy(
         "Splits": ".splits",
         "Task": ".task",
         "View": ".view",
+        "copy_weights": ".fine_tuning",
         "file_lines": "keras_seq.data.io.lines",
         "split_examples": ".splits",
     },

@@ -48,6 +48,10 @@ def _parse_assignments(words: list[str]) -> dict[str, Any]:
 @dataclass(frozen=True, kw_only=True)
 class CellOptions(TrainingOptions):
     DEFAULT_CELL: ClassVar[str] = "gru"
+    FIXED_BY_INIT: ClassVar[tuple[str, ...]] = (
+        *("cell", "units", "layers"),
+        *("feedback", "cell_options", "readout"),
+    )
     FLAGS: ClassVar = {
         "cell": Flag(str | None, "NAME"),
         "feedback": Flag(bool),

@@ -32,7 +32,7 @@ class RunOptions:
     # Any other may be the user's data.
     LISTS_OF_NAMES: ClassVar[tuple[str, ...]] = ()
     # Options that may name a file or a folder, and those of them where a list has paths, not texts.
-    PATHS: ClassVar[tuple[str, ...]] = ("data", "validation", "test", "out")
+    PATHS: ClassVar[tuple[str, ...]] = ("data", "validation", "test", "out", "init")
     LISTS_OF_PATHS: ClassVar[tuple[str, ...]] = ()
     # Options that write further files. The trials of a search leave them out.
     OUTPUTS: ClassVar[tuple[str, ...]] = ()
@@ -120,7 +120,7 @@ class RunOptions:
             if name in given and name not in cls.FREE_ON_RESUME:
                 # Held-out data from memory is compared by its fingerprint.
                 is_data = name in _HELD_OUT and wanted[name] == NOT_STORED
-                if not is_data and not _agrees(new := wanted[name], value):
+                if not is_data and not agrees(new := wanted[name], value):
                     raise InputError(
                         f"The run to resume has {name}={value!r}, not {new!r}. "
                         f"Leave {name} out, or train into another out."
@@ -143,6 +143,10 @@ class RunOptions:
         if listed and all(isinstance(item, str | os.PathLike) for item in value):
             return list(map(os.fspath, value))
         return None
+
+    def inherit(self, task: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The options that come from another run. These options were made from `given`."""
+        return {}
 
     def with_defaults(self, **defaults: Any) -> Self:
         """These options, with `defaults` wherever they are None."""
@@ -235,7 +239,7 @@ def _list_choices(annotation: Any) -> tuple[Any, ...]:
     return ()
 
 
-def _agrees(new: Any, stored: Any) -> bool:
+def agrees(new: Any, stored: Any) -> bool:
     if isinstance(new, dict) and isinstance(stored, dict):
         return all(name in stored and stored[name] == value for name, value in new.items())
     return bool(new == stored)

@@ -18,6 +18,7 @@ from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import distributed
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, format_resume_hint
 from keras_seq.tasks.base import summary
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.options import NOT_STORED, RunOptions
 from keras_seq.tasks.base.result import Result
 from keras_seq.training.cluster import read_cluster
@@ -36,6 +37,9 @@ class Setup:
 
     hardware: "Hardware"
     resumed: RunFolder | None  # the run that this one goes on with
+    # With `init`, the model to start from and its run. On resuming they are this run's own.
+    pretrained: Any = None
+    pretrained_run: RunFolder | None = None
 
 
 class Run:
@@ -133,7 +137,8 @@ class Run:
                 f"The run in {self.folder.path} was trained on other data. Resume it with the same "
                 "data, or train into another out."
             )
-        setup = Setup(self.choose_devices(), self.folder if self._earlier else None)
+        hardware, resumed = self.choose_devices(), self.folder if self._earlier else None
+        setup = Setup(hardware, resumed, *self._load_pretrained())
         from keras_seq.training.random_state import seed_generators
 
         if self._owns_model:
@@ -168,6 +173,7 @@ class Run:
             *plan.notes,
             f"Device: {self.choose_devices().description}"
             + (", with bfloat16 products" if precision == "bfloat16" else ""),
+            f"Fine-tuning {self._init}" if self._init else "",
             f"Resuming after step {loop.step:,}" if loop.step else "",
             f"Watch it: tensorboard --logdir {folder.logs}",
         )
@@ -245,6 +251,10 @@ class Run:
         return self._devices[1]
 
     @property
+    def _init(self) -> str | Path | None:
+        return self.options.init if isinstance(self.options, InitOptions) else None
+
+    @property
     def _verbose(self) -> bool:
         return self.options.verbose and self._workers.chief
 
@@ -285,6 +295,19 @@ class Run:
             if self._earlier.task != self.task.name:
                 raise InputError(f"{out} is a run of {self._earlier.task}. Choose another out.")
             self.options = options.for_resuming(self._given, self._earlier.options)
+        else:
+            self.options = replace(options, **options.inherit(self.task.name, self._given))
+
+    def _load_pretrained(self) -> tuple[Any, RunFolder | None]:
+        from keras_seq.runs.model_file import load_model
+
+        if not self._init:
+            return None, None
+        if self._earlier:  # the run in `init` may be gone or replaced by now
+            with suppress(InputError):  # resuming writes a missing or damaged model anew
+                return load_model(self.folder.model), self.folder
+        folder = RunFolder(self._init)
+        return load_model(folder.model), folder
 
     def _refit(self, plan: "Plan", steps: int) -> bool:
         """False if it was interrupted. It leaves the checkpoint alone, so resuming repeats it."""
@@ -304,6 +327,7 @@ class Run:
 
     def _make_loop(self, plan: "Plan", previews: bool) -> "Loop":
         from keras_seq.runs.round_trip import check_round_trip
+        from keras_seq.tasks.base.fine_tuning_loop import FineTuningLoop
         from keras_seq.training.loop import Loop
         from keras_seq.training.model_device import model_precision_scope
 
@@ -318,7 +342,8 @@ class Run:
             )
         if not self._earlier and (not self._owns_model or _has_own_cell(plan.options)):
             check_round_trip(job.model, job.data)
-        return Loop(job, self._workers, checkpoint if self._earlier else None)
+        loop = FineTuningLoop if self._init else Loop
+        return loop(job, self._workers, checkpoint if self._earlier else None)
 
     def _claim_folder(self, plan: "Plan", resumed: bool) -> None:
         options, data = plan.options, plan.evaluator.data

@@ -18,9 +18,10 @@ def count_parameters(model: Any) -> int:
 
 
 def describe_training(outcome: "Outcome") -> str:
+    kept = f"The best weights are from step {outcome.best_step:,}."
     return (
         f"{outcome.ending.capitalize()} at step {outcome.steps:,}, after {outcome.seconds:.0f} s. "
-        f"The best weights are from step {outcome.best_step:,}."
+        + (kept if outcome.best_step else "No step improved on the starting weights.")
     )
 
 

@@ -23,7 +23,6 @@ _CHARACTERS_A_MINUTE, _MAX_MINUTES = 500_000, 10  # the budget when none is give
 _MAX_WEIGHTS_A_CHARACTER = 5
 _MAX_EPOCHS = 40  # under `minutes` alone; more passes only memorise the text
 _WIDTHS = (32, 64, 96, 128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1280, 1536, 2048)
-_FINE_TUNING_RATE = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,8 +147,7 @@ def fill_defaults(
     # The risk of overfitting is the epochs times the weights for each character of the text.
     risk = budget / characters * count_weights(units) / characters
     rate = preset.learning_rate * min(2, math.sqrt(preset.units / units)) / math.sqrt(layers)
-    long_run = min(1, (6000 * characters_per_step / budget) ** 0.25)
-    rate *= long_run * (_FINE_TUNING_RATE if options.init else 1)
+    rate *= min(1, (6000 * characters_per_step / budget) ** 0.25)  # lower in a long run
     dropout = min(0.5, max(0.0, 0.1 * math.log(risk)))
     decay = min(1.0, max(0.05, preset.weight_decay * risk**0.4))
     scaled = Preset(

@@ -1,29 +1,25 @@
 """The options of `charlm`."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 from keras_seq.data.io.lines import check_encoding
 from keras_seq.data.text.reading import TextSource
-from keras_seq.errors import InputError
-from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.cell_options import CellOptions
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.base.options import check_fractions
 from keras_seq.tasks.base.training_options import TruncationOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(CellOptions, TruncationOptions):
+class Options(CellOptions, TruncationOptions, InitOptions):
     """Train a character language model. What is left unset follows from cell, data and budget."""
 
     DEFAULT_CELL = "lstm"
-    PATHS = (*CellOptions.PATHS, "init")
+    DEFAULTS_FROM_INIT = ("normalize_unicode", "strip_lines")
     FLAGS: ClassVar = {
-        "init": Flag(str | None, "RUN"),
         "dynamic": Flag(bool, help="Also score a copy of the model that learns as it reads."),
     }
 
@@ -41,19 +37,8 @@ class Options(CellOptions, TruncationOptions):
     """How the files are encoded."""
     strip_lines: bool = False
     """Remove the spaces and tabs at both ends of each line."""
-    init: str | Path | None = None
-    """An earlier run to fine-tune. It fixes the cell and the size; new characters are added."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_fractions(self.validation, self.test)
         check_encoding(self.encoding)
-        if not isinstance(self.init, str | os.PathLike | None):
-            raise InputError("init must be the path of an earlier run, such as result.path.")
-        # A resumed run has its own model by now, and may have been moved to where `init` was.
-        if self.init and self.out and not self.resume and _is_same_folder(self.init, self.out):
-            raise InputError(f"init={self.init} must be another folder than out.")
-
-
-def _is_same_folder(one: str | Path, other: str | Path) -> bool:
-    return RunFolder(one).path.resolve() == RunFolder(other).path.resolve()

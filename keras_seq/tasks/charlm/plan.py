@@ -1,16 +1,12 @@
 """Builds the model and the batches of a `charlm` run."""
 
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
-from keras_seq.errors import InputError
-from keras_seq.runs.folder import RunFolder
-from keras_seq.runs.model_file import load_model
 from keras_seq.tasks.base.evaluator import Evaluator
+from keras_seq.tasks.base.fine_tuning import copy_weights
 from keras_seq.tasks.base.model import describe_model
 from keras_seq.tasks.base.splits import PART_NAMES
 from keras_seq.tasks.base.task import Plan, Setup
@@ -24,17 +20,12 @@ from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.charlm.predictor import LanguageModel
 from keras_seq.training.batches import Truncation
 
-_ARCHITECTURE = ("cell", "units", "layers", "feedback", "cell_options")
 _SAMPLE_LENGTH = 96  # long enough for a gradient to go back 64 characters
 
 
 def make_plan(data: CorpusSplits, options: Options, setup: Setup) -> Plan:
     counts = {name: text.counts() for name, text in data.parts.items()}
-    pretrained = None
-    if options.init and setup.resumed and setup.resumed.checkpoint.exists():
-        pretrained = load_model(setup.resumed.model)  # the run in `init` may be gone by now
-    elif options.init:
-        options, pretrained = _load_pretrained(options, Path(options.init))
+    pretrained = setup.pretrained
     characters = extend_characters(pretrained.characters if pretrained else "", counts["train"])
     unknown = {name: _count_unknown(part, characters) for name, part in counts.items()}
     options, budget = defaults.fill_defaults(
@@ -69,24 +60,6 @@ def _count_unknown(counts: dict[str, int], characters: str) -> int:
     return sum(counts[character] for character in counts.keys() - set(characters))
 
 
-def _load_pretrained(options: Options, init: Path) -> tuple[Options, CharacterModel]:
-    """The model to fine-tune, and the options with its architecture."""
-    folder = RunFolder(init)
-    record = folder.read()
-    if record.task != "charlm":
-        raise InputError(f"init={init} is a run of {record.task}. Give a charlm run.")
-    for name in _ARCHITECTURE:
-        if getattr(options, name) is not None and options.stored()[name] != record.options[name]:
-            raise InputError(
-                f"The run to fine-tune has {name}={record.options[name]!r}. Leave {name} out."
-            )
-    model = load_model(folder.model)
-    inherited = {name: record.options[name] for name in _ARCHITECTURE}
-    if inherited["cell"] not in defaults.PRESETS:  # a user's own, which run.json does not hold
-        inherited["cell"] = options.cell or type(model.recurrent[0].cell)
-    return replace(options, **inherited), model
-
-
 def _build_model(
     characters: str, counts: dict[str, int], options: Options, pretrained: CharacterModel | None
 ) -> CharacterModel:
@@ -104,10 +77,7 @@ def _build_model(
     is_known = np.arange(len(smoothed)) != UNKNOWN
     model.embeddings.assign(model.embeddings * is_known[:, None].astype(np.float32))
     if pretrained:
-        for weight, old in zip(model.weights, pretrained.get_weights(), strict=True):
-            values = weight.numpy()
-            values[tuple(map(slice, old.shape))] = old  # new characters come after the old ones
-            weight.assign(values)
+        copy_weights(pretrained, model)
     return model
 
 

@@ -1,0 +1,113 @@
+"""What `init` does in every task, shown on the example of docs/own-task.md."""
+
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+import keras_seq
+from keras_seq import InputError
+from keras_seq.runs.folder import Record, RunFolder
+from keras_seq.tasks import base
+from keras_seq.tasks.base.options import NOT_STORED
+from tests.cases import EVERY_CASE
+from tests.contract.test_task_conformance import keep_what_a_kill_would_leave
+
+CASE = EVERY_CASE["text_score"]
+TASK = CASE.instance
+
+
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("earlier")
+    options = {"cell": "jordan", "cell_options": {"decay": 0.2}, "embedding_dim": 5, "steps": 40}
+    return CASE.train(CASE.write(folder), out=folder / "run", **options)
+
+
+def train(data, **options):
+    with TASK.start(verbose=False, **options) as run:
+        plan = run.plan(run.read(data))
+        return plan, run.train(plan, previews=False)
+
+
+def write_record(path, task="text_score", **options):
+    Path(path).mkdir()
+    RunFolder(path).write(Record(task, options, {}))
+
+
+def test_a_run_that_cannot_be_continued_is_refused_before_the_data_is_read(earlier):
+    write_record("other", "charlm")
+    write_record("ridge", readout="ridge")
+    for words, options in (
+        ("init: absent is not a run", {"init": "absent"}),
+        ("not a path", {"init": earlier}),
+        ("a run of charlm. Give a run of text_score", {"init": "other"}),
+        ("another folder", {"init": "other", "out": "./other", "overwrite": True}),
+        ("ridge readout.*together", {"init": "ridge"}),
+        ("embedding_dim=5, not 16. Leave", {"init": earlier.path, "embedding_dim": 16}),
+        ("Leave cell_options out", {"init": earlier.path, "cell_options": {"decay": 0.3}}),
+    ):
+        with pytest.raises(InputError, match=words):
+            TASK.run("absent.tsv", **options)
+    assert not Path("saved_models").exists()
+
+
+def test_it_takes_the_architecture_and_a_lower_learning_rate(earlier):
+    with TASK.start(init=earlier.path, cell="JORDAN", units=None) as run:
+        plan = run.plan(run.read(CASE.write("data", seed=1)))
+    options = plan.options
+    assert (options.units, options.embedding_dim, options.cell_options) == (8, 5, {"decay": 0.2})
+    assert options.learning_rate == 0.003
+    np.testing.assert_equal(plan.job.model.get_weights(), earlier.model.keras_model.get_weights())
+
+
+def test_an_own_cell_is_asked_for():
+    write_record("own", cell=NOT_STORED, units=4)
+    with TASK.start(init="own") as run, pytest.raises(InputError, match="same cell again"):
+        run.options.make_cells()
+    with TASK.start(init="own", cell=keras_seq.cells.GRUCell) as run:
+        assert run.options.make_cells()[0].units == 4
+
+
+def test_training_that_does_harm_leaves_the_earlier_weights(earlier):
+    plan, outcome = train(CASE.write("data", seed=1), init=earlier.path, steps=3, learning_rate=50)
+    assert outcome.best_step == 0
+    np.testing.assert_equal(plan.job.model.get_weights(), earlier.model.keras_model.get_weights())
+
+
+def test_it_resumes_without_the_earlier_run(earlier, monkeypatch):
+    shutil.copytree(earlier.path, "earlier")
+    data = CASE.write("data", seed=1)
+    keep_what_a_kill_would_leave(monkeypatch, "run", "killed")
+    whole, outcome = train(data, init="earlier", steps=10, out="run")
+    shutil.rmtree("earlier")
+    resumed, _ = train(data, init="earlier", out="killed", resume=True)
+    assert outcome.best_step == 10
+    np.testing.assert_equal(resumed.job.model.get_weights(), whole.job.model.get_weights())
+
+
+@pytest.mark.slow
+def test_compare_ranks_it_among_new_models_and_tune_keeps_its_size(earlier):
+    data, options = CASE.write("data", seed=1), {"init": earlier.path, "steps": 3, "verbose": False}
+    comparison = keras_seq.compare("text_score", data, cells=["gru"], seeds=1, **options)
+    assert list(comparison.table.index) == ["fine-tuned", "gru"]
+    tuning = keras_seq.tune("text_score", data, trials=2, **options)
+    assert "learning_rate" in tuning.table and not {"units", "layers"} & set(tuning.table)
+    assert tuning.table["val_r2"].notna().all()
+    with pytest.raises(InputError, match="Leave cells or init out"):
+        keras_seq.tune("text_score", data, trials=2, cells=["gru"], **options)
+    with pytest.raises(InputError, match="inside out"):
+        keras_seq.compare("text_score", data, init=comparison.best, out=comparison.path)
+
+
+def test_weights_are_copied_into_longer_axes():
+    old, new = keras.layers.Dense(2), keras.layers.Dense(3, bias_initializer="ones")
+    old.build((None, 4)), new.build((None, 4))
+    fresh = new.kernel.numpy()
+    base.copy_weights(old, new, skip=[new.bias])
+    np.testing.assert_equal(new.kernel.numpy(), np.c_[old.kernel.numpy(), fresh[:, 2]])
+    assert new.bias.numpy().tolist() == [1, 1, 1]
+    with pytest.raises(InputError, match=r"kernel has the shape \(4, 3\)"):
+        base.copy_weights(new, old)
