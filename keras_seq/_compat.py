@@ -82,6 +82,17 @@ def get_variable_index(optimizer: keras.optimizers.Optimizer, variable: Tensor) 
     return int(optimizer._get_variable_index(variable))
 
 
+def get_compiled_metrics(model: keras.Model) -> tuple[Nest, Nest]:
+    """The `metrics` and `weighted_metrics` given to `compile`. The public API has only configs."""
+    compiled = getattr(model, "_compile_metrics", None)
+    return (compiled._user_metrics, compiled._user_weighted_metrics) if compiled else (None, None)
+
+
+def get_metric_direction(metric: Any) -> str | None:
+    """Which way is better, "up" or "down". Callbacks find it only in a compiled model."""
+    return getattr(metric, "_direction", None)
+
+
 def disable_retracing_warning(function: Any) -> None:
     """Stop a `tf.function` from warning that it is traced often.
 

@@ -16,6 +16,8 @@ class Batch(NamedTuple):
     weights: Tensor  # [rows, time] or [rows]; zero where there is no loss
     fresh: Tensor  # [rows], true where the state resets, as a new sequence starts
     mask: Tensor = None  # [rows, time], false in padding
+    # Like `weights`, but it scales each loss and not their count, as in Keras.
+    sample_weight: Tensor = None
 
 
 class Batches(Protocol):

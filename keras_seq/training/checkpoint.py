@@ -30,6 +30,7 @@ class Position:
     best_step: int = 0
     best_loss: float = math.inf
     stale_checks: int = 0  # validations since the best one
+    learning_rate: float | None = None  # set by a callback, in place of the schedule's
 
 
 def save(

@@ -51,4 +51,5 @@ def weighted_loss(loss: Loss, batch: Batch, outputs: Nest) -> tuple[Tensor, Tens
     """The weighted sum of the losses, and the sum of the weights."""
     weights = loss_weights(batch, outputs)
     losses = tf.cast(loss(batch.targets, outputs), "float32")
-    return tf.reduce_sum(tf.math.multiply_no_nan(losses, weights)), tf.reduce_sum(weights)
+    factors = weights if batch.sample_weight is None else weights * batch.sample_weight
+    return tf.reduce_sum(tf.math.multiply_no_nan(losses, factors)), tf.reduce_sum(weights)

@@ -1,8 +1,9 @@
 """What a task gives the training loop: a model, a learner, a schedule and what to log."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import keras
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from keras_seq.training.batches import Batches, Loss
 from keras_seq.training.settings import Schedule
 from keras_seq.training.workers import Workers
+
+if TYPE_CHECKING:
+    from keras_seq.training.checkpoint import Position
 
 
 class StepResult(NamedTuple):
@@ -34,6 +38,26 @@ class Learner(Protocol):
         """Copy the latest weights into the model, if the steps update a copy of them."""
 
 
+class Callbacks(Protocol):
+    """A user's code around the steps. It may set the learning rate, stop, or choose weights."""
+
+    stopped: bool  # it has asked to stop
+
+    def attach(self, learner: Any, position: "Position") -> AbstractContextManager[None]:
+        """Begin training. The loop keeps `position` up to date."""
+
+    def begin_step(self, learning_rate: float) -> float:
+        """Take the schedule's learning rate, and return the one to use."""
+
+    def end_step(self, finite: bool) -> None: ...
+
+    def end_epoch(self) -> None:
+        """End an epoch that training has cut short, if there is one."""
+
+    def end_training(self) -> int | None:
+        """The model has the best weights. If others are put in, return the step they are from."""
+
+
 @dataclass(frozen=True)
 class Job:
     model: keras.Model  # built
@@ -51,3 +75,4 @@ class Job:
     validation_noise: Callable[[], float] = float  # the noise in the latest validation loss
     save_seconds: float = 0.0  # the minimum time between saves, for a model that is slow to write
     closed_form: bool = False  # the weights are solved for at the end, so validate only then
+    callbacks: Callbacks | None = None

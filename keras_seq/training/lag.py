@@ -21,7 +21,7 @@ def measure_gradient_by_lag(model: keras.Model, loss: Loss, batch: Batch) -> dic
     """
     end = tf.nest.flatten(batch.inputs)[0].shape[1]
     lags = [lag for lag in reversed(_LAGS) if lag < end]
-    batch = map_tensors(tf.constant, batch._replace(fresh=None, mask=None))
+    batch = map_tensors(tf.constant, batch._replace(fresh=None, mask=None, sample_weight=None))
     states: list[Tensor] | None = None
     watched = []
     with tf.GradientTape(watch_accessed_variables=False) as tape:

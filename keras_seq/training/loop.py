@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ import numpy as np
 from keras_seq.data.io.storage import atomic_write
 from keras_seq.errors import InputError
 from keras_seq.training import checkpoint
-from keras_seq.training.job import Job
+from keras_seq.training.job import Callbacks, Job
 from keras_seq.training.monitor import Monitor
 from keras_seq.training.progress import deferred_interrupt, progress_bar
 from keras_seq.training.summary_writer import SummaryWriter
@@ -46,6 +47,7 @@ class Loop:
         self._start_time = time.perf_counter()
         self._job = job
         self._workers = workers
+        self._callbacks = job.callbacks
         self._learner = job.learner()
         use_average = job.validation and not job.closed_form
         self._average = TailAverage(job.model.trainable_weights if use_average else [])
@@ -83,26 +85,49 @@ class Loop:
         self._model_path, self._checkpoint_path = model_path, checkpoint_path
         if not self._position.step:
             self._save_model()  # a model that cannot be saved fails now, not after training
-        with progress_bar(verbose) as show, deferred_interrupt() as interrupted:
-            monitor = Monitor(self._job, writer, show)
-            while not (ending := self._get_ending()):
-                on_step(self._progress())
-                if not self._step(monitor, interrupted):
-                    ending = "diverged"
-                    break
-        position, best_step = self._position, self._position.best_step
-        if ending == "interrupted":
-            self._save_checkpoint()
-            # Keep this validation out of the checkpoint, so that resuming stays exact.
-            if self._is_best(self._compute_validation_loss()):
-                self._best_weights, best_step = self._get_weights(), position.step
+        position, callbacks = self._position, self._callbacks
+        with callbacks.attach(self._learner, position) if callbacks else nullcontext():
+            with progress_bar(verbose) as show, deferred_interrupt() as interrupted:
+                monitor = Monitor(self._job, writer, show)
+                while not (ending := self._get_ending()):
+                    on_step(self._progress())
+                    if not self._step(monitor, interrupted):
+                        ending = "diverged"
+                        break
+            if ending == "interrupted":
+                self._save_checkpoint()
+                # Keep this validation out of the checkpoint, so that resuming stays exact.
+                self._keep_if_best(self._compute_validation_loss(), self._get_weights())
+            if callbacks:
+                ending = self._end_callbacks(callbacks, ending)
         self._job.model.set_weights(self._best_weights)
         self._save_model()
         if ending != "diverged":
             monitor.log_previews(position.step)
         return Outcome(
-            ending, position.step, position.seconds, best_step, position.start_up, position.stepping
+            ending,
+            position.step,
+            position.seconds,
+            position.best_step,
+            position.start_up,
+            position.stepping,
         )
+
+    def _end_callbacks(self, callbacks: Callbacks, ending: Ending) -> Ending:
+        """Let the callbacks have the last word on the best weights."""
+        model, last_weights = self._job.model, self._get_weights()
+        if ending == "diverged":
+            callbacks.end_step(finite=False)
+        elif ending != "interrupted":
+            callbacks.end_epoch()
+        model.set_weights(self._best_weights)
+        if (step := callbacks.end_training()) is not None:
+            self._keep_if_best(self._compute_validation_loss(), self._get_weights(), math.inf)
+            self._position.best_step = step
+            if ending in ("finished", "stopped early"):
+                model.set_weights(last_weights)  # a resumed run continues from these
+                self._save_checkpoint()
+        return "stopped early" if ending == "diverged" and callbacks.stopped else ending
 
     def _progress(self) -> float:
         return self._job.schedule.compute_progress(
@@ -112,14 +137,17 @@ class Loop:
     def _get_ending(self) -> Ending | None:
         if self._progress() >= 1:
             return "finished"
-        if self._position.stale_checks >= (self._job.schedule.patience or math.inf):
+        stale = self._position.stale_checks >= (self._job.schedule.patience or math.inf)
+        if stale or (self._callbacks and self._callbacks.stopped):
             return "stopped early"
         return "interrupted" if self._interrupted else None
 
     def _step(self, monitor: Monitor, interrupted: threading.Event) -> bool:
         """Take a step, then validate or save if due. Return False if a value was not finite."""
-        position = self._position
+        position, callbacks = self._position, self._callbacks
         learning_rate = self._job.schedule.compute_learning_rate(position.step, self._progress())
+        if callbacks:
+            learning_rate = callbacks.begin_step(learning_rate)
         start = time.perf_counter()
         result = self._learner.run_step(position.step, learning_rate, self._workers)
         position.step += 1
@@ -139,11 +167,14 @@ class Loop:
         progress = self._progress()
         self._average.update(position.step, progress)
         monitor.log_step(position.step, progress, learning_rate, result)
+        if callbacks:
+            callbacks.end_step(finite=True)
 
         gap = position.step - position.checked_step
         new_period = int(progress * _VALIDATIONS) > int(position.checked_share * _VALIDATIONS)
         due = new_period or gap >= min(self._learner.steps_per_epoch, _MAX_GAP)
-        if progress >= 1 or (due and gap >= _MIN_GAP and not self._job.closed_form):
+        last = progress >= 1 or (callbacks and callbacks.stopped)
+        if last or (due and gap >= _MIN_GAP and not self._job.closed_form):
             return self._validate_and_save(monitor, progress)
         if position.seconds - self._saved_seconds > _CHECKPOINT_SECONDS:
             self._save_checkpoint()
@@ -155,6 +186,7 @@ class Loop:
         weights = self._get_weights()
         if not math.isfinite(loss or 0.0) or not all(np.isfinite(x).all() for x in weights):
             return False
+        monitor.log_validation(position.step, loss)
         position.checked_step, position.checked_share = position.step, progress
         position.stale_checks += 1
         # The minimum of many noisy losses is partly luck, so prefer the final weights unless
@@ -169,7 +201,6 @@ class Loop:
             self._job.model.set_weights(weights)  # a resumed run continues from these
         if self._get_ending() or position.seconds - self._saved_seconds >= self._job.save_seconds:
             self._save_checkpoint()
-        monitor.log_validation(position.step, loss)
         # The first validation and the previews are mostly compilation, which is not charged.
         if self._has_validated:
             start = time.perf_counter()

@@ -1,7 +1,8 @@
 """Writes a run's TensorBoard logs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -31,13 +32,19 @@ class SummaryWriter:
         for writer in self._writers.values():
             writer.close()
 
+    @contextmanager
+    def _recording(self, step: int, run: str = "train") -> Iterator[None]:
+        # Keras's TensorBoard callback turns recording off between the steps that it logs.
+        with self._writers[run].as_default(step), tf.summary.record_if(True):
+            yield
+
     def scalars(self, step: int, values: Mapping[str, float], run: str = "train") -> None:
-        with self._writers[run].as_default(step):
+        with self._recording(step, run):
             for name, value in values.items():
                 tf.summary.scalar(name, value)
 
     def histograms(self, step: int, weights: Mapping[str, keras.Variable]) -> None:
-        with self._writers["train"].as_default(step):
+        with self._recording(step):
             for name, weight in weights.items():
                 values = np.ravel(weight.numpy())
                 # An odd stride, so that it visits every column of a matrix of even width.
@@ -47,7 +54,7 @@ class SummaryWriter:
                 tf.summary.experimental.write_raw_pb(summary.SerializeToString())
 
     def text(self, step: int, name: str, text: str, wrapped: bool = True) -> None:
-        with self._writers["train"].as_default(step):
+        with self._recording(step):
             tf.summary.text(name, _as_code_block(text, wrapped))
 
     def options(self, options: Mapping[str, object]) -> None:
@@ -57,7 +64,7 @@ class SummaryWriter:
             if value is not None
         }
         self.text(0, "options", "\n".join(f"{name} = {value}" for name, value in values.items()))
-        with self._writers["train"].as_default():
+        with self._recording(0):
             hparams.hparams(values, trial_id=self._folder.resolve().parent.name)
 
     def lags(self, step: int, norms: Mapping[int, float]) -> None:
@@ -68,14 +75,14 @@ class SummaryWriter:
         self.image(step, "memory/gradient_by_lag", plots.plot_lag_curves(self._lag_curves))
 
     def image(self, step: int, name: str, pixels: np.ndarray) -> None:
-        with self._writers["train"].as_default(step):
+        with self._recording(step):
             tf.summary.image(name, pixels[None])
 
     def audio(self, step: int, name: str, samples: np.ndarray, rate: int, caption: str) -> None:
         """Log a clip, normalised to full volume."""
         centred = samples - samples.mean()
         scaled = (centred / (np.abs(centred).max() or 1))[None, :, None]
-        with self._writers["train"].as_default(step):
+        with self._recording(step):
             tf.summary.audio(name, scaled, rate, description=_as_code_block(caption, wrapped=True))
 
     def projector(self, name: str, labels: Sequence[str], vectors: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """The compiled training and evaluation steps, for any `tf.distribute` strategy."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import keras
@@ -14,13 +14,22 @@ from keras_seq.cells.dropout import replica_scope
 from keras_seq.layers import engine
 from keras_seq.layers.engine import on_gpu
 from keras_seq.training.batches import Batch, Batches, Loss
-from keras_seq.training.forward_pass import forward, map_tensors, slice_time, weighted_loss
+from keras_seq.training.forward_pass import (
+    forward,
+    loss_weights,
+    map_tensors,
+    slice_time,
+    weighted_loss,
+)
 from keras_seq.training.job import StepResult
 from keras_seq.training.memory import check_fits
 from keras_seq.training.replicas import Replicas
 from keras_seq.training.settings import Settings
 from keras_seq.training.soap import Soap
 from keras_seq.training.workers import Workers
+
+# Takes a batch, its mean loss, the model's outputs and their `loss_weights`.
+OnBatch = Callable[[Batch, float, Tensor, Tensor], None]
 
 
 def batch_signature(example: Batch, fixed_length: bool) -> Batch:
@@ -34,19 +43,32 @@ def batch_signature(example: Batch, fixed_length: bool) -> Batch:
 
     per_timestep = example.weights.ndim == 2
     has_time_axis = Batch(
-        inputs=True, targets=per_timestep, weights=per_timestep, fresh=False, mask=True
+        inputs=True,
+        targets=per_timestep,
+        weights=per_timestep,
+        fresh=False,
+        mask=True,
+        sample_weight=per_timestep,
     )
     fields = zip(example, has_time_axis, strict=True)
     return Batch(*(map_tensors(partial(spec, has_time_axis=flag), nest) for nest, flag in fields))
 
 
 class TrainStep:
-    def __init__(self, model: keras.Model, loss: Loss, data: Batches, settings: Settings) -> None:
+    def __init__(
+        self,
+        model: keras.Model,
+        loss: Loss,
+        data: Batches,
+        settings: Settings,
+        on_batch: OnBatch | None = None,
+    ) -> None:
         self.model = model
         self.loss = loss
         self.steps_per_epoch = data.steps_per_epoch
         self._data = data
         self._settings = settings
+        self._on_batch = on_batch
         self._overlapping = data.overlapping
         example = data.batch(0)[0]
         self._replicas = Replicas(len(example.fresh))
@@ -106,7 +128,9 @@ class TrainStep:
 
     def run_step(self, step: int, learning_rate: float, workers: Workers) -> StepResult:
         batch, advance = self._data.batch(step)
-        loss, norm, norms = self.train(batch, advance, learning_rate)
+        loss, norm, norms, *observed = self.train(batch, advance, learning_rate)
+        if self._on_batch:
+            self._on_batch(batch, float(loss), *observed)
         if math.isfinite(float(loss) + float(norm)) and self.optimizer.is_refresh_due(step + 1):
             self.refresh()
             workers.broadcast_variables(self.variables)
@@ -125,7 +149,7 @@ class TrainStep:
         self._states, *results = self.graph(*self.arguments(batch, advance, learning_rate))
         return results
 
-    def evaluate(self, batches: Iterable[Batch]) -> float | None:
+    def evaluate(self, batches: Iterable[Batch], on_batch: OnBatch | None = None) -> float | None:
         """The mean loss, with the state carried from each batch to the next."""
         total = weight = 0.0
         states = None
@@ -134,14 +158,19 @@ class TrainStep:
                 states = [
                     tf.zeros((len(batch.fresh), x.shape[1]), x.dtype) for x in self._zero_states
                 ]
-            losses, weights, states = self._evaluate_graph(map_tensors(tf.constant, batch), states)
+            losses, weights, states, *observed = self._evaluate_graph(
+                map_tensors(tf.constant, batch), states, bool(on_batch)
+            )
+            if on_batch:
+                on_batch(batch, float(losses) / (float(weights) or 1), *observed)
             total, weight = total + float(losses), weight + float(weights)
         return total / weight if weight else None
 
-    def _evaluate_batch(self, batch: Batch, states: list[Tensor] | None) -> Nest:
+    def _evaluate_batch(self, batch: Batch, states: list[Tensor] | None, observe: bool) -> Nest:
         with engine.override_mode(internal=True):
             outputs, _, after = forward(self.model, batch, states, training=False)
-        return *weighted_loss(self.loss, batch, outputs), after
+        observed = [outputs, loss_weights(batch, outputs)] if observe else []
+        return *weighted_loss(self.loss, batch, outputs), after, *observed
 
     def _train(
         self, batches: list[Batch], states: Nest, advance: Tensor, learning_rate: Tensor
@@ -180,7 +209,8 @@ class TrainStep:
         # The update must not change a weight before the passes above have read it.
         with tf.control_dependencies(after):
             norms = self._apply(gradients)
-        return after, loss, tf.norm(norms), norms
+        observed = [outputs, loss_weights(batch, outputs)] if self._on_batch else []
+        return after, loss, tf.norm(norms), norms, *(context.all_gather(x, 0) for x in observed)
 
     def _advance_states(self, batch: Batch, states: list[Tensor], advance: Tensor) -> list[Tensor]:
         """The states where the next window starts, which lies inside this one."""

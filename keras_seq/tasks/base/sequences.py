@@ -1,7 +1,7 @@
 """Numeric sequences with their targets: validation, splitting and padded batches."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ class Sequences:
     columns: list[list[np.ndarray]]  # for each input, every sequence
     targets: list[np.ndarray] | None = None
     per_timestep: bool = False
+    sample_weight: list[np.ndarray] | None = None  # one number for each target
 
     @classmethod
     def from_inputs(cls, inputs: Any, name: str) -> "Sequences":
@@ -87,6 +88,27 @@ class Sequences:
         _check_shapes(self.targets, int(per_timestep), f"{name}: target")
         return replace(self, per_timestep=per_timestep)
 
+    def with_sample_weight(self, sample_weight: Any, name: str) -> "Sequences":
+        """Add a weight for each sequence or, if each timestep has a target, for each timestep."""
+        if isinstance(sample_weight, Mapping):
+            raise InputError(f"{name}: sample weights must be an array. A dict is a class_weight.")
+        weights = _to_arrays(sample_weight, f"{name}: sample weight")
+        if len(weights) != len(self):
+            raise InputError(
+                f"{name} has {len(self)} inputs and {len(weights)} weights. Give one of each."
+            )
+        for index, (weight, length) in enumerate(zip(weights, self.lengths.tolist(), strict=True)):
+            shape = (length,) if self.per_timestep else ()
+            if weight.shape not in ((), (1,), shape, (*shape, 1)):
+                raise InputError(
+                    f"{name}: sample weight {index} has the shape {weight.shape}. Give one number"
+                    + (f", or one for each of the {length} timesteps." if shape else ".")
+                )
+            if weight.min() < 0:
+                raise InputError(f"{name}: sample weight {index} is negative. Give 0 or more.")
+            weights[index] = np.full(shape, weight.squeeze(), np.float32)
+        return replace(self, sample_weight=weights)
+
     def __len__(self) -> int:
         return len(self.columns[0])
 
@@ -97,7 +119,7 @@ class Sequences:
     @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for column in (*self.columns, self.targets or []):
+        for column in (*self.columns, self.targets or [], self.sample_weight or []):
             for values in column:
                 digest.update(str(values.shape).encode() + values.tobytes())
         return digest.hexdigest()
@@ -121,7 +143,12 @@ class Sequences:
         def cut(column: list[np.ndarray]) -> list[np.ndarray]:
             return [column[row][spans[row]] if spans else column[row] for row in rows]
 
-        return replace(self, columns=list(map(cut, self.columns)), targets=cut(self.targets or []))
+        return replace(
+            self,
+            columns=list(map(cut, self.columns)),
+            targets=cut(self.targets or []),
+            sample_weight=self.sample_weight and cut(self.sample_weight),
+        )
 
     def batch(
         self, rows: np.ndarray, batch_size: int, start: int, stop: int, masked: bool
@@ -137,16 +164,21 @@ class Sequences:
                 target[: len(values)] = values
             return block
 
+        def take(column: list[np.ndarray] | None) -> np.ndarray | None:
+            if not column:
+                return None
+            return pad(column) if self.per_timestep else np.stack([column[x] for x in rows])
+
         inputs = keras.tree.map_structure(lambda index: pad(self.columns[index]), self.layout)
         mask = np.arange(start, stop) < np.array([[len(self.columns[0][row])] for row in rows])
-        targets = None
-        if self.targets and self.per_timestep:
-            targets = pad(self.targets)
-        elif self.targets:
-            targets = np.stack([self.targets[x] for x in rows])
         weights = (mask & is_real[:, None] if self.per_timestep else is_real).astype(np.float32)
         return Batch(
-            inputs, targets, weights, np.full(batch_size, not start), mask if masked else None
+            inputs,
+            take(self.targets),
+            weights,
+            np.full(batch_size, not start),
+            mask if masked else None,
+            take(self.sample_weight),
         )
 
     def indexed_batches(

@@ -11,6 +11,7 @@ from keras_seq.errors import InputError
 from keras_seq.tasks.base.sequences import Sequences
 from keras_seq.tasks.base.splits import Splits, split
 from keras_seq.tasks.custom import probing
+from keras_seq.tasks.custom.metrics import Metrics
 from keras_seq.tasks.custom.objective import Objective
 from keras_seq.tasks.custom.options import Options
 
@@ -19,6 +20,8 @@ from keras_seq.tasks.custom.options import Options
 class ModelSplits(Splits[Sequences]):
     model: keras.Model
     loss: Any
+    metrics: Metrics
+    metric_names: list[str]  # "loss" first
 
 
 def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
@@ -28,7 +31,8 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
         raise InputError("train carries the state itself. Leave stateful off, and set truncation.")
     loss = getattr(model, "loss", None) if options.loss is None else options.loss
     objective = Objective(loss)
-    whole = probing.read_examples(model, objective, data, "data")
+    whole = probing.read_examples(model, objective, data, "data", options.sample_weight)
+    metrics = Metrics(objective, options.metrics, options.weighted_metrics)
 
     def read(source: Any) -> Sequences:
         name = "test" if source is options.test else "validation"
@@ -43,10 +47,15 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
         return rest, part
 
     parts = split(whole, data, options, read=read, hold_out=hold_out, default_validation=0)
+    fingerprints = {name: part.fingerprint for name, part in parts.items()}
+    if options.class_weight:  # a run from before this option has no stored value to compare
+        fingerprints["class_weight"] = str(options.class_weight)
     return ModelSplits(
         parts=parts,
-        fingerprints={name: part.fingerprint for name, part in parts.items()},
+        fingerprints=fingerprints,
         overlaps=count_overlaps({name: part.keys for name, part in parts.items()}, "sequences"),
         model=model,
         loss=loss,
+        metrics=metrics,
+        metric_names=metrics.check(model, probing.make_sample_batch(model, whole)),
     )

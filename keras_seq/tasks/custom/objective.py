@@ -3,16 +3,17 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.errors import InputError
 
-_ACCURACIES = {
-    "sparse_categorical_crossentropy": keras.metrics.sparse_categorical_accuracy,
-    "categorical_crossentropy": keras.metrics.categorical_accuracy,
-    "binary_crossentropy": keras.metrics.binary_accuracy,
-}
+_CROSS_ENTROPIES = (
+    "sparse_categorical_crossentropy",
+    "categorical_crossentropy",
+    "binary_crossentropy",
+)
 
 
 class Objective:
@@ -33,25 +34,28 @@ class Objective:
 
     @property
     def has_accuracy(self) -> bool:
-        return self._name in _ACCURACIES
+        return self._name in _CROSS_ENTROPIES
 
     @property
     def takes_classes(self) -> bool:
         return self._name.startswith("sparse_")
 
     def __call__(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        return self._function(*self._align(targets, outputs))
-
-    def accuracy(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        targets, outputs = self._align(targets, outputs)
-        if getattr(self.keras_loss, "from_logits", False) and self._name == "binary_crossentropy":
-            outputs = tf.sigmoid(outputs)
-        return _ACCURACIES[self._name](targets, outputs)
-
-    def _align(self, targets: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
         if outputs.dtype != tf.float32:
             outputs = tf.cast(outputs, tf.float32)
-        targets = tf.cast(targets, tf.float32)
-        if not self.takes_classes and len(targets.shape) < len(outputs.shape):
-            targets = targets[..., None]
-        return targets, outputs
+        return self._function(self.align(tf.cast(targets, tf.float32), outputs), outputs)
+
+    def accuracy(self, targets: Tensor, outputs: Tensor) -> np.ndarray:
+        """For each row of `outputs`. In NumPy, which is faster than eager ops."""
+        targets, outputs = np.asarray(targets), np.asarray(outputs)
+        if self.takes_classes:
+            return outputs.argmax(1) == targets.ravel()
+        if outputs.shape[1] == 1 or self._name.startswith("binary_"):
+            threshold = 0 if getattr(self.keras_loss, "from_logits", False) else 0.5
+            return ((outputs > threshold) == targets).mean(1)
+        return outputs.argmax(1) == targets.argmax(1)
+
+    def align(self, targets: Tensor, outputs: Tensor) -> Tensor:
+        """The targets, with the outputs' last axis unless they are classes."""
+        lacks_axis = not self.takes_classes and len(targets.shape) < len(outputs.shape)
+        return targets[..., None] if lacks_axis else targets

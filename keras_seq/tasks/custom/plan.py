@@ -8,8 +8,10 @@ from keras_seq.tasks.base.evaluator import Evaluator
 from keras_seq.tasks.base.sequences import Sequences, ShuffledBatches
 from keras_seq.tasks.base.task import Plan
 from keras_seq.tasks.custom import probing
+from keras_seq.tasks.custom.callbacks import KerasCallbacks
+from keras_seq.tasks.custom.class_weights import apply_class_weight
 from keras_seq.tasks.custom.data import ModelSplits
-from keras_seq.tasks.custom.objective import Objective
+from keras_seq.tasks.custom.metrics import Validation
 from keras_seq.tasks.custom.options import Options
 from keras_seq.tasks.custom.predictor import ModelPredictor
 from keras_seq.training.batches import Batch, Truncation
@@ -40,6 +42,11 @@ def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
         weight_decay=0.01,
         precision="float32",  # a model of one's own has a dtype policy of its own
     )
+    predictor = ModelPredictor(model, data.loss, options.metrics, options.weighted_metrics)
+    if options.class_weight:
+        train = apply_class_weight(train, options.class_weight, predictor)
+    if train.sample_weight and not any(weight.any() for weight in train.sample_weight):
+        raise InputError("Every training target has a weight of 0. Give some a weight above 0.")
     batch_size = int(options.batch_size or 0)
     truncation = Truncation.from_option(options.truncation) if options.truncation else None
     batches = ShuffledBatches(train, batch_size, options.seed, truncation)
@@ -48,21 +55,29 @@ def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
         options = replace(options, steps=steps)
 
     chunk_length = max(truncation.k2, _VALIDATION_CHUNK_LENGTH) if truncation else None
+    in_order = (
+        partial(validation.batches_in_order, batch_size, chunk_length) if validation else None
+    )
     job = options.job(
         model=model,
-        loss=Objective(data.loss),
+        loss=data.metrics.objective,
         data=batches,
-        validation=partial(validation.batches_in_order, batch_size, chunk_length)
-        if validation
-        else None,
+        validation=in_order,
         unit="timesteps" if train.per_timestep else "sequences",
         lag_batch=_make_lag_batch(validation or train, batch_size) if can_stream else None,
     )
+    if in_order and data.metrics.named:
+        scoring = Validation(data.metrics, in_order)
+        job = replace(job, validation=scoring.compute_loss, scores=lambda: scoring.scores)
+    if options.callbacks:
+        callbacks = KerasCallbacks(options, job, data, in_order)
+        learner = partial(job.learner, on_batch=callbacks.on_batch)  # type: ignore[call-arg]
+        job = replace(job, learner=learner, callbacks=callbacks)
     notes = [
         f"Sequences: {data.describe()}",
         f"Model: {model.name}, {model.count_params():,} weights",
     ]
-    return Plan(options, job, Evaluator(ModelPredictor(model, data.loss), data), notes)
+    return Plan(options, job, Evaluator(predictor, data), notes)
 
 
 def _make_lag_batch(examples: Sequences, batch_size: int) -> Batch:

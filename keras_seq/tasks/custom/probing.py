@@ -84,8 +84,22 @@ def _is_close(model: keras.Model, actual: Tensor, expected: Tensor) -> bool:
     return actual.shape == expected.shape and bool(np.abs(actual - expected).max() <= tolerance)
 
 
-def read_examples(model: keras.Model, objective: Objective, data: Any, name: str) -> Sequences:
+def _split_off_weights(data: Any, sample_weight: Any, name: str) -> tuple[Any, Any]:
+    """The data without its third member, and the sample weights from there or from the option."""
+    if isinstance(data, list) and all(isinstance(x, tuple) and len(x) == 3 for x in data):
+        data = tuple([triple[member] for triple in data] for member in range(3))
+    if not isinstance(data, tuple) or len(data) != 3:
+        return data, sample_weight
+    if data[2] is not None and sample_weight is not None:
+        raise InputError(f"{name} has sample weights as its third member. Leave sample_weight out.")
+    return data[:2], sample_weight if data[2] is None else data[2]
+
+
+def read_examples(
+    model: keras.Model, objective: Objective, data: Any, name: str, sample_weight: Any = None
+) -> Sequences:
     """`data` as examples whose targets suit the model's outputs and the loss."""
+    data, sample_weight = _split_off_weights(data, sample_weight, name)
     examples = Sequences.from_data(data, name, per_timestep=None)
     outputs = run_on_sample(model, examples, name)
     per_timestep, width = outputs.ndim == 3, outputs.shape[-1]
@@ -106,7 +120,7 @@ def read_examples(model: keras.Model, objective: Objective, data: Any, name: str
                 f"{name}: target {index} is not a class from 0 to {width - 1}. Number the classes "
                 "from 0, and give the last layer one unit for each."
             )
-    return examples
+    return examples if sample_weight is None else examples.with_sample_weight(sample_weight, name)
 
 
 def can_stream(model: keras.Model, example: Batch) -> bool:

@@ -1,6 +1,6 @@
 """The task behind `keras_seq.train`, whose source is a user's model together with their data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.runs.folder import Record, RunFolder
@@ -19,6 +19,11 @@ class Custom(Task[Options, "ModelSplits"]):
     export_formats = ("savedmodel", "litert")
 
     def start(self, **options: Any) -> Run:
+        if options.get("callbacks"):
+            from keras_seq.tasks.custom.callbacks import has_own_patience
+
+            if has_own_patience(options["callbacks"]):
+                options.setdefault("patience", None)
         return Run(self, options, owns_model=False)
 
     def read(self, source: tuple[Any, Any], options: Options) -> "ModelSplits":
@@ -31,10 +36,14 @@ class Custom(Task[Options, "ModelSplits"]):
 
         return make_plan(data, options, setup.hardware)
 
+    def metrics_for(self, data: "ModelSplits", options: Options) -> Sequence[Metric]:
+        return [Metric(x, data.metrics.get_mode(x) == "max") for x in data.metric_names]
+
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.custom.predictor import ModelPredictor
 
-        return ModelPredictor(model, None if options["loss"] == NOT_STORED else options["loss"])
+        loss = None if options["loss"] == NOT_STORED else options["loss"]
+        return ModelPredictor(model, loss, options.get("metrics"), options.get("weighted_metrics"))
 
     def load(self, folder: RunFolder, record: Record) -> Any:
         """Under the caller's dtype policy, as Keras would load it."""
