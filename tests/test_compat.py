@@ -211,3 +211,12 @@ def test_keras_numbers_names_afresh_and_then_goes_on():
     with _compat.fresh_keras_names():
         assert keras.layers.Identity().name == "identity"
     assert keras.layers.Identity().name == f"identity_{number + 1}"
+
+
+def test_a_compiled_models_metrics_and_their_directions_are_found():
+    model, auc = keras.Sequential([keras.layers.Dense(1)]), keras.metrics.AUC()
+    assert _compat.get_compiled_metrics(model) == (None, None)
+    model.compile(metrics=["mae"], weighted_metrics=[auc])
+    assert _compat.get_compiled_metrics(model) == (["mae"], [auc])
+    assert _compat.get_metric_direction(auc) == "up"
+    assert _compat.get_metric_direction(keras.metrics.MeanAbsoluteError()) == "down"

@@ -49,7 +49,8 @@ class Callbacks(Protocol):
     def begin_step(self, learning_rate: float) -> float:
         """Take the schedule's learning rate, and return the one to use."""
 
-    def end_step(self, finite: bool) -> None: ...
+    def end_step(self, finite: bool) -> None:
+        """Follows each step. If the step or its validation diverged, `finite` is False."""
 
     def end_epoch(self) -> None:
         """End an epoch that training has cut short, if there is one."""

@@ -107,12 +107,11 @@ class KerasCallbacks:
         self._optimizer.iterations.assign(self._position.step)
         # The loss of no targets is NaN here and 0 in Keras, and must not look like divergence.
         logs = self._tally.result() if self._tally.count else dict.fromkeys(self._names, 0.0)
-        self._callbacks.on_train_batch_end(
-            self._batch, logs if finite else logs | {"loss": math.nan}
-        )
-        if finite and (
-            self._model.stop_training or self._batch + 1 == self._learner.steps_per_epoch
-        ):
+        if not finite:  # only a callback that answers this, as TerminateOnNaN does, ends it quietly
+            logs["loss"], self._model.stop_training = math.nan, False
+        self._callbacks.on_train_batch_end(self._batch, logs)
+        is_last_batch = self._batch + 1 == self._learner.steps_per_epoch
+        if finite and (is_last_batch or self._model.stop_training):
             self.end_epoch()
         self._notice_new_rate()
         self.stopped = bool(self._model.stop_training)

@@ -71,7 +71,8 @@ class Metrics:
         """Try the metrics on a little data, and return the names of their results."""
         tally = Tally(self)
         outputs = forward(model, map_tensors(tf.constant, sample), None, training=False)[0]
-        tally.update(sample, 0.0, outputs, np.ones_like(sample.weights))
+        ones = np.ones_like(sample.weights)
+        tally.update(sample._replace(sample_weight=ones), 0.0, outputs, ones)
         return list(tally.result())
 
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from keras_seq.errors import InputError, check_number
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.options import NOT_STORED, check_fractions
 from keras_seq.tasks.base.training_options import TruncationOptions
 
@@ -13,13 +15,15 @@ METRIC_OPTIONS = ("metrics", "weighted_metrics")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(TruncationOptions):
+class Options(InitOptions, TruncationOptions):
     """Train a Keras model of one's own on sequences."""
 
     FREE_ON_RESUME = (*TruncationOptions.FREE_ON_RESUME, *METRIC_OPTIONS, "callbacks")
 
     loss: str | Callable[..., Any] | None = None
     """A Keras loss, or its name. By default the one that the model was compiled with."""
+    init: str | Path | None = None
+    """An earlier run of `train`, whose weights the model starts from."""
     metrics: Any = None
     """A list of Keras metrics, their names, or functions. By default the compiled model's."""
     weighted_metrics: Any = None

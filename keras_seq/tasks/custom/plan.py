@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
+
+import keras
 
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.evaluator import Evaluator
 from keras_seq.tasks.base.sequences import Sequences, ShuffledBatches
-from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.custom import probing
 from keras_seq.tasks.custom.callbacks import KerasCallbacks
 from keras_seq.tasks.custom.class_weights import apply_class_weight
@@ -15,14 +18,13 @@ from keras_seq.tasks.custom.metrics import Validation
 from keras_seq.tasks.custom.options import Options
 from keras_seq.tasks.custom.predictor import ModelPredictor
 from keras_seq.training.batches import Batch, Truncation
-from keras_seq.training.devices import Hardware
 
 _DEFAULT_EPOCHS, _MIN_DEFAULT_STEPS = 20, 500
 _LAG_LENGTH = 96
 _VALIDATION_CHUNK_LENGTH = 1024  # with truncation
 
 
-def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
+def make_plan(data: ModelSplits, options: Options, setup: Setup) -> Plan:
     model, train, validation = data.model, data.train, data.val
     if not model.trainable_variables:
         raise InputError("The model has nothing to learn. Add a readout, such as a Dense layer.")
@@ -36,7 +38,7 @@ def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
         )
 
     options = options.with_defaults(
-        batch_size=hardware.round_batch_size(min(32, len(train))),
+        batch_size=setup.hardware.round_batch_size(min(32, len(train))),
         loss=data.loss,
         learning_rate=5e-3,
         weight_decay=0.01,
@@ -73,11 +75,24 @@ def make_plan(data: ModelSplits, options: Options, hardware: Hardware) -> Plan:
         callbacks = KerasCallbacks(options, job, data, in_order)
         learner = partial(job.learner, on_batch=callbacks.on_batch)  # type: ignore[call-arg]
         job = replace(job, learner=learner, callbacks=callbacks)
+    if setup.pretrained:
+        _start_from(setup.pretrained, model)
     notes = [
         f"Sequences: {data.describe()}",
         f"Model: {model.name}, {model.count_params():,} weights",
     ]
     return Plan(options, job, Evaluator(predictor, data), notes)
+
+
+def _start_from(pretrained: keras.Model, model: keras.Model) -> None:
+    for pair in zip_longest(pretrained.weights, model.weights):
+        if len({getattr(weight, "shape", None) for weight in pair}) > 1:
+            old, new = ("nothing" if x is None else f"{x.path} of shape {x.shape}" for x in pair)
+            raise InputError(
+                f"The model in init has {old} where this one has {new}. Build the same model "
+                "again, or train without init."
+            )
+    model.set_weights(pretrained.get_weights())
 
 
 def _make_lag_batch(examples: Sequences, batch_size: int) -> Batch:

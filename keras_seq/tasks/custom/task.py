@@ -34,7 +34,7 @@ class Custom(Task[Options, "ModelSplits"]):
     def plan(self, data: "ModelSplits", options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.custom.plan import make_plan
 
-        return make_plan(data, options, setup.hardware)
+        return make_plan(data, options, setup)
 
     def metrics_for(self, data: "ModelSplits", options: Options) -> Sequence[Metric]:
         return [Metric(x, data.metrics.get_mode(x) == "max") for x in data.metric_names]
