@@ -6,14 +6,15 @@ import math
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_seq._compat import get_metric_direction
-from keras_seq._types import Tensor
+from keras_seq._tracing import tf_function
+from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.options import NOT_STORED
 from keras_seq.tasks.custom.objective import Objective
@@ -22,25 +23,21 @@ from keras_seq.training.forward_pass import forward, map_tensors
 from keras_seq.training.train_step import TrainStep
 
 
-class _Entry(NamedTuple):
-    metric: Any  # a `keras.Metric`, or a function of the targets and the outputs
-    weighted: bool
-
-
 class Metrics:
     """A run's metrics, under the names that `model.fit` gives them."""
 
     def __init__(self, objective: Objective, metrics: Any, weighted_metrics: Any) -> None:
         self.objective = objective
-        named: dict[str, _Entry] = {}
+        named: dict[str, _KerasMetric | _Function] = {}
         for weighted, identifiers in ((False, metrics), (True, weighted_metrics)):
             for name, metric in map(self._resolve, _as_list(identifiers)):
                 key = f"weighted_{name}" if weighted and name in named else name
                 if key in named or key == "loss":
                     raise InputError(f"Two metrics are named {name!r}. Give one another name.")
-                named[key] = _Entry(metric, weighted)
-        default = {"accuracy": _Entry(objective.accuracy, False)} if objective.has_accuracy else {}
-        self.named = default | named
+                kind = _KerasMetric if isinstance(metric, keras.Metric) else _Function
+                named[key] = kind(metric, weighted)
+        accuracy = _Function(objective.accuracy, weighted=False)
+        self.named = {"accuracy": accuracy, **named} if objective.has_accuracy else named
 
     def _resolve(self, identifier: Any) -> tuple[str, Any]:
         if isinstance(identifier, str) and identifier.lower() in ("accuracy", "acc"):
@@ -59,7 +56,7 @@ class Metrics:
 
     def get_mode(self, name: str) -> str | None:
         """Whether "max" or "min" is best, if that is known."""
-        metric = self.named[name].metric if name in self.named else None
+        metric = self.named[name].source if name in self.named else None
         if metric == self.objective.accuracy:
             return "max"
         if metric and not isinstance(metric, keras.Metric):
@@ -71,8 +68,7 @@ class Metrics:
         """Try the metrics on a little data, and return the names of their results."""
         tally = Tally(self)
         outputs = forward(model, map_tensors(tf.constant, sample), None, training=False)[0]
-        ones = np.ones_like(sample.weights)
-        tally.update(sample._replace(sample_weight=ones), 0.0, outputs, ones)
+        tally.update(sample, 0.0, outputs, np.ones_like(sample.weights))
         return list(tally.result())
 
 
@@ -82,10 +78,8 @@ class Tally:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._loss = self.count = 0.0
-        self._states = {
-            name: _MetricState(metric) if isinstance(metric, keras.Metric) else _Mean(metric)
-            for name, (metric, _) in metrics.named.items()
-        }
+        self._states: dict[str, Nest] = dict.fromkeys(metrics.named)
+        self._results: dict[str, Nest] = {}
 
     def update(self, batch: Batch, loss: float, outputs: Tensor, weights: Tensor) -> None:
         """Pass on only the rows that count, since many of Keras's metrics ignore a mask."""
@@ -97,12 +91,12 @@ class Tally:
             return
         outputs = np.asarray(outputs)[counted].astype(np.float32)
         targets = self._metrics.objective.align(batch.targets[counted].astype(np.float32), outputs)
-        sample_weight = None if batch.sample_weight is None else batch.sample_weight[counted]
-        rows = tf.constant(targets), tf.constant(outputs)
-        for name, state in self._states.items():
+        factors = counted if batch.sample_weight is None else batch.sample_weight
+        rows = targets, outputs, factors[counted].astype(np.float32)
+        for name, metric in self._metrics.named.items():
             try:
-                state.update(*rows, sample_weight if self._metrics.named[name].weighted else None)
-            except (TypeError, ValueError, IndexError, tf.errors.InvalidArgumentError) as error:
+                self._states[name], self._results[name] = metric.update(self._states[name], *rows)
+            except Exception as error:  # the user's code may raise anything
                 raise InputError(
                     f"The metric {name!r} fails on targets of shape {targets.shape} and outputs of "
                     f"shape {outputs.shape}, with a row for each target. Set metrics to ones "
@@ -113,53 +107,57 @@ class Tally:
         if not self.count:
             return dict.fromkeys(["loss", *self._states], math.nan)
         results = {"loss": self._loss / self.count}
-        for name, state in self._states.items():
-            result = state.result()
+        for name, result in self._results.items():
             for key, value in (result if isinstance(result, dict) else {name: result}).items():
                 for index, number in enumerate(numbers := np.ravel(value)):
                     results[f"{key}_{index}" if len(numbers) > 1 else key] = float(number)
         return results
 
 
-class _MetricState:
-    """Keeps a metric's state outside it, so that training and validation can share the metric."""
+class _KerasMetric:
+    """A metric whose state is kept outside it, so that training and validation can share it."""
 
-    def __init__(self, metric: keras.Metric) -> None:
-        self._metric = metric
-        self._scope = keras.StatelessScope()
-        with self._scope:
-            metric.reset_state()
+    def __init__(self, metric: keras.Metric, weighted: bool) -> None:
+        self.source, self._weighted = metric, weighted
+        self._graph: Any = None
 
-    def update(self, targets: Tensor, outputs: Tensor, weights: np.ndarray | None) -> None:
-        with self._scope:
-            sample_weight = map_tensors(tf.constant, weights)
-            self._metric.update_state(targets, outputs, sample_weight=sample_weight)
+    def update(self, state: Nest, *rows: np.ndarray) -> tuple[Nest, Nest]:
+        """Add targets, outputs and weights to a state or to None. Return it and the result."""
+        if self._graph is None:
+            with keras.StatelessScope():  # some metrics make their variables on the first call
+                self.source.update_state(*map(tf.constant, rows[:2]))
+            self._initial = list(map(tf.convert_to_tensor, self.source.stateless_reset_state()))
+            specs = [tf.TensorSpec((None, *x.shape[1:]), x.dtype) for x in rows]
+            self._graph = tf_function(self._update).get_concrete_function(self._initial, *specs)
+        return self._graph(state or self._initial, *map(tf.constant, rows))
 
-    def result(self) -> Any:
-        with self._scope:
-            return map_tensors(keras.ops.convert_to_numpy, self._metric.result())
+    def _update(self, state: Nest, targets: Tensor, outputs: Tensor, weights: Tensor) -> Nest:
+        metric, sample_weight = self.source, weights if self._weighted else None
+        with keras.StatelessScope(list(zip(metric.variables, state, strict=True))):
+            metric.update_state(targets, outputs, sample_weight=sample_weight)
+            # A result may be a variable, which has this value only inside the scope.
+            return map_tensors(tf.convert_to_tensor, (metric.variables, metric.result()))
 
 
-class _Mean:
+class _Function:
     """The mean of a function, which gives one value for each row or one for all."""
 
-    def __init__(self, function: Callable[[Tensor, Tensor], Tensor]) -> None:
-        self._function = function.call if isinstance(function, keras.Loss) else function
-        self._total = self._weight = 0.0
+    def __init__(self, function: Callable[[Tensor, Tensor], Tensor], weighted: bool) -> None:
+        self.source, self._weighted = function, weighted
 
-    def update(self, targets: Tensor, outputs: Tensor, weights: np.ndarray | None) -> None:
-        values = np.asarray(self._function(targets, outputs), np.float64)
-        if weights is None:
-            weights = np.ones(len(outputs))
-        elif not values.ndim:
-            raise ValueError("a weighted metric must give one value for each row.")
+    def update(
+        self, state: Nest, targets: np.ndarray, outputs: np.ndarray, weights: np.ndarray
+    ) -> tuple[Nest, Nest]:
+        function = self.source.call if isinstance(self.source, keras.Loss) else self.source
+        values = np.asarray(function(tf.constant(targets), tf.constant(outputs)), np.float64)
         if values.ndim:
             values = values.reshape(len(outputs), -1).mean(1)
-        self._total += float((values * weights).sum())
-        self._weight += float(weights.sum())
-
-    def result(self) -> float:
-        return self._total / self._weight if self._weight else 0.0
+        elif self._weighted:
+            raise ValueError("a weighted metric must give one value for each row.")
+        weights = weights if self._weighted else np.ones(len(outputs))
+        total, weight = state or (0.0, 0.0)
+        total, weight = total + float((values * weights).sum()), weight + float(weights.sum())
+        return (total, weight), total / (weight or 1)
 
 
 class Validation:

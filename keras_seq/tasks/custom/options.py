@@ -15,7 +15,7 @@ METRIC_OPTIONS = ("metrics", "weighted_metrics")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(InitOptions, TruncationOptions):
+class Options(TruncationOptions, InitOptions):
     """Train a Keras model of one's own on sequences."""
 
     FREE_ON_RESUME = (*TruncationOptions.FREE_ON_RESUME, *METRIC_OPTIONS, "callbacks")

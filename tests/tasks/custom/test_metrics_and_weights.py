@@ -104,6 +104,27 @@ def test_a_compiled_model_scores_as_in_keras():
     assert "lambda" not in (result.path / "run.json").read_text()
 
 
+def test_a_registered_metric_is_stored():
+    class Largest(keras.Metric):
+        def __init__(self, **config):
+            super().__init__(**config)
+            self.value = self.add_variable((), "zeros")
+
+        def update_state(self, y_true, y_pred, sample_weight=None):
+            self.value.assign(keras.ops.maximum(self.value, keras.ops.max(y_true)))
+
+        def result(self):
+            return {"top": self.value, "twice": 2 * self.value}
+
+    def target(y_true, y_pred):
+        return y_true
+
+    metrics = list(map(keras.saving.register_keras_serializable("test"), [Largest, target]))
+    result = keras_seq.train(per_sequence(), (X, np.arange(20)), metrics=metrics, **QUICK)
+    scores = keras_seq.load(result.path).evaluate((X, np.arange(20)))
+    assert (scores["top"], scores["twice"], scores["target"]) == (19, 38, 9.5)
+
+
 def test_stored_metrics_run_no_code():
     config = {"module": "builtins", "class_name": "function", "config": "print"}
     with pytest.warns(UserWarning):
