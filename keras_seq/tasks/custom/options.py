@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.fine_tuning import InitOptions
@@ -19,6 +19,7 @@ class Options(TruncationOptions, InitOptions):
     """Train a Keras model of one's own on sequences."""
 
     FREE_ON_RESUME = (*TruncationOptions.FREE_ON_RESUME, *METRIC_OPTIONS, "callbacks")
+    FLAGS: ClassVar = {}  # `train` has no command
 
     loss: str | Callable[..., Any] | None = None
     """A Keras loss, or its name. By default the one that the model was compiled with."""
