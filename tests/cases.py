@@ -13,7 +13,9 @@ import random
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -272,6 +274,35 @@ _CASES = (
     ),
 )
 CASES = {case.task: case for case in _CASES}
+
+
+@dataclass(frozen=True)
+class Change:
+    """Makes later data, in which a new label, word or character has replaced an old one."""
+
+    old: str
+    new: str
+    added: str
+    known: Callable[..., Any]  # a predictor's labels, words or characters
+
+    def write(self, case, folder):
+        path = Path(case.write(folder, seed=1))
+        path.write_text(path.read_text("utf-8").replace(self.old, self.new), "utf-8")
+        return str(path)
+
+
+def _target_characters(model):
+    return "".join(model.keras_model.design.target["pieces"])
+
+
+CHANGES = {
+    "charlm": Change("dog", "dȫg", "ȫ", attrgetter("characters")),
+    "glove": Change("fox", "lynx", "lynx", attrgetter("words")),
+    "classify": Change(",Food", ",Drink", "Drink", attrgetter("labels")),
+    "handwriting": Change('"label": "o"', '"label": "0"', "0", attrgetter("labels")),
+    "speech": Change(".wav,u,", ".wav,0,", "0", attrgetter("labels")),
+    "translate": Change("dog", "σκύλος", "λ", _target_characters),
+}
 
 sys.path.append(str(EXAMPLE))
 keras_seq.tasks.register(importlib.import_module("text_score").TextScore)

@@ -1,6 +1,6 @@
 """A task of one's own: predict a number from a short text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -127,6 +127,8 @@ class TextScore(base.Task):
         validation = data.val and partial(to_sequences(data.val).batches_in_order, 64)
         job = options.job(model, keras.losses.mean_squared_error, batches, validation)
         evaluator = base.Evaluator(self.predictor(model, options.stored()), data)
+        if data.val:
+            job = replace(job, scores=lambda: evaluator.make_report("val").metrics())
         return base.Plan(options, job, evaluator, notes=[f"Texts: {data.describe()}"])
 
     def predictor(self, model, options):

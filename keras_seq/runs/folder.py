@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -92,6 +93,13 @@ class RunFolder:
                 "model.keras with keras.saving.load_model."
             ) from error
         raise newer_format_error(self.path, stored["format"], FORMAT)
+
+    def read_model_config(self) -> dict[str, Any]:
+        """Without Keras. Empty if the model is missing or damaged, which loading it reports."""
+        faults = OSError, ValueError, LookupError, zipfile.BadZipFile
+        with suppress(*faults), zipfile.ZipFile(self.model) as model:
+            return json.loads(model.read("config.json"))["config"]
+        return {}
 
     def _explain_not_a_run(self) -> str:
         if not os.path.lexists(self.path):

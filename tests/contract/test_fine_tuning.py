@@ -1,4 +1,4 @@
-"""What `init` does in every task, shown on the example of docs/own-task.md."""
+"""What `init` does in every task. Most of it is shown on the example of docs/own-task.md."""
 
 import shutil
 from pathlib import Path
@@ -12,7 +12,8 @@ from keras_seq import InputError
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks import base
 from keras_seq.tasks.base.options import NOT_STORED
-from tests.cases import EVERY_CASE
+from tests.cases import CHANGES, EVERY_CASE, assert_agree
+from tests.contract import stored
 from tests.contract.test_task_conformance import keep_what_a_kill_would_leave
 
 CASE = EVERY_CASE["text_score"]
@@ -26,8 +27,8 @@ def earlier(tmp_path_factory):
     return CASE.train(CASE.write(folder), out=folder / "run", **options)
 
 
-def train(data, **options):
-    with TASK.start(verbose=False, **options) as run:
+def train(data, task=TASK, **options):
+    with task.start(verbose=False, **options) as run:
         plan = run.plan(run.read(data))
         return plan, run.train(plan, previews=False)
 
@@ -100,6 +101,36 @@ def test_compare_ranks_it_among_new_models_and_tune_keeps_its_size(earlier):
         keras_seq.tune("text_score", data, trials=2, cells=["gru"], **options)
     with pytest.raises(InputError, match="inside out"):
         keras_seq.compare("text_score", data, init=comparison.best, out=comparison.path)
+
+
+def open_stored(name):
+    """Copies a run of an earlier keras_seq to "earlier", and returns its case."""
+    case = EVERY_CASE[stored.task_of(name)]
+    if not hasattr(case.instance.options, "init"):
+        pytest.skip("it has no init")
+    shutil.copytree(stored.FOLDER / name / "run", "earlier")
+    return case
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(stored.OPTIONS.keys() - {"custom"}))
+def test_a_tiny_step_from_a_stored_run_changes_no_answer(name):
+    task, (data,) = open_stored(name).instance, (stored.FOLDER / name / "data").glob("*.*")
+    plan, _ = train(str(data), task, init="earlier", steps=1, learning_rate=1e-9)
+    expected = stored.predictions(name, stored.opened(name))
+    assert_agree(stored.predictions(name, plan.evaluator.predictor), expected, 1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(stored.OPTIONS.keys() & EVERY_CASE.keys()))
+def test_each_task_resumes_to_the_same_weights_without_the_earlier_run(name, monkeypatch):
+    case = open_stored(name)
+    data = CHANGES[name].write(case, "more") if name in CHANGES else case.write("more", 8, seed=1)
+    keep_what_a_kill_would_leave(monkeypatch, "run", "killed")
+    whole, _ = train(data, case.instance, init="earlier", steps=25, out="run")
+    shutil.rmtree("earlier")
+    resumed, _ = train(data, case.instance, out="killed", resume=True)
+    np.testing.assert_equal(resumed.job.model.get_weights(), whole.job.model.get_weights())
 
 
 def test_weights_are_copied_into_longer_axes():

@@ -19,13 +19,13 @@ import pytest
 import keras_seq
 from keras_seq.cli import main
 from keras_seq.cli.flags import option_flags
-from keras_seq.runs.folder import FORMAT
+from keras_seq.runs.folder import FORMAT, RunFolder
 from keras_seq.tasks.base.splits import PART_NAMES
 from tests.bare import asked
-from tests.cases import EVERY_CASE, Case, assert_agree, word_pairs
+from tests.cases import CHANGES, EVERY_CASE, Case, assert_agree, word_pairs
 from tests.contract import surface
 from tests.serving.support import serving
-from tests.support import no_previews, tags
+from tests.support import logged, no_previews, tags
 
 # Each task and each recurrent cell is here at least once. The other pairs are marked slow.
 USUAL_CELLS = {
@@ -65,7 +65,7 @@ RECORD = {"format", "task", "status", "options", "data", "metrics", "training", 
 RECORD |= {"overlap"}
 # What TensorBoard may hold by default. None of these shows an example of the data.
 SUMMARIES = {"loss", "train", "metrics", "weights", "weight_gradient_norm", "options", "_hparams_"}
-SUMMARIES |= {"report", "confusion", "error_by_step", "exposure", "greedy_bleu", "neighbours"}
+SUMMARIES |= {"report", "confusion", "error_by_step", "exposure", "neighbours"}
 FILES = {"run.json", "model.keras", "checkpoints", "logs", "export"}
 STEPS_LEFT = 3  # when a run is killed
 
@@ -158,6 +158,8 @@ def finished(request, tmp_path_factory):
     source = case.write(folder / "data")
     test, scoring = held_out(case, source, folder / "held")
     options = OPTIONS[case.task] | ({"cell": cell} if cell else {}) | {"test": test, "seed": 5}
+    if case.task == "glove":  # it has no validation data by default
+        options["validation"] = test
     out, err = io.StringIO(), io.StringIO()
     with chdir(folder), pytest.MonkeyPatch.context() as patch:
         no_previews(patch)
@@ -184,9 +186,45 @@ def test_the_folder_holds_the_run(finished):
     assert (record["format"], record["task"], record["status"]) == (FORMAT, case.task, "finished")
     assert (record["options"].get("cell"), record["options"]["seed"]) == (finished.cell, 5)
     assert not {"out", "verbose", "device"} & set(record["options"]) and "train" in record["data"]
-    assert {"options"} < {tag.partition("/")[0] for tag in tags(run)} <= SUMMARIES
-    parts = ["test"] if case.task == "glove" else ["val", "test"]
+    curves = {name.removeprefix("test_").removeprefix("val_") for name in result.metrics}
+    assert {"options"} < {tag.partition("/")[0] for tag in tags(run)} <= SUMMARIES | curves
+    parts = "val", "test"
     assert set(result.metrics) >= {f"{part}_{name}" for part in parts for name in case.metrics}
+
+
+def test_tensorboard_has_a_curve_of_the_task_s_own_metric(finished):
+    logs = finished.folder / "run/logs/validation"
+    own = {metric.name for metric in finished.case.instance.metrics} - {"loss"}
+    assert own & tags(logs)
+    for name in own & tags(logs):
+        curve = logged(logs, name)
+        assert np.isfinite(curve).all() and len(curve) >= max(1, len(logged(logs, "loss")))
+
+
+def start_from(finished):
+    """A run with `init`, and with no option that it should take from the earlier run."""
+    task, earlier = finished.case.instance, finished.folder / "run"
+    if not hasattr(task.options, "init"):
+        pytest.skip("it has no init")
+    if RunFolder(earlier).read().options.get("readout") == "ridge":
+        pytest.skip("a ridge readout cannot be fine-tuned")
+    return task.start(init=earlier, seed=5, verbose=False)
+
+
+def test_init_starts_with_the_earlier_model_s_answers(finished):
+    with start_from(finished) as run:
+        plan = run.plan(run.read(finished.source))
+        found = finished.case.predict(plan.evaluator.predictor)
+    assert_agree(found, finished.case.predict(finished.result.model))
+
+
+def test_init_adds_what_is_new_and_keeps_the_old(finished):
+    if (change := CHANGES.get(finished.case.task)) is None:
+        pytest.skip("it has no vocabulary")
+    with start_from(finished) as run:
+        plan = run.plan(run.read(change.write(finished.case, "more")))
+    before, after = (set(change.known(x)) for x in (finished.loaded, plan.evaluator.predictor))
+    assert before < after and change.added in after - before
 
 
 def test_the_terminal_gets_a_plain_summary(finished):
@@ -230,13 +268,10 @@ def test_each_route_answers_its_own_example(finished):
 def test_it_tells_model_selection_what_that_needs(finished):
     task, metrics = finished.case.instance, finished.result.metrics
     given = finished.case.options | finished.options
-    part = "val"
-    if task.name == "glove":  # its run has only test questions
-        part, given["validation"] = "test", given["test"]
     options = task.options.from_dict(given)
     data = task.read(finished.source, options)
     ranking = task.metrics_for(data, options)
-    assert ranking and all(f"{part}_{metric.name}" in metrics for metric in ranking)
+    assert ranking and all(f"val_{metric.name}" in metrics for metric in ranking)
     assert task.search_space(finished.source, options).keys() <= vars(options).keys()
     for baseline in task.baselines(data, options, metrics).values():
         assert f"val_{ranking[0].name}" in baseline.metrics

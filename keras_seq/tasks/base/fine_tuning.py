@@ -60,6 +60,11 @@ class InitOptions(RunOptions):
                 inherited[name] = _ask_for_cell if name == "cell" else _ask_again(name)
         return inherited
 
+    def read_earlier_config(self) -> dict[str, Any]:
+        """For `read`: the config of the model that is resumed or fine-tuned, if there is one."""
+        folders = filter(None, [self.out if self.resume else None, self.init])
+        return next(filter(None, (RunFolder(x).read_model_config() for x in folders)), {})
+
     def _read_earlier_options(self, init: str | Path, task: str) -> dict[str, Any]:
         try:
             record = RunFolder(init).read()

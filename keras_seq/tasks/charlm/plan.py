@@ -1,6 +1,9 @@
 """Builds the model and the batches of a `charlm` run."""
 
+import math
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,6 +22,7 @@ from keras_seq.tasks.charlm.model import CharacterModel
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.charlm.predictor import LanguageModel
 from keras_seq.training.batches import Truncation
+from keras_seq.training.job import Job
 
 _SAMPLE_LENGTH = 96  # long enough for a gradient to go back 64 characters
 
@@ -53,7 +57,22 @@ def make_plan(data: CorpusSplits, options: Options, setup: Setup) -> Plan:
         samples=lambda: {"sample": predictor.generate(length=400, seed=0)},
         save_seconds=SAVE_SECONDS,
     )
-    return Plan(options, job, Evaluator(predictor, data), _describe(data, unknown, options, model))
+    notes = _describe(data, unknown, options, model)
+    return Plan(options, _add_bpc_curve(job), Evaluator(predictor, data), notes)
+
+
+def _add_bpc_curve(job: Job) -> Job:
+    """From the validation loss, so that it takes no time."""
+    if (compute_loss := job.validation) is None:
+        return job
+    scores: dict[str, float] = {}
+
+    def validate(learner: Any) -> float | None:
+        loss = compute_loss(learner)
+        scores["bpc"] = (loss or 0.0) / math.log(2)
+        return loss
+
+    return replace(job, validation=validate, scores=scores.copy)
 
 
 def _count_unknown(counts: dict[str, int], characters: str) -> int:

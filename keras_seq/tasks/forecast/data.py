@@ -1,10 +1,7 @@
 """Reads a run's series, and splits each by time."""
 
 import hashlib
-import json
 import warnings
-import zipfile
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +20,6 @@ from keras_seq.data.series import (
 )
 from keras_seq.data.series.grid import MAX_EMPTY, MAX_EMPTY_PER_ROW
 from keras_seq.errors import InputError
-from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import PART_NAMES, Splits
@@ -78,33 +74,31 @@ def inspect_series(source: Any, options: Options) -> Inspection:
 
 
 def _read(source: Any, options: Options) -> tuple[Records, Grid]:
+    stored = _load_schema(options)
+    if stored and options.init:
+        return stored.read_records(source, options)
     names = [column for column in options.chosen_columns if isinstance(column, str)]
-    records = read_records(source, options, names)
-    clock = stored.clock if (stored := _load_schema(options)) else None
+    records, clock = read_records(source, options, names), stored.clock if stored else None
     records = drop_closed_rows(records, list_targets(records, options), clock)
     return records, fit_grid(records, clock)
 
 
 def _load_schema(options: Options) -> Schema | None:
-    """A resumed run keeps its columns and its step, however they would be inferred now."""
-    if not (options.resume and options.out):
-        return None
-    with suppress(OSError, ValueError, LookupError, zipfile.BadZipFile):  # loading it reports these
-        with zipfile.ZipFile(RunFolder(options.out).model) as model:
-            config = json.loads(model.read("config.json"))["config"]
-        return Schema.from_config(config["design"]["schema"])
-    return None
+    """Resuming and `init` keep the columns and the step, however they would be inferred now."""
+    design = options.read_earlier_config().get("design", {})
+    return Schema.from_config(design["schema"]) if "schema" in design else None
 
 
 def _split(records: Records, grid: Grid, options: Options) -> SeriesSplits:
-    lengths = _count_rows(records, grid.positions, options)
+    stored = _load_schema(options)
+    lengths = _count_rows(records, grid.positions, stored, options)
     shortest_season = (*grid.clock.seasons, 1)[0]
     horizon = int(options.horizon or min(shortest_season, max(1, lengths.max() // 6)))
     splits = [_split_rows(int(length), horizon, options) for length in lengths]
     _check_long_enough(records, splits, horizon, options)
     train_stops = np.repeat([parts["train"].stop for parts in splits], np.diff(records.bounds))
     is_training = grid.positions < train_stops
-    schema = _load_schema(options) or infer_schema(records, grid.clock, is_training, options)
+    schema = stored or infer_schema(records, grid.clock, is_training, options)
     series = [
         replace(one.truncate(parts["test"].stop, grid.clock), parts=parts)
         for one, parts in zip(schema.make_series(records, grid, is_training), splits, strict=True)
@@ -134,10 +128,13 @@ def _is_size(option: Any) -> bool:
     return option is None or is_fraction(option)
 
 
-def _count_rows(records: Records, positions: np.ndarray, options: Options) -> np.ndarray:
+def _count_rows(
+    records: Records, positions: np.ndarray, stored: Schema | None, options: Options
+) -> np.ndarray:
     """The length of each series up to `end`, with its gaps, and without its future."""
     counts = positions + 1
-    if options.future_covariates and (targets := list_targets(records, options)):
+    targets = stored.find_targets(records) if stored else list_targets(records, options)
+    if options.future_covariates and targets:
         has_reading = np.isfinite([records.numbers(x) for x in targets]).any(axis=0)
         counts = np.where(has_reading, counts, 0) if has_reading.any() else counts
     if options.end is not None and records.times is None:
@@ -186,10 +183,13 @@ def _check_long_enough(
     if all(short):
         longest = max(parts["test"].stop for parts in splits)
         whose = "Its longest series has" if len(splits) > 1 else "It has"
+        remedy = "Lower horizon, validation or test, or give more rows."
+        if options.init:
+            remedy = "Put some of the earlier rows before the new ones."
         raise InputError(
             f"{records.name} is too short for horizon={horizon}. {whose} {longest:,} rows, and "
             f"needs {horizon + 2:,} to train on and at least {horizon:,} to validate on, before "
-            "any test rows. Lower horizon, validation or test, or give more rows."
+            f"any test rows. {remedy}"
         )
     if any(short):
         warnings.warn(

@@ -24,6 +24,10 @@ _OPTIMISTIC = (
     "The scores of the model and the ridge window are optimistic, because these rows also chose "
     "the window and the weights. Set test for a score on unseen rows."
 )
+_NOT_CALIBRATED = (
+    "The validation rows are few, so the blend and the intervals are those of init. These rows "
+    "chose the weights, so set test for a score on unseen rows."
+)
 
 
 class ForecastEvaluator(Evaluator[BacktestReport]):
@@ -34,15 +38,20 @@ class ForecastEvaluator(Evaluator[BacktestReport]):
         predictor: Forecaster,
         data: SeriesSplits,
         ridge_errors: np.ndarray,
-        make_refit_job: Callable[[int], Job] | None,
+        make_refit_job: Callable[[int], Job | None] | None,
+        calibrates: bool,
     ) -> None:
         """`ridge_errors` is the ridge window's training RMSE, [targets, horizon]."""
         super().__init__(predictor, data)
         self._model, self._ridge_errors = predictor.keras_model, ridge_errors
-        self._make_refit_job = make_refit_job
+        self._make_refit_job, self._calibrates = make_refit_job, calibrates
 
     def finish(self, folder: RunFolder) -> None:
         """Choose the blend and calibrate the intervals on the validation rows, and score them."""
+        if not self._calibrates:
+            self._validation = super().make_report("val")
+            self._validation.notes.append(_NOT_CALIBRATED)
+            return
         graphs, part = self.predictor.graphs, self.data.parts["val"]
         chunks = list(backtest(graphs, part, choose_stride(graphs, part, _MAX_CALIBRATION_ERRORS)))
         errors = np.concatenate([[x.forecasts[y] - x.truth for y in BLENDED] for x in chunks], 1)

@@ -33,6 +33,7 @@ class Targets(NamedTuple):
     scales: Tensor  # [..., 1], the factor on an error in validation
     sizes: Tensor  # [..., output_length], how large an error is expected to be, before the spread
     indices: Tensor  # [..., 1], which target it is
+    to_mase: Tensor  # [..., 1], a further factor that gives MASE's unit, or NaN
     future: Tensor  # [sequences, time, lookahead, future_width]
 
 
@@ -61,6 +62,7 @@ class FeatureTable:
             np.zeros((rows, targets, 1), np.float32),
             np.zeros((rows, targets, 1), np.float32),
             np.zeros((rows, targets, 1), np.int32),
+            np.zeros((rows, targets, 1), np.float32),
             np.zeros((rows, design.future_width), np.float32),
         )
         self.spans: dict[str, list[Span]] = {"train": [], "val": []}
@@ -100,11 +102,11 @@ class FeatureTable:
         length = readings.shape[1]
         splits = [length - one.parts["val"].stop + one.parts["train"].stop for one in series]
         by_series = list(zip(readings[..., design.target_indices], splits, strict=True))
-        if self._by_mase:
-            naive = ((NaiveForecaster(x, design.season), split) for x, split in by_series)
-            units = np.array([x.compute_mase_scale(split) for x, split in naive])
-        else:
+        naive = ((NaiveForecaster(x, design.season), split) for x, split in by_series)
+        units = mase_units = np.array([x.compute_mase_scale(split) for x, split in naive])
+        if not self._by_mase:
             units = np.array([list(map(compute_std, x[:split].T)) for x, split in by_series])
+        to_mase = (units / np.where(mase_units > 0, mase_units, np.nan))[..., None, None]
         readings = pad_right(readings, design.lookahead)
         starts, ends = self._reserve(series)
         state = graphs.initial_state(len(series))
@@ -116,6 +118,7 @@ class FeatureTable:
             times = np.arange(start, min(start + chunk_length, length))
             truth = np.array([_gather_truth(*x, times, design.output_length) for x in by_series])
             targets = self._make_targets(chunk, truth, units[..., None, None])
+            targets.append(np.broadcast_to(to_mase, targets[-1].shape))
             rows = ends + times - length
             kept = rows >= starts  # the others are padding
             self.features[rows[kept]] = chunk.features[kept]
@@ -127,7 +130,7 @@ class FeatureTable:
     def _make_targets(
         self, chunk: Preprocessed, truth: np.ndarray, units: np.ndarray
     ) -> list[np.ndarray]:
-        """All fields of `Targets` but the last. Each is [series, targets, time, ...] as yet."""
+        """The first five fields of `Targets`. Each is [series, targets, time, ...] as yet."""
         design, error_scales = self._graphs.design, self.error_scales[:, None, None]
         scales = np.sqrt(chunk.scale[..., None] ** 2 + MIN_VARIANCE * units**2)
         scales = units + 0 * scales if self._by_mase else scales

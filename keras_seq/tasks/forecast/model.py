@@ -46,6 +46,7 @@ class Design(NamedTuple):
     separate: bool = False  # each target has its own ridge window, trust and blend
     spread: bool = False  # the network scales each side of the interval
     blend: bool = False
+    errors: list[Any] | None = None  # `RidgeWindow.errors`, the unit of the network's outputs
 
     @property
     def future_indices(self) -> list[int]:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.cell_options import RidgeOptions
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import COLUMNS, Flag
 from keras_seq.tasks.base.options import check_fractions
 from keras_seq.tasks.base.training_options import TruncationOptions
@@ -18,10 +19,16 @@ _HELD_OUT = Flag(float | str | None, "FRACTION|ROWS|PATH")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(SeriesOptions, RidgeOptions, TruncationOptions):
+class Options(SeriesOptions, RidgeOptions, TruncationOptions, InitOptions):
     """Train a forecaster. What is left unset follows from the cell and the data."""
 
     LISTS_OF_NAMES: ClassVar = (*SeriesOptions.LISTS_OF_NAMES, "future_covariates", "bounds")
+    FIXED_BY_INIT = (
+        *("target", "covariates", "future_covariates", "calendar", "outliers"),
+        *("horizon", "strategy", "season", "scaling", "joint"),
+        *("window", "share_window", "learn_spread", "blend"),
+    )
+    DEFAULTS_FROM_INIT = ("bounds", "coverage", "loss")
     FLAGS: ClassVar = {
         "validation": _HELD_OUT,
         "test": _HELD_OUT,

@@ -9,7 +9,8 @@ import numpy as np
 
 from keras_seq._formatting import format_count
 from keras_seq.cells.base import Cell
-from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.fine_tuning import copy_weights
+from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
 from keras_seq.tasks.forecast import defaults, intervals
 from keras_seq.tasks.forecast.batches import RandomWindows, RidgeChunks, SequentialChunks
@@ -29,41 +30,70 @@ from keras_seq.tasks.forecast.series import Series, compute_std
 from keras_seq.tasks.forecast.validation import Validator, make_loss
 from keras_seq.tasks.series.formatting import describe_columns
 from keras_seq.training.batches import Truncation
-from keras_seq.training.devices import Hardware
 from keras_seq.training.job import Job
 from keras_seq.training.ridge import iterate_epoch
 
 _MAX_WASHOUT = 50  # rows
 _MAX_VALIDATION_ROWS = 100_000
+_MIN_CALIBRATION_ROWS, _MIN_CALIBRATION_HORIZONS = 200, 10
 _REFIT_STEPS, _REFIT_RATE = 0.5, 0.5  # as shares of the first training's
 
 
-def make_plan(data: SeriesSplits, options: Options, hardware: Hardware) -> Plan:
-    options, windows = defaults.fill_data_defaults(data, options)
-    options = defaults.fill_training_defaults(data, options, hardware)
-    cells = options.make_cells()
-    targets, share = data.schema.target_indices, options.share_window
-    choice = choose_penalties(data.series, windows, data.horizon, targets, share)
-    ridge = fit_ridge_window(data.series, choice, data.horizon, targets)
-    options = replace(options, window=len(choice.shared))
-    model = build_model(make_design(data, options, separate=bool(choice.own)), cells, ridge)
-    predictor, errors = Forecaster(model, options.stored()), _broadcast_errors(model, ridge)
+def make_plan(data: SeriesSplits, options: Options, setup: Setup) -> Plan:
+    choice = None
+    if setup.pretrained:
+        options = defaults.fill_training_defaults(data, options, setup.hardware)
+        model = _copy_model(setup.pretrained, options)
+    else:
+        options, windows = defaults.fill_data_defaults(data, options)
+        options = defaults.fill_training_defaults(data, options, setup.hardware)
+        cells = options.make_cells()
+        targets, share = data.schema.target_indices, options.share_window
+        choice = choose_penalties(data.series, windows, data.horizon, targets, share)
+        ridge = fit_ridge_window(data.series, choice, data.horizon, targets)
+        options = replace(options, window=len(choice.shared))
+        model = build_model(make_design(data, options, separate=bool(choice.own)), cells, ridge)
+    predictor, errors = Forecaster(model, options.stored()), _broadcast_errors(model)
+    # What the earlier run fitted to its validation rows is better than a fit to a few new ones.
+    needed = max(_MIN_CALIBRATION_ROWS, _MIN_CALIBRATION_HORIZONS * data.horizon)
+    calibrates = not setup.pretrained or len(data.parts["val"]) >= needed
 
     table = _make_table(predictor, data.series, errors, options)
     assert options.batch_size
     validation = SequentialChunks(table, "val", int(options.batch_size), _MAX_VALIDATION_ROWS)
-    validate = Validator(model, table.error_scales, absolute=options.loss == "mase")
+    validate = Validator(model, table.error_scales, options.loss == "mase", calibrates)
     # A ridge readout would need the validation rows for its penalty.
     refits = options.refit and not model.design.closed_form
     refit = partial(_make_refit_job, predictor, data, options, choice, errors)
-    evaluator = ForecastEvaluator(predictor, data, errors, refit if refits else None)
+    evaluator = ForecastEvaluator(predictor, data, errors, refit if refits else None, calibrates)
     # A budget of minutes covers the refit too.
     minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
     job = replace(
         _make_job(replace(options, minutes=minutes), model, table),
         validation=lambda _: validate(iterate_epoch(validation)),
+        scores=validate.scores.copy,
     )
     return Plan(options, job, evaluator, _describe(data, options))
+
+
+def _copy_model(pretrained: ForecastModel, options: Options) -> ForecastModel:
+    """With the same scales and ridge window, since the network has learned to correct that."""
+    design = pretrained.design
+    errors = design.errors or _estimate_errors(pretrained)
+    own = {"errors": errors, "bounds": options.bounds, "coverage": float(options.coverage)}
+    own |= {"dropout": float(options.dropout or 0)}
+    model = ForecastModel.from_config(pretrained.get_config() | {"design": design._asdict() | own})
+    model.build((None, None, design.width))
+    copy_weights(pretrained, model)
+    return model
+
+
+def _estimate_errors(model: ForecastModel) -> list[Any]:
+    """For a run that did not store them. They grow as its widths do, and are at least its trust."""
+    widths, trust = model.widths.numpy(), model.trust.numpy()[..., None]
+    widths = widths if model.design.separate else widths.mean(axis=0)
+    size = np.sqrt(np.mean(widths[..., : model.design.output_length] ** 2, axis=-1, keepdims=True))
+    return (widths / size * np.where(trust > 0, trust, 1)).tolist()
 
 
 def _make_table(
@@ -80,17 +110,21 @@ def _make_refit_job(
     predictor: Forecaster,
     data: SeriesSplits,
     options: Options,
-    choice: Choice,
+    choice: Choice | None,
     errors: np.ndarray,
     steps: int,
-) -> Job:
-    """Fit the ridge window to the validation rows too. The job does so for the network."""
+) -> Job | None:
+    """Fit any new ridge window to the validation rows too. The job does so for the network."""
+    if options.init and not steps:  # training on this data has only done harm
+        return None
     model, stops = predictor.keras_model, (x.parts["val"].stop for x in data.series)
     series = [
         replace(one, parts={"train": range(stop), "val": range(stop, stop)})
         for one, stop in zip(data.series, stops, strict=True)
     ]
-    _assign_ridge(model, fit_ridge_window(series, choice, data.horizon, data.schema.target_indices))
+    if choice:
+        targets = data.schema.target_indices
+        _assign_ridge(model, fit_ridge_window(series, choice, data.horizon, targets))
     assert options.learning_rate
     shorter: dict[str, Any] = {"epochs": None, "minutes": None, "patience": None}
     shorter |= {"steps": max(1, round(_REFIT_STEPS * steps)), "seed": options.seed + 1}
@@ -100,10 +134,11 @@ def _make_refit_job(
     )
 
 
-def _broadcast_errors(model: ForecastModel, ridge: RidgeWindow) -> np.ndarray:
+def _broadcast_errors(model: ForecastModel) -> np.ndarray:
     """On a few rows the fit to one period may be exact, which says nothing of new ones."""
-    floor = ridge.errors.max(axis=-1, keepdims=True) / (model.design.horizon + 1)
-    return np.broadcast_to(np.maximum(ridge.errors, floor), model.widths.shape)
+    errors = np.array(model.design.errors)
+    floor = errors.max(axis=-1, keepdims=True) / (model.design.horizon + 1)
+    return np.broadcast_to(np.maximum(errors, floor), model.widths.shape)
 
 
 def _assign_ridge(model: ForecastModel, ridge: RidgeWindow) -> None:
@@ -149,7 +184,7 @@ def make_design(data: SeriesSplits, options: Options, separate: bool = False) ->
 
 def build_model(design: Design, cells: Sequence[Cell], ridge: RidgeWindow) -> ForecastModel:
     """It forecasts as the ridge window does, until a validation gives the network a weight."""
-    model = ForecastModel(design._asdict(), cells)
+    model = ForecastModel(design._replace(errors=ridge.errors.tolist())._asdict(), cells)
     model.build((None, None, design.width))
     _assign_ridge(model, ridge)
     model.trust.assign(np.zeros(model.trust.shape))
@@ -157,7 +192,7 @@ def build_model(design: Design, cells: Sequence[Cell], ridge: RidgeWindow) -> Fo
         model.spread_trust.assign(0.0)
     if design.blend:
         model.blend.assign(np.broadcast_to([1.0, 0, 0, 0], model.blend.shape))
-    intervals.assume_normal(model, _broadcast_errors(model, ridge))
+    intervals.assume_normal(model, _broadcast_errors(model))
     return model
 
 

@@ -63,13 +63,19 @@ class Schema:
         self, data: Any, reading: SeriesReading, name: str | None = None
     ) -> tuple[Records, list[Series]]:
         """Read another table with the columns of the training table."""
+        records, grid = self.read_records(data, reading, name)
+        return records, self.make_series(records, grid)
+
+    def read_records(
+        self, data: Any, reading: SeriesReading, name: str | None = None
+    ) -> tuple[Records, Grid]:
         records = read_records(data, reading, (), name, hints=self.hints)
-        records = drop_closed_rows(records, self._find_targets(records), self.clock)
-        series = self.make_series(records, fit_grid(records, self.clock))
+        records = drop_closed_rows(records, self.find_targets(records), self.clock)
+        grid = fit_grid(records, self.clock)
         if self.named and self.unused is not None:
             new = find_new_columns(records, self.columns + self.unused)
             warn_of_unknown_variables(records.name, new, self.columns)
-        return records, series
+        return records, grid
 
     def make_series(
         self, records: Records, grid: Grid, is_training: np.ndarray | None = None
@@ -100,7 +106,7 @@ class Schema:
         has_future = self.future_covariates and len(rows)
         return series.truncate(rows[-1] + 1, self.clock) if has_future else series
 
-    def _find_targets(self, records: Records) -> list[str]:
+    def find_targets(self, records: Records) -> list[str]:
         columns = self._match_columns(records)
         return [columns[index] for index in self.target_indices]
 

@@ -44,7 +44,7 @@ class Forecast(Task[Options, SeriesSplits]):
     def plan(self, data: SeriesSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.forecast.plan import make_plan
 
-        return make_plan(data, options, setup.hardware)
+        return make_plan(data, options, setup)
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.forecast.predictor import Forecaster

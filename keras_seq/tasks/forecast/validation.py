@@ -49,8 +49,13 @@ def make_loss(model: ForecastModel, name: str) -> Loss:
 class Validator:
     """Fits the factors on the network's correction and on its spread, each from 0 to 1."""
 
-    def __init__(self, model: ForecastModel, error_scales: np.ndarray, absolute: bool) -> None:
-        self._model, self._error_scales, self._absolute = model, error_scales, absolute
+    def __init__(
+        self, model: ForecastModel, error_scales: np.ndarray, absolute: bool, fits: bool = True
+    ) -> None:
+        """Without `fits`, the model keeps the factors that it has."""
+        self._model, self._error_scales = model, error_scales
+        self._absolute, self._fits = absolute, fits
+        self.scores: dict[str, float] = {}  # of the latest call
         design, targets = model.design, model.design.targets_per_sequence
         directions = design.num_directions + bool(design.lookahead)
         self._network = InferenceFunction(
@@ -72,33 +77,46 @@ class Validator:
             known = np.isfinite(targets.errors)
             scaled = (targets.scales * x for x in (targets.errors, corrections, targets.sizes))
             periods = np.arange(known.shape[-1])
-            fields = *scaled, *np.moveaxis(spreads, 3, 0), targets.indices, periods
+            fields = *scaled, *np.moveaxis(spreads, 3, 0), targets.indices, targets.to_mase, periods
             found.append([np.broadcast_to(x, known.shape)[known] for x in fields])
-        errors, corrections, sizes, below, above, indices, periods = map(
+        errors, corrections, sizes, below, above, indices, to_mase, periods = map(
             np.concatenate, zip(*found, strict=True)
         )
         groups = indices if model.design.separate else 0 * indices
         each = [groups == x for x in range(int(np.prod(model.trust.shape)))]
-        weights, shares = np.transpose([self._fit_trust(errors[x], corrections[x]) for x in each])
-        model.trust.assign(np.reshape(weights * self._error_scales[: len(each)], model.trust.shape))
+        scales = self._error_scales[: len(each)]
+        if self._fits:
+            weights = np.array([self._fit_trust(errors[x], corrections[x]) for x in each])
+            model.trust.assign(np.reshape(weights * scales, model.trust.shape))
+        else:
+            weights = np.ravel(model.trust.numpy()) / scales
+        before, errors = errors, errors - weights[groups] * corrections
+        share = np.mean([self._compare_errors(errors[x], before[x]) for x in each])
+        if len(mase := (np.abs(errors) * self._error_scales[indices] * to_mase)[to_mase > 0]):
+            self.scores["mase"] = float(mase.mean())
         if not model.design.spread or not (usable := sizes > 0).any():
-            return float(shares.mean())
-        errors = errors - weights[groups] * corrections
+            return float(share)
         spreads = np.clip(np.where(errors < 0, below, above), -MAX_SPREAD, MAX_SPREAD)[usable]
         ratios = np.abs(errors[usable]) / sizes[usable]
         losses = _score_spreads(ratios, spreads, (indices * model.design.horizon + periods)[usable])
-        model.spread_trust.assign(_SHARES[losses.argmin()])
-        return float(shares.mean() + _SPREAD_WEIGHT * (losses.min() - losses[0]))
+        if self._fits:
+            model.spread_trust.assign(_SHARES[losses.argmin()])
+        loss = np.interp(model.spread_trust.numpy(), _SHARES, losses)
+        return float(share + _SPREAD_WEIGHT * (loss - losses[0]))
 
-    def _fit_trust(self, errors: np.ndarray, corrections: np.ndarray) -> tuple[float, float]:
-        """The best weight of the corrections, and the share of the error that it leaves."""
+    def _fit_trust(self, errors: np.ndarray, corrections: np.ndarray) -> float:
+        """The best weight of the corrections."""
         errors, corrections = errors.astype(float), corrections.astype(float)
         if self._absolute:
-            sums = np.array([np.abs(errors - x * corrections).sum() for x in _SHARES])
-            return _SHARES[sums.argmin()], sums.min() / sums[0] if sums[0] else 1.0
+            return _SHARES[np.argmin([np.abs(errors - x * corrections).sum() for x in _SHARES])]
         products, squares = errors @ corrections, corrections @ corrections
-        weight = np.clip(products / squares, 0, 1) if squares else 0.0
-        return weight, 1 - weight * (2 * products - weight * squares) / (errors @ errors or 1)
+        return np.clip(products / squares, 0, 1) if squares else 0.0
+
+    def _compare_errors(self, errors: np.ndarray, ridge_errors: np.ndarray) -> float:
+        """Their size as a share of the ridge window's."""
+        power = 1 if self._absolute else 2
+        own, ridge = (np.sum(np.abs(x, dtype=float) ** power) for x in (errors, ridge_errors))
+        return own / ridge if ridge else 1.0
 
 
 def _score_spreads(ratios: np.ndarray, spreads: np.ndarray, groups: np.ndarray) -> np.ndarray:

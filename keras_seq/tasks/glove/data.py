@@ -98,8 +98,9 @@ def _find_paths(*values: Any) -> list[str]:
 
 
 def _check_nothing_to_count(source: Any, options: Options) -> None:
+    exempt = ("memory", *(options.DEFAULTS_FROM_INIT if options.init else ()))
     for option in fields(CountingOptions):
-        if option.name != "memory" and getattr(options, option.name) != option.default:
+        if option.name not in exempt and getattr(options, option.name) != option.default:
             raise InputError(
                 f"{option.name} applies when text is counted, and this data is counts already. "
                 f"Leave {option.name} out, or give the text."

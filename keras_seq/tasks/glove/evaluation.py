@@ -1,5 +1,7 @@
 """Scores a `glove` run's vectors on analogies and rated pairs, and shows some neighbours."""
 
+from dataclasses import replace
+
 from keras_seq.tasks.base.evaluator import Evaluator, Report
 from keras_seq.tasks.glove.data import GloveSplits
 from keras_seq.tasks.glove.learner import GloveLearner
@@ -8,6 +10,7 @@ from keras_seq.training.summary_writer import SummaryWriter
 
 _PROJECTOR_WORDS = 10_000  # TensorBoard's projector lays out no more than this
 _LOGGED_WORDS, _PRINTED_WORDS, _NEIGHBOURS = 20, 5, 7
+_ANALOGIES_FOR_CURVE = 500
 
 
 class GloveEvaluator(Evaluator[Report]):
@@ -23,6 +26,14 @@ class GloveEvaluator(Evaluator[Report]):
         if part == "train":
             return Report({"loss": self._learner.loss})
         return Report(self.predictor.evaluate(self.data.parts[part]))
+
+    def score_sample(self) -> dict[str, float]:
+        """The validation metrics of the vectors so far, on some of the analogies."""
+        questions = self.data.parts["val"]
+        analogies = questions.analogies[:: len(questions.analogies) // _ANALOGIES_FOR_CURVE + 1]
+        vectors = GloveVectors(self.predictor.keras_model)  # the predictor would keep these
+        scores = vectors.evaluate(replace(questions, analogies=analogies))
+        return {name: x for name, x in scores.items() if not name.endswith("coverage")}
 
     def log(self, writer: SummaryWriter, step: int) -> str:
         words = self.predictor.words[:_PROJECTOR_WORDS]

@@ -8,23 +8,29 @@ from keras_seq.data.io.lines import check_encoding
 from keras_seq.embeddings.evaluation import QuestionFiles
 from keras_seq.embeddings.settings import CountingOptions
 from keras_seq.errors import InputError, check_number
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import Flag
-from keras_seq.tasks.base.options import RunOptions
 
 MAX_DIM = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(CountingOptions, RunOptions):
+class Options(CountingOptions, InitOptions):
     """Train GloVe word vectors on text, or on a co-occurrence matrix."""
 
     NOT_OF_THE_RUN: ClassVar = (
-        *RunOptions.NOT_OF_THE_RUN,
+        *InitOptions.NOT_OF_THE_RUN,
         *("memory", "threads", "vocabulary", "validation", "test", "save_counts", "save_vectors"),
     )
-    PATHS = (*RunOptions.PATHS, "vocabulary")
+    PATHS = (*InitOptions.PATHS, "vocabulary")
     LISTS_OF_PATHS = ("validation", "test")
     OUTPUTS = ("save_counts", "save_vectors")
+    FIXED_BY_INIT = ("dim",)
+    DEFAULTS_FROM_INIT = (
+        *("tokenizer", "normalize_unicode"),
+        *("window", "symmetric", "distance_weighting"),
+    )
+    FINE_TUNING_RATE = 1.0  # new words need it all, and `GloveLearner` slows the others
     FLAGS: ClassVar = {
         "validation": Flag(list[str] | None, "FILE ..."),
         "test": Flag(list[str] | None, "FILE ..."),
@@ -65,7 +71,7 @@ class Options(CountingOptions, RunOptions):
     """How the files are encoded."""
 
     def __post_init__(self) -> None:
-        RunOptions.__post_init__(self)
+        InitOptions.__post_init__(self)
         CountingOptions.__post_init__(self)
         check_number("dim", self.dim, at_least=1, at_most=MAX_DIM, whole=True)
         check_number("alpha", self.alpha, at_least=0, at_most=10)

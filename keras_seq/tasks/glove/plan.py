@@ -1,14 +1,13 @@
 """Builds the model and the optimiser of a `glove` run."""
 
 from keras_seq.embeddings import settings
-from keras_seq.embeddings.counts import Counts
 from keras_seq.embeddings.model import GloveModel, join_vocabulary
 from keras_seq.errors import InputError
-from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
 from keras_seq.tasks.glove.data import GloveSplits
 from keras_seq.tasks.glove.evaluation import GloveEvaluator
-from keras_seq.tasks.glove.learner import GloveLearner
+from keras_seq.tasks.glove.learner import FineTuningLearner, GloveLearner
 from keras_seq.tasks.glove.options import Options
 from keras_seq.tasks.glove.predictor import GloveVectors
 from keras_seq.training.devices import Hardware
@@ -20,13 +19,18 @@ _COPIES_OF_A_WEIGHT = 7  # two in the optimiser, the model's, the best, and a ch
 _COPIES_ON_A_GPU = 3
 
 
-def make_plan(data: GloveSplits, options: Options, hardware: Hardware) -> Plan:
-    counts = data.train
-    options = _fill_defaults(data, options, hardware)
+def make_plan(data: GloveSplits, options: Options, setup: Setup) -> Plan:
+    counts, pretrained = data.train, setup.pretrained
+    options = _fill_defaults(data, options, setup.hardware)
     assert options.learning_rate
-    _check_memory(counts, options, hardware)
-    model = GloveModel(join_vocabulary(counts.words), options.dim)
-    learner = GloveLearner(model, counts.tiles, options)
+    words = list(dict.fromkeys(pretrained.words + counts.words)) if pretrained else counts.words
+    _check_memory(len(words), options, setup.hardware)
+    model = GloveModel(join_vocabulary(words), options.dim)
+    if pretrained:
+        learner: GloveLearner = FineTuningLearner(model, counts, options, pretrained)
+    else:
+        learner = GloveLearner(model, counts.tiles, options)
+    evaluator = GloveEvaluator(GloveVectors(model), data, learner)
     steps = options.max_steps(learner.steps_per_epoch)
     job = Job(
         model=model,
@@ -34,6 +38,7 @@ def make_plan(data: GloveSplits, options: Options, hardware: Hardware) -> Plan:
         validation=None,
         schedule=Schedule(steps, options.seconds, options.learning_rate, constant=True),
         unit="pairs",
+        scores=evaluator.score_sample if data.val else dict,
         save_seconds=SAVE_SECONDS,
     )
     notes = [
@@ -41,7 +46,7 @@ def make_plan(data: GloveSplits, options: Options, hardware: Hardware) -> Plan:
         f"Model: {options.dim} dimensions, {options.optimizer} optimiser, "
         f"{learner.steps_per_epoch} steps an epoch",
     ]
-    return Plan(options, job, GloveEvaluator(GloveVectors(model), data, learner), notes)
+    return Plan(options, job, evaluator, notes)
 
 
 def _fill_defaults(data: GloveSplits, options: Options, hardware: Hardware) -> Options:
@@ -58,8 +63,8 @@ def _fill_defaults(data: GloveSplits, options: Options, hardware: Hardware) -> O
     )
 
 
-def _check_memory(counts: Counts, options: Options, hardware: Hardware) -> None:
-    weights = 2 * len(counts.words) * (options.dim + 1)
+def _check_memory(words: int, options: Options, hardware: Hardware) -> None:
+    weights = 2 * words * (options.dim + 1)
     remedy = "Lower dim or max_vocab, or raise min_count."
     check_memory_available(4 * _COPIES_OF_A_WEIGHT * weights, remedy)
     if hardware.gpu and options.optimizer == "keras":

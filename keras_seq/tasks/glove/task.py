@@ -48,7 +48,7 @@ class Glove(Task[Options, "GloveSplits"]):
     def plan(self, data: "GloveSplits", options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.glove.plan import make_plan
 
-        return make_plan(data, options, setup.hardware)
+        return make_plan(data, options, setup)
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.glove.predictor import GloveVectors

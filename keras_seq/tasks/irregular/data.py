@@ -14,12 +14,7 @@ from keras_seq.tasks.base.options import is_fraction
 from keras_seq.tasks.base.splits import PART_NAMES, Splits
 from keras_seq.tasks.irregular.observations import FEW_SERIES, Observations
 from keras_seq.tasks.irregular.options import Options
-from keras_seq.tasks.irregular.reading import (
-    observe,
-    read_like,
-    read_training_records,
-    read_training_table,
-)
+from keras_seq.tasks.irregular.reading import read_like, read_training_table, read_with_records
 from keras_seq.tasks.series.inspection import inspect_records
 
 MAX_CATEGORIES = 1000
@@ -31,8 +26,8 @@ def read_splits(source: Any, options: Options) -> Splits[Observations]:
 
 
 def inspect_observations(source: Any, options: Options) -> Inspection:
-    records = read_training_records(source, options)
-    data, schema = _split(whole := observe(records, options), options), whole.schema
+    records, whole = read_with_records(source, options)
+    data, schema = _split(whole, options), whole.schema
     roles = {
         "Variable column": list(filter(None, [schema.variable_column])),
         "Value column": list(filter(None, [schema.value_column])),
@@ -55,7 +50,7 @@ def inspect_observations(source: Any, options: Options) -> Inspection:
 
 def _split(whole: Observations, options: Options) -> Splits[Observations]:
     whole = whole.select(whole.scored)  # drops the series that have no rows
-    _check_training(whole)
+    _check_training(whole, options)
     validation = options.validation
     if validation is None:
         validation = min(_DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION_ROWS / len(whole.times))
@@ -78,10 +73,10 @@ def _split(whole: Observations, options: Options) -> Splits[Observations]:
             )
         held_out[name] = part
     train = whole.select(ranks < end)
-    _check_training(train)
+    _check_training(train, options)
     for column in train.labels.T:
         warn_of_lookalikes(train.name, "categories", column)
-    for part in held_out.values():
+    for part in () if options.init else held_out.values():
         part.warn_of_unseen(train.labels.T)
     parts = {"train": train} | dict(reversed(held_out.items()))
     # A part that is split off by time repeats earlier rows only as history, which is no overlap.
@@ -103,12 +98,14 @@ def _rank_rows(whole: Observations, options: Options) -> tuple[np.ndarray, bool]
     return (np.arange(len(series)) - whole.bounds[series] + 0.5) / whole.lengths[series], True
 
 
-def _check_training(train: Observations) -> None:
+def _check_training(train: Observations, options: Options) -> None:
     if not len(train.gaps):
         raise InputError(
             f"No series in the training part of {train.name} has values at two times, so there is "
             "nothing to learn from. Check id_column and time_column, or give more rows."
         )
+    if options.init and train.is_scored.any():
+        return  # the scales and the categories are the earlier run's
     for name, column in zip(train.schema.numeric, train.values.T, strict=True):
         if np.isnan(column).all():
             raise InputError(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from keras_seq.errors import check_number
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.base.options import RandomSplitOptions
 from keras_seq.tasks.base.training_options import TruncationOptions
@@ -13,9 +14,14 @@ MAX_UNITS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(SeriesOptions, TruncationOptions, RandomSplitOptions):
+class Options(SeriesOptions, TruncationOptions, RandomSplitOptions, InitOptions):
     """Train GRU-ODE-Bayes on series observed at irregular times."""
 
+    FIXED_BY_INIT = (
+        *("target", "covariates", "variable_column", "value_column"),
+        *("units", "solver_step", "from_last_value"),
+    )
+    DEFAULTS_FROM_INIT = ("time_format", "jump_loss", "jump_weight", "observation_noise")
     FLAGS: ClassVar = {
         "truncation": Flag(int | None, "ROWS"),
         "times": Flag(list[str] | None, "TIME ...", "The times to predict."),

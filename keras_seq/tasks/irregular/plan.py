@@ -14,7 +14,7 @@ from keras_seq.losses import jump_kl_loss, jump_likelihood_loss, prediction_loss
 from keras_seq.tasks.base.evaluator import Evaluator
 from keras_seq.tasks.base.splits import Splits
 from keras_seq.tasks.base.summary import count_parameters
-from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.irregular.batches import RandomSegments, make_validation_batches
 from keras_seq.tasks.irregular.grid import CELL_TIME_PER_GAP, MAX_GAP
 from keras_seq.tasks.irregular.model import Design, IrregularModel
@@ -30,6 +30,8 @@ from keras_seq.training.summary_writer import SummaryWriter
 
 _DEFAULT_TRUNCATION = 64  # rows
 _SAVE_SECONDS = 10.0
+_ROWS_FOR_CURVES = 1000
+_FINE_TUNING_DECAY = 0.05  # more would shrink the earlier weights
 
 
 class IrregularEvaluator(Evaluator[Report]):
@@ -40,11 +42,13 @@ class IrregularEvaluator(Evaluator[Report]):
                 writer.image(step, f"predictions/{part}", picture)
 
 
-def make_plan(data: Splits[Observations], options: Options, hardware: Hardware) -> Plan:
-    options = _fill_defaults(options, data.train, hardware)
+def make_plan(data: Splits[Observations], options: Options, setup: Setup) -> Plan:
+    options = _fill_defaults(options, data.train, setup.hardware)
     assert options.truncation and options.batch_size
-    model = _build_model(data.train, options)
+    model = setup.pretrained or _build_model(data.train, options)
     predictor = IrregularPredictor(model, options.stored())
+    for part in data.parts.values() if setup.pretrained else ():
+        part.warn_of_unseen(predictor.graphs.scaling.categories)
     batching = predictor.graphs, int(options.truncation), int(options.batch_size)
     validation = list(make_validation_batches(data.val, *batching)) if data.val else []
     job = options.job(
@@ -53,9 +57,16 @@ def make_plan(data: Splits[Observations], options: Options, hardware: Hardware) 
         RandomSegments(data.train, *batching, options.seed),
         validation.copy if validation else None,
         unit="values",
+        scores=partial(_score_sample, predictor, data.val) if data.val else dict,
         save_seconds=_SAVE_SECONDS,
     )
     return Plan(options, job, IrregularEvaluator(predictor, data), _describe(data, predictor))
+
+
+def _score_sample(predictor: IrregularPredictor, val: Observations) -> dict[str, float]:
+    rows, last = np.arange(len(val.times)), np.flatnonzero(val.is_scored.any(axis=1))[-1]
+    scores = predictor.make_report(val.select(abs(rows - last) < _ROWS_FOR_CURVES)).metrics()
+    return {name: x for name, x in scores.items() if name != "last_value_mse"}
 
 
 def _fill_defaults(options: Options, train: Observations, hardware: Hardware) -> Options:
@@ -68,7 +79,7 @@ def _fill_defaults(options: Options, train: Observations, hardware: Hardware) ->
         truncation=truncation,
         batch_size=hardware.round_batch_size(32 if ideal_batch_size < 64 else 64),
         learning_rate=0.01,
-        weight_decay=min(1.0, 1000 / rows),
+        weight_decay=min(_FINE_TUNING_DECAY if options.init else 1.0, 1000 / rows),
         precision="float32",
     )
 

@@ -17,11 +17,15 @@ from keras_seq.tasks.series.options import MAX_VALUE
 
 
 def read_training_table(data: Any, options: Options) -> Observations:
-    """Read the training table, which decides the run's schema."""
-    return observe(read_training_records(data, options), options)
+    """Read the training table, which decides the run's schema unless `init` does."""
+    return read_with_records(data, options)[1]
 
 
-def read_training_records(data: Any, options: Options) -> Records:
+def read_with_records(data: Any, options: Options) -> tuple[Records, Observations]:
+    if options.init and (config := options.read_earlier_config()):
+        schema = Schema(**config["design"]["schema"])
+        records = _read_later_records(data, schema, options)
+        return records, _observe_like(records, schema)
     wanted = list(map(str, options.chosen_columns))
     records = read_records(data, options, wanted, repeats=True)
     if records.times is None:
@@ -29,11 +33,7 @@ def read_training_records(data: Any, options: Options) -> Records:
             f"Cannot tell which column of {records.name} holds the times. Set time_column to one "
             f"of {records.columns!r:.300}."
         )
-    return records
-
-
-def observe(records: Records, options: Options) -> Observations:
-    return _merge_rows(*infer_schema(records, options))
+    return records, _merge_rows(*infer_schema(records, options))
 
 
 def read_like(data: Any, schema: Schema, reading: SeriesReading) -> Observations:
@@ -42,7 +42,10 @@ def read_like(data: Any, schema: Schema, reading: SeriesReading) -> Observations
         empty = np.empty((0, len(schema.numeric))), np.empty((0, len(schema.categorical)), object)
         rows = np.empty(0), *empty, np.empty(0, bool)
         return Observations(schema, "the table", np.array([""], object), np.zeros(2, int), *rows)
-    records = _read_later_records(data, schema, reading)
+    return _observe_like(_read_later_records(data, schema, reading), schema)
+
+
+def _observe_like(records: Records, schema: Schema) -> Observations:
     columns = [
         match_name(x, records.columns) for x in (schema.variable_column, schema.value_column)
     ]

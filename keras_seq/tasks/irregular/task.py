@@ -41,7 +41,7 @@ class Irregular(Task[Options, Splits[Observations]]):
     def plan(self, data: Splits[Observations], options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.irregular.plan import make_plan
 
-        return make_plan(data, options, setup.hardware)
+        return make_plan(data, options, setup)
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.irregular.predictor import IrregularPredictor

@@ -12,6 +12,7 @@ from keras_seq.tasks.translate.options import Options
 from keras_seq.training.devices import Hardware
 
 _MAX_EPOCHS = 200  # under `minutes` alone
+_FINE_TUNING_EPOCHS = 0.25  # times the usual
 _CELL_OPTIONS: dict[str, dict[str, Any]] = {
     "elman": {"recurrent_initializer": SMALL_ORTHOGONAL},
     "reservoir": {"input_scale": 0.1, "leak_rate": 0.7},
@@ -49,5 +50,6 @@ def fill_defaults(options: Options, lengths: np.ndarray, hardware: Hardware) -> 
     )
     options = options.with_preset(preset, hardware.gpu)
     usual = float(np.clip(10 * (500_000 / pieces) ** 0.4, 2, 100))
+    usual *= _FINE_TUNING_EPOCHS if options.init else 1
     epochs = _MAX_EPOCHS if options.minutes else round(usual, 1)
     return options if options.steps else options.with_defaults(epochs=epochs)

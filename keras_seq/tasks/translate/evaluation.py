@@ -39,8 +39,9 @@ class TranslatorEvaluator(Evaluator[TranslationReport]):
         pairs = self._sample[:_PAIRS_FOR_BLEU]
         exposure = self._graphs.score_exposure_bias(self._encoded.take(range(len(pairs))))
         translations = self.predictor.predict([pair.source for pair in pairs], beam=1)
-        bleu = TranslationReport(pairs, translations).score("bleu")
-        return {"greedy_bleu": bleu} | {f"exposure/{name}": x for name, x in exposure.items()}
+        report = TranslationReport(pairs, translations)
+        scores = {name: report.score(name) for name in ("bleu", "chrf")}
+        return scores | {f"exposure/{name}": x for name, x in exposure.items()}
 
     def translate_sample(self) -> dict[str, str]:
         pairs = self._sample[:_PAIRS_SHOWN]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from keras_seq.data.text.pairs import PairReading
 from keras_seq.errors import check_number
 from keras_seq.tasks.base.cell_options import CellOptions
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import make_held_out_flags
 from keras_seq.tasks.base.options import AlignedOptions
 
@@ -15,10 +16,13 @@ MAX_LENGTH_PENALTY = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(PairReading, CellOptions, AlignedOptions):
+class Options(PairReading, CellOptions, AlignedOptions, InitOptions):
     """Train a translator. What is left unset follows from the cell, the data and the budget."""
 
     FREE_ON_RESUME = (*CellOptions.FREE_ON_RESUME, "beam", "length_penalty")
+    FIXED_BY_INIT = ("decoder_layers", "vocab_size")
+    DEFAULTS_FROM_INIT = ("source_column", "target_column", "max_length", "beam", "length_penalty")
+    FINE_TUNING_RATE = 0.1  # it learns as much as at 0.3, and forgets less
     FLAGS: ClassVar = make_held_out_flags("FRACTION|TABLE|SOURCES TARGETS")
 
     units: int | None = None

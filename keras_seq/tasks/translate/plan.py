@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from keras_seq.data.text.unicode import to_nfc
-from keras_seq.embeddings.unigram import Unigram, train_unigram
+from keras_seq.embeddings.unigram import UNKNOWN, Unigram, train_unigram
 from keras_seq.errors import InputError
 from keras_seq.runs.folder import RunFolder
 from keras_seq.runs.model_file import load_model
+from keras_seq.tasks.base.fine_tuning import copy_weights
 from keras_seq.tasks.base.model import make_bidirectional, make_recurrent
 from keras_seq.tasks.base.summary import count_parameters
 from keras_seq.tasks.base.task import Plan, Setup
@@ -28,9 +29,11 @@ from keras_seq.tasks.translate.predictor import Translator
 def make_plan(data: PairSplits, options: Options, setup: Setup) -> Plan:
     sources = [to_nfc(pair.source) for pair in data.train]
     targets = [to_nfc(pair.target) for pair in data.train]
+    pretrained = setup.pretrained
+    earlier = pretrained.design[:2] if pretrained else (None, None)
     source, target = _load_vocabularies(setup.resumed) or (
-        train_unigram(texts, options.vocab_size or defaults.choose_vocabulary_size(texts))
-        for texts in (sources, targets)
+        _extend_vocabulary(old, texts) if old else _train_vocabulary(texts, options.vocab_size)
+        for old, texts in zip(earlier, (sources, targets), strict=True)
     )
     vocabularies = Unigram(**source), Unigram(**target)
     encoded = EncodedPairs(*map(Unigram.encode_strings, vocabularies, (sources, targets)))
@@ -45,7 +48,7 @@ def make_plan(data: PairSplits, options: Options, setup: Setup) -> Plan:
         stretch=sum(map(len, train.targets)) / sum(map(len, train.sources)),
         by_sentence=sentences.are_single(sources),
     )
-    model = build_model(options, design)
+    model = _extend_model(pretrained, design) if pretrained else build_model(options, design)
     evaluator = TranslatorEvaluator(Translator(model, options.stored(), vocabularies), data)
 
     batches = PairBatches(train, int(options.batch_size), options.seed, options.scheduled_sampling)
@@ -66,6 +69,32 @@ def build_model(options: Options, design: Design) -> TranslationModel:
     model = TranslationModel(design._asdict(), encoder, list(map(make_recurrent, cells)))
     model.build({"source": (None, None), "previous": (None, None)})
     return model
+
+
+def _extend_model(pretrained: TranslationModel, design: Design) -> TranslationModel:
+    earlier = pretrained.design
+    stretch = max(earlier.stretch, design.stretch)  # it limits the length of a translation
+    design = design._replace(stretch=stretch, by_sentence=earlier.by_sentence)
+    model = TranslationModel.from_config(pretrained.get_config() | {"design": design._asdict()})
+    model.build()
+    # A new piece starts near the average one, so that it takes little probability from the others.
+    for name in ("source_table", "target_table", "bias"):
+        weight = getattr(model, name)
+        weight.assign(0.3 * weight + getattr(pretrained, name).numpy().mean(axis=0))
+    copy_weights(pretrained, model)
+    return model
+
+
+def _train_vocabulary(texts: list[str], size: int | None = None) -> dict[str, list]:
+    return train_unigram(texts, size or defaults.choose_vocabulary_size(texts))
+
+
+def _extend_vocabulary(earlier: dict[str, list], texts: list[str]) -> dict[str, list]:
+    """Add only pieces with a new character, so that all other words are cut as before."""
+    first, learned = UNKNOWN + 1, _train_vocabulary(texts)
+    known = set("".join(earlier["pieces"][first:]))
+    new = [i for i, x in enumerate(learned["pieces"]) if i >= first and not known.issuperset(x)]
+    return {name: [*values, *(learned[name][i] for i in new)] for name, values in earlier.items()}
 
 
 def _load_vocabularies(resumed: RunFolder | None) -> tuple[dict[str, list], ...]:

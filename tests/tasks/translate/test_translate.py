@@ -72,7 +72,7 @@ def test_tensorboard_shows_both_ways_of_running_samples_and_maps(result):
     assert len(forced) == len(free) > 3 and sum(free) > sum(forced)
     assert b"reference" in logged(logs, "translations")[-1].item()
     assert b"nrefs:1" in logged(logs, "report/test")[-1].item()
-    assert logged(logs, "attention/1") and logged(logs, "greedy_bleu")
+    assert logged(logs, "attention/1") and logged(logs, "bleu")
 
 
 def test_the_stored_run_and_its_export_translate_alike(result):
