@@ -77,3 +77,4 @@ class Job:
     save_seconds: float = 0.0  # the minimum time between saves, for a model that is slow to write
     closed_form: bool = False  # the weights are solved for at the end, so validate only then
     callbacks: Callbacks | None = None
+    pretrained: bool = False  # the starting weights stay unless training finds better ones

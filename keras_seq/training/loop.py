@@ -84,6 +84,8 @@ class Loop:
     ) -> Outcome:
         self._model_path, self._checkpoint_path = model_path, checkpoint_path
         if not self._position.step:
+            if self._job.pretrained:
+                self._keep_if_best(self._compute_validation_loss(), self._get_weights())
             self._save_model()  # a model that cannot be saved fails now, not after training
         position, callbacks = self._position, self._callbacks
         with callbacks.attach(self._learner, position) if callbacks else nullcontext():

@@ -66,6 +66,8 @@ class Monitor:
         if loss is not None:
             self._validation_text = f"  validation {loss:.3f}"
             self._writer.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
+        elif not self._job.validation:  # such as GloVe, which has scores but no held-out loss
+            self._writer.scalars(step, self._job.scores(), run="validation")
         self._writer.histograms(step, self._weights)
 
     def log_previews_if_due(self, step: int, progress: float) -> None:

@@ -327,7 +327,7 @@ class Run:
 
     def _make_loop(self, plan: "Plan", previews: bool) -> "Loop":
         from keras_seq.runs.round_trip import check_round_trip
-        from keras_seq.tasks.base.loops import FineTuningLoop, ScoringLoop
+        from keras_seq.training.loop import Loop
         from keras_seq.training.model_device import model_precision_scope
 
         job, checkpoint = plan.job, self.folder.checkpoint
@@ -341,8 +341,8 @@ class Run:
             )
         if not self._earlier and (not self._owns_model or _has_own_cell(plan.options)):
             check_round_trip(job.model, job.data)
-        loop = FineTuningLoop if self._init else ScoringLoop
-        return loop(job, self._workers, checkpoint if self._earlier else None)
+        job = replace(job, pretrained=bool(self._init))
+        return Loop(job, self._workers, checkpoint if self._earlier else None)
 
     def _claim_folder(self, plan: "Plan", resumed: bool) -> None:
         options, data = plan.options, plan.evaluator.data
