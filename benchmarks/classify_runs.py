@@ -1,4 +1,4 @@
-"""Runs the `classify` recipes, or those named, and scores each on its test texts."""
+"""Runs the `classify` recipes, or those named, and gives the median test scores of three seeds."""
 
 import argparse
 import tempfile
@@ -12,24 +12,20 @@ from timing import print_table
 
 from keras_seq.tasks.base.recipes import run_recipe
 
-COLUMNS = ["Accuracy", "By seed", "Network alone", "Calibration error", "Seconds"]
-
-
-def seeds(recipe: Path) -> range:
-    return range(3 if "trec" in recipe.stem or "sst2" in recipe.stem else 1)
+COLUMNS = ["Accuracy", "By seed", "Network alone", "By seed", "Calibration error", "Seconds"]
 
 
 def figures(recipe: Path, **options: Any) -> list[str]:
     found = []
-    for seed in seeds(recipe):
+    for seed in range(3):
         with tempfile.TemporaryDirectory() as out:
             began = time.perf_counter()
             metrics = run_recipe(recipe, out=out, seed=seed, **options).metrics
         names = "accuracy", "network_accuracy", "calibration_error"
         found.append([*(100 * metrics[f"test_{x}"] for x in names), time.perf_counter() - began])
-    whole, alone, error, seconds = np.mean(found, axis=0)
-    each = ", ".join(f"{row[0]:.1f}" for row in found)
-    return [f"{whole:.1f}", each, f"{alone:.1f}", f"{error:.1f}", f"{seconds:.0f}"]
+    whole, alone, error, seconds = np.median(found, axis=0)
+    each = [", ".join(f"{row[column]:.1f}" for row in found) for column in (0, 1)]
+    return [f"{whole:.1f}", each[0], f"{alone:.1f}", each[1], f"{error:.1f}", f"{seconds:.0f}"]
 
 
 if __name__ == "__main__":

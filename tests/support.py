@@ -154,3 +154,10 @@ def whistles(count, seed=0, text=False, rate=8000):
             parts.append(np.pad(0.3 * tone * np.hanning(len(tone)) ** 0.5, rate // 40))
         clips.append(((np.concatenate(parts).astype(np.float32), rate), label, f"s{number % 10}"))
     return clips
+
+
+def keep_ngram_weights(monkeypatch):
+    """With `init`, a classifier's n-grams otherwise learn in `plan`, before the first step."""
+    from keras_seq.tasks.classify import ngrams
+
+    monkeypatch.setattr(ngrams, "fit", lambda vectorizer, examples, earlier: earlier)

@@ -15,24 +15,28 @@ _CLEANING = (
     (r"[\x{2018}\x{2019}]", "'"),
     (r"[\x{201C}\x{201D}]", '"'),
 )
+_CAPITAL_BREAK = r"(?i)<br ?/?>"
 _SEPARATE = (
     r"n't\b|'(?:s|re|ve|ll|d|m)\b|\b\d+(?:[.,:]\d+)+\b|\.\.\.|--|``|''"
     rf"|[^\pL\pM\pN\s]\pM*|[{_UNSPACED}]\pM*"
 )
 
 
-def clean(texts: Tensor) -> Tensor:
+def clean(texts: Tensor, keep_case: bool = False) -> Tensor:
     """Valid UTF-8 in lower case, with no whitespace but the space and the newline."""
-    texts = tf.strings.lower(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "utf-8")
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+    if not keep_case:
+        texts = tf.strings.lower(texts, "utf-8")
     for pattern, replacement in _CLEANING:
         texts = tf.strings.regex_replace(texts, pattern, replacement)
-    return texts
+    return tf.strings.regex_replace(texts, _CAPITAL_BREAK, " ") if keep_case else texts
 
 
-def separate_tokens(texts: Tensor) -> Tensor:
+def separate_tokens(texts: Tensor, keep_case: bool = False) -> Tensor:
     """Put spaces between the tokens. Newlines stay."""
-    return tf.strings.regex_replace(clean(texts), _SEPARATE, r" \0 ")
+    pattern = f"(?i){_SEPARATE}" if keep_case else _SEPARATE
+    return tf.strings.regex_replace(clean(texts, keep_case), pattern, r" \0 ")
 
 
-def tokenize(texts: Tensor) -> tf.RaggedTensor:
-    return tf.strings.split(separate_tokens(texts))
+def tokenize(texts: Tensor, keep_case: bool = False) -> tf.RaggedTensor:
+    return tf.strings.split(separate_tokens(texts, keep_case))

@@ -35,6 +35,9 @@ def _migrate_to_3(options: dict[str, Any], task: str, fingerprints: dict[str, st
             options.pop(name, None)
     if task in ("forecast", "irregular"):
         options["wide"] = False  # columns such as Q1 to Q4 were separate variables
+    if task == "classify":  # its checkpoints hold AdamW's state, and no vectors for letter case
+        options |= {"vector_optimizer": "adamw", "use_case": False}
+        options |= {"adversarial": 0.0, "refit": False}
     if task == "forecast":  # its checkpoints hold none of the weights that these would add
         options |= dict.fromkeys(("calendar", "learn_spread", "refit", "blend"), False)
         options |= {"share_window": True, "outliers": "keep"}

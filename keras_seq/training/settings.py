@@ -40,3 +40,5 @@ class Settings:
     optimizer: str
     bfloat16: bool = False
     recompute: bool = False
+    # If set, AdaGrad tunes the lookup tables. It is against the gradient of one sequence's loss.
+    adagrad_epsilon: float = 0.0

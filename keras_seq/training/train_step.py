@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -23,13 +24,21 @@ from keras_seq.training.forward_pass import (
 )
 from keras_seq.training.job import StepResult
 from keras_seq.training.memory import check_fits
+from keras_seq.training.optimizers import Optimizers
 from keras_seq.training.replicas import Replicas
 from keras_seq.training.settings import Settings
-from keras_seq.training.soap import Soap
 from keras_seq.training.workers import Workers
 
 # Takes a batch, its mean loss, the model's outputs and their `loss_weights`.
 OnBatch = Callable[[Batch, float, Tensor, Tensor], None]
+
+
+class BackwardPass(NamedTuple):
+    loss: Tensor
+    gradients: list[Tensor]  # None for a weight that the loss does not depend on
+    outputs: Nest
+    before: list[Tensor]  # the states that the batch started from
+    after: list[Tensor]
 
 
 def batch_signature(example: Batch, fixed_length: bool) -> Batch:
@@ -67,7 +76,6 @@ class TrainStep:
         self.loss = loss
         self.steps_per_epoch = data.steps_per_epoch
         self._data = data
-        self._settings = settings
         self._on_batch = on_batch
         self._overlapping = data.overlapping
         example = data.batch(0)[0]
@@ -86,21 +94,14 @@ class TrainStep:
         state_bytes = sum(state.nbytes for state in self._zero_states) * length
         check_fits(model, state_bytes // self._replicas.count, settings.recompute)
 
-        self.optimizer = Soap(
-            settings.learning_rate,
-            rotate=settings.optimizer == "soap",
-            bfloat16=settings.bfloat16,
-            weight_decay=settings.weight_decay,
-        )
-        self._trainable = model.trainable_variables
-        vectors = [x for x in self._trainable if len(x.shape) < 2 or x.name == "bias"]
-        self.optimizer.exclude_from_weight_decay(var_list=vectors)
-        self.optimizer.build(self._trainable)
+        self._sources = [variable.value for variable in model.trainable_variables]
+        self._optimizers = Optimizers(model.trainable_variables, settings, rows)
+        self.optimizer = self._optimizers.soap
 
         # On a CPU, XLA takes seconds to compile and gains little. It cannot update a strategy's
         # variables.
         use_xla = on_gpu() and not tf.distribute.has_strategy()
-        update = self._clip_and_apply
+        update = self._optimizers.clip_and_apply
         self._apply = tf_function(update, jit_compile=True) if use_xla else update
         self.refresh = tf_function(self.optimizer.refresh)
         self._evaluate_graph = tf_function(self._evaluate_batch, reduce_retracing=True)
@@ -115,7 +116,7 @@ class TrainStep:
     @property
     def variables(self) -> list[keras.Variable]:
         """Every variable that a step uses, including the dropout seeds."""
-        return [*self.model.variables, *self.optimizer.variables]
+        return [*self.model.variables, *self._optimizers.variables]
 
     @property
     def states(self) -> list[np.ndarray]:
@@ -190,18 +191,12 @@ class TrainStep:
         self, batch: Batch, states: list[Tensor], advance: Tensor
     ) -> Nest:
         context = tf.distribute.get_replica_context()
-        with tf.GradientTape() as tape:
-            outputs, before, after = forward(self.model, batch, states, training=True)
-            total, weight = weighted_loss(self.loss, batch, outputs)
-            penalty = sum(tf.cast(term, "float32") for term in self.model.losses)
-            with tape.stop_recording():
-                weight = context.all_reduce("SUM", weight)
-            loss = tf.math.divide_no_nan(total, weight)
-            objective = loss + penalty / context.num_replicas_in_sync
-        sources = [variable.value for variable in self._trainable]
-        gradients = tape.gradient(objective, sources, unconnected_gradients="zero")
+        loss, gradients, outputs, before, after = self._compute_gradients(batch, states)
         # Make them dense, and restore the static shape that an unknown length loses.
-        gradients = [tf.ensure_shape(x, y.shape) for x, y in zip(gradients, sources, strict=True)]
+        gradients = [
+            tf.zeros(y.shape, y.dtype) if x is None else tf.ensure_shape(x, y.shape)
+            for x, y in zip(gradients, self._sources, strict=True)
+        ]
         loss, *gradients = context.all_reduce("SUM", [loss, *gradients])
         if self._overlapping:
             with tf.control_dependencies(gradients):
@@ -212,15 +207,28 @@ class TrainStep:
         observed = [outputs, loss_weights(batch, outputs)] if self._on_batch else []
         return after, loss, tf.norm(norms), norms, *(context.all_gather(x, 0) for x in observed)
 
+    def _compute_gradients(self, batch: Batch, states: list[Tensor]) -> BackwardPass:
+        return self._differentiate(self.model, batch, states, [])
+
+    def _differentiate(
+        self, network: Callable[..., Nest], batch: Batch, states: list[Tensor], inputs: list[Tensor]
+    ) -> BackwardPass:
+        """The gradients are for the trainable weights, and then for `inputs`."""
+        context = tf.distribute.get_replica_context()
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs, before, after = forward(network, batch, states, training=True)
+            total, weight = weighted_loss(self.loss, batch, outputs)
+            penalty = sum(tf.cast(term, "float32") for term in self.model.losses)
+            with tape.stop_recording():
+                weight = context.all_reduce("SUM", weight)
+            loss = tf.math.divide_no_nan(total, weight)
+            objective = loss + penalty / context.num_replicas_in_sync
+        gradients = tape.gradient(objective, [*self._sources, *inputs])
+        return BackwardPass(loss, gradients, outputs, before, after)
+
     def _advance_states(self, batch: Batch, states: list[Tensor], advance: Tensor) -> list[Tensor]:
         """The states where the next window starts, which lies inside this one."""
         inputs, mask = slice_time((batch.inputs, batch.mask), 0, tf.maximum(advance, 1))
         after = forward(self.model, batch._replace(inputs=inputs, mask=mask), states, True)[2]
         return [tf.where(advance > 0, new, old) for new, old in zip(after, states, strict=True)]
-
-    def _clip_and_apply(self, gradients: list[Tensor]) -> Tensor:
-        norms = tf.stack([tf.cast(tf.nn.l2_loss(x), "float32") for x in gradients])
-        norms = tf.sqrt(2 * norms)
-        scale = tf.minimum(1.0, self._settings.clip_norm / tf.norm(norms))
-        self.optimizer.apply([x * tf.cast(scale, x.dtype) for x in gradients], self._trainable)
-        return norms

@@ -15,6 +15,7 @@ from keras_seq.tasks.base.options import NOT_STORED
 from tests.cases import CHANGES, EVERY_CASE, assert_agree
 from tests.contract import stored
 from tests.contract.test_task_conformance import keep_what_a_kill_would_leave
+from tests.support import keep_ngram_weights
 
 CASE = EVERY_CASE["text_score"]
 TASK = CASE.instance
@@ -114,9 +115,11 @@ def open_stored(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(stored.OPTIONS.keys() - {"custom"}))
-def test_a_tiny_step_from_a_stored_run_changes_no_answer(name):
+def test_a_tiny_step_from_a_stored_run_changes_no_answer(name, monkeypatch):
+    keep_ngram_weights(monkeypatch)
     task, (data,) = open_stored(name).instance, (stored.FOLDER / name / "data").glob("*.*")
-    plan, _ = train(str(data), task, init="earlier", steps=1, learning_rate=1e-9)
+    uncalibrated = {"validation": 0} if task.name == "classify" else {}
+    plan, _ = train(str(data), task, init="earlier", steps=1, learning_rate=1e-9, **uncalibrated)
     expected = stored.predictions(name, stored.opened(name))
     assert_agree(stored.predictions(name, plan.evaluator.predictor), expected, 1e-3)
 

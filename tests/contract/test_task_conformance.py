@@ -25,7 +25,7 @@ from tests.bare import asked
 from tests.cases import CHANGES, EVERY_CASE, Case, assert_agree, word_pairs
 from tests.contract import surface
 from tests.serving.support import serving
-from tests.support import logged, no_previews, tags
+from tests.support import keep_ngram_weights, logged, no_previews, tags
 
 # Each task and each recurrent cell is here at least once. The other pairs are marked slow.
 USUAL_CELLS = {
@@ -211,7 +211,8 @@ def start_from(finished):
     return task.start(init=earlier, seed=5, verbose=False)
 
 
-def test_init_starts_with_the_earlier_model_s_answers(finished):
+def test_init_starts_with_the_earlier_model_s_answers(finished, monkeypatch):
+    keep_ngram_weights(monkeypatch)
     with start_from(finished) as run:
         plan = run.plan(run.read(finished.source))
         found = finished.case.predict(plan.evaluator.predictor)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import tensorflow as tf
-from scipy.sparse import csr_array
 
 from keras_seq._types import Tensor
 from keras_seq.embeddings.lookup import Lookup
-from keras_seq.tasks.classify.model import FIRST_WORD, PADDING, SUBWORDS, Design, TextClassifier
+from keras_seq.tasks.classify.examples import Examples
+from keras_seq.tasks.classify.model import FIRST_WORD, PADDING, UNKNOWN, TextClassifier
 from keras_seq.tasks.classify.tokens import TokenizedTexts, find_subword_rows
 from keras_seq.training.batches import Batch
 from keras_seq.training.bucketing import BucketSampler
@@ -17,7 +17,7 @@ class Encoder:
     """Gives each token its rows in the model's tables: its word's, and then its subwords'."""
 
     def __init__(self, model: TextClassifier) -> None:
-        self._model, self.max_tokens = model, model.design.max_tokens
+        self._model, self.design = model, model.design
         self._lookup = Lookup(model.design.vocabulary.split("\0"))
 
     def encode_words(self, words: Tensor) -> Tensor:
@@ -27,28 +27,34 @@ class Encoder:
         return tf.concat([word_rows[:, None], subword_rows], 1)
 
     def encode_texts(self, texts: TokenizedTexts) -> Tensor:
-        """[texts, time, 1 + SUBWORDS], padded."""
-        ids = texts.truncate(self.max_tokens)
-        padded = ids.with_values(tf.gather(self.encode_words(texts.words), ids.values)).to_tensor()
+        """[texts, time, token_width], padded."""
+        texts = texts.truncate(self.design.max_tokens)
+        tokens = tf.gather(self.encode_words(texts.words), texts.ids.values)
+        if self.design.cased:
+            tokens = tf.concat([tokens, texts.cases[:, None]], axis=1)
+        padded = texts.ids.with_values(tokens).to_tensor()
         # At least one token long, even if every text is empty.
         padded = tf.pad(padded, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(padded)[1])], [0, 0]])
-        return tf.ensure_shape(padded, [None, None, 1 + SUBWORDS])
+        return tf.ensure_shape(padded, [None, None, self.design.token_width])
 
 
 class EncodedTexts:
     """`Encoder.encode_texts` in NumPy, with the words encoded once for all batches."""
 
     def __init__(self, texts: TokenizedTexts, encoder: Encoder) -> None:
-        ids, words = texts.truncate(encoder.max_tokens), encoder.encode_words(texts.words).numpy()
+        texts = texts.truncate(encoder.design.max_tokens)
+        words = encoder.encode_words(texts.words).numpy()
         # The last word and the last id are the padding.
         self._words = np.pad(words, [(0, 1), (0, 0)], constant_values=PADDING)
-        self._ids = np.append(ids.values.numpy(), len(words))
-        self._starts, self.lengths = ids.row_starts().numpy(), ids.row_lengths().numpy()
+        self._ids = np.append(texts.ids.values.numpy(), len(words))
+        self._cases = np.pad(np.int8(texts.cases), (0, 1)) if encoder.design.cased else None
+        self._starts, self.lengths = texts.ids.row_starts().numpy(), texts.lengths
 
     def pad(self, rows: np.ndarray) -> np.ndarray:
         time = np.arange(max(1, self.lengths[rows].max()))
         positions = np.where(time < self.lengths[rows, None], self._starts[rows, None] + time, -1)
-        return self._words[self._ids[positions]]
+        tokens = self._words[self._ids[positions]]
+        return tokens if self._cases is None else np.dstack([tokens, self._cases[positions]])
 
 
 class TextBatches:
@@ -58,23 +64,32 @@ class TextBatches:
 
     def __init__(
         self,
-        texts: EncodedTexts,
-        truth: csr_array,
-        weights: np.ndarray,
-        design: Design,
+        examples: Examples,
+        encoder: Encoder,
         batch_size: int,
         seed: int,
+        rows: np.ndarray | None = None,
     ) -> None:
-        self._texts, self._truth, self._weights, self._design = texts, truth, weights, design
-        self._order = (SinglePassSampler if design.ridge else BucketSampler)(
-            texts.lengths, batch_size, seed
-        )
+        """An epoch has the texts in `rows`, which may repeat some. By default it has each once."""
+        self._examples, self._design, self._seed = examples, encoder.design, seed
+        self._texts = EncodedTexts(examples.texts, encoder)
+        self._rows = np.arange(examples.size) if rows is None else rows
+        sampler = SinglePassSampler if self._design.ridge else BucketSampler
+        self._order = sampler(self._texts.lengths[self._rows], batch_size, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
+        words = encoder.encode_words(examples.texts.words).numpy()[:, 0]
+        counts = np.bincount(words, examples.texts.count_tokens(), minlength=1)
+        rate = self._design.rare_word_dropout
+        self._dropout_rates = rate / np.maximum(rate + counts, 1e-9)
+        self._dropout_rates[PADDING] = 0
 
     def batch(self, step: int) -> tuple[Batch, int]:
-        rows = self._order.rows(step)
-        tokens, targets = self._texts.pad(rows), self._truth[rows].toarray().astype(np.float32)
+        drawn = self._order.rows(step)
+        rows = self._rows[drawn]
+        tokens, targets = self._texts.pad(rows), self._examples.truth[rows].toarray().astype("f")
+        chances = np.random.default_rng([self._seed, step, 1]).random(tokens.shape[:2])
+        tokens[chances < self._dropout_rates[tokens[..., 0]], 0] = UNKNOWN
         if self._design.ridge:
             targets = to_logit_targets(targets, self._design.several)
-        weights = self._weights[rows] * (rows >= 0)
+        weights = self._examples.weights[rows] * (drawn >= 0)
         return Batch(tokens, targets, weights, np.ones(len(rows), bool)), 0

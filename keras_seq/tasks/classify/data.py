@@ -54,7 +54,9 @@ def inspect_texts(source: Any, options: Options) -> Inspection:
 
 
 def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
-    classes = Classes.from_data(whole)
+    design = options.read_earlier_config().get("design") if options.init else None
+    earlier = Classes(design["labels"], design["several"], design["optional"]) if design else None
+    classes = Classes.from_data(whole, earlier).with_threshold(options.threshold)
 
     def read(more: Any) -> LabelledTexts:
         part = read_labelled(more, options)

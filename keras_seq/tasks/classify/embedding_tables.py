@@ -19,7 +19,8 @@ from keras_seq.embeddings.optimiser import choose_diagonal, initialize_state, su
 from keras_seq.embeddings.subwords import hash_subwords
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.embeddings.vocabulary import Tokens
-from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS
+from keras_seq.tasks.classify.examples import Examples
+from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS, UNKNOWN, TextClassifier
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer, find_subword_rows
 
@@ -79,21 +80,12 @@ def _read_unlabelled(labelled: Sequence[str], options: Options) -> Iterator[str]
 
 
 def build_tables(
-    vectors: WordVectors,
-    tokenizer: Tokenizer,
-    train: TokenizedTexts,
-    storable_words: Tensor,
-    scale: float,
+    vectors: WordVectors, tokenizer: Tokenizer, train: Examples, scale: float
 ) -> EmbeddingTables:
-    """Centre the vectors, and give those of the training tokens the standard deviation `scale`.
-
-    The subwords come from `storable_words`.
-    """
+    """Centre the vectors, and give those of the training tokens the standard deviation `scale`."""
     rows = _index_lower_case(tokenizer.normalize(vectors.words))
-    train_words = [word.decode() for word in train.words.numpy()]
-    counts = np.bincount(train.ids.values.numpy(), minlength=len(train_words))
-    order = np.argsort(-counts, kind="stable")
-    seen = {train_words[x]: counts[x] for x in order if train_words[x] in rows}
+    counts = _rank_words(train.texts, train.texts.count_tokens())
+    seen = {word: count for word, count in counts.items() if word in rows}
     max_unseen = _MAX_UNSEEN_NUMBERS // vectors.vectors.shape[1]
     words = [*seen, *[word for word in rows if word not in seen][:max_unseen]]
     table = vectors.vectors[[rows[word] for word in words]]
@@ -103,7 +95,10 @@ def build_tables(
     deviation = np.sqrt(np.average((table[: len(weights)] ** 2).mean(axis=1), 0, weights))
     table *= scale / (deviation or 1)
 
-    keys = _choose_subwords(storable_words)
+    is_grouped = train.distinct is not None
+    keys = _choose_subwords(
+        train.counted_texts.find_storable_words() if is_grouped else train.texts.words
+    )
     columns = find_subword_rows(keys, tf.constant(words, tf.string)).numpy().ravel()
     word_rows = np.repeat(np.arange(len(words)), SUBWORDS)
     incidence = scipy.sparse.csr_array(
@@ -117,8 +112,36 @@ def build_tables(
     subwords[0] = 0
     # The model adds the mean of a word's subwords back.
     table = np.pad(table - incidence @ subwords / SUBWORDS, [(FIRST_WORD, 0), (0, 0)])
-    coverage = sum(seen.values()) / max(1, counts.sum())
+    coverage = sum(seen.values()) / max(1, sum(counts.values()))
     return EmbeddingTables(words, len(seen), table, keys, subwords, coverage)
+
+
+def extend_tables(earlier: TextClassifier, train: Examples, options: Options) -> EmbeddingTables:
+    """The earlier model's tuned vectors, and a row for each new word that two texts have."""
+    design, texts = earlier.design, train.counted_texts
+    table, subwords = np.array(earlier.word_table), np.array(earlier.subword_table)
+    if design.tuned_words:
+        table[: FIRST_WORD + design.tuned_words] += design.pace * earlier.word_changes.numpy()
+        subwords += design.pace * earlier.subword_changes.numpy()
+    rows = {word: row for row, word in enumerate(design.vocabulary.split("\0"), FIRST_WORD)}
+    seen = [
+        word
+        for word, count in _rank_words(texts, texts.count_texts()).items()
+        if word in rows or (count > 1 and "\0" not in word and not options.freeze_vectors)
+    ]
+    words = list(dict.fromkeys([*seen, *rows]))
+    # A new word starts as what it was, an unknown one, and so no answer changes yet.
+    table = table[[*range(FIRST_WORD), *(rows.get(word, UNKNOWN) for word in words)]]
+    counts = _rank_words(train.texts, train.texts.count_tokens())
+    coverage = sum(map(counts.__getitem__, seen)) / max(1, sum(counts.values()))
+    keys = earlier.subword_keys.numpy()
+    return EmbeddingTables(words, len(seen), table, keys, subwords, coverage)
+
+
+def _rank_words(texts: TokenizedTexts, counts: np.ndarray) -> dict[str, int]:
+    """Each word with its count, the largest first."""
+    words = texts.words.numpy()
+    return {words[x].decode(): counts[x] for x in np.argsort(-counts, kind="stable")}
 
 
 def _index_lower_case(words: Sequence[str]) -> dict[str, int]:

@@ -29,8 +29,9 @@ class ClassifierExporter(Exporter[Classifier]):
             # A row for each text, since a server's batching needs that of every output.
             outputs = {"classes": tf.broadcast_to(names, tf.shape(logits))}
             if classes.multi_label:
-                chosen = (logits > 0) | (tf.one_hot(best, len(classes)) > float(classes.optional))
-                labels, probabilities = tf.where(chosen, names, ""), tf.sigmoid(logits)
+                probabilities = tf.sigmoid(logits)
+                is_needed = tf.one_hot(best, len(classes)) > float(classes.optional)
+                labels = tf.where((probabilities > classes.threshold) | is_needed, names, "")
             else:
                 labels, probabilities = tf.gather(names, best), tf.nn.softmax(logits)
             return outputs | {"labels": labels, "probabilities": probabilities}
@@ -47,7 +48,7 @@ class ClassifierExporter(Exporter[Classifier]):
         # Labels are compared only where rounding could not change them.
         clear, labels = has_clear_argmax(probabilities), names[probabilities.argmax(axis=1)]
         if classes.multi_label:
-            clear &= (np.abs(probabilities - 0.5) > 1e-5).all(axis=1)
+            clear &= (np.abs(probabilities - classes.threshold) > 1e-5).all(axis=1)
             labels = np.where(classes.choose(probabilities), names, "")
         yield Pair("classify's labels", outputs["labels"][clear], labels[clear])
 

@@ -10,9 +10,9 @@ import tensorflow as tf
 from keras_seq._types import Tensor
 from keras_seq.export.inference import InferenceFunction
 from keras_seq.tasks.classify.batches import Encoder
-from keras_seq.tasks.classify.model import SUBWORDS, TextClassifier
+from keras_seq.tasks.classify.model import TextClassifier
 from keras_seq.tasks.classify.ngrams import NGramModel, NGramVectorizer
-from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer
+from keras_seq.tasks.classify.tokens import Tokenizer
 from keras_seq.training.bucketing import bucket_by_length
 
 TOKENS_AT_ONCE = 1 << 15
@@ -30,9 +30,9 @@ class Scores(NamedTuple):
 class Graphs:
     def __init__(self, model: TextClassifier) -> None:
         self._model = model
-        self.tokenizer = Tokenizer(model.design.sentencepiece, model.design.normalize_unicode)
+        self.tokenizer = Tokenizer.from_design(model.design)
         self.encoder = Encoder(model)
-        encoded = tf.TensorSpec([None, None, 1 + SUBWORDS], tf.int32)
+        encoded = tf.TensorSpec([None, None, model.design.token_width], tf.int32)
         self.network = InferenceFunction(partial(model.__call__, training=False), [encoded])
         tokens = tf.RaggedTensorSpec([None, None], tf.string)
         self.score_tokens = InferenceFunction(self._score_tokens, [tokens])
@@ -46,10 +46,13 @@ class Graphs:
         return Scores(*scores)
 
     def _score_tokens(self, tokens: tf.RaggedTensor) -> Scores:
-        model, texts = self._model, TokenizedTexts.from_tokens(tokens)
+        model, texts = self._model, self.tokenizer.index(tokens)
         logits = self.network(self.encoder.encode_texts(texts))
         if not model.design.ngrams:
             return Scores(logits, tf.zeros_like(logits))
-        vectorizer = NGramVectorizer(model.design.ngrams, model.design.letter_runs)
-        ngram_model = NGramModel(vectorizer, *map(tf.convert_to_tensor, model.get_ngram_weights()))
-        return Scores(logits, ngram_model.compute_margins(texts))
+        return Scores(logits, get_ngram_model(model).compute_margins(texts))
+
+
+def get_ngram_model(model: TextClassifier) -> NGramModel:
+    vectorizer = NGramVectorizer(model.design.ngrams, model.design.letter_runs)
+    return NGramModel(vectorizer, *map(tf.convert_to_tensor, model.get_ngram_weights()))

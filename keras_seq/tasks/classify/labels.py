@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_seq.data.text.labelled import Label, LabelledTexts
 from keras_seq.data.text.unicode import to_nfc
-from keras_seq.errors import InputError
+from keras_seq.errors import InputError, check_number
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,9 +38,11 @@ class Classes:
     labels: Sequence[Label]  # each in its most frequent spelling
     multi_label: bool  # a text may have several labels
     optional: bool  # and it may have none
+    threshold: float = 0.5  # the probability that each of several labels must exceed
 
     @classmethod
-    def from_data(cls, data: LabelledTexts) -> "Classes":
+    def from_data(cls, data: LabelledTexts, earlier: "Classes | None" = None) -> "Classes":
+        """With `earlier`, its labels come first, and the data's new ones follow."""
         counts = Counter(label for labels in data.labels for label in labels)
         spellings: dict[str, Label] = {}
         for label, _ in counts.most_common():
@@ -54,9 +56,28 @@ class Classes:
                 stacklevel=2,
             )
         sizes = {len({*map(normalize_label, labels)}) for labels in data.labels}
-        _check_count(data, list(spellings.values()), sum(x == 1 for x in counts.values()))
-        labels = sorted(spellings.values(), key=lambda label: (isinstance(label, str), label))
-        return cls(labels, sizes != {1}, 0 in sizes)
+        new = [x for key, x in spellings.items() if not earlier or key not in earlier._columns]
+        labels = [*(earlier.labels if earlier else ())]
+        _check_count(data, labels + new, sum(counts[x] == 1 for x in new))
+        labels += sorted(new, key=lambda label: (isinstance(label, str), label))
+        if not earlier:
+            return cls(labels, sizes != {1}, 0 in sizes)
+        if sizes != {1} and not earlier.multi_label:
+            raise InputError(
+                f"{data.name} has texts with several labels or none, but the run to fine-tune "
+                "gives each text one. Train a new model without init."
+            )
+        return cls(labels, earlier.multi_label, earlier.optional or 0 in sizes)
+
+    def with_threshold(self, threshold: float | None) -> "Classes":
+        if threshold is None:
+            return self
+        check_number("threshold", threshold, above=0, below=1)
+        if not self.multi_label:
+            raise InputError(
+                "threshold is for texts with several labels, and here each has one. Leave it out."
+            )
+        return replace(self, threshold=float(threshold))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -104,8 +125,8 @@ class Classes:
         return weights
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
-        """Booleans [texts, classes]: the most probable label, or all that are above 0.5."""
-        chosen = (probabilities > 0.5) & self.multi_label
+        """Booleans [texts, classes]: the most probable label, or all above the threshold."""
+        chosen = (probabilities > self.threshold) & self.multi_label
         if not self.optional:
             chosen[np.arange(len(chosen)), probabilities.argmax(axis=1)] = True
         return chosen

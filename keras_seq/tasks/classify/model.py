@@ -15,6 +15,8 @@ from keras_seq.tasks.base.model import TaskModel, apply_dropout, make_stack
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 SUBWORDS = 6  # of each token
+CASES = LOWER_CASE, CAPITALISED, UPPER_CASE = 0, 1, 2
+_CASE_DROPOUT = 0.1  # the share of training texts read in lower case, as users may type them
 BLENDED, NETWORK_ALONE = 0, 1  # the rows of the weight `blend`; see `calibration`
 
 
@@ -40,15 +42,22 @@ class Design(NamedTuple):
     features: int  # the number of known n-grams
     ridge: bool = False  # the readout is fitted by ridge regression
     normalize_unicode: bool = False  # the training text was normalised to NFC
+    cased: bool = False  # each token has a vector for its letter case too
+    rare_word_dropout: float = 0.0  # a word of n tokens is also dropped at this / (this + n)
+    rehearsal: list[Any] | None = None  # from `make_up_texts`, kept so that the run can resume
+
+    @property
+    def token_width(self) -> int:
+        return 1 + SUBWORDS + self.cased
 
 
 @keras.saving.register_keras_serializable("keras_seq")
 class TextClassifier(TaskModel):
-    """Tokens [batch, time, 1 + SUBWORDS] to the recurrent network's logits, [batch, classes].
+    """Tokens [batch, time, token_width] to the recurrent network's logits, [batch, classes].
 
-    A token is its word's row and then its subwords' rows. Its vector is the word's plus the mean
-    of the subwords', so an unknown word still has one. Training learns a change to each vector,
-    so that weight decay pulls towards the initial vectors and not towards zero.
+    A token is its word's row, its subwords' rows and perhaps its case. Its vector is the word's
+    plus the mean of the subwords', so an unknown word still has one. Training learns a change to
+    each vector, which is zero at first.
     """
 
     design: Design
@@ -97,13 +106,16 @@ class TextClassifier(TaskModel):
             self.ngram_kernel = add_frozen("ngram_kernel", design.features, classes)
             self.ngram_bias = add_frozen("ngram_bias", classes)
         self.blend = add_frozen("blend", 2, 3)
+        if design.cased:
+            self.case_table = self._add_changes("case_table", len(CASES))
 
     def get_ngram_weights(self) -> list[keras.Variable]:
         """In the order of the fields of `NGramModel`."""
         return [self.ngram_keys, self.ngram_strengths, self.ngram_kernel, self.ngram_bias]
 
     def _add_changes(self, name: str, rows: int) -> keras.Variable:
-        table = self.add_weight((rows, self.design.dim), "zeros", autocast=False, name=name)
+        shape, trainable = (rows, self.design.dim), bool(self.design.tuned_words)
+        table = self.add_weight(shape, "zeros", trainable=trainable, autocast=False, name=name)
         table.is_lookup_table = True
         return table
 
@@ -111,29 +123,50 @@ class TextClassifier(TaskModel):
         return self.readout(self.features(tokens, training))
 
     def features(self, tokens: Tensor, training: bool = False) -> Tensor:
-        design, mask = self.design, tokens[..., 0] != PADDING
-        values = self._embed(tokens, training)
+        return self._pool(*self.embed(tokens, training), training)
+
+    def embed(self, tokens: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
+        """The cell's input, and its mask."""
+        vectors = self._look_up_words(tokens, training)
+        if self.design.cased:
+            cases = tokens[..., -1]
+            if training and self.design.word_dropout:
+                kept = self._draw_kept((ops.shape(cases)[0], 1), _CASE_DROPOUT)
+                cases = ops.where(kept, cases, LOWER_CASE)
+            vectors += ops.take(self.case_table, cases, axis=0)
+        vectors = self._dropout(vectors, self.design.input_dropout, training)
+        return vectors, tokens[..., 0] != PADDING
+
+    def call_on_vectors(self, vectors: Tensor, mask: Tensor, training: bool = False) -> Tensor:
+        """The logits for what `embed` gives."""
+        return self.readout(self._pool(vectors, mask, training))
+
+    def _pool(self, values: Tensor, mask: Tensor, training: bool) -> Tensor:
+        design = self.design
         for index, layer in enumerate(self.forward):
-            rate = design.dropout if index else design.input_dropout
-            values = self._dropout(values, rate, training)
+            values = self._dropout(values, design.dropout, training and index > 0)
             outputs = [layer(values, mask=mask, training=training)]
             for backward in self.backward[index : index + 1]:
                 outputs.append(ops.flip(backward(values, mask=mask, training=training), 1))
             values = ops.concatenate(outputs, axis=-1)
         return self._dropout(self.pooling(values, mask), design.dropout, training)
 
-    def _embed(self, tokens: Tensor, training: bool) -> Tensor:
+    def _look_up_words(self, tokens: Tensor, training: bool) -> Tensor:
         design, words = self.design, tokens[..., 0]
         if training and design.word_dropout:  # so that the subwords learn to stand alone
-            kept = draw_mask(ops.shape(words), design.word_dropout, "float32", self.seed_generator)
-            words = ops.where(kept > 0, words, UNKNOWN)
+            words = ops.where(
+                self._draw_kept(ops.shape(words), design.word_dropout), words, UNKNOWN
+            )
         vectors, subwords = ops.take(self.word_table, words, axis=0), self.subword_table
         if design.tuned_words:
             tuned = words < FIRST_WORD + design.tuned_words
             changes = ops.take(self.word_changes, ops.where(tuned, words, PADDING), axis=0)
             vectors += design.pace * ops.cast(tuned, "float32")[..., None] * changes
             subwords = subwords + design.pace * self.subword_changes
-        return vectors + ops.mean(ops.take(subwords, tokens[..., 1:], axis=0), axis=2)
+        return vectors + ops.mean(ops.take(subwords, tokens[..., 1 : 1 + SUBWORDS], axis=0), axis=2)
+
+    def _draw_kept(self, shape: tuple[Tensor, ...], rate: float) -> Tensor:
+        return draw_mask(shape, rate, "float32", self.seed_generator) > 0
 
     def _dropout(self, values: Tensor, rate: float, training: bool) -> Tensor:
         return apply_dropout(values, rate, self.seed_generator) if training else values

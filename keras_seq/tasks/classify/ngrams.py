@@ -9,8 +9,10 @@ import tensorflow as tf
 from keras_seq._types import Tensor
 from keras_seq.embeddings.lookup import find, hash_strings
 from keras_seq.embeddings.subwords import hash_char_ngrams
+from keras_seq.tasks.classify.examples import Examples
 from keras_seq.tasks.classify.tokens import TokenizedTexts
 
+START = 2  # the hash of what precedes a text's first word
 _CHAR_NGRAM_LENGTHS = (3, 4, 5)
 _CHAR_NGRAM_WEIGHT = 0.3  # a word has a dozen character n-grams, which would outweigh it
 _MAX_TOKENS_FOR_CHAR_NGRAMS = 1_000_000  # in more text, words do as well, at a tenth of the cost
@@ -31,7 +33,7 @@ class NGramVectorizer(NamedTuple):
         words = tf.gather(hash_strings(texts.words), ids.values)
         hashes = [words]
         for _ in range(1, self.max_length):
-            previous = tf.where(positions > 0, tf.roll(hashes[-1], 1, axis=0), 2)
+            previous = tf.where(positions > 0, tf.roll(hashes[-1], 1, axis=0), START)
             hashes.append(tf.bitwise.bitwise_xor(previous // 2, words))
         rows = [text_rows] * len(hashes)
         if self.char_ngrams:
@@ -70,36 +72,44 @@ def choose_vectorizer(max_length: int, texts: TokenizedTexts) -> NGramVectorizer
 
 
 def fit(
-    vectorizer: NGramVectorizer,
-    texts: TokenizedTexts,
-    truth: scipy.sparse.csr_array,
-    weights: np.ndarray,
-    distinct_rows: np.ndarray | None,
+    vectorizer: NGramVectorizer, examples: Examples, earlier: NGramModel | None = None
 ) -> NGramModel:
-    """With `distinct_rows`, n-grams are counted in those texts alone, and must occur in two."""
+    """With `earlier`, its n-grams stay, and its weights change as little as the examples allow."""
     from keras_seq.tasks.classify import svm
 
-    corpus = texts if distinct_rows is None else texts.select(distinct_rows)
-    keys, counts = _count_documents(vectorizer, corpus)
-    if distinct_rows is not None:
-        storable = _is_storable(keys, counts, corpus)
-        keys, counts = keys[storable], counts[storable]
-    max_features = min(
-        max(_MIN_FEATURES, _MAX_WEIGHTS // truth.shape[1]),
-        max(_MANY_FEATURES, int((counts > 1).sum())),
-    )
-    kept = np.sort(np.argsort(-counts, kind="stable")[:max_features])
-    keys, idf = keys[kept], np.log((1 + len(corpus.lengths)) / (1 + counts[kept])) + 1
-    idf = (idf * np.where(keys < 0, _CHAR_NGRAM_WEIGHT, 1)).astype(np.float32)
+    keys, idf = _choose_features(vectorizer, examples)
+    start = None
+    if earlier:
+        keys, firsts = np.unique(np.concatenate([earlier.keys, keys]), return_index=True)
+        idf = np.concatenate([earlier.idf, idf])[firsts]
+        start = np.zeros((len(keys) + 1, examples.truth.shape[1]), np.float32)
+        start[np.searchsorted(keys, earlier.keys), : len(earlier.bias)] = earlier.kernel
+        start[-1, : len(earlier.bias)] = earlier.bias
 
     def to_matrix(chunk: TokenizedTexts) -> scipy.sparse.csr_array:
         rows, columns, values = vectorizer.transform(chunk, keys, idf)
         indices = np.int32(rows), np.int32(columns)
         return scipy.sparse.csr_array((values.numpy(), indices), (len(chunk.lengths), len(keys)))
 
-    matrix = scipy.sparse.vstack(list(map(to_matrix, _split(texts))), "csr")
-    kernel, bias = svm.fit_one_vs_rest(matrix, truth, weights)
+    matrix = scipy.sparse.vstack(list(map(to_matrix, _split(examples.texts))), "csr")
+    kernel, bias = svm.fit_one_vs_rest(matrix, examples.truth, examples.weights, start)
     return NGramModel(vectorizer, keys, idf, tf.constant(kernel), bias)  # converted only once
+
+
+def _choose_features(vectorizer: NGramVectorizer, examples: Examples) -> tuple[np.ndarray, ...]:
+    """The keys and their IDF. Where copies are grouped, an n-gram must occur in two texts."""
+    corpus = examples.counted_texts
+    keys, counts = _count_documents(vectorizer, corpus)
+    if examples.distinct is not None:
+        storable = _is_storable(keys, counts, corpus)
+        keys, counts = keys[storable], counts[storable]
+    max_features = min(
+        max(_MIN_FEATURES, _MAX_WEIGHTS // examples.truth.shape[1]),
+        max(_MANY_FEATURES, int((counts > 1).sum())),
+    )
+    kept = np.sort(np.argsort(-counts, kind="stable")[:max_features])
+    keys, idf = keys[kept], np.log((1 + len(corpus.lengths)) / (1 + counts[kept])) + 1
+    return keys, (idf * np.where(keys < 0, _CHAR_NGRAM_WEIGHT, 1)).astype(np.float32)
 
 
 def _split(texts: TokenizedTexts) -> list[TokenizedTexts]:

@@ -1,6 +1,6 @@
-"""Builds the model and the batches of a `classify` run."""
+"""Plans a `classify` run: its model, its batches and its training."""
 
-import base64
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -9,182 +9,154 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.data.splits import distinct_rows
-from keras_seq.embeddings import pieces
-from keras_seq.embeddings.model import join_vocabulary
+from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.tasks.base.model import describe_model
-from keras_seq.tasks.base.task import Plan
+from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
 from keras_seq.tasks.classify import defaults, ngrams
-from keras_seq.tasks.classify.batches import EncodedTexts, TextBatches
-from keras_seq.tasks.classify.calibration import make_default_blend
+from keras_seq.tasks.classify.batches import Encoder, TextBatches
+from keras_seq.tasks.classify.building import Builder, make_tokenizer
 from keras_seq.tasks.classify.data import TextSplits
-from keras_seq.tasks.classify.embedding_tables import EmbeddingTables, build_tables, learn_vectors
 from keras_seq.tasks.classify.evaluation import Calibrator, ClassifierEvaluator
-from keras_seq.tasks.classify.labels import compute_sample_weights
-from keras_seq.tasks.classify.model import Design, TextClassifier
+from keras_seq.tasks.classify.examples import Examples, make_examples
+from keras_seq.tasks.classify.graphs import get_ngram_model
+from keras_seq.tasks.classify.model import TextClassifier
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.predictor import Classifier
-from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer
-from keras_seq.training.devices import Hardware
+from keras_seq.tasks.classify.rehearsal import make_up_texts
+from keras_seq.tasks.classify.tokens import Tokenizer
+from keras_seq.training.adversarial import AdversarialTrainStep
 from keras_seq.training.job import Job
 from keras_seq.training.ridge import iterate_epoch
+from keras_seq.training.train_step import TrainStep
+
+_CLEAN_STEPS = 0.3  # the share before adversarial training begins, which would slow the start
+_LOSS_NOISE = 0.3  # about how much one text's loss differs between two good models
+_REFIT_STEPS, _REFIT_RATE = 0.2, 0.3  # against those of the main training
+_REFIT_COPIES = 3  # of each validation text, as the network has seen the others many times
 
 
-def make_plan(data: TextSplits, options: Options, hardware: Hardware) -> Plan:
-    classes, train, val = data.classes, data.train, data.val
-    options = defaults.fill_vocabulary_defaults(options)
-    sentencepiece = _train_sentencepiece(train.texts, options)
-    tokenizer = Tokenizer(sentencepiece, options.normalize_unicode)
-    # These hold the `size` training texts, and then the validation texts.
-    size, parts = len(train), [train, val] if val else [train]
-    strings = [text for part in parts for text in part.texts]
-    all_texts = tokenizer(strings)
-    truth = classes.encode([labels for part in parts for labels in part.labels])
-    class_weights = classes.compute_weights(truth[:size], options.class_weight)
-    weights = compute_sample_weights(truth, class_weights)
-    truth, weights = truth[:, :-1], weights / weights[:size].mean()
-    all_distinct = distinct = None
-    if options.group_duplicates:
-        all_distinct = distinct_rows(strings)
-        distinct = all_distinct[all_distinct < size]
-
-    texts = all_texts.select(np.arange(size))
-    options = defaults.fill_defaults(options, texts.lengths, hardware)
-    assert options.batch_size
-    preset = defaults.scale_preset(options, size)
-    cells = options.make_cells(), options.make_cells() if options.bidirectional else []
-    vectors = data.vectors or learn_vectors(train.texts, tokenizer, options)
-    storable = texts.words if distinct is None else texts.select(distinct).find_storable_words()
-    tables = build_tables(vectors, tokenizer, texts, storable, preset.vector_scale)
-
-    train_ngrams = final_ngrams = None
-    if options.ngrams:
-        vectorizer = ngrams.choose_vectorizer(options.ngrams, texts)
-        train_ngrams = ngrams.fit(vectorizer, texts, truth[:size], weights[:size], distinct)
-        final_ngrams = train_ngrams
-        if val and data.val_from_train:  # the stored n-grams may learn from those texts too
-            final_ngrams = ngrams.fit(vectorizer, all_texts, truth, weights, all_distinct)
-    design = _make_design(data, options, preset, tables, final_ngrams, sentencepiece)
-    model = _build_model(design, cells, tables, final_ngrams)
+def make_plan(data: TextSplits, options: Options, setup: Setup) -> Plan:
+    options, earlier = defaults.fill_vocabulary_defaults(options), setup.pretrained
+    is_built = bool(earlier) and setup.pretrained_run is setup.resumed
+    tokenizer = Tokenizer.from_design(earlier.design) if earlier else make_tokenizer(data, options)
+    rehearsal = earlier.design.rehearsal if is_built else []
+    if earlier and not is_built:
+        predictor = Classifier(earlier, options.stored())
+        rehearsal = make_up_texts(predictor, data.train.texts, options.seed)
+    texts = data.train.texts + [text for text, _ in rehearsal]
+    labels = data.train.labels + [tuple(labels) for _, labels in rehearsal]
+    parts = [LabelledTexts(data.train.name, texts, labels), *filter(None, [data.val])]
+    everything = make_examples(parts, data.classes, tokenizer, options)
+    train = everything.select(0, len(texts))
+    options = defaults.fill_defaults(options, train.texts.lengths, setup.hardware)
+    # The n-grams of a fine-tuned run cannot be fitted again when it resumes, so there is one fit.
+    refits_ngrams = bool(data.val and data.val_from_train and not earlier)
+    model, notes = earlier, []
+    if not is_built:
+        builder = Builder(data, options, tokenizer, train, everything if refits_ngrams else train)
+        model = builder.extend(earlier, rehearsal) if earlier else builder.build()
+        notes = builder.notes
     predictor = Classifier(model, options.stored())
+    notes = _describe(data, options, model, train, notes)
+    if not data.val:
+        evaluator = ClassifierEvaluator(predictor, data, None, None)
+        return Plan(options, _make_job(options, model, train), evaluator, notes)
 
-    make_batches = partial(
-        TextBatches, design=design, batch_size=int(options.batch_size), seed=options.seed
+    val, train_ngrams = everything.select(train.size, everything.size), None
+    if options.ngrams:
+        train_ngrams = get_ngram_model(model)
+        if refits_ngrams:
+            train_ngrams = ngrams.fit(train_ngrams.vectorizer, train)
+    # Copies of a text are no further evidence for the calibration.
+    share = len(distinct_rows(data.val.texts)) / val.size if options.group_duplicates else 1
+    calibrator = Calibrator(predictor, val._replace(weights=share * val.weights), train_ngrams)
+    refits = options.refit and data.val_from_train and not model.design.ridge
+    refit = partial(_make_refit_job, options, model, everything, val.size) if refits else None
+    # A budget of minutes covers the refit too.
+    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
+    job = replace(
+        _make_job(replace(options, minutes=minutes), model, train, val),
+        validation=lambda _: calibrator.calibrate(),
+        scores=calibrator.scores.copy,
     )
-    encoded = EncodedTexts(texts, predictor.graphs.encoder)
-    calibrator = val_batches = None
-    if val:
-        val_texts = all_texts.select(np.arange(size, len(strings)))
-        # Copies of a text are no further evidence for the calibration.
-        share = len(distinct_rows(val.texts)) / len(val) if options.group_duplicates else 1
-        val_truth, val_weights = truth[size:], weights[size:]
-        calibrator = Calibrator(predictor, val_texts, train_ngrams, val_truth, share * val_weights)
-        val_batches = make_batches(calibrator.texts, val_truth, val_weights)
-    batches = make_batches(encoded, truth[:size], weights[:size])
-    job = _make_job(options, model, batches, val_batches)
-    if calibrator:
-        job = replace(job, validation=lambda _: calibrator.calibrate())
-    evaluator = ClassifierEvaluator(predictor, data, calibrator)
-    return Plan(options, job, evaluator, _describe(data, options, model, tables, texts))
+    if options.adversarial and not earlier:  # it seldom overfits, so an earlier best is often luck
+        job = replace(job, validation_noise=lambda: _LOSS_NOISE / math.sqrt(val.size))
+    return Plan(options, job, ClassifierEvaluator(predictor, data, calibrator, refit), notes)
 
 
 def _make_job(
-    options: Options, model: TextClassifier, data: TextBatches, val: TextBatches | None
-) -> Job:
-    if model.design.ridge:
-        validation = partial(iterate_epoch, val) if val else None
-        return options.ridge_job(model, model.readout, data, validation, unit="texts")
-    loss = _multi_label_loss if model.design.several else tf.nn.softmax_cross_entropy_with_logits
-    return options.job(model, loss, data, unit="texts", save_seconds=SAVE_SECONDS)
-
-
-def _multi_label_loss(truth: Tensor, logits: Tensor) -> Tensor:
-    return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(truth, logits), axis=1)
-
-
-def _train_sentencepiece(texts: list[str], options: Options) -> str:
-    if options.tokenizer != "sentencepiece":
-        return ""
-    assert options.vocab_size
-    normalized = Tokenizer("", options.normalize_unicode).normalize(texts)
-    model = pieces.train_pieces(normalized, options.vocab_size, options.group_duplicates)
-    return base64.b64encode(model).decode()
-
-
-def _make_design(
-    data: TextSplits,
     options: Options,
-    preset: defaults.TextPreset,
-    tables: EmbeddingTables,
-    ngram_model: ngrams.NGramModel | None,
-    sentencepiece: str,
-) -> Design:
-    assert options.vocab_size and options.pooling and options.dropout is not None
-    tuned_words = int(np.clip(tables.training_words, 1, options.vocab_size))
-    # The three kinds of dropout rise and fall together.
-    share = min(options.dropout / preset.dropout, 2) if preset.dropout else 0
-    return Design(
-        labels=list(data.classes.labels),
-        several=data.classes.multi_label,
-        optional=data.classes.optional,
-        vocabulary=join_vocabulary(tables.words),
-        sentencepiece=sentencepiece,
-        max_tokens=int(options.max_tokens),
-        dim=tables.word_table.shape[1],
-        tuned_words=0 if options.freeze_vectors else tuned_words,
-        subwords=len(tables.subword_keys),
-        pooling=options.pooling,
-        dropout=float(options.dropout),
-        input_dropout=float(share * preset.input_dropout),
-        word_dropout=float(share * preset.word_dropout),
-        pace=1.0,
-        ngrams=int(options.ngrams),
-        letter_runs=bool(ngram_model and ngram_model.vectorizer.char_ngrams),
-        features=len(ngram_model.keys) if ngram_model else 0,
-        ridge=options.readout == "ridge",
-        normalize_unicode=options.normalize_unicode,
+    model: TextClassifier,
+    train: Examples,
+    val: Examples | None = None,
+    clean_share: float = _CLEAN_STEPS,
+    rows: np.ndarray | None = None,
+) -> Job:
+    assert options.batch_size
+    make_batches = partial(
+        TextBatches, encoder=Encoder(model), batch_size=int(options.batch_size), seed=options.seed
     )
+    batches = make_batches(train, rows=rows)
+    if model.design.ridge:
+        validation = partial(iterate_epoch, make_batches(val)) if val else None
+        return options.ridge_job(model, model.readout, batches, validation, unit="texts")
+    # Without this shift, fine-tuning would teach the model never to give a class that is absent.
+    is_absent = (train.truth.sum(axis=0) == 0) & bool(options.init)
+    shifts = np.float32(is_absent * -math.log(train.size))
+    loss = partial(_compute_loss, shifts, model.design.several)
+    job = options.job(model, loss, batches, unit="texts", save_seconds=SAVE_SECONDS)
+    settings = options.settings()
+    if options.vector_optimizer == "adagrad":
+        epsilon = defaults.choose_adagrad_epsilon(options, train.texts.lengths)
+        settings = replace(settings, adagrad_epsilon=epsilon)
+    learner = partial(TrainStep, model, loss, batches, settings)
+    if options.adversarial:
+        first_step = round(clean_share * (job.schedule.steps or 0))
+        norm = float(options.adversarial)
+        learner = partial(AdversarialTrainStep, *learner.args, norm=norm, first_step=first_step)
+    return replace(job, learner=learner)
 
 
-def _build_model(
-    design: Design,
-    cells: tuple[list, list],
-    tables: EmbeddingTables,
-    ngram_model: ngrams.NGramModel | None,
-) -> TextClassifier:
-    model = TextClassifier(design._asdict(), *cells)
-    model.build((None, None, None))
-    model.word_table.assign(tables.word_table)
-    model.subword_table.assign(tables.subword_table)
-    model.subword_keys.assign(tables.subword_keys)
-    if ngram_model:
-        for variable, value in zip(model.get_ngram_weights(), ngram_model[1:], strict=True):
-            variable.assign(value)
-    model.blend.assign([make_default_blend(x, design.several) for x in (bool(ngram_model), False)])
-    model.readout.kernel.assign(0.1 * model.readout.kernel)
-    return model
+def _make_refit_job(
+    options: Options, model: TextClassifier, everything: Examples, held_out: int, steps: int
+) -> Job:
+    """The last `held_out` texts of `everything` are the validation texts."""
+    assert options.learning_rate
+    options = replace(
+        options,
+        epochs=None,
+        minutes=None,
+        steps=max(1, round(_REFIT_STEPS * steps)),
+        seed=options.seed + 1,
+        learning_rate=_REFIT_RATE * options.learning_rate,
+    )
+    rows = np.arange(everything.size)
+    rows = np.repeat(rows, np.where(rows < everything.size - held_out, 1, _REFIT_COPIES))
+    return _make_job(options, model, everything, clean_share=0, rows=rows)
+
+
+def _compute_loss(shifts: np.ndarray, multi_label: bool, truth: Tensor, logits: Tensor) -> Tensor:
+    if multi_label:
+        return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(truth, logits + shifts), 1)
+    return tf.nn.softmax_cross_entropy_with_logits(truth, logits + shifts)
 
 
 def _describe(
-    data: TextSplits,
-    options: Options,
-    model: TextClassifier,
-    tables: EmbeddingTables,
-    texts: TokenizedTexts,
+    data: TextSplits, options: Options, model: TextClassifier, train: Examples, built: list[str]
 ) -> list[str]:
-    design, train = model.design, data.train
+    design, text, labels = model.design, data.train.texts[0], data.train.labels[0]
     kind = "multi-label classes" if design.several else "classes"
     notes = [
         f"Texts: {data.describe()}; {len(design.labels):,} {kind}",
-        f"For example: {train.texts[0][:60]!r} is {', '.join(map(repr, train.labels[0]))}",
-        f"Vectors: {'given' if data.vectors else 'learned by GloVe'}, {design.dim} dimensions, "
-        f"{'tuned' if design.tuned_words else 'frozen'}, for {tables.coverage:.1%} of the tokens",
+        f"For example: {text[:60]!r} is {', '.join(map(repr, labels))}",
+        *built,
         describe_model(model, options, f"{design.pooling} pooling"),
     ]
     if design.ngrams:
         notes.append(f"It is blended with a linear model of {design.features:,} n-grams")
     if characters := data.unlabelled_characters:
         notes.append(f"The vectors also learned from {characters:,} unlabelled characters")
-    if long := int((texts.lengths > design.max_tokens).sum()):
+    if long := int((train.texts.lengths > design.max_tokens).sum()):
         notes.append(f"Texts longer than max_tokens, whose middle the cell skips: {long:,}")
     return notes

@@ -1,5 +1,6 @@
 """A trained text classifier, as `keras_seq.load` gives it."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -38,13 +39,18 @@ class Classifier(Predictor[LabelledTexts]):
         super().__init__(keras_model, options)
         design = keras_model.design
         self.labels = list(design.labels)
-        self.classes = Classes(self.labels, design.several, design.optional)
+        classes = Classes(self.labels, design.several, design.optional)
+        self.classes = classes.with_threshold(options.get("threshold"))
         self.graphs = Graphs(keras_model)
 
-    def predict(self, texts: Iterable[str]) -> list[Any]:
-        """Each text's label; or a list of its labels, if training had texts with several."""
+    def predict(self, texts: Iterable[str], threshold: float | None = None) -> list[Any]:
+        """Each text's label; or a list of its labels, if training had texts with several.
+
+        Each of several labels needs a probability above `threshold`, by default the run's.
+        """
+        choose_labels = self._with_threshold(threshold).choose_labels
         chunks = map(self._calibrate, self._score(_check_texts(texts)))
-        return [label for chunk in chunks for label in self.choose_labels(chunk)]
+        return [label for chunk in chunks for label in choose_labels(chunk)]
 
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[texts, labels]. With several labels per text, a row need not sum to 1."""
@@ -59,6 +65,16 @@ class Classifier(Predictor[LabelledTexts]):
         ]
         return chosen if self.classes.multi_label else [label for (label,) in chosen]
 
+    def evaluate(
+        self, data: Any, threshold: float | None = None, **reading: Any
+    ) -> dict[str, float]:
+        """The metrics on more data, which is read as for `run`. `threshold` is as for `predict`."""
+        return Predictor.evaluate(self._with_threshold(threshold), data, **reading)
+
+    def report(self, data: Any, threshold: float | None = None, **reading: Any) -> str:
+        """As `evaluate`, but as a text, with the confusions and the mistakes."""
+        return Predictor.report(self._with_threshold(threshold), data, **reading)
+
     def read(self, data: Any, **reading: Any) -> LabelledTexts:
         labelled = read_labelled(data, self.reading_options(**reading))
         self.classes.warn_of_unseen(labelled)
@@ -69,18 +85,20 @@ class Classifier(Predictor[LabelledTexts]):
         probabilities = ((self._calibrate(x), self._calibrate(x, NETWORK_ALONE)) for x in chunks)
         return ClassReport(self.classes, data, probabilities)
 
-    def predict_file(self, source: PredictionSource, **given: Any) -> Iterator[list[Any]]:
+    def predict_file(
+        self, source: PredictionSource, threshold: float | None = None, **given: Any
+    ) -> Iterator[list[Any]]:
         """Yield each text's line, its label, that label's probability, the text and other cells."""
         reading = TextReading(**{"text_column": self.reading_options().text_column, **given})
-        empty, first_empty = 0, ""
+        chooser, empty, first_empty = self._with_threshold(threshold), 0, ""
         with source.open() as file:
             rows = (
                 x._replace(text=as_text(x)) for x in read_text_rows(*file, reading, labelled=False)
             )
             for chunk in in_chunks(rows, _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE, lambda x: len(x.text)):
                 probabilities = self.predict_proba([row.text for row in chunk])
-                labels = self.choose_labels(probabilities)
-                chosen = map(np.compress, self.classes.choose(probabilities), probabilities)
+                labels = chooser.choose_labels(probabilities)
+                chosen = map(np.compress, chooser.classes.choose(probabilities), probabilities)
                 for row, label, values in zip(chunk, labels, chosen, strict=True):
                     if not row.text.strip():
                         empty, first_empty = empty + 1, first_empty or row.place
@@ -92,6 +110,11 @@ class Classifier(Predictor[LabelledTexts]):
         if empty:
             message = f"Rows without a text get no label: {empty:,}, first at {first_empty}."
             warnings.warn(message, stacklevel=2)
+
+    def _with_threshold(self, threshold: float | None) -> "Classifier":
+        changed = copy.copy(self)
+        changed.classes = self.classes.with_threshold(threshold)
+        return changed
 
     def _score(self, texts: list[str], known: Scores | None = None) -> Iterator[Scores]:
         for rows in chunk_rows(len(texts), len(self.labels)):

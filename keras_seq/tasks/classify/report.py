@@ -84,7 +84,8 @@ class ClassReport(Report):
 
     def text(self, examples: bool = True) -> str:
         mistakes = self._format_mistakes() if examples else ""
-        sections = self._format_classes(), self._format_confusions(), mistakes
+        accuracy = f"accuracy {self._correct.mean():.1%} of {len(self.data):,} texts"
+        sections = accuracy, self._format_classes(), self._format_confusions(), mistakes
         return "\n\n".join(filter(None, sections))
 
     @cached_property

@@ -15,17 +15,23 @@ _TOLERANCE, _MAX_EPOCHS = 0.01, 60
 
 
 def fit_one_vs_rest(
-    matrix: scipy.sparse.csr_array, truth: scipy.sparse.csr_array, weights: np.ndarray
+    matrix: scipy.sparse.csr_array,
+    truth: scipy.sparse.csr_array,
+    weights: np.ndarray,
+    start: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The kernel [features, classes] and the bias."""
+    """The kernel [features, classes] and the bias. `start` has earlier ones, the bias last."""
     totals = np.bincount(matrix.indices, minlength=matrix.shape[1])
     by_class, classes = truth.T.tocsr(), truth.shape[1]
 
     def fit(column: int) -> np.ndarray:
         inside = by_class[[column]].toarray()[0]
+        prior = None if start is None else start[:, column]
+        if prior is not None and prior.any() and not inside.any():
+            return prior  # with no text of this class, a fit could only forget it
         counts = np.bincount(matrix[inside].indices, minlength=matrix.shape[1])
         scales = _compute_squared_scales(counts, totals - counts)
-        return solve(matrix, np.where(inside, 1.0, -1.0), _C * weights, scales)
+        return solve(matrix, np.where(inside, 1.0, -1.0), _C * weights, scales, prior)
 
     if classes == 2 and (truth.sum(axis=1) == 1).all():
         coefficients = np.outer(fit(1), np.array([-1, 1], np.float32))
@@ -49,10 +55,16 @@ def solve(
     signs: np.ndarray,
     costs: np.ndarray,
     scales: np.ndarray,
+    prior: np.ndarray | None = None,
 ) -> np.ndarray:
-    """[*w, b] that minimise (sum w^2 / scales + b^2) / 2 + sum costs hinge(x w + b)^2."""
+    """[*w, b] that minimise (sum w^2 / scales + b^2) / 2 + sum costs hinge(x w + b)^2.
+
+    With a `prior`, the first term is of the distance from that.
+    """
     rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
     coefficients, duals = np.zeros(matrix.shape[1] + 1, np.float32), np.zeros(len(signs))
+    if prior is not None:
+        coefficients += prior
     order, random = np.arange(len(signs)), np.random.default_rng(0)
     settings = signs, 0.5 / costs.astype(float), scales.astype(np.float32)
     for _ in range(_MAX_EPOCHS):

@@ -29,8 +29,8 @@ class Classify(Task[Options, TextSplits]):
         parse_data,
     )
     export_advice = "LiteRT's built-in ops cannot work on strings."
-    evaluate_flags = ("text_column", "label_column", "format", "header", "sheet")
-    predict_flags = ("text_column", "format", "header", "sheet")
+    evaluate_flags = ("text_column", "label_column", "format", "header", "sheet", "threshold")
+    predict_flags = ("text_column", "format", "header", "sheet", "threshold")
 
     def read(self, source: Any, options: Options) -> TextSplits:
         return read_splits(source, options)
@@ -41,7 +41,7 @@ class Classify(Task[Options, TextSplits]):
     def plan(self, data: TextSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.classify.plan import make_plan
 
-        return make_plan(data, options, setup.hardware)
+        return make_plan(data, options, setup)
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.classify.predictor import Classifier

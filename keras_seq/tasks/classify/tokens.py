@@ -16,7 +16,7 @@ from keras_seq.embeddings.lookup import find
 from keras_seq.embeddings.pieces import Pieces
 from keras_seq.embeddings.subwords import hash_subwords
 from keras_seq.tasks.base.predictions import in_chunks
-from keras_seq.tasks.classify.model import SUBWORDS
+from keras_seq.tasks.classify.model import CAPITALISED, LOWER_CASE, SUBWORDS, UPPER_CASE, Design
 
 _CHARACTERS_AT_ONCE = 1 << 20
 
@@ -27,56 +27,82 @@ class TokenizedTexts:
 
     words: Tensor
     ids: tf.RaggedTensor  # [texts, tokens], into `words`
-
-    @classmethod
-    def from_tokens(cls, tokens: tf.RaggedTensor) -> "TokenizedTexts":
-        words, ids = tf.unique(tokens.values)
-        return cls(words, tokens.with_values(ids))
+    cases: Tensor  # for each of `ids.values`: LOWER_CASE, CAPITALISED or UPPER_CASE
 
     @property
     def lengths(self) -> np.ndarray:
         return self.ids.row_lengths().numpy()
 
+    def count_tokens(self) -> np.ndarray:
+        """Of each word."""
+        return np.bincount(self.ids.values.numpy(), minlength=len(self.words))
+
+    def count_texts(self) -> np.ndarray:
+        """The number of texts that have each word."""
+        size = tf.size(self.words, tf.int64)
+        pairs = self.ids.value_rowids() * size + tf.cast(self.ids.values, tf.int64)
+        return np.bincount(tf.unique(pairs).y % tf.maximum(size, 1), minlength=int(size))
+
     def select(self, rows: np.ndarray) -> "TokenizedTexts":
-        selected = TokenizedTexts.from_tokens(tf.gather(self.ids, rows))
-        return TokenizedTexts(tf.gather(self.words, selected.words), selected.ids)
+        ids, cases = (tf.gather(x, rows) for x in (self.ids, self.ids.with_values(self.cases)))
+        kept, values = tf.unique(ids.values)
+        return TokenizedTexts(tf.gather(self.words, kept), ids.with_values(values), cases.values)
 
     def find_storable_words(self) -> Tensor:
         """The words, except those with digits that only one text has.
 
         Such a word may be private, as a card number is, and its hash could be reversed.
         """
-        size = tf.size(self.words, tf.int64)
-        pairs = self.ids.value_rowids() * size + tf.cast(self.ids.values, tf.int64)
-        texts = np.bincount(tf.unique(pairs).y % tf.maximum(size, 1), minlength=int(size))
-        return self.words[(texts > 1) | ~tf.strings.regex_full_match(self.words, r".*\pN.*")]
+        has_digit = tf.strings.regex_full_match(self.words, r".*\pN.*")
+        return self.words[(self.count_texts() > 1) | ~has_digit]
 
-    def truncate(self, max_length: int) -> tf.RaggedTensor:
-        """`ids`, without the middle of each text that is longer than `max_length`."""
+    def truncate(self, max_length: int) -> "TokenizedTexts":
+        """These texts, without the middle of each text that is longer than `max_length`."""
         lengths = self.ids.row_lengths()
         positions = tf.ragged.range(lengths).values
         remaining = tf.gather(lengths, self.ids.value_rowids()) - positions
         kept = (positions < max_length - max_length // 2) | (remaining <= max_length // 2)
-        return tf.RaggedTensor.from_row_lengths(
+        ids = tf.RaggedTensor.from_row_lengths(
             tf.boolean_mask(self.ids.values, kept), tf.minimum(lengths, max_length), validate=False
         )
+        return TokenizedTexts(self.words, ids, tf.boolean_mask(self.cases, kept))
 
 
 class Tokenizer:
-    def __init__(self, sentencepiece: str, normalize_unicode: bool) -> None:
+    def __init__(self, sentencepiece: str, normalize_unicode: bool, cased: bool = False) -> None:
         """`sentencepiece` is a model in Base64, or empty for the prose tokenizer."""
-        self._normalize_unicode = normalize_unicode
+        self.sentencepiece = sentencepiece
+        self._normalize_unicode, self._cased = normalize_unicode, cased
         self._pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
+
+    @classmethod
+    def from_design(cls, design: Design) -> "Tokenizer":
+        return cls(design.sentencepiece, design.normalize_unicode, design.cased)
 
     def __call__(self, texts: Sequence[str]) -> TokenizedTexts:
         """Any number of texts, in bounded memory."""
         word_ids: dict[bytes, int] = defaultdict(count().__next__)
-        parts = []
+        parts, cases = [], []
         for chunk in in_chunks(texts, len(texts), _CHARACTERS_AT_ONCE, lambda text: len(text) + 1):
-            part = TokenizedTexts.from_tokens(self.tokenize(chunk))
+            part = self.index(self.tokenize(chunk))
             ids = np.fromiter(map(word_ids.__getitem__, part.words.numpy()), np.int32)
             parts.append(part.ids.with_values(ids[part.ids.values]))
-        return TokenizedTexts(tf.constant(list(word_ids), tf.string), tf.concat(parts, axis=0))
+            cases.append(part.cases)
+        words = tf.constant(list(word_ids), tf.string)
+        return TokenizedTexts(words, tf.concat(parts, axis=0), tf.concat(cases, axis=0))
+
+    def index(self, tokens: tf.RaggedTensor) -> TokenizedTexts:
+        """Split each of `tokenize`'s tokens into its word, in lower case, and its case."""
+        spellings, ids = tf.unique(tokens.values)
+        if not self._cased:
+            return TokenizedTexts(spellings, tokens.with_values(ids), tf.zeros_like(ids))
+        words, word_ids = tf.unique(tf.strings.lower(spellings, "utf-8"))
+        cases = tf.where(
+            tf.strings.regex_full_match(spellings, r"\p{Lu}.*"), CAPITALISED, LOWER_CASE
+        )
+        is_upper = tf.strings.regex_full_match(spellings, r"\p{Lu}\P{Ll}+")
+        cases = tf.gather(tf.where(is_upper, UPPER_CASE, cases), ids)
+        return TokenizedTexts(words, tokens.with_values(tf.gather(word_ids, ids)), cases)
 
     def normalize(self, texts: Sequence[str]) -> Sequence[str]:
         return list(map(to_nfc, texts)) if self._normalize_unicode else texts
@@ -85,21 +111,21 @@ class Tokenizer:
         texts = self.normalize(texts)
         if self._pieces:
             return self._pieces.tokenize(texts)
-        return word_tokenizer.tokenize(tf.constant(texts, tf.string))
+        return word_tokenizer.tokenize(tf.constant(texts, tf.string), self._cased)
 
     def tokenize_in_graph(self, texts: Tensor) -> tf.RaggedTensor:
         """The same tokens from stock ops, for an export."""
         if self._normalize_unicode:
             texts = normalization.normalize_nfc(texts)
-        return (
-            self._pieces.tokenize_in_graph(texts)
-            if self._pieces
-            else word_tokenizer.tokenize(texts)
-        )
+        if self._pieces:
+            return self._pieces.tokenize_in_graph(texts)
+        return word_tokenizer.tokenize(texts, self._cased)
 
     def separate_tokens(self, text: str) -> str:
-        """Put spaces between the tokens of each line."""
+        """Put spaces between the words of each line."""
         lines = tf.strings.reduce_join(self.tokenize(text.split("\n")), axis=1, separator=" ")
+        if self._cased:
+            lines = tf.strings.lower(lines, "utf-8")
         return b"\n".join(lines.numpy()).decode()
 
 

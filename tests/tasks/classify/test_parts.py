@@ -47,7 +47,8 @@ def test_pooling_is_its_definition_whatever_the_padding(kind):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_the_svm_finds_the_minimum_that_scipy_does():
+@pytest.mark.parametrize("prior", [np.zeros(16), np.linspace(-1, 1, 16)])
+def test_the_svm_finds_the_minimum_that_scipy_does(prior):
     random = np.random.default_rng(0)
     dense = (random.normal(size=(60, 15)) * (random.random((60, 15)) < 0.3) / 2).astype("f")
     signs, costs, scales = (
@@ -58,9 +59,9 @@ def test_the_svm_finds_the_minimum_that_scipy_does():
 
     def objective(w):
         hinges = np.maximum(0, 1 - signs * (dense @ w[:-1] + w[-1]))
-        return (w[:-1] ** 2 @ (1 / scales) + w[-1] ** 2) / 2 + costs @ hinges**2
+        return (w - prior) ** 2 @ (1 / np.append(scales, 1)) / 2 + costs @ hinges**2
 
-    found = svm.solve(scipy.sparse.csr_array(dense), signs, costs, scales)
+    found = svm.solve(scipy.sparse.csr_array(dense), signs, costs, scales, prior)
     np.testing.assert_allclose(found, scipy.optimize.minimize(objective, np.zeros(16)).x, atol=0.02)
 
 
@@ -84,7 +85,7 @@ def test_ngram_features_are_those_of_plain_python():
 
 
 def test_a_long_text_keeps_both_ends():
-    assert Tokenizer("", True)(["a b c d e f g", "c"]).truncate(5).to_list() == [
+    assert Tokenizer("", True)(["a b c d e f g", "c"]).truncate(5).ids.to_list() == [
         [0, 1, 2, 5, 6],
         [2],
     ]
@@ -147,7 +148,8 @@ def test_the_report_has_the_figures_worked_out_by_hand():
         }
     )
     assert report.count_confusions(9)[0].tolist() == [[1, 1, 0], [0, 2, 0], [1, 0, 0]]
-    lines = report.text().splitlines()
+    accuracy, _, *lines = report.text().splitlines()
+    assert accuracy == "accuracy 60.0% of 5 texts"
     assert lines[2].split() == ["b", "0.667", "1.000", "0.800", "2"]
     assert lines[-2:] == [
         "0.650  b, but labelled a:  [2Jtwo lines",
