@@ -13,6 +13,7 @@ LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings
 OTHERS = (
     "forecast_competitions",
     "read_series",
+    "classify_init",
     "classify_memory",
     "delayed_recall",
     "litert_digits",
