@@ -1,11 +1,12 @@
 """Checks a user's data against their model, and holds out validation and test sequences."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 
-from keras_seq._compat import all_layers
+from keras_seq._compat import all_layers, get_compiled_metrics
 from keras_seq.data.splits import count_overlaps
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.sequences import Sequences
@@ -32,7 +33,7 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
     loss = getattr(model, "loss", None) if options.loss is None else options.loss
     objective = Objective(loss)
     whole = probing.read_examples(model, objective, data, "data", options.sample_weight)
-    metrics = Metrics(objective, options.metrics, options.weighted_metrics)
+    metrics, metric_names = _make_metrics(model, objective, whole, options)
 
     def read(source: Any) -> Sequences:
         name = "test" if source is options.test else "validation"
@@ -57,5 +58,23 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
         model=model,
         loss=loss,
         metrics=metrics,
-        metric_names=metrics.check(model, probing.make_sample_batch(model, whole)),
+        metric_names=metric_names,
     )
+
+
+def _make_metrics(
+    model: keras.Model, objective: Objective, examples: Sequences, options: Options
+) -> tuple[Metrics, list[str]]:
+    """The metrics, and the names of their results."""
+    sample = probing.make_sample_batch(model, examples)
+    given = options.metrics, options.weighted_metrics
+    try:
+        metrics = Metrics(objective, *given)
+        return metrics, metrics.check(model, sample)
+    except InputError as error:
+        if given != tuple(get_compiled_metrics(model)):
+            raise
+        # They were compiled for `model.fit`, so they should not stop this training.
+        warnings.warn(f"The compiled metrics are left out. {error}", stacklevel=2)
+    metrics = Metrics(objective, None, None)
+    return metrics, metrics.check(model, sample)

@@ -27,7 +27,7 @@ class Metrics:
     """A run's metrics, under the names that `model.fit` gives them."""
 
     def __init__(self, objective: Objective, metrics: Any, weighted_metrics: Any) -> None:
-        self.objective = objective
+        self.objective, self.given = objective, (metrics, weighted_metrics)
         named: dict[str, _KerasMetric | _Function] = {}
         for weighted, identifiers in ((False, metrics), (True, weighted_metrics)):
             for name, metric in map(self._resolve, _as_list(identifiers)):

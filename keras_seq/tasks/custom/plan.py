@@ -44,7 +44,9 @@ def make_plan(data: ModelSplits, options: Options, setup: Setup) -> Plan:
         weight_decay=0.01,
         precision="float32",  # a model of one's own has a dtype policy of its own
     )
-    predictor = ModelPredictor(model, data.loss, options.metrics, options.weighted_metrics)
+    metrics, weighted_metrics = data.metrics.given
+    options = replace(options, metrics=metrics, weighted_metrics=weighted_metrics)
+    predictor = ModelPredictor(model, data.loss, metrics, weighted_metrics)
     if options.class_weight:
         train = apply_class_weight(train, options.class_weight, predictor)
     if train.sample_weight and not any(weight.any() for weight in train.sample_weight):

@@ -227,3 +227,16 @@ def test_bad_input_is_named_and_nothing_is_written(options, words):
     with pytest.raises(InputError, match=words):
         keras_seq.train(per_sequence(), **QUICK | {"data": (X, np.arange(20) % 2)} | options)
     assert not list(Path().iterdir())
+
+
+def test_a_compiled_metric_that_needs_a_time_axis_does_not_stop_training():
+    def last_step(y_true, y_pred):
+        return y_pred[:, -1, 0]
+
+    model = per_step()
+    model.compile(loss="mse", metrics=[last_step])
+    with pytest.warns(UserWarning, match="compiled metrics are left out.*last_step"):
+        result = keras_seq.train(model, (X, X[..., 0]), validation=0.2, **QUICK)
+    assert list(result.metrics) == ["val_loss"]
+    with pytest.raises(InputError, match="'last_step' fails"):
+        keras_seq.train(per_step(), (X, X[..., 0]), metrics=[last_step], **QUICK)
