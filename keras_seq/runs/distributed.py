@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def copy_from_chief(folder: RunFolder, workers: "Workers") -> None:
     """Copy the files that resuming needs from the chief's folder to every other worker's."""
-    for path in (folder.record, folder.model, folder.checkpoint):
+    for path in (folder.record, folder.model, folder.checkpoint, folder.seen):
         data = workers.broadcast_bytes(
             path.read_bytes() if workers.chief and path.is_file() else b""
         )

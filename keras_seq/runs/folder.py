@@ -61,6 +61,7 @@ class RunFolder:
         self.record = self.path / "run.json"
         self.model = self.path / "model.keras"
         self.checkpoint = self.path / "checkpoints" / "latest.npz"
+        self.seen = self.path / "checkpoints" / "seen.npz"
         self.logs = self.path / "logs"
         self.export = self.path / "export" / "1"
         self.language = self.path / "beam_search"  # a recogniser's language model and words

@@ -9,6 +9,7 @@ import pytest
 
 import keras_seq
 from keras_seq import InputError
+from keras_seq.runs import seen
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks import base
 from keras_seq.tasks.base.options import NOT_STORED
@@ -44,11 +45,11 @@ def test_a_run_that_cannot_be_continued_is_refused_before_the_data_is_read(earli
     write_record("ridge", readout="ridge")
     for words, options in (
         ("init: absent is not a run", {"init": "absent"}),
-        ("not a path", {"init": earlier}),
+        ("such as result.path", {"init": earlier}),
         ("a run of charlm. Give a run of text_score", {"init": "other"}),
         ("another folder", {"init": "other", "out": "./other", "overwrite": True}),
         ("ridge readout.*together", {"init": "ridge"}),
-        ("embedding_dim=5, not 16. Leave", {"init": earlier.path, "embedding_dim": 16}),
+        ("embedding_dim=5, so it cannot be 16. Leave", {"init": earlier.path, "embedding_dim": 16}),
         ("Leave cell_options out", {"init": earlier.path, "cell_options": {"decay": 0.3}}),
     ):
         with pytest.raises(InputError, match=words):
@@ -145,3 +146,33 @@ def test_weights_are_copied_into_longer_axes():
     assert new.bias.numpy().tolist() == [1, 1, 1]
     with pytest.raises(InputError, match=r"kernel has the shape \(4, 3\)"):
         base.copy_weights(new, old)
+
+
+@pytest.mark.parametrize("name", ["text_score", "classify", "translate", "handwriting", "speech"])
+def test_what_an_earlier_run_has_seen_is_not_held_out(name):
+    case = EVERY_CASE[name]
+    data = case.write("data", 3)
+
+    def read(**options):
+        with case.instance.start(validation=0.4, **options) as run:
+            return run.read(data).keys
+
+    plain = read()
+    old = plain["val"][::2]
+    RunFolder("earlier").start(Record(name, {}, {}))
+    seen.save_filters(RunFolder("earlier").seen, [seen.make_filter([*old, *range(10_000)])])
+    keys = read(init="earlier")
+    assert keys["val"] and set(keys["val"]) <= set(plain["val"]) - set(old)
+    assert len(keys["train"] + keys["val"]) == len(plain["train"] + plain["val"])
+    seen.save_filters(RunFolder("earlier").seen, [seen.make_filter(plain["val"])])
+    with pytest.warns(UserWarning, match="seen all the held-out"):
+        assert read(init="earlier") == plain
+
+
+def test_a_run_remembers_its_examples_and_those_before_it(earlier):
+    plan, _ = train(CASE.write("data", seed=1), init=earlier.path, steps=1, out="run")
+    first, second = seen.load_filters(RunFolder("run").seen)
+    np.testing.assert_equal([first], seen.load_filters(RunFolder(earlier.path).seen))
+    keys = plan.evaluator.data.keys
+    assert seen.find_seen([second], keys["train"] + keys["val"]).all()
+    assert 0.04 < seen.find_seen([second], range(10_000)).mean() < 0.07

@@ -1,6 +1,8 @@
 """The option `init`: training that starts from the model of an earlier run."""
 
-from collections.abc import Iterable, Mapping
+import os
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
@@ -8,6 +10,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from keras_seq.errors import InputError
+from keras_seq.runs import seen
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.base.options import NOT_STORED, RunOptions, agrees
@@ -29,7 +32,8 @@ class InitOptions(RunOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_path("init")
+        if not isinstance(self.init, str | os.PathLike | None) or self.init == "":
+            raise InputError("init must be the path of an earlier run, such as result.path.")
         # A resumed run has its own model by now, and may have been moved to where `init` was.
         if self.init and self.out and not self.resume and _resolve(self.init) == _resolve(self.out):
             raise InputError(f"init={self.init} must be another folder than out.")
@@ -50,8 +54,9 @@ class InitOptions(RunOptions):
             value = inherited[name] = earlier[name]
             if name in given:
                 if not agrees(wanted[name], value):
+                    had = f"left {name} unset" if value is None else f"has {name}={value!r}"
                     raise InputError(
-                        f"The run to fine-tune has {name}={value!r}, not {wanted[name]!r}. "
+                        f"The run to fine-tune {had}, so it cannot be {wanted[name]!r}. "
                         f"Leave {name} out, or train a new model without init."
                     )
                 inherited[name] = value | given[name] if isinstance(value, dict) else given[name]
@@ -65,13 +70,33 @@ class InitOptions(RunOptions):
         folders = filter(None, [self.out if self.resume else None, self.init])
         return next(filter(None, (RunFolder(x).read_model_config() for x in folders)), {})
 
+    def read_seen_filters(self) -> list[np.ndarray]:
+        """Those of the earlier runs. A resumed run has its own copy, before its own filter."""
+        if not self.init:
+            return []
+        own = seen.load_filters(RunFolder(self.out).seen) if self.resume and self.out else []
+        return own[:-1] if own else seen.load_filters(RunFolder(self.init).seen)
+
+    def release_seen(self, held_out: np.ndarray, keys: Iterable[Hashable]) -> np.ndarray:
+        if not (filters := self.read_seen_filters()) or not held_out.any():
+            return held_out
+        if (unseen := held_out & ~seen.find_seen(filters, keys)).any():
+            return unseen
+        warnings.warn(
+            "The run to fine-tune seems to have seen all the held-out examples, so their scores "
+            "are optimistic. Give new examples as validation and test.",
+            stacklevel=2,
+        )
+        return held_out
+
     def _read_earlier_options(self, init: str | Path, task: str) -> dict[str, Any]:
         try:
             record = RunFolder(init).read()
         except InputError as error:
             raise InputError(f"init: {error}") from error
         if record.task != task:
-            raise InputError(f"init={init} is a run of {record.task}. Give a run of {task}.")
+            found, wanted = ("keras_seq.train" if x == "custom" else x for x in (record.task, task))
+            raise InputError(f"init={init} is a run of {found}. Give a run of {wanted}.")
         if record.options.get("readout") == "ridge":
             raise InputError(
                 f"init={init} has a ridge readout, which is solved for in one pass and would "

@@ -2,13 +2,15 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
+
+import numpy as np
 
 from keras_seq.errors import InputError, check_choice, check_number
 from keras_seq.tasks.base.flags import FRACTION_OR_PATH, Flag
@@ -147,6 +149,10 @@ class RunOptions:
     def inherit(self, task: str, given: Mapping[str, Any]) -> dict[str, Any]:
         """The options that come from another run. These options were made from `given`."""
         return {}
+
+    def release_seen(self, held_out: np.ndarray, keys: Iterable[Hashable]) -> np.ndarray:
+        """The mask `held_out`, without the examples that the starting model has seen."""
+        return held_out
 
     def with_defaults(self, **defaults: Any) -> Self:
         """These options, with `defaults` wherever they are None."""

@@ -15,7 +15,7 @@ from rich.console import Console
 
 from keras_seq._startup import load_keras
 from keras_seq.errors import DivergedError, InputError
-from keras_seq.runs import distributed
+from keras_seq.runs import distributed, seen
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, format_resume_hint
 from keras_seq.tasks.base import summary
 from keras_seq.tasks.base.fine_tuning import InitOptions
@@ -357,8 +357,12 @@ class Run:
             raise InputError(f"Another run has just written to {path}. Resume it again.")
         if resumed:
             self.folder.write(self.record)
-        else:
-            self.folder.start(self.record)
+            return
+        filters = options.read_seen_filters() if isinstance(options, InitOptions) else []
+        self.folder.start(self.record)
+        if data.keys:
+            own = seen.make_filter([*data.keys["train"], *data.keys.get("val", ())])
+            seen.save_filters(self.folder.seen, [*filters, own])
 
     def _write_record(self, failure: type[BaseException] | None, *_: Any) -> None:
         if failure in (None, DivergedError):

@@ -1,7 +1,7 @@
 """Numeric sequences with their targets: validation, splitting and padded batches."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,15 +128,24 @@ class Sequences:
     def keys(self) -> list[bytes]:
         return [array_key(*inputs) for inputs in zip(*self.columns, strict=True)]
 
-    def split_off(self, count: float, seed: int, grouped: bool) -> tuple["Sequences", "Sequences"]:
-        """Return (rest, `count` random sequences). If `count` < 1, split off each one's end."""
+    def split_off(
+        self,
+        count: float,
+        seed: int,
+        grouped: bool,
+        release: Callable[[np.ndarray, list[bytes]], np.ndarray] = lambda held_out, keys: held_out,
+    ) -> tuple["Sequences", "Sequences"]:
+        """Return (rest, `count` random sequences). If `count` < 1, split off each one's end.
+
+        `release` may take sequences out of the mask of those that are split off.
+        """
         if count < 1 and self.per_timestep:
             cuts = self.lengths - np.ceil(self.lengths * count / len(self)).astype(int)
             head, tail = [slice(0, cut) for cut in cuts], [slice(cut, None) for cut in cuts]
             return self._select(range(len(self)), head), self._select(range(len(self)), tail)
         size = max(1, round(count))
         held_out = draw_held_out(lambda firsts: draw_groups(firsts, size, seed), self.keys, grouped)
-        held_out |= size >= len(self)
+        held_out = release(held_out, self.keys) | (size >= len(self))
         return self._select(np.flatnonzero(~held_out)), self._select(np.flatnonzero(held_out))
 
     def _select(self, rows: Any, spans: Sequence[slice] | None = None) -> "Sequences":

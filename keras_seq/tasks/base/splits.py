@@ -29,6 +29,7 @@ class Splits(Generic[DataT]):
     parts: Mapping[str, DataT]  # "train", and then "val" and "test" if there are any
     fingerprints: dict[str, str]  # a run resumes only on data that gives the same
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)  # of "val" and "test"
+    keys: Mapping[str, Sequence[Hashable]] = field(default_factory=dict)  # of each part's examples
 
     @property
     def train(self) -> DataT:
@@ -131,6 +132,7 @@ def split_examples(
         size = round(fraction * len(examples))
         draw = partial(draw_groups, size=size, seed=options.seed_of_split)
         held = draw_held_out(draw, map(key, rest), options.group_duplicates)
+        held = options.release_seen(held, map(key, rest))
         return list(compress(rest, ~held)), list(compress(rest, held))
 
     parts = split(
@@ -143,7 +145,8 @@ def split_examples(
     )
     keys = {name: list(map(key, part)) for name, part in parts.items()}
     fingerprints = {name: fingerprint(part) for name, part in parts.items()}
-    return Splits(parts=parts, fingerprints=fingerprints, overlaps=count_overlaps(keys, "examples"))
+    overlaps = count_overlaps(keys, "examples")
+    return Splits(parts=parts, fingerprints=fingerprints, overlaps=overlaps, keys=keys)
 
 
 def fingerprint(examples: Sequence[Any]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq._formatting import shorten
 from keras_seq.embeddings import pieces
 from keras_seq.embeddings.model import join_vocabulary
 from keras_seq.tasks.base.fine_tuning import copy_weights
@@ -78,6 +79,8 @@ class Builder:
         model.blend.assign(earlier.blend)
         if design.cased:
             model.case_table.assign(earlier.case_table)
+        if labels := self.data.new_labels:
+            self.notes.append(f"New labels: {shorten(', '.join(map(repr, labels)), 300)}")
         self.notes.append(f"It also learns from {len(rehearsal):,} made-up texts, to forget less")
         return model
 

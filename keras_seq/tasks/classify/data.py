@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from keras_seq.data.io import tfds
 from keras_seq.data.io.files import require_path
 from keras_seq.data.splits import count_overlaps, draw_held_out, text_key
-from keras_seq.data.text.labelled import LabelledTexts, read_labelled
+from keras_seq.data.text.labelled import Label, LabelledTexts, read_labelled
 from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
@@ -29,6 +30,7 @@ _MAX_DEFAULT_VALIDATION = 2000  # texts
 @dataclass(frozen=True, kw_only=True)
 class TextSplits(Splits[LabelledTexts]):
     classes: Classes
+    new_labels: Sequence[Label]  # those that the run in `init` does not have
     val_from_train: bool  # the validation texts were held out of the training data
     vectors: WordVectors | None
     unlabelled_characters: int
@@ -65,7 +67,8 @@ def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
 
     def hold_out(rest: LabelledTexts, fraction: float) -> tuple[LabelledTexts, LabelledTexts]:
         draw = partial(draw_stratified, rest, classes, fraction * len(whole), options.seed_of_split)
-        held = draw_held_out(draw, map(text_key, rest.texts), options.group_duplicates)
+        keys = list(map(text_key, rest.texts))
+        held = options.release_seen(draw_held_out(draw, keys, options.group_duplicates), keys)
         return rest.part(np.flatnonzero(~held)), rest.part(np.flatnonzero(held))
 
     default = min(0.1, _MAX_DEFAULT_VALIDATION / len(whole))
@@ -90,7 +93,9 @@ def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
         parts=parts,
         fingerprints=fingerprints,
         overlaps=count_overlaps(keys, "texts"),
+        keys=keys,
         classes=classes,
+        new_labels=classes.labels[len(earlier) :] if earlier else [],
         val_from_train=is_fraction(options.validation)
         or (options.validation is None and not tfds.find_split(source, "validation")),
         vectors=vectors,

@@ -44,8 +44,9 @@ class Classes:
     def from_data(cls, data: LabelledTexts, earlier: "Classes | None" = None) -> "Classes":
         """With `earlier`, its labels come first, and the data's new ones follow."""
         counts = Counter(label for labels in data.labels for label in labels)
+        known = list(earlier.labels) if earlier else []
         spellings: dict[str, Label] = {}
-        for label, _ in counts.most_common():
+        for label in (*known, *(label for label, _ in counts.most_common())):
             spellings.setdefault(normalize_label(label), label)
         if merged := [
             label for label in counts if str(spellings[normalize_label(label)]) != str(label)
@@ -56,10 +57,10 @@ class Classes:
                 stacklevel=2,
             )
         sizes = {len({*map(normalize_label, labels)}) for labels in data.labels}
-        new = [x for key, x in spellings.items() if not earlier or key not in earlier._columns]
-        labels = [*(earlier.labels if earlier else ())]
-        _check_count(data, labels + new, sum(counts[x] == 1 for x in new))
-        labels += sorted(new, key=lambda label: (isinstance(label, str), label))
+        new = list(spellings.values())[len(known) :]
+        _check_count(data, known + new, sum(counts[x] == 1 for x in new))
+        new = [_match_type(label, known) for label in new]
+        labels = known + sorted(new, key=lambda label: (isinstance(label, str), label))
         if not earlier:
             return cls(labels, sizes != {1}, 0 in sizes)
         if sizes != {1} and not earlier.multi_label:
@@ -139,6 +140,14 @@ def compute_sample_weights(truth: "csr_array", class_weights: np.ndarray) -> np.
     totals = np.concatenate([np.einsum("tc,c->t", x, class_weights.astype("f")) for x in chunks])
     counts = truth[:, :-1].sum(axis=1)
     return np.where(counts, totals / np.maximum(counts, 1), 1).astype("f")
+
+
+def _match_type(label: Label, known: list[Label]) -> Label:
+    """A file gives "4" where memory gives 4, and a model's labels should be of one type."""
+    types, text = set(map(type, known)), normalize_label(label)
+    if types == {int} and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
+        return int(text)
+    return str(label) if types == {str} else label
 
 
 def _check_count(data: LabelledTexts, labels: list[Label], singletons: int) -> None:

@@ -28,7 +28,7 @@ class Options(TextReading, RidgeOptions, AlignedOptions, InitOptions):
     )
     DEFAULTS_FROM_INIT = (
         *("text_column", "label_column", "label_separator", "label_pattern"),
-        *("freeze_vectors", "max_tokens", "threshold"),
+        *("freeze_vectors", "max_tokens", "class_weight", "threshold"),
     )
     FLAGS: ClassVar = {
         **make_held_out_flags("FRACTION|PATH|TEXTS LABELS"),

@@ -40,7 +40,8 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
         return probing.read_examples(model, objective, source, name)
 
     def hold_out(rest: Sequences, fraction: float) -> tuple[Sequences, Sequences]:
-        rest, part = rest.split_off(fraction * len(whole), options.seed, options.group_duplicates)
+        size, grouped = fraction * len(whole), options.group_duplicates
+        rest, part = rest.split_off(size, options.seed, grouped, options.release_seen)
         if not len(rest) or not rest.lengths.all():
             raise InputError(
                 "validation and test leave nothing to train on. Give more data, or set them to 0."
@@ -49,12 +50,14 @@ def read_splits(model: keras.Model, data: Any, options: Options) -> ModelSplits:
 
     parts = split(whole, data, options, read=read, hold_out=hold_out, default_validation=0)
     fingerprints = {name: part.fingerprint for name, part in parts.items()}
+    keys = {name: part.keys for name, part in parts.items()}
     if options.class_weight:  # a run from before this option has no stored value to compare
         fingerprints["class_weight"] = str(options.class_weight)
     return ModelSplits(
         parts=parts,
         fingerprints=fingerprints,
-        overlaps=count_overlaps({name: part.keys for name, part in parts.items()}, "sequences"),
+        overlaps=count_overlaps(keys, "sequences"),
+        keys=keys,
         model=model,
         loss=loss,
         metrics=metrics,

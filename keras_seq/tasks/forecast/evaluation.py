@@ -28,6 +28,10 @@ _NOT_CALIBRATED = (
     "The validation rows are few, so the blend and the intervals are those of init. These rows "
     "chose the weights, so set test for a score on unseen rows."
 )
+_NOT_TRUSTED = (
+    "The earlier run gave its network's correction no weight, so the forecasts have not changed. "
+    "Give more validation rows, or train a new model on the old and the new rows."
+)
 
 
 class ForecastEvaluator(Evaluator[BacktestReport]):
@@ -51,6 +55,8 @@ class ForecastEvaluator(Evaluator[BacktestReport]):
         if not self._calibrates:
             self._validation = super().make_report("val")
             self._validation.notes.append(_NOT_CALIBRATED)
+            if not self._model.trust.numpy().any():
+                self._validation.notes.append(_NOT_TRUSTED)
             return
         graphs, part = self.predictor.graphs, self.data.parts["val"]
         chunks = list(backtest(graphs, part, choose_stride(graphs, part, _MAX_CALIBRATION_ERRORS)))

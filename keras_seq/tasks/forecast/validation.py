@@ -98,9 +98,14 @@ class Validator:
             return float(share)
         spreads = np.clip(np.where(errors < 0, below, above), -MAX_SPREAD, MAX_SPREAD)[usable]
         ratios = np.abs(errors[usable]) / sizes[usable]
-        losses = _score_spreads(ratios, spreads, (indices * model.design.horizon + periods)[usable])
         if self._fits:
+            groups = (indices * model.design.horizon + periods)[usable]
+            losses = _score_spreads(ratios, spreads, groups)
             model.spread_trust.assign(_SHARES[losses.argmin()])
+        else:  # the widths stay too, so they cannot make up for spreads that shrink
+            losses = np.array(
+                [np.mean(x * spreads + ratios / np.exp(x * spreads)) for x in _SHARES]
+            )
         loss = np.interp(model.spread_trust.numpy(), _SHARES, losses)
         return float(share + _SPREAD_WEIGHT * (loss - losses[0]))
 

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,9 @@ def _split(whole: list[Pair], left_out: Counter[str], source: Any, options: Opti
 
     def hold_out(rest: list[Pair], fraction: float) -> tuple[list[Pair], list[Pair]]:
         key = text_key if options.group_duplicates else str.casefold
-        return _split_by_source(rest, key, round(fraction * len(whole)), options.seed_of_split)
+        held = _draw_by_source(rest, key, round(fraction * len(whole)), options.seed_of_split)
+        held = options.release_seen(held, (text_key(pair.source) for pair in rest))
+        return list(compress(rest, ~held)), list(compress(rest, held))
 
     default = min(_DEFAULT_VALIDATION, _MAX_DEFAULT_VALIDATION / len(whole))
     parts = split(whole, source, options, read=read, hold_out=hold_out, default_validation=default)
@@ -58,6 +61,7 @@ def _split(whole: list[Pair], left_out: Counter[str], source: Any, options: Opti
         parts=parts,
         fingerprints={name: fingerprint([x[:2] for x in pairs]) for name, pairs in parts.items()},
         overlaps=count_overlaps(keys, "sources"),
+        keys=keys,
         name=describe_pairs(source),
         left_out=left_out,
     )
@@ -99,10 +103,10 @@ def _is_blank(text: str) -> bool:
     return not any(x.isprintable() and not x.isspace() and x not in _INVISIBLE for x in text)
 
 
-def _split_by_source(
+def _draw_by_source(
     pairs: list[Pair], key: Callable[[str], Hashable], size: int, seed: int
-) -> tuple[list[Pair], list[Pair]]:
-    """The rest, and about `size` pairs. All the translations of a source stay on one side."""
+) -> np.ndarray:
+    """A mask of about `size` pairs. All the translations of a source stay on one side."""
     keys = [key(pair.source) for pair in pairs]
     counts = Counter(keys)
     sources, held = list(counts), set()
@@ -111,5 +115,4 @@ def _split_by_source(
             break
         held.add(sources[index])
         size -= counts[sources[index]]
-    rest = [pair for pair, source in zip(pairs, keys, strict=True) if source not in held]
-    return rest, [pair for pair, source in zip(pairs, keys, strict=True) if source in held]
+    return np.array([source in held for source in keys])

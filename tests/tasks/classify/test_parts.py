@@ -116,6 +116,18 @@ def test_the_split_keeps_each_class_its_share_and_its_last_text():
     assert [held.labels.count((x,)) for x in "abcd"] == [70, 28, 2, 0]
 
 
+@pytest.mark.parametrize(
+    ("known", "given", "expected"),
+    [
+        ([1, 0], ["4.0", "0", "07"], [1, 0, 4, "07"]),
+        (["b", "1"], [2, 1, "a"], ["b", "1", "2", "a"]),
+    ],
+)
+def test_new_labels_follow_the_earlier_ones_and_take_their_type(known, given, expected):
+    data = labelled([[label] for label in given])
+    assert Classes.from_data(data, Classes(known, False, False)).labels == expected
+
+
 def test_balanced_classes_weigh_alike():
     data = labelled("aaaaaabbc")
     classes = Classes.from_data(data)
