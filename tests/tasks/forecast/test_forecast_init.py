@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 
 import keras_seq
 from keras_seq import InputError
+from keras_seq.tasks.forecast.model import ForecastModel
 from tests.cases import CASES
 from tests.support import logged
 
@@ -57,3 +59,19 @@ def test_it_keeps_the_scales_and_calibrates_anew_only_on_enough_rows(earlier, si
     np.testing.assert_array_equal(new.window_kernel, old.window_kernel)
     kept = [np.array_equal(getattr(new, x), getattr(old, x)) for x in CALIBRATED if hasattr(old, x)]
     assert all(kept) == (size < 1)
+
+
+def test_narrower_intervals_count_against_weights_when_the_widths_stay(earlier, monkeypatch):
+    shift, decode = tf.Variable(0.0), ForecastModel.decode
+
+    def narrowed(*arguments):
+        corrections, spreads = decode(*arguments)
+        return corrections, spreads - shift
+
+    monkeypatch.setattr(ForecastModel, "decode", narrowed)
+    with TASK.start(init=earlier.path) as run:
+        job = run.plan(run.read(CASE.write("more", 0.3, seed=1))).job
+    job.model.spread_trust.assign(1.0)
+    before = job.validation(None)
+    shift.assign(2.0)
+    assert job.validation(None) > before + 0.1
