@@ -103,18 +103,18 @@ def _make_job(
         return options.ridge_job(model, model.readout, batches, validation, unit="texts")
     # Without this shift, fine-tuning would teach the model never to give a class that is absent.
     is_absent = (train.truth.sum(axis=0) == 0) & bool(options.init)
-    shifts = np.float32(is_absent * -math.log(train.size))
+    shifts = np.where(is_absent, -math.log(train.size), 0).astype(np.float32)
     loss = partial(_compute_loss, shifts, model.design.several)
     job = options.job(model, loss, batches, unit="texts", save_seconds=SAVE_SECONDS)
     settings = options.settings()
     if options.vector_optimizer == "adagrad":
         epsilon = defaults.choose_adagrad_epsilon(options, train.texts.lengths)
         settings = replace(settings, adagrad_epsilon=epsilon)
-    learner = partial(TrainStep, model, loss, batches, settings)
-    if options.adversarial:
-        first_step = round(clean_share * (job.schedule.steps or 0))
-        norm = float(options.adversarial)
-        learner = partial(AdversarialTrainStep, *learner.args, norm=norm, first_step=first_step)
+    arguments = model, loss, batches, settings
+    if not options.adversarial:
+        return replace(job, learner=partial(TrainStep, *arguments))
+    norm, first_step = float(options.adversarial), round(clean_share * (job.schedule.steps or 0))
+    learner = partial(AdversarialTrainStep, *arguments, norm=norm, first_step=first_step)
     return replace(job, learner=learner)
 
 
