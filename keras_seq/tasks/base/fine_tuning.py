@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
@@ -107,6 +108,21 @@ class InitOptions(RunOptions):
 
     def _collect(self, attribute: str) -> set[str]:
         return {name for base in type(self).__mro__ for name in vars(base).get(attribute, ())}
+
+
+def load_pretrained(
+    init: str | Path | None, resumed: RunFolder | None
+) -> tuple[Any, RunFolder | None]:
+    """The model to start from and its run, if there is one."""
+    from keras_seq.runs.model_file import load_model
+
+    if not init:
+        return None, None
+    if resumed:  # the run in `init` may be gone or replaced by now
+        with suppress(InputError):  # resuming writes a missing or damaged model anew
+            return load_model(resumed.model), resumed
+    folder = RunFolder(init)
+    return load_model(folder.model), folder
 
 
 def copy_weights(source: Any, target: Any, skip: Iterable[Any] = ()) -> None:

@@ -18,7 +18,7 @@ from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import distributed, seen
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, format_resume_hint
 from keras_seq.tasks.base import summary
-from keras_seq.tasks.base.fine_tuning import InitOptions
+from keras_seq.tasks.base.fine_tuning import InitOptions, load_pretrained
 from keras_seq.tasks.base.options import NOT_STORED, RunOptions
 from keras_seq.tasks.base.result import Result
 from keras_seq.training.cluster import read_cluster
@@ -138,7 +138,7 @@ class Run:
                 "data, or train into another out."
             )
         hardware, resumed = self.choose_devices(), self.folder if self._earlier else None
-        setup = Setup(hardware, resumed, *self._load_pretrained())
+        setup = Setup(hardware, resumed, *load_pretrained(self._init, resumed))
         from keras_seq.training.random_state import seed_generators
 
         if self._owns_model:
@@ -161,6 +161,7 @@ class Run:
         Raises:
             DivergedError: The loss was not finite. The run holds the last good weights.
         """
+        from keras_seq.training.refit import refit
         from keras_seq.training.summary_writer import SummaryWriter
 
         if self._outcome:
@@ -184,15 +185,16 @@ class Run:
         self._outcome, record.status = outcome, outcome.ending
         record.training = {name: x for name, x in vars(outcome).items() if name != "ending"}
         plan.evaluator.finish(folder)
-        if outcome.ending in ("finished", "stopped early") and not self._refit(
-            plan, outcome.best_step
-        ):
-            self._outcome = outcome = replace(outcome, ending="interrupted")
-            record.status = outcome.ending
+        is_complete = outcome.ending in ("finished", "stopped early")
+        if is_complete and (job := plan.evaluator.make_refit_job(outcome.best_step)):
+            self._say("Training on the validation data too")
+            if refit(job, self._workers, folder.model, self._verbose).ending == "interrupted":
+                self._outcome = outcome = replace(outcome, ending="interrupted")
+                record.status = outcome.ending
         # Not yet, since a kill before the export would leave an old one under a finished record.
         self._writing.push(self._write_record)
         if outcome.ending == "diverged":
-            raise DivergedError(_explain_divergence(outcome, plan.options, folder))
+            raise DivergedError(summary.explain_divergence(outcome, plan.options, folder.path))
         return outcome
 
     def export(self, plan: "Plan") -> str:
@@ -298,33 +300,6 @@ class Run:
         else:
             self.options = replace(options, **options.inherit(self.task.name, self._given))
 
-    def _load_pretrained(self) -> tuple[Any, RunFolder | None]:
-        from keras_seq.runs.model_file import load_model
-
-        if not self._init:
-            return None, None
-        if self._earlier:  # the run in `init` may be gone or replaced by now
-            with suppress(InputError):  # resuming writes a missing or damaged model anew
-                return load_model(self.folder.model), self.folder
-        folder = RunFolder(self._init)
-        return load_model(folder.model), folder
-
-    def _refit(self, plan: "Plan", steps: int) -> bool:
-        """False if it was interrupted. It leaves the checkpoint alone, so resuming repeats it."""
-        from keras_seq.training.loop import Loop
-        from keras_seq.training.summary_writer import SummaryWriter
-
-        if (job := plan.evaluator.make_refit_job(steps)) is None:
-            return True
-        self._say("Training on the validation data too")
-        with (
-            TemporaryDirectory() as scratch,
-            closing(SummaryWriter(Path(scratch), False)) as writer,
-        ):
-            paths = self.folder.model, Path(scratch, "latest.npz")
-            outcome = Loop(job, self._workers, None).run(*paths, writer, self._verbose)
-        return outcome.ending != "interrupted"
-
     def _make_loop(self, plan: "Plan", previews: bool) -> "Loop":
         from keras_seq.runs.round_trip import check_round_trip
         from keras_seq.training.loop import Loop
@@ -372,13 +347,3 @@ class Run:
 def _has_own_cell(options: RunOptions) -> bool:
     stored = options.stored()
     return NOT_STORED in str([stored.get("cell"), stored.get("cell_options")])
-
-
-def _explain_divergence(outcome: "Outcome", options: RunOptions, folder: RunFolder) -> str:
-    remedy = f"Train again with a learning_rate below {options.learning_rate or 0.001:g}"
-    if hasattr(options, "clip_norm"):  # it trains a network
-        remedy += ", or with a bounded activation such as tanh in the cell"
-    return (
-        f"The loss or its gradient was not finite at step {outcome.steps:,}, so training stopped. "
-        f"{folder.path} holds the last good weights, from step {outcome.best_step:,}. {remedy}."
-    )

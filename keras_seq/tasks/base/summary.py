@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_seq._formatting import format_number, format_table
 from keras_seq.data.splits import Overlap
+from keras_seq.tasks.base.options import RunOptions
 from keras_seq.tasks.base.splits import PART_NAMES
 
 if TYPE_CHECKING:
@@ -47,4 +49,14 @@ def describe_overlaps(overlaps: Mapping[str, Overlap]) -> str:
         f"also in the {earlier[part]} data, which makes their score optimistic."
         for part, overlap in overlaps.items()
         if overlap.repeated
+    )
+
+
+def explain_divergence(outcome: "Outcome", options: RunOptions, folder: Path) -> str:
+    remedy = f"Train again with a learning_rate below {options.learning_rate or 0.001:g}"
+    if hasattr(options, "clip_norm"):  # it trains a network
+        remedy += ", or with a bounded activation such as tanh in the cell"
+    return (
+        f"The loss or its gradient was not finite at step {outcome.steps:,}, so training stopped. "
+        f"{folder} holds the last good weights, from step {outcome.best_step:,}. {remedy}."
     )
