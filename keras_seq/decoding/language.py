@@ -1,8 +1,8 @@
 """CTC beam search with a character language model and a word list, and tuning of their weights."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, product, takewhile
 from typing import Any
@@ -15,6 +15,7 @@ from keras_seq._tracing import tf_function
 from keras_seq._types import Tensor
 from keras_seq.decoding.ctc import Hypothesis, NextScores, Scorer, beam_search, greedy_decode
 from keras_seq.decoding.new_words import make_new_word_rows
+from keras_seq.decoding.word_counts import LexiconScorer, TrigramScorer
 
 _BEAM_WIDTH = 24
 _ROWS_AT_ONCE = 64
@@ -48,30 +49,34 @@ class CharacterScorer:
 
 
 class MixtureScorer:
-    """Mixes a model, word by word, with a unigram model of the characters.
+    """Mixes models, word by word, with a unigram model of the characters.
 
-    A word scores log(1 + odds * model's probability / unigram probability). So a word that the
-    model expects gains, and any other scores about 0, however unlikely the model finds it.
+    A word scores log(1 + odds * sum of the models' probabilities / unigram probability). So a word
+    that a model expects gains, and any other scores about 0, however unlikely the models find it.
     """
 
     def __init__(
-        self, model: Scorer, characters: Sequence[str], frequencies: Sequence[float]
+        self, models: Sequence[Scorer], characters: Sequence[str], frequencies: Sequence[float]
     ) -> None:
         """`frequencies` are of a line's end, and then of each character."""
-        self._model, self._log_frequencies = model, np.log(frequencies)
+        self._models, self._log_frequencies = models, np.log(frequencies)
         self._columns = {character: index for index, character in enumerate(characters, 1)}
 
     def __call__(self, prefixes: Sequence[str], previous: Sequence[Any]) -> NextScores:
-        """A state is the model's own, and the word's log-odds after each next character."""
-        log_probs, states = self._model(prefixes, [state and state[0] for state in previous])
-        odds = np.full((len(prefixes), 1), np.log(_MODEL_ODDS))
-        scored = np.zeros_like(odds)  # the score of each prefix's last word so far
+        """A state has the word's log-odds by model and next character, then each model's own."""
+        outputs = [
+            model(prefixes, [state and state[index] for state in previous])
+            for index, model in enumerate(self._models, 1)
+        ]
+        log_probs, states = zip(*outputs, strict=True)
+        odds = np.full((len(prefixes), len(self._models)), np.log(_MODEL_ODDS))
+        is_inside = np.zeros((len(prefixes), 1), bool)  # of a word, which has a score so far
         for row, (prefix, state) in enumerate(zip(prefixes, previous, strict=True)):
             if prefix and prefix[-1] != " ":
-                odds[row] = state[1][self._columns[prefix[-1]]]
-                scored[row] = np.logaddexp(0, odds[row])
-        extended = odds + log_probs - self._log_frequencies
-        return np.logaddexp(0, extended) - scored, list(zip(states, extended, strict=True))
+                odds[row], is_inside[row] = state[0][:, self._columns[prefix[-1]]], True
+        extended = odds[..., None] + np.stack(log_probs, axis=1) - self._log_frequencies
+        before, after = (np.logaddexp.reduce(x, axis=1, initial=0) for x in (odds, extended))
+        return after - is_inside * before[:, None], list(zip(extended, *states, strict=True))
 
 
 class WordScorer:
@@ -109,6 +114,7 @@ class Decoder:
     model_weight: float = 0.5
     word_weight: float = 12.0
     frequencies: Sequence[float] = ()  # as `MixtureScorer` takes them
+    counts: Mapping[str, float] = field(default_factory=dict)  # of words, to mix with the model
     # Runs of 0.1.0 have no frequencies. Their model scores alone, with this for each character.
     bonus: float = 0.0
 
@@ -190,7 +196,7 @@ class Decoder:
 
     def to_json(self) -> str:
         """All but the characters and the model, as JSON."""
-        names = "model_weight", "word_weight", "bonus", "frequencies", "words"
+        names = "model_weight", "word_weight", "bonus", "frequencies", "counts", "words"
         return json.dumps({name: getattr(self, name) for name in names})
 
     @property
@@ -201,10 +207,12 @@ class Decoder:
     def _scorers(self) -> list[Scorer]:
         scorers: list[Scorer] = []
         if self.model is not None:
-            model: Scorer = CharacterScorer(self.model, self.characters)
+            scorers.append(CharacterScorer(self.model, self.characters))
+            if self.counts:
+                scorers.append(LexiconScorer(self.counts, self.characters))
+                scorers.append(TrigramScorer(list(self.counts), self.characters, self.frequencies))
             if self.frequencies:
-                model = MixtureScorer(model, self.characters, self.frequencies)
-            scorers.append(model)
+                scorers = [MixtureScorer(scorers, self.characters, self.frequencies)]
         if self.words:
             scorers.append(WordScorer(self.words, self.characters))
         return scorers

@@ -104,7 +104,7 @@ def test_unseen_words_are_read_no_worse_than_greedily(length, monkeypatch, tmp_p
 
 def test_each_word_scores_its_own_mixture():
     model, characters, frequencies = Lexicon(["ab", "b"]), " ab", [0.1, 0.2, 0.3, 0.4]
-    scorer = MixtureScorer(CharacterScorer(model, characters), characters, frequencies)
+    scorer = MixtureScorer([CharacterScorer(model, characters)], characters, frequencies)
 
     def score(text):
         frames = frames_of(text, " " + LETTERS, np.random.default_rng(0), noise=0)[:, :4]

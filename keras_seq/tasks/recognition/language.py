@@ -31,9 +31,9 @@ _MIN_CHARACTERS = 20_000  # labels are repeated up to this, which is enough for 
 def make_decoder(options: Any, characters: Sequence[str], labels: list[str]) -> Decoder:
     """The decoder that `words` and `language_model` ask for. `labels` are the training labels."""
     words = read_words(options.words, options.encoding) if options.words is not None else []
-    model = None
+    model, counts = None, {}
     if options.language_model == FROM_LABELS:
-        model = train_language_model(labels, options.seed)
+        model, counts = train_language_model(labels, options.seed), _count_words(labels)
     elif options.language_model:
         folder = RunFolder(options.language_model)
         if not folder.record.exists() or folder.read().task != "charlm":
@@ -43,7 +43,7 @@ def make_decoder(options: Any, characters: Sequence[str], labels: list[str]) -> 
             )
         model = load_model(folder.model)
     frequencies = _compute_frequencies(labels, characters) if model is not None else []
-    return Decoder(characters, model, words, frequencies=frequencies)
+    return Decoder(characters, model, words, frequencies=frequencies, counts=counts)
 
 
 def describe_words(decoder: Decoder, labels: list[str]) -> list[str]:
@@ -96,7 +96,14 @@ def read_words(source: Any, encoding: str) -> list[str]:
 
 def _compute_frequencies(labels: list[str], characters: Sequence[str]) -> list[float]:
     counts = Counter("".join(label + "\n" for label in labels))
+    counts.update(set(characters) - counts.keys())  # a fine-tuned model has others too
     return [counts[x] / counts.total() for x in ("\n", *characters)]
+
+
+def _count_words(labels: list[str]) -> dict[str, float]:
+    """Roots, as in `train_language_model`. They are stored, so a word of one label is left out."""
+    counts = Counter(word for label in labels for word in set(label.split()))
+    return {word: round(count**0.5, 2) for word, count in sorted(counts.items()) if count > 1}
 
 
 def train_language_model(labels: list[str], seed: int) -> Any:
