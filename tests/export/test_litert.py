@@ -109,7 +109,7 @@ def test_the_digits_convert_and_read_any_length(digits, capfd):
 
 @pytest.mark.parametrize(
     ("quantise", "max_bytes"),
-    [("int8", 230e3), pytest.param("float16", 345e3, marks=pytest.mark.slow)],
+    [("int8", 255e3), pytest.param("float16", 380e3, marks=pytest.mark.slow)],
 )
 def test_quantising_shrinks_the_file(digits, quantise, max_bytes):
     inks = [(SEVEN, "7"), ([[[0, 0], [2, 90]]], "1")]

@@ -15,6 +15,7 @@ from keras_seq.layers.precision import matmul_without_tf32
 
 PADDING = -1.0
 MAX_FRAMES = 1024  # a longer text is sampled more sparsely
+TAP_SIZE, _TAP_MOVES = 3.0, 3  # how far, in the caller's coordinates, and how often a tap can slip
 
 _PEN_UP_WEIGHT = 0.5  # a move between strokes counts for this share of its length
 _DWELL = 0.4  # the length added at the end of each stroke, so that a dot is not skipped
@@ -26,13 +27,13 @@ _EPSILON = 1e-12
 
 
 class Points:
-    """All inks in one array of (x, y, pen), each within 1 of the origin.
+    """All inks in one array of (x, y, pen), each within 1 of the origin if small, or else 4.
 
     They are shifted and scaled in float64, since float32 may not hold the raw coordinates.
     """
 
     def __init__(self, inks: Iterable[Sequence[np.ndarray]]) -> None:
-        rows = [_to_points(strokes) for strokes in inks]
+        rows = [to_points(strokes) for strokes in inks]
         self.lengths = np.array(list(map(len, rows)), int)
         self._starts = np.cumsum(self.lengths) - self.lengths
         self._rows = np.concatenate([*rows, np.array([[0, 0, PADDING]], np.float32)])
@@ -47,11 +48,14 @@ class Points:
         return self._rows[np.where(inside, self._starts[inks, None] + offsets, -1)]
 
 
-def _to_points(strokes: Sequence[np.ndarray]) -> np.ndarray:
+def to_points(strokes: Sequence[np.ndarray]) -> np.ndarray:
     positions = np.concatenate(strokes, dtype=np.float64) / 2  # so that no difference overflows
     positions -= positions[0]
     rows = np.zeros((len(positions), 3), np.float32)
-    rows[:, :2] = positions / (np.abs(positions).max() or 1)
+    extent = np.abs(positions).max()
+    rows[:, :2] = (
+        positions / (extent or 1) * (1 if 2 * extent <= TAP_SIZE else 4)
+    )  # for `find_taps`
     rows[np.cumsum(list(map(len, strokes))) - 1, 2] = 1
     return rows
 
@@ -93,6 +97,14 @@ class Path(NamedTuple):
     @property
     def lengths(self) -> Tensor:
         return self.travel + _DWELL * self.lifted
+
+
+def find_taps(points: Tensor) -> Tensor:
+    """[rows], true for a dot that slipped by a pixel or so. Normalising would make it a line."""
+    real, positions = points[..., 2:] >= 0, points[..., :2]
+    extent = tf.reduce_max(tf.where(real, tf.abs(positions - positions[:, :1]), 0.0), axis=[1, 2])
+    moved = tf.reduce_any(real[:, 1:] & (positions[:, 1:] != positions[:, :-1]), axis=2)
+    return (extent <= TAP_SIZE) & (tf.reduce_sum(tf.cast(moved, tf.int32), axis=1) <= _TAP_MOVES)
 
 
 def normalise(points: Tensor, text: bool) -> Path:

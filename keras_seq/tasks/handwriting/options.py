@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from keras_seq.data.ink import InkReading
+from keras_seq.errors import InputError
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.recognition.options import Mode, RecognitionOptions
 
@@ -15,6 +16,8 @@ _SYMBOL_LEVELS = ("symbol", "character", "digit")
 class Options(InkReading, RecognitionOptions):
     """Train a handwriting recogniser. What is left unset follows from the cell and the data."""
 
+    FIXED_BY_INIT = ("residual",)
+    OF_OLDER_RUNS = RecognitionOptions.OF_OLDER_RUNS | {"residual": False}
     LISTS_OF_NAMES = ("validation_writers", "test_writers")
     FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, Flag(list[str] | None, "WRITER ..."))
 
@@ -30,11 +33,15 @@ class Options(InkReading, RecognitionOptions):
     """Read each ink in both directions."""
     augment: float = 1.0
     """How much training slants, rotates, stretches and jitters the inks. 0 turns it off."""
+    residual: bool | None = None
+    """Add a convolution, residual connections and normalisation. On, except for a reservoir."""
 
     def __post_init__(self) -> None:
         RecognitionOptions.__post_init__(self)
         InkReading.__post_init__(self)
         self._check_parts("inks", "writers")
+        if self.residual and self.cell == "reservoir":
+            raise InputError("A reservoir learns only its output layer. Leave residual out.")
 
     @property
     def requested_mode(self) -> Mode | None:

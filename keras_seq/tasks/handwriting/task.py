@@ -30,7 +30,7 @@ class Handwriting(RecognitionTask[Options]):
     def plan(self, data: RecognitionSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.handwriting.plan import InkPlanner
 
-        return InkPlanner(data, options).make_plan(setup.hardware)
+        return InkPlanner(data, options, setup).make_plan()
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.handwriting.predictor import InkRecogniser

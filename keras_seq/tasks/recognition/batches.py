@@ -18,7 +18,7 @@ class Augmenter(Protocol):
     def augment(
         self, rows: np.ndarray, strength: float, random: np.random.Generator
     ) -> tuple[Nest, np.ndarray]:
-        """The model's input, and a mask of the rows that were replaced by noise."""
+        """The model's input, and a mask of the rows that were replaced by junk."""
 
 
 class AugmentedBatches:
@@ -35,9 +35,9 @@ class AugmentedBatches:
 
     def batch(self, step: int) -> tuple[Batch, int]:
         rows, random = self._order.rows(step), np.random.default_rng([self._seed, step, 1])
-        inputs, noise_only = self._augmenter.augment(rows, self._strength, random)
+        inputs, is_junk = self._augmenter.augment(rows, self._strength, random)
         targets, ones = self._targets[rows], np.ones(len(rows), np.float32)
-        targets[noise_only] = -1 if targets.ndim == 1 else 0  # no class, or the empty text
+        targets[is_junk] = -1 if targets.ndim == 1 else 0  # no class, or the empty text
         return Batch(inputs, targets, ones, ones > 0), 0
 
 
@@ -46,12 +46,12 @@ class RidgeBatches(AugmentedBatches):
 
     _Order = SinglePassSampler
 
-    def __init__(self, classes: int, *args: Any) -> None:
+    def __init__(self, design: Any, *args: Any) -> None:
         super().__init__(*args)
-        self._classes = np.arange(classes)
+        self._classes = np.arange(-1 if design.rejects else 0, len(design.labels))
 
     def batch(self, step: int) -> tuple[Batch, int]:
         batch = super().batch(step)[0]
-        counted = (self._order.rows(step) >= 0) & (batch.targets >= 0)
+        counted = (self._order.rows(step) >= 0) & np.isin(batch.targets, self._classes)
         targets = to_logit_targets(batch.targets[:, None] == self._classes)
         return batch._replace(targets=targets, weights=batch.weights * counted), 0

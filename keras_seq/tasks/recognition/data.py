@@ -113,6 +113,11 @@ class RecordReader(ABC):
                 f"language_model and words guide the spelling of texts, and {name} is read as "
                 "symbols. Leave them out, or set mode='text'."
             )
+        if mode == "text" and options.junk:
+            raise InputError(
+                f"junk is for symbols, and {name} is read as text. Leave it out, or set "
+                "mode='symbol'."
+            )
 
         def read(more: Any) -> Records:
             part = self.read_labelled(more, options)

@@ -15,6 +15,8 @@ OptionsT = TypeVar("OptionsT", bound=RecognitionOptions)
 _MAX_EPOCHS = 400  # if the only budget is `minutes`
 _RIDGE_ROWS, _MAX_RIDGE_EPOCHS = 60_000, 100  # more epochs help, since each is augmented anew
 _MAX_FRONT_UNITS = 256
+_FINE_TUNING_EPOCHS, _MIN_FINE_TUNING_STEPS = 10, 200
+_MIN_FINE_TUNING_BATCH = 32  # symbols, since half of them are junk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +81,8 @@ def choose_front_units(options: RecognitionOptions) -> int:
 def fill_defaults(options: OptionsT, size: Size, records: int, hardware: Hardware) -> OptionsT:
     """The readout must be set."""
     preset = options.preset(PRESETS)
+    if options.init and options.mode == "symbol":
+        size = size._replace(batch_size=max(size.batch_size, _MIN_FINE_TUNING_BATCH))
     options = options.with_defaults(
         units=round(size.units * preset.width),
         layers=size.layers if preset.trainable else 1,
@@ -91,6 +95,9 @@ def fill_defaults(options: OptionsT, size: Size, records: int, hardware: Hardwar
         epochs = float(np.clip(round(_RIDGE_ROWS / records), 1, _MAX_RIDGE_EPOCHS))
     elif options.minutes:
         epochs = _MAX_EPOCHS
+    elif options.init:
+        steps_per_epoch = math.ceil(records / (options.batch_size or 1))
+        epochs = max(_FINE_TUNING_EPOCHS, math.ceil(_MIN_FINE_TUNING_STEPS / steps_per_epoch))
     else:
         epochs = round(float(np.clip(20 * (25_000 / records) ** 0.4, 4, 150)), 1)
     return options.with_defaults(epochs=epochs)

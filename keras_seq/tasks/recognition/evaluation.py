@@ -15,7 +15,7 @@ from keras_seq.tasks.base.significance import standard_error
 from keras_seq.tasks.recognition import language
 from keras_seq.tasks.recognition.data import RecognitionSplits, get_labels
 from keras_seq.tasks.recognition.predictor import Recogniser
-from keras_seq.tasks.recognition.report import RecognitionReport
+from keras_seq.tasks.recognition.report import RecognitionReport, error_rate
 from keras_seq.training.summary_writer import SummaryWriter
 
 _CTC_BATCH_SIZE = 64
@@ -30,6 +30,7 @@ class RecognitionEvaluator(Evaluator[RecognitionReport], ABC):
         super().__init__(predictor, data)
         self.unit = f"{predictor.reader.item}s"
         self.margin = 0.0  # two standard errors of the latest validation loss
+        self.scores: dict[str, float] = {}  # of the latest validation
         self._seen = seen
         if data.val:
             self._inputs = predictor.network.preprocess(data.val)
@@ -44,12 +45,11 @@ class RecognitionEvaluator(Evaluator[RecognitionReport], ABC):
     def validate(self) -> float | None:
         """The mean loss of the records whose labels the model can give, if there are any."""
         is_symbol = self.predictor.mode == "symbol"
-        if is_symbol:
-            self.predictor.keras_model.sharpness.assign(1.0)
-        outputs = self.predictor.network.predict(self._inputs)
+        outputs = self.predictor.network.predict(self._inputs, logits=is_symbol)
         if not all(np.isfinite(row).all() for row in outputs):
             return np.nan
         losses = self._calibrate(outputs) if is_symbol else self._compute_ctc_losses(outputs)
+        self.scores = self._compute_scores(outputs)
         known = np.isfinite(losses)
         if not known.any():
             return None
@@ -76,16 +76,24 @@ class RecognitionEvaluator(Evaluator[RecognitionReport], ABC):
                 for title, image in plots.plot_examples(report, self.draw).items():
                     writer.image(step, f"{title}/{part}", image)
 
+    def _compute_scores(self, outputs: list[np.ndarray]) -> dict[str, float]:
+        if self.predictor.mode == "text":
+            readings = self.predictor.transcriber.decode_greedily(outputs)
+            return {"cer": error_rate(self._truths, readings)}
+        by_class = np.stack(outputs)[:, -len(self.predictor.labels) :]
+        return {"accuracy": float(np.mean(by_class.argmax(axis=1) == self._targets))}
+
     def _calibrate(self, outputs: list[np.ndarray]) -> np.ndarray:
         """Temperature scaling: set the model's sharpness, 1 / temperature, to that of least loss.
 
         Returns each record's loss, which is infinite for a label that the model lacks.
         """
-        log_probs, known = np.stack(outputs), self._targets >= 0
+        logits, known = np.stack(outputs), self._targets >= 0
+        columns = self._targets + self.predictor.keras_model.design.rejects
 
         def compute_losses(sharpness: float) -> np.ndarray:
-            scaled = scipy.special.log_softmax(sharpness * log_probs, axis=1)
-            return np.where(known, -scaled[np.arange(len(scaled)), self._targets], np.inf)
+            scaled = scipy.special.log_softmax(sharpness * logits, axis=1)
+            return np.where(known, -scaled[np.arange(len(scaled)), columns], np.inf)
 
         def compute_cost(sharpness: float) -> float:
             prior = _PRIOR_WEIGHT * np.log(sharpness) ** 2

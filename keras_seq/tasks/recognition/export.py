@@ -28,7 +28,7 @@ class RecognitionExporter(Exporter[RecogniserT]):
 
     def recognise(self, batch: Nest) -> dict[str, Tensor]:
         """A SavedModel's outputs for the model's input."""
-        return self.predictor.transcriber.decode_in_graph(*self.predictor.network.graph(batch))
+        return self.predictor.transcriber.decode_in_graph(*self.predictor.network.graph(batch)[1:])
 
     def pair_outputs(
         self, name: str, outputs: Mapping[str, Any], expected: Sequence[np.ndarray]

@@ -1,5 +1,6 @@
 """A recogniser's network from its frames on: the cells, the pooling and the readout."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from keras_seq.layers.pooling import Pooling
 from keras_seq.layers.ridge_readout import RidgeReadout
 from keras_seq.tasks.base.model import TaskModel, apply_dropout
 
+_REJECTION_ODDS = 3  # of no class against the best one. At even odds, too many real inputs fail
+
 
 def silu(values: Tensor) -> Tensor:
     """TensorFlow's own has a custom gradient, which makes loading a SavedModel print a warning."""
@@ -18,10 +21,11 @@ def silu(values: Tensor) -> Tensor:
 
 
 class RecognitionModel(TaskModel):
-    """Gives logits [batch, classes] for symbols.
+    """Gives log-probabilities [batch, classes] for symbols, and in training the readout's logits.
 
-    For texts they are [batch, frames, 1 + characters], with the blank first, and come with each
-    row's number of frames. `design` is a named tuple with `labels`, `text`, `dropout` and `ridge`.
+    For texts it gives logits [batch, frames, 1 + characters], with the blank first, and each row's
+    number of frames. `design` is a named tuple with `labels`, `text`, `dropout`, `ridge` and
+    `rejects`. With `rejects`, the readout has a first logit for input of no class.
     """
 
     def __init__(
@@ -36,7 +40,8 @@ class RecognitionModel(TaskModel):
         self.recurrent = list(recurrent)
         self.poolings = [] if design.text else [Pooling(x, name=x) for x in ("mean", "max")]
         readout = RidgeReadout if design.ridge else keras.layers.Dense
-        self.readout = readout(len(design.labels) + design.text, name="readout", dtype="float32")
+        outputs = len(design.labels) + (design.text or design.rejects)
+        self.readout = readout(outputs, name="readout", dtype="float32")
         self.seed_generator = keras.random.SeedGenerator()
 
     def compute_frames(self, inputs: Nest) -> tuple[Tensor, Tensor]:
@@ -55,11 +60,29 @@ class RecognitionModel(TaskModel):
         self.sharpness = self.add_weight((), "ones", trainable=False, name="sharpness")
 
     def call(self, inputs: Nest, training: bool = False) -> Nest:
+        logits = self.compute_logits(inputs, training)
+        return logits if training or self.design.text else self.to_log_probs(logits)
+
+    def compute_logits(self, inputs: Nest, training: bool = False) -> Nest:
         if self.design.text:
             values, counts = self.features(inputs, training)
             return self.readout(values), counts
-        logits = self.readout(self.features(inputs, training))
-        return logits if training else logits * self.sharpness
+        return self.readout(self.features(inputs, training))
+
+    def to_log_probs(self, logits: Tensor) -> Tensor:
+        """Calibrated, and with the probability of no class shared out evenly among the classes."""
+        logits = logits * self.sharpness
+        if not self.design.rejects:
+            return ops.log_softmax(logits)
+        # Of two classes each gets only a third, or the better one could never fall below a half.
+        classes = len(self.design.labels)
+        shares = max(3, classes)
+        # With any number of classes, it then falls below a half at the same odds.
+        offset = math.log(shares / (shares - 2) / _REJECTION_ODDS)
+        log_probs = ops.log_softmax(logits + ops.convert_to_tensor([offset] + [0.0] * classes))
+        share = log_probs[:, :1] - math.log(shares)
+        larger = ops.maximum(own := log_probs[:, 1:], share)
+        return larger + ops.log(ops.exp(own - larger) + ops.exp(share - larger))
 
     def features(self, inputs: Nest, training: bool = False) -> Nest:
         """The readout's input. For texts it comes with each row's number of frames."""

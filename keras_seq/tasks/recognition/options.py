@@ -1,12 +1,13 @@
 """The options that `handwriting` and `speech` share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.cell_options import RidgeOptions
+from keras_seq.tasks.base.fine_tuning import InitOptions
 from keras_seq.tasks.base.flags import Flag
 from keras_seq.tasks.base.options import RandomSplitOptions
 
@@ -17,10 +18,13 @@ Mode = Literal["symbol", "text"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecognitionOptions(RidgeOptions, RandomSplitOptions):
+class RecognitionOptions(RidgeOptions, RandomSplitOptions, InitOptions):
     """A subclass declares `bidirectional` and `augment` again, to describe them for its data."""
 
     FREE_ON_RESUME = (*RidgeOptions.FREE_ON_RESUME, "language_model", "words")
+    FIXED_BY_INIT: ClassVar[tuple[str, ...]] = ("mode", "bidirectional")
+    FINE_TUNING_RATE = 0.1
+    OF_OLDER_RUNS: ClassVar[dict[str, Any]] = {"junk": 0.0}  # which do not store these options
     PATHS = (*RidgeOptions.PATHS, "language_model", "words")
     LISTS_OF_PATHS = ("data", "validation", "test")
     FLAGS: ClassVar = {
@@ -34,6 +38,8 @@ class RecognitionOptions(RidgeOptions, RandomSplitOptions):
     """symbol picks one class, and text spells words and lines. By default inferred from labels."""
     bidirectional: bool = True
     augment: float = 1.0
+    junk: float | None = None
+    """For symbols: the share of each batch that is made-up input of no class. 0 turns it off."""
     language_model: str | Path | None = None
     """For text: a charlm run that guides a beam search, or "labels" to train one on the labels."""
     words: str | Path | Sequence[str] | None = None
@@ -42,9 +48,14 @@ class RecognitionOptions(RidgeOptions, RandomSplitOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("augment", self.augment, at_least=0, at_most=3)
+        self._check("junk", at_least=0, at_most=0.5)
         self._check_path("language_model")
         if not isinstance(self.words, list | tuple):
             self._check_path("words")
+
+    @classmethod
+    def for_resuming(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
+        return super().for_resuming(given, {**cls.OF_OLDER_RUNS, **stored})
 
     @property
     def requested_mode(self) -> Mode | None:

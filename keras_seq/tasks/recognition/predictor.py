@@ -24,7 +24,7 @@ class Network(ABC):
 
     def __init__(self, model: Any, input_spec: Nest) -> None:
         self.model = model
-        self.graph = InferenceFunction(self.compute_log_probs, [input_spec])
+        self.graph = InferenceFunction(self._compute_outputs, [input_spec])
 
     @abstractmethod
     def preprocess(self, records: Iterable[Any]) -> Any:
@@ -34,20 +34,27 @@ class Network(ABC):
     def make_batches(self, inputs: Any) -> Iterable[tuple[np.ndarray, Nest]]:
         """The numbers of some rows at a time, with the model's padded input for them."""
 
-    def predict(self, inputs: Any) -> list[np.ndarray]:
-        """Each row's log-probabilities: [classes], or [frames, 1 + characters] for a text."""
+    def predict(self, inputs: Any, logits: bool = False) -> list[np.ndarray]:
+        """Each row's log-probabilities: [classes], or [frames, 1 + characters] for a text.
+
+        With `logits`, the readout's own outputs instead.
+        """
         outputs: dict[int, np.ndarray] = {}
         for rows, batch in self.make_batches(inputs):
-            log_probs, *counts = (x.numpy() for x in self.graph(batch))
+            raw, log_probs, *counts = (x.numpy() for x in self.graph(batch))
+            values = raw if logits else log_probs
             if counts:
-                log_probs = [x[:count] for x, count in zip(log_probs, *counts, strict=True)]
-            outputs.update(zip(rows, log_probs, strict=True))
+                values = [x[:count] for x, count in zip(values, *counts, strict=True)]
+            outputs.update(zip(rows, values, strict=True))
         return [outputs[row] for row in range(len(outputs))]
 
     def compute_log_probs(self, batch: Nest) -> list[Tensor]:
         """For texts, they are followed by each row's number of frames."""
-        logits, *counts = tf.nest.flatten(self.model(batch, training=False))
-        return [tf.nn.log_softmax(logits), *counts]
+        return self._compute_outputs(batch)[1:]
+
+    def _compute_outputs(self, batch: Nest) -> list[Tensor]:
+        logits, *counts = tf.nest.flatten(self.model.compute_logits(batch))
+        return [logits, self.model.to_log_probs(logits), *counts]
 
 
 class Recogniser(Predictor[Records]):

@@ -5,6 +5,7 @@ import scipy.signal
 
 from keras_seq.data.audio import Clip
 from keras_seq.tasks.speech.frames import BANDS, Framing
+from keras_seq.tasks.speech.junk import draw_junk
 from keras_seq.tasks.speech.model import Augmented
 from keras_seq.tasks.speech.resampling import resample
 
@@ -22,8 +23,8 @@ _NOISES, _NOISE_SAMPLES = 8, 1 << 16
 
 
 class SoundAugmenter:
-    def __init__(self, rate: int, causal: bool, clips: list[Clip]) -> None:
-        self._framing = Framing(rate)
+    def __init__(self, rate: int, causal: bool, clips: list[Clip], junk: float = 0.0) -> None:
+        self._framing, self._junk = Framing(rate), junk
         self._pause = PAUSE * (3 if causal else 1)  # a stream cannot skip its silences
         self._sounds = [resample(clip.samples, clip.rate, rate) for clip in clips]
         self._lengths = np.array(list(map(len, self._sounds)))
@@ -36,6 +37,9 @@ class SoundAugmenter:
         def choose_rows(probability: float) -> np.ndarray:
             return random.random(len(rows)) < strength * probability
 
+        def choose_sound() -> np.ndarray:
+            return self._sounds[random.integers(len(self._sounds))]
+
         framing, count = self._framing, len(rows)
         speeds = np.exp(strength * random.uniform(-SPEED, SPEED, count))
         spoken = np.ceil(self._lengths[rows] / speeds).astype(int)
@@ -46,9 +50,12 @@ class SoundAugmenter:
         starts, lengths = (pauses * random.random(count)).astype(int), spoken + pauses
         noise_only, echoing = choose_rows(NOISE_ONLY), choose_rows(ECHOING)
         noise = choose_rows(NOISY) * 10 ** (random.uniform(*DECIBELS, count) / -20)
+        is_junk = random.random(count) < self._junk if self._junk else np.zeros(count, bool)
         waveform = np.zeros((count, lengths.max()), np.float32)
         for index, row in enumerate(rows):
             sound, output = self._sounds[row], waveform[index, : lengths[index]]
+            if is_junk[index]:
+                sound = draw_junk(choose_sound, len(sound), framing.rate, random)
             positions = np.arange(spoken[index]) * speeds[index]
             sound = np.interp(positions, np.arange(len(sound)), sound)
             if not noise_only[index]:
@@ -62,7 +69,7 @@ class SoundAugmenter:
         time_mask = random.random((count, width)) < strength * MASKED
         spectral = _draw_mixing(count, strength, random), _draw_band_mask(count, strength, random)
         inputs = Augmented(time_mask, waveform, lengths[:, None].astype(np.int32), *spectral)
-        return inputs, noise_only
+        return inputs, noise_only | is_junk
 
     def _draw_noise(self, length: int, random: np.random.Generator) -> np.ndarray:
         start = random.integers(_NOISE_SAMPLES)

@@ -22,6 +22,7 @@ class Design(NamedTuple):
     front: int  # the width of the layers under the cells, or 0 for none
     dropout: float
     ridge: bool = False  # the readout is fitted in closed form
+    rejects: bool = False  # it has a logit for input of no class
 
 
 class Augmented(NamedTuple):

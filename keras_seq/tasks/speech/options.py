@@ -16,6 +16,7 @@ _FILE_PATTERNS = ("validation_files", "test_files")
 class Options(AudioReading, RecognitionOptions):
     """Train a speech recogniser. What is left unset follows from the cell and the data."""
 
+    FIXED_BY_INIT = ("model_rate",)
     LISTS_OF_NAMES = ("validation_speakers", "test_speakers")
     FLAGS: ClassVar = {
         **dict.fromkeys(LISTS_OF_NAMES, Flag(list[str] | None, "SPEAKER ...")),

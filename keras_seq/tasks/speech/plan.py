@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq.data.audio import Clip
+from keras_seq.tasks.base.task import Setup
 from keras_seq.tasks.recognition.data import RecognitionSplits
 from keras_seq.tasks.recognition.defaults import Size, choose_batch_size, choose_front_units
 from keras_seq.tasks.recognition.evaluation import RecognitionEvaluator
@@ -52,15 +53,15 @@ class SpeechPlanner(Planner[Options]):
     predictor_class = SpeechRecogniser
     evaluator_class = SpeechEvaluator
 
-    def __init__(self, data: RecognitionSplits, options: Options) -> None:
+    def __init__(self, data: RecognitionSplits, options: Options, setup: Setup) -> None:
         rates = sorted(clip.rate for clip in data.train)
         # Nine clips in ten should fill every mel band. A few at a low rate must not decide it.
         self._rate = int(options.model_rate or min(rates[len(rates) // 10], _MAX_DEFAULT_RATE))
         self._commonest_rate = statistics.mode(rates)
-        super().__init__(data, replace(options, model_rate=self._rate))
+        super().__init__(data, replace(options, model_rate=self._rate), setup)
 
-    def make_augmenter(self, records: list[Clip]) -> SoundAugmenter:
-        return SoundAugmenter(self._rate, not self.options.bidirectional, records)
+    def make_augmenter(self, records: list[Clip], junk: float = 0.0) -> SoundAugmenter:
+        return SoundAugmenter(self._rate, not self.options.bidirectional, records, junk)
 
     def choose_size(self, frame_counts: np.ndarray) -> Size:
         batch_size = choose_batch_size(frame_counts, max_frames=1200, max_size=32)
@@ -99,6 +100,7 @@ def build_model(options: Options, labels: list[str], given_rate: int) -> SoundMo
         front=choose_front_units(options),
         dropout=float(options.dropout),
         ridge=options.readout == "ridge",
+        rejects=bool(options.junk),
     )
     model = SoundModel(design._asdict(), make_recurrent_layers(options))
     model.build((None, None))

@@ -78,7 +78,7 @@ class StreamStep:
         new = tf.reduce_max(tf.where(mask, values, tf.float64.min), axis=1)
         top = tf.where(done > 0, tf.maximum(top, new), tf.where(count > 0, new, 0))
         pooled = tf.cast(tf.concat([total / tf.maximum(count, 1), top], axis=1), tf.float32)
-        log_probs = tf.nn.log_softmax(self.model.readout(pooled) * self.model.sharpness)
+        log_probs = self.model.to_log_probs(self.model.readout(pooled))
         return self.transcriber.decode_in_graph(log_probs), tf.concat([total, top], axis=1)
 
 

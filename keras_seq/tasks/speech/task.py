@@ -31,7 +31,7 @@ class Speech(RecognitionTask[Options]):
     def plan(self, data: RecognitionSplits, options: Options, setup: Setup) -> Plan:
         from keras_seq.tasks.speech.plan import SpeechPlanner
 
-        return SpeechPlanner(data, options).make_plan(setup.hardware)
+        return SpeechPlanner(data, options, setup).make_plan()
 
     def predictor(self, model: Any, options: Mapping[str, Any]) -> Any:
         from keras_seq.tasks.speech.predictor import SpeechRecogniser

@@ -10,6 +10,7 @@ from keras_seq import InputError, tasks
 from keras_seq.data.audio import Clip
 from keras_seq.tasks.speech import Options, frames, resampling
 from keras_seq.tasks.speech.augmentation import SoundAugmenter
+from keras_seq.tasks.speech.junk import draw_junk
 from keras_seq.tasks.speech.model import Design, SoundModel
 
 read = tasks.get("speech").read
@@ -155,3 +156,20 @@ def test_parts_are_chosen_by_file_and_by_speaker():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         read(clips_of(2), Options(**options))
+
+
+@pytest.mark.parametrize("length", [1, 2, 4000])
+def test_junk_is_finite_and_has_the_length_of_the_clip_that_it_replaces(length):
+    random = np.random.default_rng(0)
+    for real in np.zeros(1, "f"), random.standard_normal(3000, "f"):
+        sounds = np.stack([draw_junk(real.copy, length, 8000, random) for _ in range(60)])
+        assert sounds.shape == (60, length) and set(np.abs(sounds).max(axis=1)) <= {0, 1}
+
+
+def test_junk_replaces_its_share_of_a_batch():
+    clips = [Clip(np.sin(np.arange(2000, dtype="f")), 8000)]
+    inputs, is_junk = SoundAugmenter(8000, False, clips, junk=0.3).augment(
+        np.zeros(200, int), 0, np.random.default_rng(0)
+    )
+    changed = np.abs(inputs.waveform - clips[0].samples).max(axis=1) > 0.01
+    assert (changed == is_junk).all() and 0.2 < is_junk.mean() < 0.4

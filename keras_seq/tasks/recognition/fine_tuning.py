@@ -1,0 +1,35 @@
+"""Starts a recogniser from a trained one."""
+
+import warnings
+
+import keras
+import tensorflow as tf
+
+from keras_seq.tasks.recognition.model import RecognitionModel
+from keras_seq.training.batches import Loss
+
+
+def rebuild(model: RecognitionModel, **changes: object) -> RecognitionModel:
+    """An untrained model like this one, with `changes` to its design."""
+    config = keras.saving.serialize_keras_object(model)
+    config["config"]["design"] |= changes
+    return keras.saving.deserialize_keras_object(config)
+
+
+def limit_forgetting(model: RecognitionModel, loss: Loss, trained: set[str]) -> Loss:
+    """If only half of the classes or fewer have examples, only their own outputs learn."""
+    labels = model.design.labels
+    is_frozen = len(trained) <= len(labels) / 2
+    for layer in model.layers:
+        layer.trainable = layer is model.readout or not is_frozen
+    if absent := [label for label in labels if label not in trained]:
+        effect = "only the output layer is trained" if is_frozen else "it may forget them"
+        warnings.warn(
+            f"The training data lacks {len(absent):,} of the model's labels, such as "
+            f"{absent[0]!r:.60}, so {effect}. For a better model, add a few examples of each.",
+            stacklevel=2,
+        )
+    if not is_frozen:
+        return loss
+    learns = [True] * model.design.rejects + [label in trained for label in labels]
+    return lambda classes, logits: loss(classes, tf.where(learns, logits, tf.stop_gradient(logits)))
