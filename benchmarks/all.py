@@ -8,6 +8,7 @@ LAYERS = "layer_speed", "other_cells", "masked_epoch", "step_memory", "worker_es
 RUNS = "generation", "start_up", "large_corpus", "time_to_loss", "charlm_cells", "long_runs"
 WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classify_vectors"
 INK = "handwriting_runs", "handwriting_unseen", "handwriting_epoch", "handwriting_tablets"
+DEMO = "handwriting_new_writer", "recognition_junk"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
 OTHERS = (
@@ -19,5 +20,5 @@ OTHERS = (
     "litert_digits",
 )
 
-for name in (*LAYERS, *RUNS, *WORDS, *INK, *SERIES, *LANGUAGE, *OTHERS):
+for name in (*LAYERS, *RUNS, *WORDS, *INK, *DEMO, *SERIES, *LANGUAGE, *OTHERS):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -20,8 +20,8 @@ from torch import nn
 from torch.nn.utils import rnn
 
 from keras_seq.tasks.base.recipes import read_recipe
+from keras_seq.tasks.base.task import Setup
 from keras_seq.tasks.handwriting import Options
-from keras_seq.tasks.handwriting.plan import InkPlanner
 from keras_seq.training.cluster import read_cluster
 from keras_seq.training.devices import training_scope
 
@@ -58,11 +58,12 @@ def torch_step(options: Options, model: object, packed: bool) -> Callable[..., N
 
 def main(max_batches: int | None) -> None:
     task, arguments = read_recipe(RECIPES / "handwriting_unipen_words.toml")
-    data, options = arguments.pop("data"), replace(Options(**arguments), language_model=None)
+    data = arguments.pop("data")
+    options = replace(Options(**arguments), language_model=None, residual=False)  # as the peer
     with training_scope("cpu", read_cluster(), True) as (hardware, workers):
         splits = task.read(data, options)
         plan, default = (
-            InkPlanner(splits, replace(options, optimizer=name)).make_plan(hardware)
+            task.plan(splits, replace(options, optimizer=name), Setup(hardware, None))
             for name in ("adamw", "soap")
         )
         train_step, model = plan.job.learner(), plan.job.model
