@@ -58,8 +58,7 @@ def torch_step(options: Options, model: object, packed: bool) -> Callable[..., N
 
 def main(max_batches: int | None) -> None:
     task, arguments = read_recipe(RECIPES / "handwriting_unipen_words.toml")
-    data = arguments.pop("data")
-    options = replace(Options(**arguments), language_model=None, residual=False)  # as the peer
+    data, options = arguments.pop("data"), replace(Options(**arguments), language_model=None)
     with training_scope("cpu", read_cluster(), True) as (hardware, workers):
         splits = task.read(data, options)
         plan, default = (

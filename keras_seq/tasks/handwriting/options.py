@@ -34,7 +34,7 @@ class Options(InkReading, RecognitionOptions):
     augment: float = 1.0
     """How much training slants, rotates, stretches and jitters the inks. 0 turns it off."""
     residual: bool | None = None
-    """Add a convolution, residual connections and normalisation. On, except for a reservoir."""
+    """Add a convolution, residual connections and normalisation. By default only for symbols."""
 
     def __post_init__(self) -> None:
         RecognitionOptions.__post_init__(self)

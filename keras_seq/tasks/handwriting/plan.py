@@ -31,8 +31,9 @@ class InkPlanner(Planner[Options]):
     evaluator_class = InkEvaluator
 
     def __init__(self, data: RecognitionSplits, options: Options, setup: Setup) -> None:
-        earlier = setup.pretrained
-        residual = earlier.design.residual if earlier else options.cell != "reservoir"
+        residual = data.mode == "symbol" and options.cell != "reservoir"
+        if setup.pretrained:
+            residual = setup.pretrained.design.residual
         super().__init__(data, options.with_defaults(residual=residual), setup)
 
     @cached_property
