@@ -38,6 +38,8 @@ def _migrate_to_3(options: dict[str, Any], task: str, fingerprints: dict[str, st
     if task == "classify":  # its checkpoints hold AdamW's state, and no vectors for letter case
         options |= {"vector_optimizer": "adamw", "use_case": False}
         options |= {"adversarial": 0.0, "refit": False}
+    if task in ("handwriting", "speech"):  # they have no output for "no class"
+        options |= {"junk": 0.0} | ({"residual": False} if task == "handwriting" else {})
     if task == "forecast":  # its checkpoints hold none of the weights that these would add
         options |= dict.fromkeys(("calendar", "learn_spread", "refit", "blend"), False)
         options |= {"share_window": True, "outliers": "keep"}

@@ -17,7 +17,6 @@ class Options(InkReading, RecognitionOptions):
     """Train a handwriting recogniser. What is left unset follows from the cell and the data."""
 
     FIXED_BY_INIT = ("residual",)
-    OF_OLDER_RUNS = RecognitionOptions.OF_OLDER_RUNS | {"residual": False}
     LISTS_OF_NAMES = ("validation_writers", "test_writers")
     FLAGS: ClassVar = dict.fromkeys(LISTS_OF_NAMES, Flag(list[str] | None, "WRITER ..."))
 

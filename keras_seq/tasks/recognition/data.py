@@ -129,7 +129,8 @@ class RecordReader(ABC):
             people = [getattr(record, self.person) if by_person else None for record in rest]
             size = fraction * len(whole)
             draw = partial(_draw_groups, rest, people, size, mode, options.seed_of_split)
-            held = draw_held_out(draw, map(self.duplicate_key, rest), options.group_duplicates)
+            keys = list(map(self.duplicate_key, rest))
+            held = options.release_seen(draw_held_out(draw, keys, options.group_duplicates), keys)
             return partition(rest, held)
 
         train, chosen = self.choose_parts(whole, options, name)
@@ -148,6 +149,7 @@ class RecordReader(ABC):
             parts=parts,
             fingerprints={part: self.fingerprint(records) for part, records in parts.items()},
             overlaps=count_overlaps(keys, f"{self.item}s"),
+            keys=keys,
             mode=mode,
             left_out=len(left_out),
         )

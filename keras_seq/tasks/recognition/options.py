@@ -1,9 +1,9 @@
 """The options that `handwriting` and `speech` share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.cell_options import RidgeOptions
@@ -24,7 +24,6 @@ class RecognitionOptions(RidgeOptions, RandomSplitOptions, InitOptions):
     FREE_ON_RESUME = (*RidgeOptions.FREE_ON_RESUME, "language_model", "words")
     FIXED_BY_INIT: ClassVar[tuple[str, ...]] = ("mode", "bidirectional")
     FINE_TUNING_RATE = 0.1
-    OF_OLDER_RUNS: ClassVar[dict[str, Any]] = {"junk": 0.0}  # which do not store these options
     PATHS = (*RidgeOptions.PATHS, "language_model", "words")
     LISTS_OF_PATHS = ("data", "validation", "test")
     FLAGS: ClassVar = {
@@ -52,10 +51,6 @@ class RecognitionOptions(RidgeOptions, RandomSplitOptions, InitOptions):
         self._check_path("language_model")
         if not isinstance(self.words, list | tuple):
             self._check_path("words")
-
-    @classmethod
-    def for_resuming(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
-        return super().for_resuming(given, {**cls.OF_OLDER_RUNS, **stored})
 
     @property
     def requested_mode(self) -> Mode | None:
