@@ -143,7 +143,7 @@ class RecordReader(ABC):
             default_validation=min(0.1, _MAX_DEFAULT_VALIDATION / len(whole)),
             chosen=chosen,
         )
-        self._check_labels(parts["train"], mode, name)
+        self._check_labels(parts["train"], mode, name, bool(options.init))
         keys = {part: list(map(self.duplicate_key, records)) for part, records in parts.items()}
         return RecognitionSplits(
             parts=parts,
@@ -182,11 +182,11 @@ class RecordReader(ABC):
             )
         return partition(records, [getattr(record, person) in wanted for record in records])
 
-    def _check_labels(self, train: Records, mode: Mode, name: str) -> None:
+    def _check_labels(self, train: Records, mode: Mode, name: str, has_init: bool) -> None:
         if not train:
             raise InputError(f"{name}: no {self.item} is left to train on. Hold out less.")
         classes = list_classes(get_labels(train), mode)
-        if mode == "symbol" and len(classes) < 2:
+        if mode == "symbol" and len(classes) < 2 and not has_init:
             raise InputError(
                 f"{name} has only one label, {classes[0]!r:.60}, and a recogniser needs two or "
                 f"more. Add {self.item}s of another, or check the options {self.label_options}."

@@ -8,6 +8,8 @@ import tensorflow as tf
 from keras_seq.tasks.recognition.model import RecognitionModel
 from keras_seq.training.batches import Loss
 
+_MIN_COVERAGE = 0.95  # of the classes; with less, a new one takes over the features of the absent
+
 
 def rebuild(model: RecognitionModel, **changes: object) -> RecognitionModel:
     """An untrained model like this one, with `changes` to its design."""
@@ -17,9 +19,9 @@ def rebuild(model: RecognitionModel, **changes: object) -> RecognitionModel:
 
 
 def limit_forgetting(model: RecognitionModel, loss: Loss, trained: set[str]) -> Loss:
-    """If only half of the classes or fewer have examples, only their own outputs learn."""
+    """If several classes have no examples, only the outputs of the others learn."""
     labels = model.design.labels
-    is_frozen = len(trained) <= len(labels) / 2
+    is_frozen = len(trained) < _MIN_COVERAGE * len(labels)
     for layer in model.layers:
         layer.trainable = layer is model.readout or not is_frozen
     if absent := [label for label in labels if label not in trained]:

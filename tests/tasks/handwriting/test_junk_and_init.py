@@ -111,6 +111,13 @@ def test_new_labels_alone_train_only_their_own_outputs(two_classes):
     assert len(again.trainable_weights) == len(earlier.keras_model.trainable_weights)
 
 
+@pytest.mark.parametrize("labels", ["$", "o$"])
+def test_a_new_label_needs_no_old_one_and_leaves_the_absent_alone(two_classes, labels):
+    with pytest.warns(UserWarning, match="only the output layer"):
+        model = make_plan(in_pixels(labels), init=two_classes[0]).job.model
+    assert list(model.design.labels) == ["o", "v", "$"] and len(model.trainable_weights) == 2
+
+
 def test_fine_tuning_on_texts_adds_characters_after_the_old_ones():
     words = scribbles(60, text=True)
     old = save_untrained([x for x in words if "$" not in x[1]], mode="text", **SMALL)
