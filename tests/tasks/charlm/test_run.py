@@ -65,7 +65,7 @@ def test_a_run_learns_and_leaves_a_whole_folder(trained):
 def test_tensorboard_has_every_view(trained):
     logs = {x: EventAccumulator(str(trained.path / "logs" / x)) for x in ("train", "validation")}
     tags = {name: set(log.Reload().Tags()["tensors"]) for name, log in logs.items()}
-    assert tags["validation"] == {"loss"}
+    assert tags["validation"] == {"loss", "bpc"}
     assert tags["train"] >= {
         *("loss", "train/learning_rate", "train/throughput", "train/gradient_norm"),
         *(
