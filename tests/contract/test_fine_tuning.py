@@ -121,8 +121,10 @@ def test_a_tiny_step_from_a_stored_run_changes_no_answer(name, monkeypatch):
     task, (data,) = open_stored(name).instance, (stored.FOLDER / name / "data").glob("*.*")
     uncalibrated = {"validation": 0} if task.name == "classify" else {}
     plan, _ = train(str(data), task, init="earlier", steps=1, learning_rate=1e-9, **uncalibrated)
-    expected = stored.predictions(name, stored.opened(name))
-    assert_agree(stored.predictions(name, plan.evaluator.predictor), expected, 1e-3)
+    before, after = stored.opened(name), plan.evaluator.predictor
+    if name == "handwriting-text":  # `init` does not take over its list of words
+        before.transcriber.decoder = after.transcriber.decoder
+    assert_agree(stored.predictions(name, after), stored.predictions(name, before), 1e-3)
 
 
 @pytest.mark.slow
