@@ -32,6 +32,10 @@ class TaskModel(keras.Model):
         layers = keras.saving.serialize_keras_object(self.get_given_layers())
         return super().get_config() | {"design": self.design._asdict()} | layers
 
+    def with_design(self, design: Any) -> Self:
+        """A model with layers like these and another design. It is not built yet."""
+        return self.from_config(self.get_config() | {"design": design._asdict()})
+
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         lists = {name: value for name, value in config.items() if isinstance(value, list)}

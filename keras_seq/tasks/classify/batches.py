@@ -44,6 +44,7 @@ class EncodedTexts:
     def __init__(self, texts: TokenizedTexts, encoder: Encoder) -> None:
         texts = texts.truncate(encoder.design.max_tokens)
         words = encoder.encode_words(texts.words).numpy()
+        self.word_rows = words[:, 0]  # of `texts.words`, in the model's table
         # The last word and the last id are the padding.
         self._words = np.pad(words, [(0, 1), (0, 0)], constant_values=PADDING)
         self._ids = np.append(texts.ids.values.numpy(), len(words))
@@ -77,8 +78,7 @@ class TextBatches:
         sampler = SinglePassSampler if self._design.ridge else BucketSampler
         self._order = sampler(self._texts.lengths[self._rows], batch_size, seed)
         self.steps_per_epoch = self._order.steps_per_epoch
-        words = encoder.encode_words(examples.texts.words).numpy()[:, 0]
-        counts = np.bincount(words, examples.texts.count_tokens(), minlength=1)
+        counts = np.bincount(self._texts.word_rows, examples.texts.count_tokens(), minlength=1)
         rate = self._design.rare_word_dropout
         self._dropout_rates = rate / np.maximum(rate + counts, 1e-9)
         self._dropout_rates[PADDING] = 0

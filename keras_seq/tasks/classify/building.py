@@ -72,7 +72,7 @@ class Builder:
             ngram_model = ngrams.fit(start.vectorizer, self.ngram_examples, start)
         design = self._make_design(tables, ngram_model)
         design = design._replace(cased=earlier.design.cased, rehearsal=rehearsal)
-        model = TextClassifier.from_config(earlier.get_config() | {"design": design._asdict()})
+        model = earlier.with_design(design)
         self._initialize(model, tables, ngram_model, "from the earlier run")
         for source, target in zip(earlier.layers, model.layers, strict=True):
             copy_weights(source, target)

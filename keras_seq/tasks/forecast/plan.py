@@ -80,9 +80,9 @@ def _copy_model(pretrained: ForecastModel, options: Options) -> ForecastModel:
     """With the same scales and ridge window, since the network has learned to correct that."""
     design = pretrained.design
     errors = design.errors or _estimate_errors(pretrained)
-    own = {"errors": errors, "bounds": options.bounds, "coverage": float(options.coverage)}
-    own |= {"dropout": float(options.dropout or 0)}
-    model = ForecastModel.from_config(pretrained.get_config() | {"design": design._asdict() | own})
+    own: dict[str, Any] = {"errors": errors, "bounds": options.bounds}
+    own |= {"coverage": float(options.coverage), "dropout": float(options.dropout or 0)}
+    model = pretrained.with_design(design._replace(**own))
     model.build((None, None, design.width))
     copy_weights(pretrained, model)
     return model

@@ -53,9 +53,8 @@ def to_points(strokes: Sequence[np.ndarray]) -> np.ndarray:
     positions -= positions[0]
     rows = np.zeros((len(positions), 3), np.float32)
     extent = np.abs(positions).max()
-    rows[:, :2] = (
-        positions / (extent or 1) * (1 if 2 * extent <= TAP_SIZE else 4)
-    )  # for `find_taps`
+    size = 1 if 2 * extent <= TAP_SIZE else 4  # so that `find_taps` can still tell a tap
+    rows[:, :2] = positions / (extent or 1) * size
     rows[np.cumsum(list(map(len, strokes))) - 1, 2] = 1
     return rows
 

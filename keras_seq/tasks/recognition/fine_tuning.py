@@ -2,20 +2,12 @@
 
 import warnings
 
-import keras
 import tensorflow as tf
 
 from keras_seq.tasks.recognition.model import RecognitionModel
 from keras_seq.training.batches import Loss
 
 _MIN_COVERAGE = 0.95  # of the classes; with less, a new one takes over the features of the absent
-
-
-def rebuild(model: RecognitionModel, **changes: object) -> RecognitionModel:
-    """An untrained model like this one, with `changes` to its design."""
-    config = keras.saving.serialize_keras_object(model)
-    config["config"]["design"] |= changes
-    return keras.saving.deserialize_keras_object(config)
 
 
 def limit_forgetting(model: RecognitionModel, loss: Loss, trained: set[str]) -> Loss:

@@ -92,7 +92,9 @@ class Planner(ABC, Generic[OptionsT]):
 
         seed_generators(options.seed)  # again, since a language model has drawn from them
         if self.pretrained:
-            model = fine_tuning.rebuild(self.pretrained, labels=labels, dropout=options.dropout)
+            design = self.pretrained.design._replace(labels=labels, dropout=options.dropout)
+            model = self.pretrained.with_design(design)
+            model.build_from_config(self.pretrained.get_build_config())
         else:
             model = self.build_model(labels)
         model.readout.kernel.assign(0.1 * model.readout.kernel)

@@ -75,7 +75,7 @@ def _extend_model(pretrained: TranslationModel, design: Design) -> TranslationMo
     earlier = pretrained.design
     stretch = max(earlier.stretch, design.stretch)  # it limits the length of a translation
     design = design._replace(stretch=stretch, by_sentence=earlier.by_sentence)
-    model = TranslationModel.from_config(pretrained.get_config() | {"design": design._asdict()})
+    model = pretrained.with_design(design)
     model.build()
     # A new piece starts near the average one, so that it takes little probability from the others.
     for name in ("source_table", "target_table", "bias"):
