@@ -1,6 +1,6 @@
 """Scores a run's held-out data, and reports on it in the terminal and in TensorBoard."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from keras_seq._formatting import format_number, format_table
@@ -39,10 +39,15 @@ class Evaluator(Generic[ReportT]):
 
     unit = "data"  # completes "On the validation ..."
 
-    def __init__(self, predictor: Any, data: Splits[Any]) -> None:
+    def __init__(
+        self, predictor: Any, data: Splits[Any], refit: Callable[[int], "Job"] | None = None
+    ) -> None:
+        """`refit` makes the job of `make_refit_job`."""
         self.predictor = predictor
         self.data = data
         self.reports: dict[str, ReportT] = {}  # by part, once it is scored
+        self._refit = refit
+        self._before_refit: dict[str, ReportT] = {}
 
     @property
     def parts(self) -> list[str]:
@@ -54,7 +59,10 @@ class Evaluator(Generic[ReportT]):
 
     def make_refit_job(self, steps: int) -> "Job | None":
         """A job to train on the validation data too. The best weights took `steps`."""
-        return None
+        if not (self._refit and steps):
+            return None
+        self._before_refit["val"] = self.make_report("val")
+        return self._refit(steps)
 
     def make_report(self, part: str) -> ReportT:
         return self.predictor.make_report(self.data.parts[part])
@@ -63,7 +71,7 @@ class Evaluator(Generic[ReportT]):
         """Add pictures of `reports` to TensorBoard. Show data only if `writer.examples` is set."""
 
     def score(self, part: str) -> dict[str, float]:
-        report = self.reports[part] = self.make_report(part)
+        report = self.reports[part] = self._before_refit.get(part) or self.make_report(part)
         if not isinstance(report, Report):
             raise InputError("make_report must return a Report, such as Report({'mae': 0.3}).")
         return report.metrics()

@@ -30,6 +30,7 @@ class Splits(Generic[DataT]):
     fingerprints: dict[str, str]  # a run resumes only on data that gives the same
     overlaps: Mapping[str, Overlap] = field(default_factory=dict)  # of "val" and "test"
     keys: Mapping[str, Sequence[Hashable]] = field(default_factory=dict)  # of each part's examples
+    val_from_train: bool = False  # it was held out of the training data, so a refit may use it
 
     @property
     def train(self) -> DataT:
@@ -94,6 +95,13 @@ def split(
     return {"train": train} | {name: held[name] for name in ("val", "test") if held.get(name)}
 
 
+def is_validation_drawn(source: Any, options: Any) -> bool:
+    """Whether `split` takes the validation data off the training data."""
+    if options.validation is None:
+        return not tfds.find_split(source, "validation")
+    return is_fraction(options.validation)
+
+
 def _read_own_split(source: Any, name: str, read: Callable[[Any], DataT]) -> DataT | None:
     if not (own := tfds.find_split(source, name)):
         return None
@@ -112,6 +120,7 @@ def split_examples(
     options: Any,
     read: Callable[[Any], Sequence[Example]],
     key: Callable[[Example], Hashable] = repr,
+    unit: str = "examples",
 ) -> Splits[list[Example]]:
     """Read a list of examples and split it at random, by default with a tenth for validation.
 
@@ -123,7 +132,7 @@ def split_examples(
 
     def read_some(data: Any) -> list[Example]:
         if not (found := list(read(data))):
-            raise InputError(f"{data!s:.200} has no examples. Give other data.")
+            raise InputError(f"{data!s:.200} has no {unit}. Give other data.")
         return found
 
     examples = read_some(source)
@@ -144,9 +153,13 @@ def split_examples(
         default_validation=0.1,
     )
     keys = {name: list(map(key, part)) for name, part in parts.items()}
-    fingerprints = {name: fingerprint(part) for name, part in parts.items()}
-    overlaps = count_overlaps(keys, "examples")
-    return Splits(parts=parts, fingerprints=fingerprints, overlaps=overlaps, keys=keys)
+    return Splits(
+        parts=parts,
+        fingerprints={name: fingerprint(part) for name, part in parts.items()},
+        overlaps=count_overlaps(keys, unit),
+        keys=keys,
+        val_from_train=is_validation_drawn(source, options),
+    )
 
 
 def fingerprint(examples: Sequence[Any]) -> str:

@@ -1,7 +1,6 @@
 """Reads all that a `classify` run learns from, and holds out validation and test texts."""
 
 import hashlib
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,17 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq.data.io import tfds
-from keras_seq.data.io.files import require_path
 from keras_seq.data.splits import count_overlaps, draw_held_out, text_key
 from keras_seq.data.text.labelled import Label, LabelledTexts, read_labelled
 from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings.vectors import WordVectors
-from keras_seq.errors import InputError
 from keras_seq.tasks.base.inspection import Inspection
-from keras_seq.tasks.base.loading import load
-from keras_seq.tasks.base.options import is_fraction
-from keras_seq.tasks.base.splits import Splits, split
+from keras_seq.tasks.base.splits import Splits, is_validation_drawn, split
+from keras_seq.tasks.base.vectors import fingerprint_vectors, load_vectors
 from keras_seq.tasks.classify.labels import Classes
 from keras_seq.tasks.classify.options import Options
 
@@ -31,7 +26,6 @@ _MAX_DEFAULT_VALIDATION = 2000  # texts
 class TextSplits(Splits[LabelledTexts]):
     classes: Classes
     new_labels: Sequence[Label]  # those that the run in `init` does not have
-    val_from_train: bool  # the validation texts were held out of the training data
     vectors: WordVectors | None
     unlabelled_characters: int
 
@@ -83,11 +77,9 @@ def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
             digest.update(piece.encode())
             unlabelled += len(piece)
         fingerprints["unlabelled"] = digest.hexdigest()
-    vectors = None if options.vectors is None else _load_vectors(options.vectors)
+    vectors = None if options.vectors is None else load_vectors(options.vectors)
     if vectors is not None:
-        digest = hashlib.sha256("\n".join(vectors.words).encode())
-        digest.update(np.ascontiguousarray(vectors.vectors).data)
-        fingerprints["vectors"] = digest.hexdigest()
+        fingerprints["vectors"] = fingerprint_vectors(vectors)
     keys = {name: list(map(text_key, part.texts)) for name, part in parts.items()}
     return TextSplits(
         parts=parts,
@@ -96,8 +88,7 @@ def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
         keys=keys,
         classes=classes,
         new_labels=classes.labels[len(earlier) :] if earlier else [],
-        val_from_train=is_fraction(options.validation)
-        or (options.validation is None and not tfds.find_split(source, "validation")),
+        val_from_train=is_validation_drawn(source, options),
         vectors=vectors,
         unlabelled_characters=unlabelled,
     )
@@ -133,16 +124,3 @@ def draw_stratified(
     if size and not held:
         held = sorted(max(strata.values(), key=len)[1:], key=copies.__getitem__)[:1]
     return np.isin(firsts, held)
-
-
-def _load_vectors(source: Any) -> WordVectors:
-    vectors = getattr(source, "model", source)  # of a glove run's result
-    if isinstance(source, str | os.PathLike):
-        path = require_path(source, " vectors is a file of word vectors or a glove run.")
-        vectors = load(path) if (path / "run.json").exists() else WordVectors.load(path)
-    if not isinstance(vectors, WordVectors):
-        raise InputError(
-            f"vectors={source!s:.80} cannot be used. Give a file of word vectors, the folder of a "
-            "glove run, or a keras_seq.embeddings.WordVectors."
-        )
-    return vectors

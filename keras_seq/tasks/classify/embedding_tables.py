@@ -19,12 +19,12 @@ from keras_seq.embeddings.optimiser import choose_diagonal, initialize_state, su
 from keras_seq.embeddings.subwords import hash_subwords
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.embeddings.vocabulary import Tokens
+from keras_seq.tasks.base.vectors import select_vectors
 from keras_seq.tasks.classify.examples import Examples
 from keras_seq.tasks.classify.model import FIRST_WORD, SUBWORDS, UNKNOWN, TextClassifier
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer, find_subword_rows
 
-_MAX_UNSEEN_NUMBERS = 10_000_000  # in the vectors of words that the training texts do not have
 _MAX_SUBWORDS = 12_000
 _MAX_UPDATES = 300_000_000  # of GloVe, unless that is under five epochs
 
@@ -83,17 +83,11 @@ def build_tables(
     vectors: WordVectors, tokenizer: Tokenizer, train: Examples, scale: float
 ) -> EmbeddingTables:
     """Centre the vectors, and give those of the training tokens the standard deviation `scale`."""
-    rows = _index_lower_case(tokenizer.normalize(vectors.words))
     counts = _rank_words(train.texts, train.texts.count_tokens())
-    seen = {word: count for word, count in counts.items() if word in rows}
-    max_unseen = _MAX_UNSEEN_NUMBERS // vectors.vectors.shape[1]
-    words = [*seen, *[word for word in rows if word not in seen][:max_unseen]]
-    table = vectors.vectors[[rows[word] for word in words]]
-    # By the root of the count, so that neither "the" nor the many rare words set the scale.
-    weights = np.sqrt(list(seen.values())) if len(seen) > 1 else np.ones(len(table))
-    table -= np.average(table[: len(weights)], 0, weights)
-    deviation = np.sqrt(np.average((table[: len(weights)] ** 2).mean(axis=1), 0, weights))
-    table *= scale / (deviation or 1)
+    words, table = select_vectors(
+        tokenizer.normalize(vectors.words), vectors.vectors, counts, scale
+    )
+    seen = {word: counts[word] for word in words if word in counts}
 
     is_grouped = train.distinct is not None
     keys = _choose_subwords(
@@ -142,16 +136,6 @@ def _rank_words(texts: TokenizedTexts, counts: np.ndarray) -> dict[str, int]:
     """Each word with its count, the largest first."""
     words = texts.words.numpy()
     return {words[x].decode(): counts[x] for x in np.argsort(-counts, kind="stable")}
-
-
-def _index_lower_case(words: Sequence[str]) -> dict[str, int]:
-    """Each word in lower case, with the row of that spelling or else of its first spelling."""
-    rows: dict[str, int] = {}
-    for row, word in enumerate(words):
-        lower = word.lower()
-        if "\0" not in word and (lower not in rows or lower == word != words[rows[lower]]):
-            rows[lower] = row
-    return rows
 
 
 def _choose_subwords(words: Tensor) -> np.ndarray:

@@ -122,15 +122,7 @@ def _make_refit_job(
     options: Options, model: TextClassifier, everything: Examples, held_out: int, steps: int
 ) -> Job:
     """The last `held_out` texts of `everything` are the validation texts."""
-    assert options.learning_rate
-    options = replace(
-        options,
-        epochs=None,
-        minutes=None,
-        steps=max(1, round(_REFIT_STEPS * steps)),
-        seed=options.seed + 1,
-        learning_rate=_REFIT_RATE * options.learning_rate,
-    )
+    options = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
     rows = np.arange(everything.size)
     rows = np.repeat(rows, np.where(rows < everything.size - held_out, 1, _REFIT_COPIES))
     return _make_job(options, model, everything, clean_share=0, rows=rows)

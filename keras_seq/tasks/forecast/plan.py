@@ -125,10 +125,7 @@ def _make_refit_job(
     if choice:
         targets = data.schema.target_indices
         _assign_ridge(model, fit_ridge_window(series, choice, data.horizon, targets))
-    assert options.learning_rate
-    shorter: dict[str, Any] = {"epochs": None, "minutes": None, "patience": None}
-    shorter |= {"steps": max(1, round(_REFIT_STEPS * steps)), "seed": options.seed + 1}
-    options = replace(options, **shorter, learning_rate=_REFIT_RATE * options.learning_rate)
+    options = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
     return replace(
         _make_job(options, model, _make_table(predictor, series, errors, options)), lags=dict
     )
