@@ -1,0 +1,1 @@
+"""Sentences with a tag for each token: their files, and the schemes that mark spans."""
