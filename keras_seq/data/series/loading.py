@@ -71,6 +71,18 @@ def read_records(
     table, time_columns, id_column = _melt(table, reading, hints) or _find_roles(
         table, reading, hints, repeats
     )
+    return sort_records(table, time_columns, id_column, reading, hints, repeats)
+
+
+def sort_records(
+    table: Table,
+    time_columns: list[str],
+    id_column: str | None,
+    reading: SeriesReading,
+    hints: Mapping[str, Any],
+    repeats: bool,
+) -> Records:
+    """Parse the times and the ids, whose cells are then freed, and sort the rows by them."""
     _blank_missing(table, [*time_columns, id_column], reading.missing_values or [])
     settled = table.find_marks(reading.decimal, hints)
     settled |= {x: getattr(reading, x) for x in _REMEMBERED if getattr(reading, x)}

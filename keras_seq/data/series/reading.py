@@ -47,6 +47,14 @@ class SeriesReading(TableReading):
                 "an offset such as '+01:00'."
             ) from error
         check_choice("decimal", self.decimal, (".", ",", None))
+        self._check_columns()
+        if self.time_format is not None and "%" not in str(self.time_format):
+            raise InputError(
+                f"time_format={self.time_format!r} cannot be used. Give a strftime pattern such "
+                "as '%d/%m/%Y %H:%M'."
+            )
+
+    def _check_columns(self) -> None:
         for option, columns in ("time_column", self.time_column), ("id_column", self.id_column):
             several = option == "id_column" and isinstance(columns, list | tuple)
             if several or not all(isinstance(x, str | int) for x in as_list(columns)):
@@ -54,8 +62,3 @@ class SeriesReading(TableReading):
                     f"{option}={columns!r} cannot be used. Give a column's name or "
                     "its number from 0, or leave it out."
                 )
-        if self.time_format is not None and "%" not in str(self.time_format):
-            raise InputError(
-                f"time_format={self.time_format!r} cannot be used. Give a strftime pattern such "
-                "as '%d/%m/%Y %H:%M'."
-            )

@@ -34,6 +34,11 @@ class Records:
     def __len__(self) -> int:
         return int(self.bounds[-1])
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The position of each row in the table."""
+        return np.arange(len(self._table))[self._order]
+
     def place(self, row: int) -> str:
         return self._table.place(row if isinstance(self._order, slice) else self._order[row])
 
@@ -72,7 +77,7 @@ class Records:
             self,
             bounds=np.append(0, kept.cumsum())[self.bounds],
             times=None if self.times is None else self.times[kept],
-            _order=np.arange(len(self._table))[self._order][kept],
+            _order=self.rows[kept],
         )
 
     def to_frame(self) -> pd.DataFrame:

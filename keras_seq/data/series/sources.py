@@ -40,7 +40,7 @@ def read_readings(data: Any, reading: SeriesReading, kind: TableKind, name: str 
     if hasattr(data, "read"):
         if not isinstance(content := data.read(), bytes):
             content, reading = content.encode(errors="replace"), replace(reading, encoding="utf-8")
-        return _read_file(name or "the text", io.BytesIO(content), reading, kind)
+        return read_file(name or "the text", io.BytesIO(content), reading, kind)
     if not isinstance(data, str | os.PathLike):
         return _from_memory(data, name)
     hint = " To give the text itself, wrap it in io.StringIO."
@@ -48,7 +48,7 @@ def read_readings(data: Any, reading: SeriesReading, kind: TableKind, name: str 
     tables, cells = {}, 0
     for file, source in files.open_files(path):
         if not (files.is_container(path) and files.is_readme(file)):
-            tables[file] = _read_file(file, source, reading, kind)
+            tables[file] = read_file(file, source, reading, kind)
             check_limit(str(path), cells := cells + tables[file].frame.size, MAX_CELLS, "cells")
     if len(tables) == 1:
         return next(iter(tables.values()))
@@ -58,7 +58,7 @@ def read_readings(data: Any, reading: SeriesReading, kind: TableKind, name: str 
     return _stack(name or str(path), dict(zip(ids, tables.values(), strict=True)))
 
 
-def _read_file(name: str, stream: IO[bytes], reading: SeriesReading, kind: TableKind) -> Table:
+def read_file(name: str, stream: IO[bytes], reading: SeriesReading, kind: TableKind) -> Table:
     if (ending := files.file_ending(name)) in _UNSUPPORTED:
         raise InputError(
             f"{name} is in a format that is not read. Save it as CSV or Parquet, or load it "
