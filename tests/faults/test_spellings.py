@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from keras_seq.tasks.classify.labels import normalize_label
+from keras_seq.tasks.base.classes import normalize_label
 from keras_seq.tasks.recognition.language import read_words
 
 

@@ -1,7 +1,7 @@
 """Reads all that a `classify` run learns from, and holds out validation and test texts."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from keras_seq.data.splits import count_overlaps, draw_held_out, text_key
 from keras_seq.data.text.labelled import Label, LabelledTexts, read_labelled
 from keras_seq.data.text.reading import read_text
 from keras_seq.embeddings.vectors import WordVectors
+from keras_seq.tasks.base.classes import draw_stratified
 from keras_seq.tasks.base.inspection import Inspection
 from keras_seq.tasks.base.splits import Splits, is_validation_drawn, split
 from keras_seq.tasks.base.vectors import fingerprint_vectors, load_vectors
@@ -92,35 +93,3 @@ def _split(whole: LabelledTexts, source: Any, options: Options) -> TextSplits:
         vectors=vectors,
         unlabelled_characters=unlabelled,
     )
-
-
-def draw_stratified(
-    data: LabelledTexts, classes: Classes, size: float, seed: int, firsts: np.ndarray
-) -> np.ndarray:
-    """A mask of about `size` texts, stratified by class. Each class keeps a text outside it.
-
-    `firsts` has the row of each text's first copy. All copies fall on the same side.
-    """
-    truth, copies = classes.encode(data.labels).tocoo(), np.bincount(firsts, minlength=len(data))
-    truth.row = firsts[truth.row]  # the first copy gets the labels of all
-    truth.has_canonical_format = False
-    truth = truth.tocsr()
-    counts = truth.sum(axis=0)
-    strata = defaultdict(list)
-    order = np.random.default_rng(seed).permutation(len(data))
-    for row in order[copies[order] > 0]:
-        labels = truth.indices[truth.indptr[row] : truth.indptr[row + 1]]
-        rarest = labels[counts[labels].argmin()] if len(labels) else -1
-        strata[rarest].append(row)
-    held: list[int] = []
-    owed = 0.0  # texts still to hold out; what rounding leaves over goes to the next class
-    for _, rows in sorted(strata.items()):
-        owed += copies[rows].sum() * size / len(data)
-        room = round(owed)
-        for row in rows[:-1]:
-            if copies[row] / 2 < room:
-                held.append(row)
-                room, owed = room - copies[row], owed - copies[row]
-    if size and not held:
-        held = sorted(max(strata.values(), key=len)[1:], key=copies.__getitem__)[:1]
-    return np.isin(firsts, held)

@@ -6,19 +6,20 @@ from collections.abc import Callable
 import numpy as np
 
 from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.base.calibration import fit_blend, to_probabilities
+from keras_seq.tasks.base.class_report import ClassReport
+from keras_seq.tasks.base.classes import chunk_rows
 from keras_seq.tasks.base.evaluator import Evaluator
 from keras_seq.tasks.base.task import Baseline
 from keras_seq.tasks.classify import ngrams
 from keras_seq.tasks.classify.batches import EncodedTexts
-from keras_seq.tasks.classify.calibration import fit_blend, to_probabilities
+from keras_seq.tasks.classify.calibration import make_default_blend
 from keras_seq.tasks.classify.data import TextSplits
 from keras_seq.tasks.classify.examples import Examples, make_examples
 from keras_seq.tasks.classify.graphs import TOKENS_AT_ONCE, Scores
-from keras_seq.tasks.classify.labels import chunk_rows
 from keras_seq.tasks.classify.ngrams import NGramModel
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.predictor import Classifier
-from keras_seq.tasks.classify.report import ClassReport
 from keras_seq.tasks.classify.tokens import Tokenizer
 from keras_seq.training.bucketing import bucket_by_length
 from keras_seq.training.job import Job
@@ -61,12 +62,19 @@ class Calibrator:
         logits = scores.logits
         if not np.isfinite(logits).all():
             return np.nan
-        network_alone, loss = fit_blend(logits, None, self._truth, self._weights, multi_label)
-        blend, _ = fit_blend(logits, self._margins, self._truth, self._weights, multi_label)
+        network_alone, loss = self._fit_blend(logits, None)
+        blend, _ = self._fit_blend(logits, self._margins)
         self._model.blend.assign(np.stack([blend, network_alone]))
         self.scores["accuracy"] = self._compute_accuracy(scores, blend)
         self.scores["network_accuracy"] = self._compute_accuracy(scores, network_alone)
         return loss
+
+    def _fit_blend(
+        self, logits: np.ndarray, margins: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        multi_label = self._model.design.several
+        default = make_default_blend(margins is not None, multi_label)
+        return fit_blend(logits, margins, self._truth, self._weights, default, multi_label)
 
     def _compute_accuracy(self, scores: Scores, blend: np.ndarray) -> float:
         correct, classes = 0, self._classes

@@ -11,13 +11,14 @@ from keras_seq.data.records import is_missing
 from keras_seq.data.text.labelled import LabelledTexts, as_text, read_labelled
 from keras_seq.data.text.text_rows import TextReading, TextRow, read_text_rows
 from keras_seq.errors import InputError
+from keras_seq.tasks.base.calibration import to_probabilities
+from keras_seq.tasks.base.class_report import ClassReport
+from keras_seq.tasks.base.classes import chunk_rows
 from keras_seq.tasks.base.predictions import PredictionSource, in_chunks
 from keras_seq.tasks.base.predictor import Predictor
-from keras_seq.tasks.classify.calibration import to_probabilities
 from keras_seq.tasks.classify.graphs import Graphs, Scores
-from keras_seq.tasks.classify.labels import Classes, chunk_rows
+from keras_seq.tasks.classify.labels import Classes
 from keras_seq.tasks.classify.model import BLENDED, NETWORK_ALONE, TextClassifier
-from keras_seq.tasks.classify.report import ClassReport
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 1 << 20  # of a file
 

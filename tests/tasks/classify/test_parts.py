@@ -10,10 +10,12 @@ from scipy.sparse import csr_array
 from keras_seq import InputError
 from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.layers.pooling import Pooling
-from keras_seq.tasks.classify import calibration, ngrams, run, svm
-from keras_seq.tasks.classify.data import draw_stratified
-from keras_seq.tasks.classify.labels import Classes, chunk_rows, compute_sample_weights
-from keras_seq.tasks.classify.report import ClassReport
+from keras_seq.tasks.base import calibration
+from keras_seq.tasks.base.class_report import ClassReport
+from keras_seq.tasks.base.classes import chunk_rows, draw_stratified
+from keras_seq.tasks.classify import ngrams, run, svm
+from keras_seq.tasks.classify.calibration import make_default_blend
+from keras_seq.tasks.classify.labels import Classes, compute_sample_weights
 from keras_seq.tasks.classify.tokens import Tokenizer
 from keras_seq.training.plots import plot_confusion_matrix
 from tests.support import contents, topics
@@ -102,7 +104,12 @@ def test_calibration_recovers_the_blend_that_drew_the_labels(several):
         else random.multinomial(1, chances.astype(float)) > 0
     )
     blend, _ = calibration.fit_blend(
-        logits, margins, csr_array(drawn), np.ones(len(drawn)), several
+        logits,
+        margins,
+        csr_array(drawn),
+        np.ones(len(drawn)),
+        make_default_blend(True, several),
+        several,
     )
     np.testing.assert_allclose(blend, [0.3, 2, -several], atol=0.06)
 
@@ -206,13 +213,14 @@ def test_calibration_is_the_same_in_chunks(monkeypatch):
     random = np.random.default_rng(0)
     logits, margins = random.normal(size=(2, 50, 4))
     given = logits, margins, csr_array(np.eye(4, dtype=bool)[margins.argmax(1)]), random.random(50)
-    whole = np.append(*calibration.fit_blend(*given, False))
-    monkeypatch.setattr("keras_seq.tasks.classify.labels._SCORES_AT_ONCE", 28)
-    np.testing.assert_allclose(np.append(*calibration.fit_blend(*given, False)), whole, atol=1e-9)
+    given += (make_default_blend(True, False),)
+    whole = np.append(*calibration.fit_blend(*given))
+    monkeypatch.setattr("keras_seq.tasks.base.classes._SCORES_AT_ONCE", 28)
+    np.testing.assert_allclose(np.append(*calibration.fit_blend(*given)), whole, atol=1e-9)
 
 
 def test_memory_does_not_grow_with_texts_times_classes(monkeypatch):
-    monkeypatch.setattr("keras_seq.tasks.classify.labels._SCORES_AT_ONCE", 1 << 16)
+    monkeypatch.setattr("keras_seq.tasks.base.classes._SCORES_AT_ONCE", 1 << 16)
     texts, count = 10_000, 4000
     data = labelled([[row % count] for row in range(texts)])
     classes = Classes.from_data(data)

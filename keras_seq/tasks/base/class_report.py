@@ -1,4 +1,4 @@
-"""How a classifier did on labelled texts: its scores, its confusions and its worst mistakes."""
+"""How a classifier did on labelled data: its scores, its confusions and its worst mistakes."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -7,23 +7,40 @@ import numpy as np
 import scipy.sparse
 
 from keras_seq._formatting import format_table, shorten
-from keras_seq.data.text.labelled import LabelledTexts
+from keras_seq.tasks.base.classes import Classes, Labelled
 from keras_seq.tasks.base.evaluator import Report
-from keras_seq.tasks.classify.labels import Classes
 
 _BINS = 10
 _MAX_MATRIX_CLASSES, _MAX_CONFUSIONS, _MAX_MISTAKES = 12, 15, 10
 _NAME_WIDTH, _EXCERPT_WIDTH = 24, 100
 
 
+def format_class_scores(
+    names: Iterable[str],
+    hits: Iterable[int],
+    predicted: Iterable[int],
+    true: Iterable[int],
+    unit: str,
+    heading: str = "class",
+) -> str:
+    """A table of precision, recall and F1, from each class's counts of `unit`."""
+    rows = [[heading, "precision", "recall", "F1", unit]]
+    for name, right, given, wanted in zip(names, hits, predicted, true, strict=True):
+        shares = (right, given), (right, wanted), (2 * right, given + wanted)
+        if given + wanted:
+            cells = (f"{x / y:.3f}" if y else "-" for x, y in shares)
+            rows.append([shorten(name, _NAME_WIDTH), *cells, f"{wanted:,}"])
+    return format_table(rows)
+
+
 class ClassReport(Report):
     def __init__(
-        self, classes: Classes, data: LabelledTexts, chunks: Iterable[tuple[np.ndarray, np.ndarray]]
+        self, classes: Classes, data: Labelled, chunks: Iterable[tuple[np.ndarray, np.ndarray]]
     ) -> None:
-        """`chunks` has the probabilities of the texts in order, with the n-grams and without."""
+        """`chunks` has the probabilities in order: the model's, and its network's alone."""
         self.classes, self.data, self._truth = classes, data, classes.encode(data.labels)
-        self._correct, self._network_correct = np.zeros((2, len(data)), bool)
-        self._confidence = np.zeros(len(data))  # in each text's worst mistake
+        self._correct, self._network_correct = np.zeros((2, len(data.labels)), bool)
+        self._confidence = np.zeros(len(data.labels))  # in each example's worst mistake
         self._loss, self._gaps = 0.0, np.zeros(_BINS)
         predictions, rows = [], slice(0, 0)
         for probabilities, network_probabilities in chunks:
@@ -57,8 +74,8 @@ class ClassReport(Report):
         present = predicted + true > 0
         f1 = 2 * hits[present] / (predicted + true)[present]
         multi_label = self.classes.multi_label
-        decisions = len(self.data) * (len(self.classes) if multi_label else 1)
-        scored = len(self.data) if multi_label else int(true[:-1].sum())
+        decisions = len(self._correct) * (len(self.classes) if multi_label else 1)
+        scored = len(self._correct) if multi_label else int(true[:-1].sum())
         return {
             "accuracy": float(self._correct.mean()),
             "macro_f1": float(f1.mean()) if present.any() else np.nan,
@@ -70,7 +87,7 @@ class ClassReport(Report):
     def count_confusions(self, max_classes: int) -> tuple[np.ndarray, list[str], list[str]]:
         """The confusion matrix of the most frequent classes, and its row and column names.
 
-        With several labels per text, each class has a row: found, missed, and given wrongly.
+        With several labels per example, each class has a row: found, missed, and given wrongly.
         """
         hits, predicted, true = self._count_by_class()
         kept = np.sort(np.argsort(-(true + predicted / 1e9), kind="stable")[:max_classes])
@@ -84,8 +101,10 @@ class ClassReport(Report):
 
     def text(self, examples: bool = True) -> str:
         mistakes = self._format_mistakes() if examples else ""
-        accuracy = f"accuracy {self._correct.mean():.1%} of {len(self.data):,} texts"
-        sections = accuracy, self._format_classes(), self._format_confusions(), mistakes
+        unit = self.classes.UNIT
+        accuracy = f"accuracy {self._correct.mean():.1%} of {len(self._correct):,} {unit}"
+        classes = format_class_scores(self._names, *self._count_by_class(), unit)
+        sections = accuracy, classes, self._format_confusions(), mistakes
         return "\n\n".join(filter(None, sections))
 
     @cached_property
@@ -93,16 +112,8 @@ class ClassReport(Report):
         return [shorten(str(label), _NAME_WIDTH) for label in self.classes.labels] + ["(unseen)"]
 
     def _count_by_class(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The texts that were predicted correctly, that were predicted, and that are true."""
+        """The examples that were predicted correctly, that were predicted, and that are true."""
         return (self._truth * self._predicted).sum(0), self._predicted.sum(0), self._truth.sum(0)
-
-    def _format_classes(self) -> str:
-        rows = [["class", "precision", "recall", "F1", "texts"]]
-        for name, hits, predicted, true in zip(self._names, *self._count_by_class(), strict=True):
-            shares = (hits, predicted), (hits, true), (2 * hits, predicted + true)
-            if predicted + true:
-                rows.append([name, *(f"{x / y:.3f}" if y else "-" for x, y in shares), f"{true:,}"])
-        return format_table(rows)
 
     def _format_confusions(self) -> str:
         if self.classes.multi_label:
@@ -119,7 +130,7 @@ class ClassReport(Report):
             [" taken for ".join(self._names[x] for x in pairs[index]), str(counts[index])]
             for index in np.argsort(-counts, kind="stable")[:_MAX_CONFUSIONS]
         ]
-        return format_table([["commonest confusions", "texts"], *rows]) if rows else ""
+        return format_table([["commonest confusions", self.classes.UNIT], *rows]) if rows else ""
 
     def _format_mistakes(self) -> str:
         predicted, confidence = self._predicted, self._confidence
