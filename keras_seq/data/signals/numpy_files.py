@@ -9,11 +9,12 @@ import numpy as np
 
 from keras_seq.data.io import files
 from keras_seq.data.io.arrays import read_arrays
+from keras_seq.data.io.lines import peek_lines, read_blocks
 from keras_seq.data.signals.columns import find_target, make_kind, require_target
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.targets import parse_targets
 from keras_seq.data.tables.cells import as_cells
-from keras_seq.data.tables.reading import read_chunks
+from keras_seq.data.tables.reading import read_text_chunks
 from keras_seq.data.tables.table import MAX_CELLS, join_chunks
 from keras_seq.errors import InputError
 
@@ -73,8 +74,11 @@ def load_targets(name: str, stream: IO[bytes], reading: SignalReading) -> np.nda
     """An array, a file with a target on each line, or a table with a column of them."""
     if files.file_ending(name) == ".npy":
         return next(iter(load_arrays(name, stream).values()))
-    kind = replace(make_kind(reading, ["y"]), readings=False)
-    table = join_chunks(read_chunks(name, stream, reading, kind))
+    head, blocks = peek_lines(read_blocks(name, stream, reading.encoding))
+    first = next((line.strip('" ') for _, line in head if line.strip()), "")
+    header = bool(find_target([first])) or (None if re.search("[,;\t]", first) else False)
+    kind = replace(make_kind(reading, None), readings=False)  # a label may have a blank in it
+    table = join_chunks(read_text_chunks(name, blocks, header, kind))
     if not len(table):
         raise InputError(f"{name} has no targets. Give one on each line.")
     if len(table.columns) == 1:

@@ -42,7 +42,8 @@ class Signals:
         chosen = np.array(list(rows))
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         lists = {name: getattr(self, name) for name in _FOR_EACH_SEQUENCE}
-        return replace(self, **{x: y and [y[at] for at in chosen] for x, y in lists.items()})
+        kept: dict[str, Any] = {x: y and [y[at] for at in chosen] for x, y in lists.items()}
+        return replace(self, **kept)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(ascii((self.channels, self.groups)).encode())

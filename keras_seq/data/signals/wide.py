@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from keras_seq.data.checks import mostly, warn
+from keras_seq.data.checks import warn
 from keras_seq.data.options import as_list
 from keras_seq.data.signals import columns
 from keras_seq.data.signals.reading import SignalReading
@@ -166,9 +166,9 @@ def _find_first_column(table: Table, labelled: bool) -> str | None:
 
     def could_be_labels(column: str) -> bool:
         cells = map(spell_label, table.sample(column))
-        return mostly(lambda x: not (is_number(x) and re.search(r"[.,]\d", x)), cells)
+        return not any(is_number(x) and re.search(r"[.,]\d", x) for x in cells)
 
-    if not could_be_labels("0"):
+    if not could_be_labels("0") or (labelled and len(table) > 100 and table["0"].is_unique):
         return None
     if labelled or not table.is_numeric("0") or table.separator == "\t":
         return "0"

@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from keras_seq.data.tables.numbers import is_number
 from keras_seq.errors import InputError
 
 QUOTED = r'"(?:[^"]++|"")*+"'
 # Commas and semicolons are so common in text that their files must follow RFC 4180. With any
 # other separator, quotes may be text.
+_MANY_NUMBERS = 8
 STRICT_SEPARATORS = ",;"
 
 
@@ -72,9 +74,12 @@ def check_rows(
             start = text.index("\n", end) + 1
             cells = [f'"{x}"' for x in text[end : start - 1].replace('"', '""').split(separator)]
         if any(x.strip(' "') for x in cells[width:]):
+            remedy = "Put quotes around a cell that holds a separator."
+            if width > _MANY_NUMBERS and all(map(is_number, cells[1:_MANY_NUMBERS])):
+                remedy += " If each row is a series, and their lengths differ, set wide to True."
             raise InputError(
                 place(text.count("\n", 0, end)) + f": this row has {len(cells)} cells, and the "
-                f"table has {width} columns. Put quotes around a cell that holds a separator."
+                f"table has {width} columns. {remedy}"
             )
         pieces.append(separator.join(cells[:width]) + "\n")
     return "".join([*pieces, text[start:end]]), text[end:]
