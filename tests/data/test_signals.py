@@ -121,7 +121,8 @@ def test_every_form_gives_the_same_signals(name):
     assert_values(signals, X)
     assert signals.targets == LABELS and not signals.per_step
     assert len(set(signals.ids)) == len(set(signals.places)) == 4
-    assert read(source := SOURCES[name](), True, signals.channels).targets == LABELS
+    source = SOURCES[name]()
+    assert read(source, True, signals.channels).targets == LABELS
     source = source[0] if isinstance(source, tuple) and len(source) == 2 else SOURCES[name]()
     assert_values(unlabelled := read(source, False, signals.channels), X)
     assert unlabelled.targets is None
@@ -194,6 +195,8 @@ def test_a_sequence_with_two_labels():
     [
         (["1.0", "1", "2.0000000e+00", "-1"], {}, ["1", "1", "2", "-1"]),
         (["1.5", "2", "1e1", "-1"], {}, [1.5, 2, 10, -1]),
+        (["1 500", "2", "3", "4"], {}, [1500, 2, 3, 4]),
+        (["é", "e\u0301", "a", "a"], {}, ["é", "é", "a", "a"]),
         (["1,5", "2", "3", "4"], {}, [1.5, 2, 3, 4]),
         (["1.1", "1.10", "2", "2"], {"mode": "classify"}, ["1.1", "1.10", "2", "2"]),
         (["007", "8", "9", "9"], {"mode": "regress"}, [7, 8, 9, 9]),
@@ -429,6 +432,7 @@ def test_ts_with_timestamps(times):
         ("@data\n1,2:3,4", "line 3: the label '3,4' is not among"),
         ("@data\n1,2:?", "line 3: this sequence has no target"),
         ("1,2:a", "line 2: .*Put @data above it"),
+        ("", "has no line @data"),
         ("@data", "has no sequences"),
         ("@classLabel false\n@data\n1,2", "has no targets"),
         ("@timestamps true\n@data\n(1,2),(1,3):a", "line 4: .*each time once"),

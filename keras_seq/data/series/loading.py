@@ -71,6 +71,8 @@ def read_records(
     table, time_columns, id_column = _melt(table, reading, hints) or _find_roles(
         table, reading, hints, repeats
     )
+    if not time_columns:
+        warn_of_empty_rows(table)
     return sort_records(table, time_columns, id_column, reading, hints, repeats)
 
 
@@ -115,8 +117,6 @@ def sort_records(
         _order=order,
         _missing_values=reading.missing_values or [],
     )
-    if times is None:
-        _warn_of_empty_rows(table)
     return records if repeats or times is None else _drop_repeats(records, table, order)
 
 
@@ -286,7 +286,7 @@ def _drop_repeats(records: Records, table: Table, order: np.ndarray | slice) -> 
     )
 
 
-def _warn_of_empty_rows(table: Table) -> None:
+def warn_of_empty_rows(table: Table) -> None:
     gaps = np.diff(table.frame.index)
     if table.separator and table.part is None and len(gaps) and 0 < gaps.min() < gaps.max():
         warn(

@@ -12,7 +12,7 @@ from keras_seq.data.checks import warn
 from keras_seq.data.io.files import are_split_names, uncompressed_name
 from keras_seq.data.options import as_list
 from keras_seq.data.series import Records, format_times, roles
-from keras_seq.data.series.loading import sort_records
+from keras_seq.data.series.loading import sort_records, warn_of_empty_rows
 from keras_seq.data.signals import columns
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
@@ -34,6 +34,8 @@ def read_long(
         columns.require_target(table, target)
     free = [x for x in table.columns if not any(x in taken for taken in found.values())]
     key = _add_key(table, found["Id"])
+    if not found["Time"] and not key:
+        warn_of_empty_rows(table)
     records = sort_records(table, found["Time"], key, reading, {}, repeats=True)
     _check_times(table, records, [*free, *found["Target"], *found["Group"]], reading)
     bounds, rows = records.bounds, records.rows

@@ -1,6 +1,7 @@
 """Reads targets, and decides whether they belong to sequences or to steps."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,14 @@ from keras_seq.errors import InputError
 
 # 1.0 and 1.0000000e+00, as pandas and MATLAB write the label 1. 1.000 may be a thousand.
 _WHOLE = re.compile(r"-?\d+\.(0{1,2}|0{4,})|-?\d\.\d+[eE]\+0+\d")
+_QUANTITY = re.compile(r"[.,]\d|\d[\s']\d{3}")  # a fraction, or thousands that are set apart
 _NO_LABEL = {"?", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "null", "NULL"}  # but "none" is one
 
 
 def spell_label(cell: str) -> str:
     if _WHOLE.fullmatch(cell) and float(cell).is_integer():
         return str(int(float(cell)))
-    return "" if cell in _NO_LABEL else cell
+    return "" if cell in _NO_LABEL else unicodedata.normalize("NFC", cell)
 
 
 def read_targets(table: Table, records: Records, column: str, mode: str | None) -> np.ndarray:
@@ -30,7 +32,7 @@ def read_targets(table: Table, records: Records, column: str, mode: str | None) 
     cells = table[column]
     if is_text(cells):
         sample = map(spell_label, table.sample(column))
-        has_fractions = table.is_numeric(column) and any(re.search(r"[.,]\d", x) for x in sample)
+        has_fractions = table.is_numeric(column) and any(map(_QUANTITY.search, sample))
     else:
         has_fractions = cells.dtype.kind == "f" and bool((cells % 1 > 0).any())
     if mode == "regress" or (has_fractions and not mode):

@@ -87,9 +87,9 @@ def _read_header(name: str, rows: Iterator[tuple[int, str]]) -> dict[str, str]:
         if key.lower() in ("relation", "attribute"):
             raise InputError(f"{name} is an ARFF file. Give the .ts or .tsv file of the same set.")
         if key.lower() == "data":
-            break
+            return header
         header[key.lower()] = " ".join(rest)
-    return header
+    raise InputError(f"{name} has no line @data. Give a header, @data and then the sequences.")
 
 
 def _read_channels(parts: list[str], place: str) -> np.ndarray:
