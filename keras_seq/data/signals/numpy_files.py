@@ -79,12 +79,14 @@ def load_targets(name: str, stream: IO[bytes], reading: SignalReading) -> np.nda
     header = bool(find_target([first])) or (None if re.search("[,;\t]", first) else False)
     kind = replace(make_kind(reading, None), readings=False)  # a label may have a blank in it
     table = join_chunks(read_text_chunks(name, blocks, header, kind))
-    if not len(table):
-        raise InputError(f"{name} has no targets. Give one on each line.")
     if len(table.columns) == 1:
         column = table.columns[0]
     elif reading.target is None:
         column = require_target(table, find_target(table.columns))
     else:
         column = table.column(reading.target, "target")
-    return parse_targets(name, as_cells(table[column]).set_axis(table.frame.index), "line", reading)
+    cells = as_cells(table[column]).set_axis(table.frame.index)
+    is_blank_line = (cells == "") & (len(table.columns) == 1)
+    if is_blank_line.all():
+        raise InputError(f"{name} has no targets. Give one on each line.")
+    return parse_targets(name, cells[~is_blank_line], "line", reading)

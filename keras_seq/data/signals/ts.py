@@ -82,7 +82,10 @@ def _read_header(name: str, rows: Iterator[tuple[int, str]]) -> dict[str, str]:
     header = {}
     for line, text in rows:
         if not text.startswith("@"):
-            raise InputError(f"{name}, line {line}: this is no header line. Put @data above it.")
+            raise InputError(
+                f"{name}, line {line}: this is no header line. Put @data above it or, if it is a "
+                "comment, start it with #."
+            )
         key, *rest = text[1:].split() or [""]
         if key.lower() in ("relation", "attribute"):
             raise InputError(f"{name} is an ARFF file. Give the .ts or .tsv file of the same set.")
