@@ -234,6 +234,14 @@ def test_columns_that_would_leak_are_not_channels():
         read(frame, channels=["x", "label"], target="label")
 
 
+def test_a_sensor_may_have_the_name_of_an_id():
+    assert read(long(engine=X[..., 0].ravel())).channels == ["x", "y", "engine"]
+    frame = long(window=np.arange(40) // 3 % 2).drop(columns=["id", "time"])
+    with pytest.warns(UserWarning, match=r"'window' is read as the id.*id_column to \[\]"):
+        read(frame)
+    assert len(read(frame, id_column=[], channels=["x", "window"])) == 1
+
+
 def test_groups():
     who = np.repeat(["ann", "ann", "bob", "bob"], 10)
     assert read(long(who=who), group_column="who").groups == ["ann", "ann", "bob", "bob"]

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
+from keras_seq.data.checks import warn
 from keras_seq.data.options import as_list
 from keras_seq.data.series import names, roles
 from keras_seq.data.signals.reading import SignalReading
+from keras_seq.data.tables.cells import factorize
 from keras_seq.data.tables.roles import Role, name_counter
 from keras_seq.data.tables.table import Table, TableKind, normalize_name
 from keras_seq.errors import InputError
@@ -83,11 +87,24 @@ def find_times(table: Table, free: list[str], reading: SignalReading) -> list[st
     return found or [x for x in named if table.sample(x) and len(table.columns) > 1][:1]
 
 
-def has_role_name(column: str) -> bool:
+def has_role_name(table: Table, column: str) -> bool:
     """Whether its name says that a column is no measurement."""
     key = names.key(column)
-    is_known = _SEQUENCE_NAME.fullmatch(key) or _SOURCE_NAME.fullmatch(key) or _is_other(key)
-    return column != "T" and bool(is_known or key in names.TIME)
+    if _SEQUENCE_NAME.fullmatch(key) or _SOURCE_NAME.fullmatch(key):
+        return roles.could_be_ids(table.sample(column))
+    return column != "T" and (_is_other(key) or key in names.TIME)
+
+
+def warn_of_switch(table: Table, id_columns: list[str]) -> None:
+    """A column such as window or run may be a switch, and is then no id."""
+    if len(id_columns) != 1 or _SEQUENCE_NAME.fullmatch(names.key(column := id_columns[0])):
+        return
+    codes, ids = factorize(table[column])
+    if sorted(ids) == ["0", "1"] and np.count_nonzero(np.diff(codes)) > 1:
+        warn(
+            f"{table.name}: the column {column!r} is read as the id of two sequences. If it is a "
+            "channel, set id_column to [] and name it in channels."
+        )
 
 
 def number_channels(count: int) -> list[str]:

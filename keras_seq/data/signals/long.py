@@ -29,9 +29,8 @@ def read_long(
 ) -> Signals:
     found = _find_roles(table, reading, labelled, channels)
     target, group = (next(iter(found[x]), None) for x in ("Target", "Group"))
-    folders = _find_classes(table, found["Id"]) if labelled and not target else None
-    if labelled and folders is None:
-        columns.require_target(table, target)
+    classes = _find_classes(table, found["Id"]) if labelled and not target else None
+    target = columns.require_target(table, target) if labelled and classes is None else target
     free = [x for x in table.columns if not any(x in taken for taken in found.values())]
     key = _add_key(table, found["Id"])
     if not found["Time"] and not key:
@@ -39,17 +38,18 @@ def read_long(
     records = sort_records(table, found["Time"], key, reading, {}, repeats=True)
     _check_times(table, records, [*free, *found["Target"], *found["Group"]], reading)
     bounds, rows = records.bounds, records.rows
+    each = None if classes is None else classes[rows]
+    each = read_targets(table, records, target, reading.mode) if labelled and target else each
     targets, per_step = None, False
-    if labelled:
-        each = read_targets(table, records, target, reading.mode) if target else folders[rows]  # type: ignore[index]
+    if each is not None:
         targets, per_step = assign_targets(each, bounds, records.place, reading.per_step)
     if channels is None and reading.channels:
         used = list(dict.fromkeys(table.column(x, "channels") for x in reading.channels))
     elif channels is None:
-        used = _choose_channels(records, free, each if labelled else None)
+        used = _choose_channels(table, records, free, each)
     else:
         if table.named and all(map(str.isdecimal, channels)) and not set(channels) <= set(free):
-            free = _choose_channels(records, free, None)
+            free = _choose_channels(table, records, free, None)
         place = table.place(0)
         used = columns.match_channels(place, free, table.named, channels, bool(reading.channels))
     values = np.column_stack([records.numbers(x) for x in used])
@@ -62,7 +62,7 @@ def read_long(
         ids=records.ids if key else ["0"],
         groups=_read_groups(records, group, found["Id"]) if group and labelled else None,
         places=list(map(records.place, bounds[:-1])),
-        mode=reading.mode or (None if folders is None else "classify"),
+        mode=reading.mode or (None if classes is None else "classify"),
         lines=np.split(table.frame.index.to_numpy()[rows], bounds[1:-1]),
         times=None if records.times is None else np.split(records.times, bounds[1:-1]),
         zone=records.zone,
@@ -103,6 +103,7 @@ def _find_roles(
         found["Target"] = _as_columns(columns.find_target(left(), not table.parts))
     if "Id" not in found:
         found["Id"] = columns.find_ids(table, left("Group")) or found.get("Group", [])
+        columns.warn_of_switch(table, found["Id"])
     if "Time" not in found:
         found["Time"] = columns.find_times(table, left(), reading)
     for role, option in ("Id", "id_column"), ("Time", "time_column"):
@@ -211,9 +212,11 @@ def _read_groups(records: Records, column: str, id_columns: list[str]) -> list[s
     return groups[firsts].tolist()
 
 
-def _choose_channels(records: Records, free: list[str], targets: np.ndarray | None) -> list[str]:
+def _choose_channels(
+    table: Table, records: Records, free: list[str], targets: np.ndarray | None
+) -> list[str]:
     """The numeric columns, but for those from which a model could learn who or what a row is."""
-    named = [x for x in free if columns.has_role_name(x) or x in records.counters]
+    named = [x for x in free if columns.has_role_name(table, x) or x in records.counters]
     numeric = [x for x in free if x not in named and records.is_numeric(x)]
     if not numeric:
         raise InputError(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from keras_seq.data.checks import warn
 from keras_seq.data.options import as_list
+from keras_seq.data.series import names
 from keras_seq.data.signals import columns
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
@@ -36,7 +37,12 @@ def is_wide(
         return False
     if reading.wide is not None:
         return reading.wide and len(table.columns) > 1
-    if reading.time_column or reading.per_step or reading.channels or table.parts:
+    if (
+        reading.time_column
+        or reading.per_step
+        or table.parts
+        or (reading.channels and not channels)
+    ):
         return False
     if not table.named:
         return _is_ucr(table, reading, channels)
@@ -89,10 +95,10 @@ def _ambiguity_error(table: Table) -> InputError:
     )
 
 
-def _find_steps(names: list[str]) -> dict[str, list[str]]:
+def _find_steps(header: list[str]) -> dict[str, list[str]]:
     """The columns of each channel, if most have names such as t1, t2 or x_1, x_2, y_1, y_2."""
     numbered = defaultdict(list)
-    for match in filter(None, map(_NUMBERED.fullmatch, names)):
+    for match in filter(None, map(_NUMBERED.fullmatch, header)):
         numbered[match[1]].append((int(match[2]), match[0]))
     longest = max(map(len, numbered.values()), default=0)
     steps = {
@@ -101,7 +107,7 @@ def _find_steps(names: list[str]) -> dict[str, list[str]]:
         if len(pairs) == longest >= MIN_STEPS
         and len({b[0] - a[0] for a, b in pairwise(sorted(pairs))}) == 1
     }
-    return steps if 2 * longest * len(steps) > len(names) else {}
+    return steps if 2 * longest * len(steps) > len(header) else {}
 
 
 def read_wide(
@@ -117,15 +123,15 @@ def read_wide(
         columns.find_target(free) if table.named else _find_first_column(table, labelled)
     )
     free = [x for x in free if x != target]
-    numeric = (x for x in free if not columns.has_role_name(x) and table.is_numeric(x))
+    numeric = (x for x in free if not columns.has_role_name(table, x) and table.is_numeric(x))
     steps = _find_steps(free) if table.named else {"": free}
-    steps = steps or {"": [x for x in numeric if x not in ("index", "Unnamed: 0")]}
+    steps = steps or {"": [x for x in numeric if names.key(x) not in names.COUNTER]}
     used = [x for each in steps.values() for x in each]
     if not used:
         raise InputError(f"{table.name} has no columns of readings. Check its separator.")
-    others = [x for x in table.columns if x in set(free) - set(used)] if table.named else []
-    ids = ids or [x for x in others if columns.has_role_name(x) and table[x].is_unique][:1]
-    if left_out := [x for x in others if x not in ids and not columns.has_role_name(x)]:
+    others = sorted(set(free) - set(used), key=free.index)
+    ids = ids or [x for x in others if columns.has_role_name(table, x) and table[x].is_unique][:1]
+    if left_out := [x for x in others if x not in ids and not columns.has_role_name(table, x)]:
         warn(
             f"{table.name} has a sequence in each row. Its columns {left_out!r:.200} are not used."
         )
@@ -141,13 +147,13 @@ def read_wide(
             raise InputError(
                 f"{table.place(groups.index(None))}: the group is missing. Fill it in."
             )
-    names = zip(*(as_text(table[x]).tolist() for x in ids), strict=True)
+    parts = zip(*(as_text(table[x]).tolist() for x in ids), strict=True)
     return Signals(
         name=table.name,
         channels=list(steps) if len(steps) > 1 else ["0"],
         values=list(map(drop_padding, values)),
         targets=targets,
-        ids=list(map("/".join, names) if ids else map(str, range(len(table)))),
+        ids=list(map("/".join, parts) if ids else map(str, range(len(table)))),
         groups=groups,
         places=list(map(table.place, range(len(table)))),
         mode=reading.mode,
@@ -182,12 +188,12 @@ def _find_first_column(table: Table, labelled: bool) -> str | None:
     return "0"
 
 
-def _read_numbers(table: Table, names: list[str], reading: SignalReading) -> np.ndarray:
+def _read_numbers(table: Table, steps: list[str], reading: SignalReading) -> np.ndarray:
     """Column after column. They are parsed as one, since there may be thousands."""
-    cells = [table[x] for x in names]
+    cells = [table[x] for x in steps]
     cells = list(map(as_text, cells)) if any(map(is_text, cells)) else cells
-    part = None if table.part is None else np.tile(table.part, len(names))
-    name = f"{names[0]} to {names[-1]}"
+    part = None if table.part is None else np.tile(table.part, len(steps))
+    name = f"{steps[0]} to {steps[-1]}"
     stacked = replace(table, frame=pd.concat(cells).to_frame(name), part=part, marks={})
     return as_records(stacked, reading).numbers(name)
 
