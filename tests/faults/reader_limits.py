@@ -151,6 +151,7 @@ _ROWS = {  # a reader, a file's name, its first line, and a row that is valid ov
     "text": (Corpus.load, "a.txt", b"", b"a\n"),
     "labelled": (read.labelled, "a.csv", b"text,label\n", b"a,b\n"),
     "pairs": (read.pairs, "a.tsv", b"", b"a\tb\n"),
+    "tagged": (read.tagged, "a.conll", b"", b"a" * 1020 + b" O\n\n"),
     "series": (read.series, "a.csv", b"y\n", b"1\n"),
     "series, NumPy": (read.series, "a.npy", _npy((1 << 28,)), b"\0"),
     "irregular": (read.irregular, "a.csv", b"t,y\n", b"1,1\n"),
@@ -165,8 +166,9 @@ _ROWS = {  # a reader, a file's name, its first line, and a row that is valid ov
 }
 _COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": partial(lzma.compress, preset=1)}
 _LINES = {x: _ROWS[x][:2] for x in ("labelled", "pairs", "series", "ink", "vectors", "questions")}
+_LINES["tagged"] = _ROWS["tagged"][:2]
 _TABLES = {"labelled": read.labelled, "pairs": read.pairs, "series": read.series, "ink": read.inks}
-_TABLES["audio"] = read.clips
+_TABLES |= {"audio": read.clips, "tagged": read.tagged}
 _MANY = 100_001  # points
 _POINTS = {
     "a.jsonl": lambda: json.dumps([[[1, 2]] * _MANY]),
@@ -271,6 +273,10 @@ CASES |= {
         "a.txt", lambda: "".join(map(chr, range(0x30000, 0x40001))), Corpus.load, "65,536"
     ),
     "characters without a blank": Case("a.txt", lambda: "a" * (11 * _MIB), _tokens, "10,000,000"),
+    "lines of a sentence": Case("a.conll", lambda: "a O\n" * _MANY, read.tagged, "100,000 tokens"),
+    "rows of a sentence": Case(
+        "a.csv", lambda: "word,tag\n" + "a,O\n" * _MANY, read.tagged, "100,000 tokens"
+    ),
     "gaps": Case("a.csv", lambda: "t,y\n1,1\n2,1\n3,1\n1e12,1\n", read.series, "past the limit"),
     "a time": Case("a.csv", lambda: "t,y\n-1e308,1\n1e308,2\n", read.series, "beyond 1e"),
     "variables": Case(
@@ -323,6 +329,7 @@ CASES |= {
     "labelled texts": _lowered("labelled, CSV", "data.text.labelled.MAX_TEXTS", 5),
     "their characters": _lowered("labelled, CSV", "data.text.labelled.MAX_CHARACTERS", 50),
     "pairs": _lowered("pairs, CSV", "data.text.pairs.MAX_PAIRS", 2),
+    "tagged tokens": _lowered("tagged, CoNLL", "data.tagged.reading.MAX_TOKENS", 10),
     "a file of pairs": _lowered("pairs, aligned", "data.io.lines.MAX_HELD", 200),
     "a file of questions": _lowered("rated pairs", "data.io.lines.MAX_HELD", 200),
     "an array of JSON": _lowered("labelled, JSON", "data.io.lines.MAX_HELD", 200),

@@ -15,6 +15,8 @@ import scipy.sparse
 from keras_seq._startup import load_keras
 from keras_seq.data import read_clips, read_ink, read_pairs
 from keras_seq.data.series import SeriesReading, fit_grid, format_times, read_records
+from keras_seq.data.tagged.reading import TaggedReading, read_tagged
+from keras_seq.data.tagged.schemes import detect_scheme
 from keras_seq.data.text.labelled import read_labelled
 from keras_seq.data.text.reading import read_text
 from keras_seq.data.text.text_rows import TextReading
@@ -39,6 +41,11 @@ def labelled(path):
 
 def pairs(path):
     return [pair[:2] for pair in read_pairs(path) if all(pair[:2])]  # as translate keeps them
+
+
+def tagged(path):
+    found = read_tagged(path, TaggedReading())
+    return [(x.tokens, x.tags) for x in found], detect_scheme(found)
 
 
 def series(path):
@@ -161,6 +168,27 @@ _REVIEWS = [
 ]
 _PAIRS = [("de", "en"), ("Geh nach Hause.", "Go home."), ("Ja, gut; schön.", "Yes, good; nice.")]
 _PAIRS += [('Er sagte "nein".', 'He said "no".'), ("Wo bist du?", "Where are you?")]
+_TAGGED = [
+    ("Ann Lee left the Café", "B-PER I-PER O O B-LOC"),
+    ('# 1 , " NA " null', "O O O O B-ORG O O"),
+    ("#now in Oslo", "O O B-LOC"),
+]
+_TAG_LISTS = [("tokens", "tags"), *((x.split(), y.split()) for x, y in _TAGGED)]
+_WORDS = [list(enumerate(zip(*x, strict=True), 1)) for x in _TAG_LISTS[1:]]
+_CONLL = [line for words in _WORDS for line in (*(f"{x} X {y}" for _, (x, y) in words), "")]
+_CONLLU = [
+    line
+    for words in _WORDS
+    for line in ("# id = 1", *(f"{n}\t{x}\t_\t{y[-1]}" + "\t_" * 6 for n, (x, y) in words), "")
+]
+_WORD_ROWS = [("Sentence #", "Word", "Tag")]
+_WORD_ROWS += [
+    (f"Sentence: {number}" if n == 1 else "", *word)
+    for number, words in enumerate(_WORDS)
+    for n, word in words
+]
+_OFFSETS = [("text", "spans"), ("Ann left the Café.", [[0, 3, "PER"], [13, 17, "LOC"]])]
+_OFFSETS += [("Go now", []), ("In Oslo", [{"start": 3, "end": 7, "label": "LOC"}])]
 _SALES = [("date", "sales", "price")]
 _SALES += [(f"2021-03-{n + 8:02}", 1200 + 37 * n, 2.25 + n / 2) for n in range(9)]
 _SHOPS = [("id", "time", "load")]
@@ -243,6 +271,18 @@ SAMPLES = {
         lambda path: pairs((path, path.with_name("a.en"))),
         (("a.en", "".join(f"{y}\n" for _, y in _PAIRS[1:]).encode()),),
     ),
+    "tagged, CoNLL": _lines("a.txt", ["-DOCSTART- X O", "", *_CONLL], tagged),
+    "tagged, CoNLL-U": _lines("a.conllu", _CONLLU, tagged),
+    "tagged, aligned": _lines(
+        "seq.in",
+        (x for x, _ in _TAGGED),
+        lambda path: tagged((path, path.with_name("seq.out"))),
+        (("seq.out", "".join(f"{y}\n" for _, y in _TAGGED).encode()),),
+    ),
+    "tagged, JSON lines": _records("a.jsonl", _TAG_LISTS, tagged),
+    "tagged, JSON offsets": _records("a.jsonl", _OFFSETS, tagged),
+    "tagged, a word a row": _table("a.csv", _WORD_ROWS, tagged),
+    "tagged, a sentence a row": _table("a.csv", _TAG_LISTS, tagged),
     "series, days": _table("sales.csv", _SALES, series),
     "series, hours and ids": _table("shops.csv", _SHOPS, series),
     "series, no header": _table("sales.csv", _SALES[1:], series, header=False),

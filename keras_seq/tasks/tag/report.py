@@ -8,6 +8,7 @@ from itertools import chain, islice
 from keras_seq._formatting import format_number, format_table, shorten
 from keras_seq.data.tagged.schemes import Scheme, are_span_tags, convert_tags, find_spans
 from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.tasks.base.class_report import format_class_scores
 from keras_seq.tasks.base.evaluator import Report
 
 _MAX_CONFUSIONS, _MAX_MISTAKES = 10, 8
@@ -84,15 +85,11 @@ class TagReport(Report):
         return "\n\n".join(filter(None, sections))
 
     def _format_labels(self) -> str:
-        scores = self._model
-        kind, unit = ("type", "spans") if self._has_spans else ("tag", "words")
-        rows = [[kind, "precision", "recall", "F1", unit]]
-        for label in sorted(scores.true | scores.given):
-            hits, given, true = scores.hits[label], scores.given[label], scores.true[label]
-            shares = (hits, given), (hits, true), (2 * hits, given + true)
-            cells = [f"{x / y:.3f}" if y else "-" for x, y in shares]
-            rows.append([shorten(label or "span", _NAME_WIDTH), *cells, f"{true:,}"])
-        return format_table(rows)
+        scores, labels = self._model, sorted(self._model.true | self._model.given)
+        counts = scores.hits, scores.given, scores.true
+        hits, given, true = ([x[label] for label in labels] for x in counts)
+        unit, heading = ("spans", "type") if self._has_spans else ("words", "tag")
+        return format_class_scores(labels, hits, given, true, unit, heading)
 
     def _format_confusions(self) -> str:
         counts = Counter(_describe(true, given) for _, _, true, given in self._model.mistakes)

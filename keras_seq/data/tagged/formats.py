@@ -1,0 +1,130 @@
+"""Tells one file's format from its name and its first lines, and streams its sentences."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby, pairwise
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from keras_seq.data.checks import mostly
+from keras_seq.data.io.files import BINARY_TABLE_ENDINGS, file_ending, uncompressed_name
+from keras_seq.data.io.lines import peek_lines, read_blocks, split_blocks
+from keras_seq.data.tables import parquet
+from keras_seq.data.tables.json_tables import JSON_ENDINGS, parse_json
+from keras_seq.data.tables.memory import read_records
+from keras_seq.data.tables.reading import read_chunks, read_text_chunks
+from keras_seq.data.tables.table import Table, TableKind
+from keras_seq.data.tagged.conll import CONLLU, has_tabs, is_break, read_conll, sample_rows
+from keras_seq.data.tagged.options import TaggedReading
+from keras_seq.data.tagged.schemes import are_span_tags
+from keras_seq.data.tagged.sentence import Sentence, Untagged, make_sentence
+from keras_seq.data.tagged.tables import read_table
+from keras_seq.errors import InputError
+
+_CONLL_ENDINGS = {".conll", ".conllu", ".conllx", ".iob", ".iob2", ".bio"}
+_SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
+
+
+def read_file(
+    name: str, stream: IO[bytes], reading: TaggedReading, tagged: bool
+) -> Iterator[Sentence | Untagged]:
+    """Only raw text is yielded as `Untagged`, and never if `tagged`."""
+    kind = TableKind(
+        count_names=reading.count_names,
+        is_value=lambda cell: bool(_SPAN_TAG.fullmatch(cell)),
+        keep_empty=True,
+    )
+    if file_ending(name) == ".parquet":
+        data = stream.read(parquet.MAX_BYTES + 1)
+        tables = (
+            _name_classes(x, data) for x in read_chunks(name, io.BytesIO(data), reading, kind)
+        )
+        return read_table(tables, reading, tagged)
+    if file_ending(name) in BINARY_TABLE_ENDINGS:
+        return read_table(read_chunks(name, stream, reading, kind), reading, tagged)
+    head, blocks = peek_lines(read_blocks(name, stream, reading.encoding))
+    filled = [line for _, line in head if line.strip()]
+    form = reading.format or _detect_format(name, head, reading, tagged)
+    if form in ("conll", "conllu"):
+        return read_conll(name, split_blocks(blocks), reading, tagged, conllu=form == "conllu")
+    if form == "json" and len(filled) == 1 and filled[0].lstrip()[0] == "{":
+        # Elsewhere, a lone object of lists is a table by columns.
+        records = ((x, parse_json(name, x, y)) for x, y in split_blocks(blocks) if y.strip())
+        return read_table(read_records(name, records, "line"), reading, tagged)
+    if form in ("json", "table"):
+        chunks = read_text_chunks(name, blocks, reading.header, kind, is_json=form == "json")
+        return read_table(chunks, reading, tagged) if head else iter(())
+    if tagged:
+        raise InputError(
+            f"{name} is read as a sentence a line, with no tags. If another file has the tags, "
+            "give both: (words_path, tags_path) in Python, or WORDS TAGS on the command line. "
+            "Otherwise set format."
+        )
+    lines = ((f"{name}, line {number}", number, line) for number, line in split_blocks(blocks))
+    if form == "tokens":
+        return (make_sentence(line, None, place, [number]) for place, number, line in lines)
+    return map(Untagged._make, lines)
+
+
+def _detect_format(
+    name: str, head: list[tuple[int, str]], reading: TaggedReading, tagged: bool
+) -> str:
+    ending, rows = file_ending(name), sample_rows(head)
+    top = [line[:1000] for _, line in head if line.strip()][:5]
+    if ending in JSON_ENDINGS or re.match(r'\s*+(\[\s*+)?\{\s*+"[^"\n]++"\s*+:', "\n".join(top)):
+        return "json"
+    if mostly(lambda x: len(x) == len(CONLLU) and re.fullmatch(r"[\d.-]+", x[0]), rows) and (
+        "\t" in "".join(x for _, x in head) or ending in _CONLL_ENDINGS
+    ):
+        return "conllu"
+    if uncompressed_name(name).name == "seq.in":
+        return "tokens"
+    if ending in _CONLL_ENDINGS:
+        return "conll"
+    split = (re.split(r'"?[\t,;|] *"?', line.strip('" ')) for line in top)
+    has_ids = tagged and reading.sentence_column is not None
+    if has_ids or ending == ".csv" or any(map(reading.is_header, split)):
+        return "table"
+    # The lengths of the runs of lines between blank ones.
+    runs = [len(list(x)) for blank, x in groupby(head, lambda x: is_break(x[1])) if not blank]
+    has_ids = len(runs) == 1 and mostly(lambda x: x[0][0] == x[1][0], pairwise(rows))
+    if has_tabs(head) and (mostly(lambda x: " " in x[-1], rows) or (has_ids and len(rows[0]) > 2)):
+        return "table"
+    if tagged:
+        return (
+            "table"
+            if mostly(lambda x: len(x) == 1 and re.search(".[,;|].", x[0]), rows)
+            else "conll"
+        )
+    if ending == ".tsv" and top and reading.count_names(top[:1]):
+        return "table"
+    return "conll" if has_tabs(head) or _look_like_columns(rows, runs, reading) else "plain"
+
+
+def _look_like_columns(rows: list[list[str]], runs: list[int], reading: TaggedReading) -> bool:
+    """Raw text may also have few words a line, or blank lines between paragraphs."""
+    if len({len(cells) for cells in rows}) != 1:
+        return False
+    last = [cells[-1] for cells in rows]
+    if len(rows[0]) == 1:
+        return len(runs) > 1 and max(runs) > 1
+    repeats = 1 < len(runs) < len(rows) and 2 * len(set(last)) < len(last)
+    return repeats or are_span_tags(last) or reading.is_header(rows[0])
+
+
+def _name_classes(table: Table, data: bytes) -> Table:
+    """Hugging Face stores tags as numbers, with their names in a Parquet file's metadata."""
+    frame = table.frame.copy()
+    with suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        metadata = pq.read_schema(pa.BufferReader(data)).metadata
+        for column, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", {})
+            if names := dict(enumerate(item.get("names", ()))):
+                frame[column] = [[names.get(x, x) for x in tags] for tags in frame[column]]
+    return replace(table, frame=frame)
