@@ -79,7 +79,7 @@ def test_pages_that_check_their_own_results(name):
     run_page(name)
 
 
-@pytest.mark.parametrize("name", ["docs/ink.md", "docs/series.md"])
+@pytest.mark.parametrize("name", ["docs/ink.md", "docs/signal-files.md", "docs/series.md"])
 def test_pages_that_bring_their_own_data_print_what_they_show(name, capsys, monkeypatch):
     shrink(monkeypatch, "forecast")
     run_page(name)

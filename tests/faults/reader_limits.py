@@ -118,6 +118,11 @@ def _nested(depth):
     return '{"text": "a", "label": "b", "strokes": ' + "[" * depth + "]" * depth + "}\n"
 
 
+def _unaligned():
+    channels = (",".join(f"({x}{y:02},1)" for y in range(50)) for x in range(500))
+    return "@timeStamps true\n@targetLabel true\n@data\n" + ":".join([*channels, "1"])
+
+
 def _counts(path):
     return read.counts(path, ["a", "b"])
 
@@ -155,6 +160,9 @@ _ROWS = {  # a reader, a file's name, its first line, and a row that is valid ov
     "series": (read.series, "a.csv", b"y\n", b"1\n"),
     "series, NumPy": (read.series, "a.npy", _npy((1 << 28,)), b"\0"),
     "irregular": (read.irregular, "a.csv", b"t,y\n", b"1,1\n"),
+    "signals": (read.signals, "a.ts", b"@targetLabel true\n@data\n", b"0" * 1000 + b":1\n"),
+    "signals, no ending": (read.signals, "a", b"", b"1,1\n"),
+    "signals, NumPy": (read.signals, "a.npy", _npy((1 << 28,)), b"\0"),
     "ink": (read.inks, "a.jsonl", b"", b"[[[1, 1]]]\n"),
     "ink, XML": (read.inks, "a.inkml", b"<ink>", b" "),
     "audio": (read.clips, "a.wav", encoded()[:44], b"\0"),
@@ -168,7 +176,7 @@ _COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": partial(lzma.com
 _LINES = {x: _ROWS[x][:2] for x in ("labelled", "pairs", "series", "ink", "vectors", "questions")}
 _LINES["tagged"] = _ROWS["tagged"][:2]
 _TABLES = {"labelled": read.labelled, "pairs": read.pairs, "series": read.series, "ink": read.inks}
-_TABLES |= {"audio": read.clips, "tagged": read.tagged}
+_TABLES |= {"signals": read.signals, "audio": read.clips, "tagged": read.tagged}
 _MANY = 100_001  # points
 _POINTS = {
     "a.jsonl": lambda: json.dumps([[[1, 2]] * _MANY]),
@@ -286,6 +294,11 @@ CASES |= {
         "the most is 1,000",
     ),
     "a measurement": Case("a.csv", lambda: "t,y\n1,1e101\n2,1\n", read.irregular, "beyond 1e"),
+    "a signal's value": Case("a.csv", lambda: "x,label\n1e31,a\n", read.signals, r"past 1e\+30"),
+    "channels": Case(
+        "a.ts", lambda: "@targetLabel true\n@data\n" + "1:" * 10_001 + "1", read.signals, "10,000"
+    ),
+    "channels with their own times": Case("a.ts", _unaligned, read.signals, "past the limit"),
     "a coordinate": Case("a.jsonl", lambda: "[[[1e16, 0]]]", read.inks, r"past 1e\+15"),
     "a file of ink": Case("a.inkml", lambda: 257 * _MIB, read.inks, "256 MiB"),
     "levels of XML": Case("a.inkml", lambda: "<ink>" * _MIB, read.inks, "100 levels"),
@@ -334,6 +347,7 @@ CASES |= {
     "a file of questions": _lowered("rated pairs", "data.io.lines.MAX_HELD", 200),
     "an array of JSON": _lowered("labelled, JSON", "data.io.lines.MAX_HELD", 200),
     "cells": _lowered("series, days", "data.tables.table.MAX_CELLS", 20),
+    "values of signals": _lowered("signals, ts", "data.signals.ts.MAX_CELLS", 5),
     "cells of JSON": _lowered("series, JSON lines", "data.tables.table.MAX_CELLS", 20),
     "points of a set": _lowered(
         "ink, points", "data.ink.loading.MAX_SET_POINTS", 5, lambda x: load_inks(x, InkReading())

@@ -15,6 +15,7 @@ import scipy.sparse
 from keras_seq._startup import load_keras
 from keras_seq.data import read_clips, read_ink, read_pairs
 from keras_seq.data.series import SeriesReading, fit_grid, format_times, read_records
+from keras_seq.data.signals import read_signals
 from keras_seq.data.tagged.reading import TaggedReading, read_tagged
 from keras_seq.data.tagged.schemes import detect_scheme
 from keras_seq.data.text.labelled import read_labelled
@@ -59,6 +60,12 @@ def series(path):
 def irregular(path):
     found = read_training_table(path, Options())
     return found.ids.tolist(), found.times.tolist(), repr(found.values.tolist())
+
+
+def signals(path):
+    found = read_signals(path)
+    targets = [np.array(x).tolist() for x in found.targets]
+    return repr([x.tolist() for x in found.values]), targets, found.per_step
 
 
 def inks(path, **reading):
@@ -253,6 +260,20 @@ _MATRIX = np.array([[0, 2, 1], [2, 0, 0.5], [1, 0.5, 0]])
 _VOCABULARY = [("the", 7), ("café", 5), ("dog", 2)]
 _BESIDE_COUNTS = (("vocab.txt", delimited([map(str, x) for x in _VOCABULARY], "\t").encode()),)
 _STANFORD = np.array([(1, 2, 2), (2, 1, 2), (1, 3, 1), (3, 2, 0.5)], RECORD).tobytes()
+_MOVES = [("id", "time", "x", "y", "label")]
+_MOVES += [
+    (x, n / 2, 1.25 * n * n - 3, len(y) + 0.5 - n, y)
+    for x, y in (("a", "walk"), ("b", "café"), ("c", "run"))
+    for n in range(3)
+]
+_LIVES = [("unit", "cycle", "heat", "rul")]
+_LIVES += [(x, n + 1, 640.5 + n * x, 4 - n) for x in (1, 2) for n in range(4)]
+_CURVES = [("label", *(f"t{n}" for n in range(8)))]
+_CURVES += [(x % 2 + 1, *((x * x + 3 * n) % 7 - 2.25 for n in range(8))) for x in range(5)]
+_TS = ["# Moves", "@dimensions 2", "@classLabel true walk café", "@data", "1.5,?,3:4,5,-6:walk"]
+_TS += ["0.5,1:2,3e-2:café"]
+_TIMED = ["@timeStamps true", "@targetLabel true", "@data", "(0,1.5),(2,3):(1,4),(2,?):0.5"]
+_TIMED += ["(2021-03-14 10:30:00,1),(2021-03-14 10:31:00,2):(2021-03-14 10:30:00,7):2"]
 
 SAMPLES = {
     "text": _lines("book.txt", _TEXTS, text),
@@ -292,6 +313,21 @@ SAMPLES = {
     "series, NumPy": Sample("a.npy", saved(np.save, _MATRIX), series, binary=True),
     "irregular, wide": _table("visits.csv", _WIDE, irregular),
     "irregular, long": _table("visits.csv", _LONG, irregular),
+    "signals, long": _table("moves.csv", _MOVES, signals),
+    "signals, per step": _table("lives.csv", _LIVES, signals),
+    "signals, wide": _table("curves.csv", _CURVES, signals),
+    "signals, UCR": _table("A_TRAIN.tsv", _CURVES[1:], signals, header=False),
+    "signals, ts": _lines("a.ts", _TS, signals),
+    "signals, ts with times": _lines("a.ts", _TIMED, signals),
+    "signals, NumPy": Sample(
+        "a.npz", saved(np.savez, X=STROKE3, y=["p", "q"]), signals, binary=True
+    ),
+    "signals, labels": _lines(
+        "y.txt",
+        ["café", "go left"],
+        lambda path: signals(path.with_name("X.npy")),
+        (("X.npy", saved(np.save, STROKE3)),),
+    ),
     "ink, points": _table("pen.csv", _POINTS, inks),
     "ink, rows": _table("pen.csv", _INKS, inks),
     "ink, JSON lines": _records("pen.jsonl", _INKS, inks),

@@ -19,6 +19,8 @@ TOLD = [
     ("CoNLL", "double", "each sentence has one word"),
     ("pairs, no header", "commas and spaces", "has one column"),
     ("audio, no header", "commas and spaces|empty first column", r"Set \w+_column"),
+    ("signals, ts", "title", "line 1: this is no header line"),
+    ("signals, labels", "title", "2 sequences and 3 targets"),
     ("vectors", "title", "line 1: a word and 3 numbers"),
     ("analogies", "title", "line 1: this is neither an analogy"),
     ("vocabulary", "title", "line 1: the other lines have a word and its count"),

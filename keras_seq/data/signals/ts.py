@@ -18,6 +18,7 @@ from keras_seq.data.tables.table import MAX_CELLS, check_width
 from keras_seq.errors import InputError
 
 _COLON_OUTSIDE_PAIRS = re.compile(r"(\([^()]*\))|:")
+_MAX_ALIGNED = 10_000_000  # values of a line, whose channels may share no time
 _PAIR = re.compile(r"\(([^(),]*),([^(),]*)\)")
 
 
@@ -125,6 +126,8 @@ def _read_timed(parts: list[str], place: str) -> np.ndarray:
                 "time once, as a number or as a date such as 2024-01-31 12:00:00."
             ) from error
         channels.append(pd.Series(_parse([value for _, value in pairs], place), index))
+    steps = len(set().union(*(x.index for x in channels)))
+    check_limit(place, steps * len(channels), _MAX_ALIGNED, "values, counting the missing ones")
     return pd.concat(channels, axis=1).sort_index().to_numpy(float)
 
 
