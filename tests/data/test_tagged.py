@@ -88,6 +88,7 @@ FILES = {
     "words.csv": BY_WORD.to_csv(index=False),
     "index.csv": BY_WORD.reset_index(drop=True).to_csv(),
     "quoted.tsv": BY_WORD.to_csv(index=False, sep="\t"),
+    "all-quoted.tsv": BY_WORD.to_csv(index=False, sep="\t", header=False, quoting=1),
     "other-id.csv": BY_WORD.rename(columns={"sentence_id": "tweet"}).to_csv(index=False),
     "no-header.csv": BY_WORD.to_csv(index=False, header=False),
     "empty-rows.csv": "word,tag\n"
@@ -173,6 +174,11 @@ def test_character_offsets():
         read([(text, [(2, 4, "PER")])])
 
 
+def test_addresses_in_raw_text_stay_whole():
+    ((tokens, _),) = read([("@ann (a.b@c.org) U.S. #now, www.a.org/b.", [(1, 4, "PER")])])
+    assert " ".join(tokens) == "@ ann ( a.b@c.org ) U.S. #now , www.a.org/b ."
+
+
 def test_conllu_is_read_as_the_conllu_package_reads_it():
     words = [x.filter(id=lambda x: isinstance(x, int)) for x in conllu.parse(CONLLU)]
     for option, key in (None, "upos"), ("deprel", "deprel"), (7, "deprel"):
@@ -232,6 +238,8 @@ def test_a_folder_or_an_archive_of_files():
         ("a.txt", "a B-x\nb I-x\n\n# c = d\nc O\nd Q-x\n", "line 6: the tag 'Q-x'.* set scheme"),
         ("a.txt", "\n\n", "holds no sentences"),
         ("seq.in", "a b\n", "no tags. If another file has the tags, give both"),
+        ("a.csv", "text,label\nA fine day,good\n", "line 2: .* 3 words and 1 tag"),
+        ("a.csv", "sentence_id,word\n1,a\n1,b\n", "has the tags. Set tag_column"),
         ("a.csv", "word,tag\na,O\nb,\n", "line 3: a tag is missing"),
         ("a.csv", "word,tag\na,B-x\nb,I-x\nc,x\n", "line 4: the tag 'x'"),
         ("a.csv", 'word,tag\n",O\na,O\n",O\n', "line 2: this word spans lines"),
@@ -264,8 +272,8 @@ def test_bad_data_in_memory_is_refused(source, message):
 
 
 def test_doubtful_sentence_breaks_give_a_warning():
-    with pytest.warns(UserWarning, match="one sentence of 501 words"):
-        read(write("a.txt", "a O\n" * 501))
+    with pytest.warns(UserWarning, match="one sentence of 201 words"):
+        read(write("a.txt", "a O\n" * 201))
     with pytest.warns(UserWarning, match="line 5: the sentence '1' came before"):
         read(write("a.csv", "sentence,word,tag\n1,a,O\n1,b,O\n2,c,O\n1,d,O\n"))
 

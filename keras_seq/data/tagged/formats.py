@@ -79,32 +79,35 @@ def _detect_format(
     top = [line[:1000] for _, line in head if line.strip()][:5]
     if ending in JSON_ENDINGS or re.match(r'\s*+(\[\s*+)?\{\s*+"[^"\n]++"\s*+:', "\n".join(top)):
         return "json"
-    if mostly(lambda x: len(x) == len(CONLLU) and re.fullmatch(r"[\d.-]+", x[0]), rows) and (
-        "\t" in "".join(x for _, x in head) or ending in _CONLL_ENDINGS
-    ):
+    are_words = mostly(lambda x: len(x) == len(CONLLU) and re.fullmatch(r"[\d.-]+", x[0]), rows)
+    if are_words and (has_tabs(head) or ending in _CONLL_ENDINGS):
         return "conllu"
     if uncompressed_name(name).name == "seq.in":
         return "tokens"
     if ending in _CONLL_ENDINGS:
         return "conll"
+    # The lengths of the runs of lines between blank ones.
+    runs = [len(list(x)) for blank, x in groupby(head, lambda x: is_break(x[1])) if not blank]
     split = (re.split(r'"?[\t,;|] *"?', line.strip('" ')) for line in top)
     has_ids = tagged and reading.sentence_column is not None
     if has_ids or ending == ".csv" or any(map(reading.is_header, split)):
         return "table"
-    # The lengths of the runs of lines between blank ones.
-    runs = [len(list(x)) for blank, x in groupby(head, lambda x: is_break(x[1])) if not blank]
-    has_ids = len(runs) == 1 and mostly(lambda x: x[0][0] == x[1][0], pairwise(rows))
-    if has_tabs(head) and (mostly(lambda x: " " in x[-1], rows) or (has_ids and len(rows[0]) > 2)):
-        return "table"
+    if has_tabs(head):
+        return "table" if _look_like_a_table(rows, runs) else "conll"
     if tagged:
-        return (
-            "table"
-            if mostly(lambda x: len(x) == 1 and re.search(".[,;|].", x[0]), rows)
-            else "conll"
-        )
-    if ending == ".tsv" and top and reading.count_names(top[:1]):
+        is_delimited = mostly(lambda x: len(x) == 1 and re.search(".[,;|].", x[0]), rows)
+        return "table" if is_delimited else "conll"
+    if ending == ".tsv" and reading.count_names(top[:1]):
         return "table"
-    return "conll" if has_tabs(head) or _look_like_columns(rows, runs, reading) else "plain"
+    return "conll" if _look_like_columns(rows, runs, reading) else "plain"
+
+
+def _look_like_a_table(rows: list[list[str]], runs: list[int]) -> bool:
+    """With no header: a sentence a row, cells in quotes, or ids in place of blank lines."""
+    if mostly(lambda x: " " in x[-1] or x[-1].endswith('"'), rows):
+        return True
+    has_ids = len(rows[0]) > 2 and mostly(lambda x: x[0][0] == x[1][0], pairwise(rows))
+    return has_ids and len(runs) == 1
 
 
 def _look_like_columns(rows: list[list[str]], runs: list[int], reading: TaggedReading) -> bool:

@@ -74,6 +74,8 @@ def _compile_separate() -> re.Pattern[str]:
     """What stands as a token of its own. A tagger splits raw text alike, in TensorFlow."""
     marks = "".join(x for x in map(chr, range(0x20000)) if unicodedata.category(x)[0] == "M")
     return re.compile(
-        r"(?i:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b|\b\d++(?:[.,:]\d++)+\b|\.\.\.|--"
+        r"(?:https?://|www\.)\S*[\w/]|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+|\B[@#]\w+"
+        r"|(?<!\S)(?:[^\W\d]\.){2,}"  # U.S.
+        r"|(?i:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b|\b\d++(?:[.,:]\d++)+\b|\.\.\.|--"
         rf"|(?:[^\w\s{marks}]|[_{_UNSPACED}])[{marks}]*"
     )

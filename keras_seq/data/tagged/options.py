@@ -12,12 +12,12 @@ FORMATS = ("conll", "conllu", "json", "table", "tokens", "plain")
 
 _TOKEN_NAMES = ["tokens", "token", "words", "word", "form", "text", "sentence"]
 _ENTITY_NAMES = {"ner_tags", "ner_tag", "ner", "slots", "slot", "bio", "iob", "spans", "entities"}
-_TAG_NAMES = [{"tags", "tag"}, _ENTITY_NAMES, "labels", "label", "upos", "pos_tags", "pos"]
+_OTHER_TAG_NAMES = ["labels", "label", "upos", "pos_tags", "pos"]
 _SENTENCE_NAMES = {"sentence_#", "sentence#", "sentence_id", "sent_id", "sentence_idx"}
 _SENTENCE_NAMES |= {"sentence_index", "sentence_number", "sentence_no"}
 
 TOKENS = Role("words", "token_column", _TOKEN_NAMES)
-TAGS = Role("tags", "tag_column", _TAG_NAMES)
+TAGS = Role("tags", "tag_column", [{"tags", "tag"}, _ENTITY_NAMES, *_OTHER_TAG_NAMES])
 SENTENCES = Role("sentence ids", "sentence_column", [_SENTENCE_NAMES, "sentence", "sent"])
 
 

@@ -22,7 +22,7 @@ from keras_seq.errors import InputError
 __all__ = ["TaggedReading", "Untagged", "read_tagged", "read_untagged"]
 
 MAX_TOKENS = 50_000_000
-_LONG_SENTENCE = 500  # tokens
+_LONG_SENTENCE = 200  # tokens
 _FORMS = (
     "Give a path, two aligned files as (words_path, tags_path), a list of (tokens, tags) pairs, "
     "or a DataFrame."

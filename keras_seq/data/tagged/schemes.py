@@ -43,7 +43,7 @@ def find_spans(tags: Sequence[str]) -> list[Span]:
 
 def write_tags(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
     """The tags of `length` tokens, for spans that are in order and do not overlap."""
-    first, inner, last, only = _PREFIXES[scheme]
+    first, inner, last, only = tuple(_PREFIXES[scheme])
     tags, previous = [OUTSIDE] * length, None
     for label, start, end in spans:
         prefixes = [first, *inner * (end - start - 2), last] if end - start > 1 else [only]

@@ -53,7 +53,8 @@ def _find_columns(
     token = TOKENS.find(table, reading.token_column, taken)
     tag = TAGS.find(table, reading.tag_column, [token]) if tagged else None
     if tagged and tag is None:
-        tag = TAGS.require(table, None, [token, *taken, *empty], lambda free: free[-1:])
+        taken += [token, *empty, *SENTENCES.find_named(table.columns)]
+        tag = TAGS.require(table, None, taken, lambda free: free[-1:])
     sentence = None
     if token is None or not _has_sentences(table, token, tag):
         guess = partial(_guess_sentences, table)
@@ -104,7 +105,8 @@ def _has_sentences(table: Table, token: str, tag: str | None) -> bool:
     if is_alone and normalize_name(token) in ("text", "sentence"):
         return True
     has_spaces = [" " in str(cell).strip() for cell in table.head(tag or token)]
-    return 4 * sum(has_spaces) > len(has_spaces)
+    has_phrases = mostly(lambda cell: str(cell).strip().count(" ") > 1, table.head(token))
+    return has_phrases or 4 * sum(has_spaces) > len(has_spaces)
 
 
 def _is_list(cell: Any) -> bool:

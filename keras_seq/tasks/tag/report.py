@@ -6,7 +6,14 @@ from collections.abc import Container, Sequence
 from itertools import chain, islice
 
 from keras_seq._formatting import format_number, format_table, shorten
-from keras_seq.data.tagged.schemes import Scheme, are_span_tags, convert_tags, find_spans
+from keras_seq.data.tagged.schemes import (
+    Scheme,
+    Span,
+    are_span_tags,
+    convert_tags,
+    detect_scheme,
+    find_spans,
+)
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.tasks.base.class_report import format_class_scores
 from keras_seq.tasks.base.evaluator import Report
@@ -28,12 +35,9 @@ class _Scores:
             # The data may be in another scheme than the model.
             pairs = zip(*(convert_tags(x, scheme) for x in (sentence.tags, tags)), strict=True)
             self.mistakes += [(sentence, i, x, y) for i, (x, y) in enumerate(pairs) if x != y]
-            true, given = (
-                set(zip(x, range(len(x)), strict=True) if scheme == "plain" else find_spans(x))
-                for x in (sentence.tags, tags)
-            )
+            true, given = _find_units(sentence.tags, scheme), _find_units(tags, scheme)
             for counts, found in (self.hits, true & given), (self.given, given), (self.true, true):
-                counts.update(x[0] for x in found)
+                counts.update(x.label for x in found)
 
 
 class TagReport(Report):
@@ -49,6 +53,7 @@ class TagReport(Report):
         if scheme is None:
             tags = set(chain(*predicted, *(x.tags for x in sentences)))
             scheme = "bio" if are_span_tags(tags) else "plain"
+        detect_scheme(sentences, scheme)  # refuses tags that the scheme cannot read
         self._has_spans = scheme != "plain"
         self._known = known_words
         self._words = sum(len(x.tokens) for x in sentences)
@@ -105,6 +110,13 @@ class TagReport(Report):
             excerpt = shorten(" ".join([*before, f"[{word}]", *after]), _EXCERPT_WIDTH)
             lines.append(f"{_describe(true, given)}: {excerpt}")
         return "\n".join(["some mistakes", *lines]) if lines else ""
+
+
+def _find_units(tags: Sequence[str], scheme: Scheme) -> set[Span]:
+    """What is counted by label: the spans, or each plain tag."""
+    if scheme == "plain":
+        return {Span(tag, index, index + 1) for index, tag in enumerate(tags)}
+    return set(find_spans(tags))
 
 
 def _describe(true: str, given: str) -> str:

@@ -8,6 +8,7 @@ from seqeval import metrics
 
 from keras_seq.data.tagged.schemes import convert_tags
 from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.errors import InputError
 from keras_seq.tasks.tag.report import TagReport
 
 
@@ -45,6 +46,11 @@ def test_data_may_be_in_another_scheme_than_the_model(scheme):
     found = TagReport(data, given, (), [["O", "O", "O", "B-LOC"]], scheme).metrics()
     assert found["accuracy"] == found["span_f1"] == 1
     assert (found["baseline_accuracy"], found["baseline_span_f1"]) == (0.5, pytest.approx(2 / 3))
+
+
+def test_plain_tags_are_refused_for_a_model_of_spans():
+    with pytest.raises(InputError, match="the tag 'NOUN' fits no known scheme"):
+        TagReport([sentence("cat", "NOUN")], [["O"]], (), scheme="bio")
 
 
 def test_the_text_quotes_the_data_only_as_examples():
