@@ -194,6 +194,11 @@ def test_columns_are_chosen_by_number():
     assert read("a.txt", token_column=2, tag_column=0)[2] == (["1", "2", "3"], TOKENS[2])
 
 
+def test_the_sentence_column_of_a_table_does_not_hinder_a_test_file_without_one():
+    for name in "other-id.csv", "spaces.txt", "a.jsonl":
+        assert read(write(name, FILES[name]), sentence_column="tweet") == PAIRS
+
+
 def test_words_that_look_like_something_else():
     pairs = [(["words", "10 000", "\xa0", "# #"], ["NNS", "CD", "SP", "#"]), (["#a=b"], ["X"])]
     assert read(write("a.txt", columns("{word}\tword\t{tag}", pairs=pairs))) == pairs

@@ -89,7 +89,7 @@ def _detect_format(
     # The lengths of the runs of lines between blank ones.
     runs = [len(list(x)) for blank, x in groupby(head, lambda x: is_break(x[1])) if not blank]
     split = (re.split(r'"?[\t,;|] *"?', line.strip('" ')) for line in top)
-    has_ids = tagged and reading.sentence_column is not None
+    has_ids = tagged and reading.sentence_column is not None and len(runs) == 1
     if has_ids or ending == ".csv" or any(map(reading.is_header, split)):
         return "table"
     if has_tabs(head):
