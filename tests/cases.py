@@ -91,6 +91,17 @@ def speech(folder, size=1, seed=0):
     return _written(folder, "clips.csv", rows)
 
 
+def signals(folder, size=1, seed=0):
+    """Each wave is slow, fast or noise, and its first channel has a large offset."""
+    draw, rows = np.random.default_rng(seed), ["id,pressure,débit,label"]
+    for number in range(round(60 * size)):
+        label, rate = [("slow", 0.3), ("fast", 1.5), ("still", 0)][number % 3]
+        for step in range(draw.integers(9, 15)):
+            pressure, flow = draw.normal([1e6 + np.sin(rate * step), 0], 0.1)
+            rows.append(f"{number},{pressure:.3f},{f'{flow:.3f}' if flow < 0.15 else ''},{label}")
+    return _written(folder, "waves.csv", rows)
+
+
 def text_score(folder, size=1, seed=0):
     """Each word's number is the count of its letters é."""
     draw = random.Random(seed)
@@ -114,6 +125,10 @@ SOUNDS = [
 HISTORY = np.stack([np.arange(30) % 3 == 0, 20 + np.arange(30) % 7], axis=1).astype(float)
 VISITS = {"day": [0.5, 1.25, 3.0], "pulse": [71.0, 68.0, 75.0], "glycémie": [5.1, np.nan, 4.8]}
 DAYS = [1.0, 4.5]
+WAVES = [
+    np.stack([1e6 + np.sin(rate * np.arange(size)), np.resize([0.1, np.nan, -0.1], size)], axis=1)
+    for rate, size in [(0.3, 12), (1.5, 9), (0.8, 3)]
+]
 
 
 def _padded(rows, filler):
@@ -259,6 +274,18 @@ _CASES = (
         {"serving_default": {"texts": TEXTS}},
     ),
     Case(
+        signals,
+        _NETWORK,
+        CELLS,
+        {"accuracy", "macro_f1"},
+        lambda model: {"labels": model.predict(WAVES), "probabilities": model.predict_proba(WAVES)},
+        {
+            "serving_default": {
+                "values": np.array([[*x, *[[np.nan] * 2] * (12 - len(x))] for x in WAVES])
+            }
+        },
+    ),
+    Case(
         speech,
         _ONE_LAYER | {"bidirectional": False},
         CELLS,
@@ -300,6 +327,7 @@ CHANGES = {
     "glove": Change("fox", "lynx", "lynx", attrgetter("words")),
     "classify": Change(",Food", ",Drink", "Drink", attrgetter("labels")),
     "handwriting": Change('"label": "o"', '"label": "0"', "0", attrgetter("labels")),
+    "signals": Change(",fast", ",quick", "quick", attrgetter("labels")),
     "speech": Change(".wav,u,", ".wav,0,", "0", attrgetter("labels")),
     "translate": Change("dog", "σκύλος", "λ", _target_characters),
 }

@@ -26,6 +26,7 @@ BUILT_IN = {
     "glove": "keras_seq.tasks.glove.task:Glove",
     "handwriting": "keras_seq.tasks.handwriting.task:Handwriting",
     "irregular": "keras_seq.tasks.irregular.task:Irregular",
+    "signals": "keras_seq.tasks.signals.task:SignalsTask",
     "speech": "keras_seq.tasks.speech.task:Speech",
     "translate": "keras_seq.tasks.translate.task:Translate",
 }

@@ -33,6 +33,7 @@ USUAL_CELLS = {
     "classify": ["jordan", "reservoir"],
     "forecast": ["lstm"],
     "handwriting": ["jordan"],
+    "signals": ["gru"],
     "speech": ["elman"],
     "text_score": ["gru"],
     "translate": ["elman"],
@@ -43,6 +44,7 @@ OPTIONS = {
     "glove": {"steps": 200},
     "handwriting": {"units": 32, "steps": 60},
     "irregular": {"steps": 40},
+    "signals": {"units": 16, "steps": 60},
     "speech": {"units": 32, "steps": 60},
     "text_score": {"units": 32, "steps": 150},
     # With these, a step depends on more than the weights and the batch, which a resume could lose.
@@ -57,6 +59,7 @@ HAS_LEARNED = {
     "glove": lambda x: x["test_spearman"] > 0.5,
     "handwriting": lambda x: x["test_accuracy"] > 0.9,
     "irregular": lambda x: x["test_mse"] < 15,  # the mean of all series gives about 30
+    "signals": lambda x: x.get("test_network_accuracy", x["test_accuracy"]) > 0.8,  # of three
     "speech": lambda x: x["test_accuracy"] > 0.7,  # of three classes
     "text_score": lambda x: x["test_r2"] > 0.5,
     "translate": lambda x: x["test_teacher_forced_loss"] < 1.7,  # the words' frequencies give 1.9

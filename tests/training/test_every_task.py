@@ -22,6 +22,7 @@ VARIANTS = {
     "glove": [{"optimizer": "keras", "batch_size": 8}],
     "handwriting": [_CTC, _RIDGE],
     "irregular": [_DESCENT],
+    "signals": [_DESCENT, _RIDGE],
     "speech": [_CTC, _RIDGE],
     "translate": [_DESCENT],
 }

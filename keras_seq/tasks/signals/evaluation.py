@@ -1,0 +1,97 @@
+"""Fits the blend on the validation data during a run, and scores the held-out data at its end."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from keras_seq.data.signals import Signals
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.base.calibration import fit_blend
+from keras_seq.tasks.base.evaluator import Evaluator
+from keras_seq.tasks.signals.baseline import answer_by_baseline
+from keras_seq.tasks.signals.data import SignalSplits
+from keras_seq.tasks.signals.model import NETWORK, RESERVOIR
+from keras_seq.tasks.signals.predictor import SignalPredictor
+from keras_seq.tasks.signals.report import SignalReport
+from keras_seq.tasks.signals.targets import encode_targets
+from keras_seq.training.job import Job
+from keras_seq.training.summary_writer import SummaryWriter
+
+_MAX_ROWS = 20_000  # to calibrate on
+_PRIOR_ROWS = 10  # the weight of the default blend of two numbers
+_MAX_PLOTTED_CLASSES = 60
+
+
+class SignalEvaluator(Evaluator[SignalReport]):
+    data: SignalSplits
+
+    def __init__(self, predictor: SignalPredictor, data: SignalSplits) -> None:
+        super().__init__(predictor, data)
+        self.refit: Callable[[int], Job] | None = None
+        self.scores: dict[str, float] = {}  # of the latest validation
+        self._val_answers: dict[str, np.ndarray] = {}
+
+    def encode(self, data: Signals) -> np.ndarray:
+        """[rows, outputs]: one-hot classes or the scaled number, and NaN without a target."""
+        design = self.predictor.keras_model.design
+        targets = encode_targets(data, self.data.classes)[:, None]
+        if design.labels:
+            return np.where(np.isnan(targets), np.nan, targets == range(design.outputs)).astype("f")
+        return ((targets - design.target_mean) / design.target_scale).astype("f")
+
+    def validate(self) -> float:
+        """Fit the model's blend, and return its loss."""
+        assert self.data.val
+        model, targets = self.predictor.keras_model, self.encode(self.data.val)
+        rows = np.flatnonzero(~np.isnan(targets[:, 0]))
+        rows = rows[:: -(-len(rows) // _MAX_ROWS)]
+        scores, targets = self.predictor.score(self.data.val.values)[rows], targets[rows]
+        if not np.isfinite(scores).all():
+            return np.nan
+        network, reservoir = scores[..., NETWORK], scores[..., RESERVOIR]
+        blend = model.default_blend
+        if model.design.labels:
+            truth, weights = csr_array(targets > 0), np.ones(len(rows))
+            blend = fit_blend(network, reservoir, truth, weights, np.append(blend, 0))[0][:2]
+            is_right = targets[np.arange(len(rows)), (scores @ blend).argmax(axis=1)]
+            self.scores["accuracy"] = float(is_right.mean())
+            alone = reservoir if model.design.ridge and reservoir.any() else network
+            loss = fit_blend(alone, None, truth, weights, np.eye(3)[0])[1]
+        else:
+            if blend.all():  # least squares, pulled towards the default
+                gap, errors = network - reservoir, targets - reservoir
+                share = np.clip(np.sum(gap * errors) / (np.sum(gap**2) + 1e-12), 0, 1)
+                share += (blend[NETWORK] - share) * _PRIOR_ROWS / (_PRIOR_ROWS + len(rows))
+                blend = np.array([share, 1 - share])
+            loss = float(np.mean((scores @ blend - targets) ** 2))
+            self.scores["rmse"] = loss**0.5 * model.design.target_scale
+        model.blend.assign(blend)
+        return loss
+
+    def finish(self, folder: RunFolder) -> None:
+        """Answer the validation data now, before a refit learns from it."""
+        if val := self.data.val:
+            self._val_answers = self.predictor.answer_by_part(self.predictor.score(val.values))
+
+    def make_refit_job(self, steps: int) -> Job | None:
+        return self.refit(steps) if self.refit and steps else None
+
+    def make_report(self, part: str) -> SignalReport:
+        data, predictor, learned = self.data.parts[part], self.predictor, [self.data.train]
+        answers = self._val_answers
+        if part == "test":
+            answers = predictor.answer_by_part(predictor.score(data.values))
+            learned += [self.data.parts["val"]] if self.refit else []
+        targets = np.concatenate(list(map(self.encode, learned)))
+        baseline = answer_by_baseline(predictor.keras_model.design, learned, targets, data)
+        answers = answers | {"baseline": baseline}
+        return SignalReport(data, self.data.classes, answers, self.data.baseline_name)
+
+    def plot(self, writer: SummaryWriter, step: int) -> None:
+        from keras_seq.training import plots
+
+        for part, report in self.reports.items():
+            if report.of_classes:
+                counts = report.of_classes.count_confusions(_MAX_PLOTTED_CLASSES)
+                writer.image(step, f"confusion/{part}", plots.plot_confusion_matrix(*counts))

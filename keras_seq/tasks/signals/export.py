@@ -1,0 +1,95 @@
+"""The SavedModel of `signals`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq._types import Tensor
+from keras_seq.data.signals import Signals
+from keras_seq.export.checking import Pair, SignatureCaller
+from keras_seq.export.examples import sample_evenly
+from keras_seq.export.exporter import Exporter
+from keras_seq.export.inference import InferenceFunction
+from keras_seq.export.padding import (
+    LENGTHS_SPEC,
+    assert_valid_lengths,
+    fill_padding,
+    pad_like_server,
+)
+from keras_seq.export.signatures import Signature, make_uneven_chunks
+from keras_seq.runs.folder import RunFolder
+from keras_seq.tasks.signals.predictor import SignalPredictor, pad
+
+_MAX_STEPS = 2000
+
+
+class SignalExporter(Exporter[SignalPredictor]):
+    def signatures(self) -> dict[str, Signature]:
+        predictor, spec = self.predictor, self.predictor.values_spec
+        score = InferenceFunction(self.model.score, [spec])
+
+        def name_outputs(scores: Tensor) -> dict[str, Tensor]:
+            answers = self.model.finish(scores)
+            if not predictor.labels:
+                return {"predictions": answers[..., 0]}
+            names = tf.constant(list(map(str, predictor.labels)))
+            return {
+                "labels": tf.gather(names, tf.argmax(answers, axis=-1)),
+                "probabilities": answers,
+                # A row for each sequence, since a server's batching needs that of every output.
+                "classes": tf.tile(names[None], [tf.shape(answers)[0], 1]),
+            }
+
+        def predict(values: Tensor) -> dict[str, Tensor]:
+            return name_outputs(score(values))
+
+        def predict_padded(values: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+            return predict(fill_padding(values, assert_valid_lengths(lengths, values), np.nan))
+
+        def step(values: Tensor, state: Tensor) -> dict[str, Tensor]:
+            scores, state = predictor.step_graph(values, state)
+            return name_outputs(scores) | {"state": state}
+
+        def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
+            return {"state": predictor.initial_state(batch_size)}
+
+        signatures: dict[str, Signature] = {
+            "predict": (predict, [spec]),
+            "predict_padded": (predict_padded, [spec, LENGTHS_SPEC]),
+        }
+        if predictor.per_step:
+            state = tf.TensorSpec([None, predictor.initial_state(1).shape[1]], name="state")
+            signatures["step"] = step, [spec, state]
+            signatures["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32, "batch_size")]
+        return signatures
+
+    def compare(self, call: SignatureCaller) -> Iterator[Pair]:
+        predictor, examples = self.predictor, self.examples
+        name = "probabilities" if predictor.labels else "predictions"
+        lengths, unit = list(map(len, examples)), self.model.design.target_scale
+
+        def pair(signature: str, rows: Any, sequences: list[np.ndarray]) -> Pair:
+            if predictor.per_step:
+                rows = np.concatenate([x[: len(y)] for x, y in zip(rows, sequences, strict=True)])
+            expected = predictor.answer(sequences)
+            return Pair(f"{signature}'s {name}", rows.reshape(expected.shape), expected, unit)
+
+        yield pair("predict", call("predict", values=pad(examples))[name], examples)
+        outputs = call("predict_padded", values=pad_like_server(examples), lengths=lengths)
+        yield pair("predict_padded", outputs[name], examples)
+        if predictor.per_step:
+            outputs, chunks = call("initial_state", batch_size=1), []
+            for steps in make_uneven_chunks(lengths[0]):
+                outputs = call("step", values=examples[0][None, steps], state=outputs["state"])
+                chunks.append(outputs[name])
+            yield pair("step", np.concatenate(chunks, axis=1), examples[:1])
+
+    def select_examples(self, data: Signals, count: int) -> list[np.ndarray]:
+        return [x[:_MAX_STEPS] for x in sample_evenly(data.values, count)]
+
+    def make_up_examples(self, folder: RunFolder) -> list[np.ndarray]:
+        design, rng = self.model.design, np.random.default_rng(0)
+        spread = [1 / gain if gain else 0 for gain in design.gains]
+        return [rng.normal(design.means, spread, (steps, len(spread))) for steps in (40, 7)]

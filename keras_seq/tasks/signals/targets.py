@@ -1,0 +1,81 @@
+"""Whether targets are classes or numbers, and the rows that have one: sequences, or steps."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_seq.data.checks import warn
+from keras_seq.data.signals import Signals
+from keras_seq.tasks.base import classes
+
+_FEW_CLASSES = 12  # more distinct whole numbers than this may be a quantity
+
+
+class Classes(classes.Classes):
+    UNIT = "sequences"
+    CHECK = "Check target"
+    TOO_MANY = "set mode to regress if the targets are quantities"
+
+
+class StepClasses(Classes):
+    UNIT = "steps"
+
+
+def choose_kind(per_step: bool) -> type[Classes]:
+    return StepClasses if per_step else Classes
+
+
+class Labels(NamedTuple):
+    """The rows that have a label, as `Classes` and its report take them."""
+
+    name: str
+    labels: list[tuple[Any, ...]]
+    texts: list[str]  # the place of each row's sequence
+
+    @classmethod
+    def of(cls, data: Signals) -> "Labels":
+        targets = flatten_targets(data)
+        known = ~pd.isna(targets)
+        places = np.repeat(np.array(data.places, object), count_rows(data))[known]
+        return cls(data.name, [(x,) for x in targets[known].tolist()], places.tolist())
+
+
+def count_rows(data: Signals) -> np.ndarray:
+    """How many answers each sequence gets."""
+    return np.array([len(x) if data.per_step else 1 for x in data.values])
+
+
+def flatten_targets(data: Signals) -> np.ndarray:
+    assert data.targets
+    return np.concatenate(data.targets) if data.per_step else np.array(data.targets, object)
+
+
+def encode_targets(data: Signals, known: Classes | None) -> np.ndarray:
+    """Each row's number or class index, or NaN. An unknown label is one past the last class."""
+    if not known:
+        return flatten_targets(data).astype(float)
+    codes, labels = pd.factorize(flatten_targets(data))
+    return np.append(known.encode([(x,) for x in labels]).indices, np.nan)[codes]
+
+
+def infer_mode(data: Signals) -> Signals:
+    """Whole numbers are a quantity if there are many, and rows seldom share or keep one."""
+    if data.mode:
+        return data
+    targets = flatten_targets(data)
+    try:
+        numbers = targets[~pd.isna(targets)].astype(float)
+    except ValueError:
+        return replace(data, mode="classify")
+    distinct = len(np.unique(numbers))
+    changes = np.count_nonzero(np.diff(numbers)) if data.per_step else distinct
+    if (numbers % 1).any() or (distinct > _FEW_CLASSES and changes > len(numbers) / 4):
+        return replace(data, mode="regress")
+    if distinct > _FEW_CLASSES:
+        warn(
+            f"{data.name}: the targets are {distinct:,} whole numbers, and are taken as classes. "
+            "If they are quantities, set mode to regress; if not, set it to classify."
+        )
+    return replace(data, mode="classify")
