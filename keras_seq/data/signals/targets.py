@@ -34,7 +34,9 @@ def read_targets(table: Table, records: Records, column: str, mode: str | None) 
         sample = map(spell_label, table.sample(column))
         has_fractions = table.is_numeric(column) and any(map(_QUANTITY.search, sample))
     else:
-        has_fractions = cells.dtype.kind == "f" and bool((cells % 1 > 0).any())
+        has_fractions = cells.dtype.kind == "f" and bool(
+            ((cells % 1 > 0) | (cells.abs() > 2**53)).any()
+        )
     if mode == "regress" or (has_fractions and not mode):
         return records.numbers(column)
     if cells.dtype.kind in "iuf" and not has_fractions:
