@@ -348,6 +348,7 @@ def test_data_to_predict_takes_the_channels_of_the_model(source, channels, expec
 def test_the_columns_of_training_need_not_be_there_to_predict():
     options = {"id_column": "k", "time_column": "n", "target": "d", "group_column": "who"}
     assert_values(read(long()[["x", "y"]][:10], False, ["x", "y"], **options), X[:1])
+    assert_values(read(long()[["x", "y"]][:10], False, ["x", "y"], id_column=0), X[:1])
     with pytest.warns(UserWarning, match="has no column 'k'"):
         read(long(kk=1)[["kk", "x", "y"]], False, ["x", "y"], id_column="k")
 
@@ -519,7 +520,8 @@ def test_targets_for_each_step_in_memory():
 def test_only_the_padding_of_a_whole_array_is_dropped():
     padded = np.ma.masked_array(X[..., 0], np.arange(10) >= np.array([[10], [4], [5], [10]]))
     assert list(map(len, read((padded, [0, 1, 0, 1])).values)) == [10, 4, 5, 10]
-    assert list(map(len, read(padded, False, ["0"], per_step=True).values)) == [10] * 4
+    steps = read(padded, False, ["0"], per_step=True)
+    assert steps.per_step and list(map(len, steps.values)) == [10] * 4
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def read_signals(
             f"{signals.name} has no column {reader.reading.group_column!r}. Give a table, or a "
             ".npz file with an array of that name, or leave group_column out."
         )
-    return signals
+    return signals if labelled else replace(signals, per_step=bool(reader.reading.per_step))
 
 
 class _Reader:

@@ -89,7 +89,8 @@ def _find_roles(
         # What a run remembers of its training data need not be in the data to predict.
         given = as_list(getattr(reading, option))
         is_needed = labelled and (option != "group_column" or not channels)
-        if getattr(reading, option) is not None and (is_needed or all(map(table.find, given))):
+        is_there = all(table.find(x) in free for x in given)
+        if getattr(reading, option) is not None and (is_needed or is_there):
             found[role] = [table.column(x, option) for x in given]
             for column in (x for x in found[role] if x not in free):
                 raise InputError(f"{column!r} is both a channel and the {option}. Change one.")
