@@ -15,9 +15,10 @@ const CLOCK_STEPS = [
  * an ISO 8601 date, which is shown as written, without its zone. A null leaves a gap.
  *
  * `axis` names x. The figures of the layers in `hover` appear under the pointer, and those of the
- * layers in `table`, which have the same x, in a table that starts `open` or closed.
+ * layers in `table`, which have the same x, in a table that starts `open` or closed. Their y may be text.
+ * Each of `spans`, `{start, end, label, colour}`, shades a stretch of x. Its colour is a whole number.
  */
-export function chart(title, layers, { axis = "", hover = layers, table, open = false } = {}) {
+export function chart(title, layers, { axis = "", hover = layers, table, open = false, spans = [] } = {}) {
   const dated = layers.some(({ x }) => typeof x[0] === "string");
   const place = (some) =>
     some.filter(({ x }) => x.length).map((one) => ({ ...one, times: one.x, x: dated ? one.x.map(instant) : one.x }));
@@ -30,7 +31,8 @@ export function chart(title, layers, { axis = "", hover = layers, table, open = 
     if (!width) return;
     const { nodes, x } = drawn(layers, dated, width, height);
     const cursor = shape("path", { class: "cursor" });
-    svg.replaceChildren(...nodes, cursor);
+    const shades = shaded(spans, (time) => x(dated ? instant(time) : time), height);
+    svg.replaceChildren(...shades, ...nodes, cursor);
     tip.hidden = true;
     plot.onpointermove = plot.onpointerdown = ({ clientX }) => {
       const { at, time, lines } = nearest(hover, x, clientX - svg.getBoundingClientRect().left, format);
@@ -68,7 +70,7 @@ function figureFormat(layers) {
   const digits = decimals <= 12 ? { minimumFractionDigits: decimals, maximumFractionDigits: decimals } : { maximumSignificantDigits: 6 };
   const estimate = new Intl.NumberFormat("en", { ...digits, signDisplay: "negative" });
   const observed = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 });
-  return (value, kind) => (value === null ? "" : (kind === "band" || kind === "mean" ? estimate : observed).format(value));
+  return (value, kind) => (typeof value === "number" ? (kind === "band" || kind === "mean" ? estimate : observed).format(value) : (value ?? ""));
 }
 
 /** The point that is drawn nearest to `left`, with a line for each layer that has a value there. */
@@ -132,6 +134,18 @@ function drawn(layers, dated, width, height) {
     ...layers.map((one) => shape("path", { class: one.kind + (one.x.length > 1 ? "" : " lone"), d: outline(one, x, y) })),
   ];
   return { nodes, x };
+}
+
+/** A path for each colour, and the label of each span that has room for it. */
+function shaded(spans, x, height) {
+  const outlines = new Map(), labels = [];
+  for (const { start, end, label, colour } of spans) {
+    outlines.set(colour, `${outlines.get(colour) ?? ""}M${x(start)},6H${x(end)}V${height - 22}H${x(start)}Z`);
+    if (LETTER * `${label} `.length < x(end) - x(start)) labels.push(shape("text", { class: "span", x: x(start) + 3, y: 18 }, label));
+  }
+  // The golden angle keeps the first hues far apart.
+  const paths = [...outlines].map(([colour, d]) => shape("path", { class: "span", d, color: `hsl(${220 + 137.5 * colour} 70% 50%)` }));
+  return [...paths, ...labels];
 }
 
 function outline({ kind, x: xs, y: ys, low, high }, x, y) {
