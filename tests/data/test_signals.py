@@ -345,6 +345,22 @@ def test_data_to_predict_takes_the_channels_of_the_model(source, channels, expec
     assert signals.channels == list(channels) and signals.targets is None
 
 
+@pytest.mark.parametrize(
+    "channels",
+    [
+        ["temp", *(f"x{at}" for at in range(9))],
+        ["time", "id", "label"],
+        ["t", "T"],
+        ["heart rate at the wrist"],
+        ["acc x (m/s²)", "a, b", "%"],
+        ["# 1", "NA"],
+    ],
+)
+def test_channels_of_any_name_are_found(channels):
+    values = np.random.default_rng(0).normal(size=(30, len(channels))).round(2)
+    assert_values(text(csv(pd.DataFrame(values, columns=channels)), False, channels), [values])
+
+
 def test_the_columns_of_training_need_not_be_there_to_predict():
     options = {"id_column": "k", "time_column": "n", "target": "d", "group_column": "who"}
     assert_values(read(long()[["x", "y"]][:10], False, ["x", "y"], **options), X[:1])

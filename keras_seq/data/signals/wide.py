@@ -33,7 +33,8 @@ def is_wide(
     if channels and not labelled and not table.named and len(table.columns) == len(channels):
         return False
     prefixes = list(_find_steps(table.columns)) if table.named else []
-    if channels and table.named and not prefixes and set(channels) <= set(table.columns):
+    has_channels = channels and table.named and set(channels) <= set(table.columns)
+    if has_channels and not (prefixes and list(channels or ()) == ["0"]):
         return False
     if reading.wide is not None:
         return reading.wide and len(table.columns) > 1
@@ -51,7 +52,7 @@ def is_wide(
     steps = {x for group in _find_steps(table.columns).values() for x in group}
     others = [x for x in table.columns if x not in steps]
     if channels and not channels[0].isdecimal():
-        return channels[0] not in steps
+        return steps.isdisjoint(channels)
     if reading.id_column is not None:
         ids = list(filter(None, map(table.find, as_list(reading.id_column))))
         return not ids or not table.frame.duplicated(ids).any()

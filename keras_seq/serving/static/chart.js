@@ -29,7 +29,7 @@ export function chart(title, layers, { axis = "", hover = layers, table, open = 
   const plot = element("div", { className: "plot" }, svg, tip);
   new ResizeObserver(([{ contentRect: { width, height } }]) => {
     if (!width) return;
-    const { nodes, x } = drawn(layers, dated, width, height);
+    const { nodes, x } = drawn(layers, dated, width, height, spans.length ? 24 : 6); // room for their labels
     const cursor = shape("path", { class: "cursor" });
     const shades = shaded(spans, (time) => x(dated ? instant(time) : time), height);
     svg.replaceChildren(...shades, ...nodes, cursor);
@@ -112,12 +112,12 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-function drawn(layers, dated, width, height) {
+function drawn(layers, dated, width, height, top) {
   const across = extent(layers.flatMap(({ x }) => x), 0.01, dated ? DAY : 0);
   const up = extent(layers.flatMap(({ y, low, high }) => y ?? low.concat(high)), 0.05);
   const rows = numberTicks(up, height / 35);
   const left = 10 + LETTER * Math.max(...rows.map(([, text]) => text.length)), bottom = height - 22;
-  const [x, y] = [scale(across, left, width - 4), scale(up, bottom, 6)];
+  const [x, y] = [scale(across, left, width - 4), scale(up, bottom, top)];
   const columns = (dated ? dateTicks : numberTicks)(across, (width - left) / (dated ? 85 : 60));
   const grid = [...rows.map(([at]) => `M${left},${y(at)}H${width}`), ...columns.map(([at]) => `M${x(at)},6V${bottom}`)];
   let free = 0; // where the last label ended

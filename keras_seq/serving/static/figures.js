@@ -41,7 +41,7 @@ export function showFigures({ warnings, csv }, charts, fileName, search) {
 
   function drawPage() {
     const page = found.slice(+pages.value, +pages.value + CHARTS_A_PAGE), open = found.length <= MAX_OPEN_TABLES;
-    const drawn = page.map(({ title, layers, ...options }) => chart(title, layers, { ...options, open }));
+    const drawn = page.map(({ title, layers, ...options }) => chart(title, layers, { open, ...options }));
     replaceContent(shown, ...(page.length ? drawn : [hint("No chart has that in its title.")]));
   }
 

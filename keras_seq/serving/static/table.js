@@ -12,7 +12,7 @@ const LISTS = ["time_column", "missing_values"];
 /** `{node, text}`, where `text` is the textarea. `onchosen()` follows the choice of a file. */
 export function tableField(name, { value = "", placeholder = "", note = "", onchosen = () => {} } = {}) {
   const text = element("textarea", { name: "table", className: "code", rows: 7, spellcheck: false, value, placeholder });
-  const chooser = element("input", { type: "file", accept: ".csv,.tsv,.txt", hidden: true });
+  const chooser = element("input", { type: "file", accept: ".csv,.tsv,.txt,.ts", hidden: true });
   const status = element("span", { className: "muted", role: "status" }, note);
   let latest = null; // the file that is being read, unless an edit or another file has come since
   text.addEventListener("input", () => {

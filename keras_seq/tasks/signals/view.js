@@ -2,7 +2,7 @@
 
 const DRAWN_STEPS = 5000;
 const MAX_RANKED = 10;
-const { format } = new Intl.NumberFormat("en", { maximumSignificantDigits: 5 });
+const { format } = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
 
 /** The runs of steps that have one label. Each ends where the next starts. */
 function listSpans(x, predicted, labels) {
@@ -21,10 +21,10 @@ function listCharts({ channels, labels, per_step }, sequence, axis, first) {
     return { title: /^\d+$/.test(name) ? `Channel ${name}` : name, layers, axis, spans, hover: [...layers, ...answer] };
   });
   if (!per_step) return charts;
-  if (!labels.length) return [{ title: "Prediction", layers: answer, axis, table: answer }, ...charts];
+  if (!labels.length) return [{ title: "Prediction", layers: answer, axis, table: answer, open: false }, ...charts];
   const layers = [{ kind: "mean", name: "probability", x, y: cut(sequence.probabilities).map((row) => +Math.max(...row).toFixed(3)) }];
   const figures = [...answer, ...layers];
-  return [{ title: "Prediction", layers, axis, spans, hover: figures, table: figures }, ...charts];
+  return [{ title: "Prediction", layers, axis, spans, hover: figures, table: figures, open: false }, ...charts];
 }
 
 export default function view(facts, kit) {
@@ -56,11 +56,11 @@ export default function view(facts, kit) {
       for (const chooser of choosers) chooser.hidden = chooser.control.disabled;
       steps.onchange();
     };
-    setChoices(sequences, answer.sequences.map(({ id, prediction }) => [id, `${id}: ${spell(last(prediction))}`]), sequences.value);
+    setChoices(sequences, answer.sequences.map(({ id, prediction }) => [id, `${id} → ${spell(last(prediction))}`]), sequences.value);
     sequences.onchange();
     return [element("div", { className: "row" }, ...choosers), shown];
   }
 
-  const form = new TableForm({ name: "Readings, with a row for each step", example, options, fields: [], action: "Predict", ask: predict });
+  const form = new TableForm({ name: "Readings", example, options, fields: [], action: "Predict", ask: predict });
   return form.start("Answer");
 }

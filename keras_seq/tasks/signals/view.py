@@ -60,7 +60,7 @@ class StepAnswer(Answer):
     state: list[float]
 
 
-class Sequence(Answer):
+class SequenceAnswer(Answer):
     id: str
     times: list[float] | list[str] = Field(
         description="Without a column of them, the steps from 0."
@@ -70,7 +70,7 @@ class Sequence(Answer):
 
 class TableAnswer(TableResponse):
     time_name: str
-    sequences: list[Sequence]
+    sequences: list[SequenceAnswer]
 
 
 class SignalView(View[SignalPredictor]):
@@ -127,7 +127,7 @@ class SignalView(View[SignalPredictor]):
             self._check_size(list(map(len, data.values)))
         answers = np.split(self.predictor.answer(data.values), count_rows(data).cumsum()[:-1])
         sequences = [
-            Sequence(
+            SequenceAnswer(
                 id=data.ids[at],
                 times=_list_times(data, at),
                 channels=list(map(list_with_nulls, data.values[at].T)),
@@ -136,8 +136,8 @@ class SignalView(View[SignalPredictor]):
             for at, own in enumerate(answers)
         ]
         csv = format_for_spreadsheet(*self.predictor.tabulate(data)[:2]) if request.csv else None
-        time_name = " ".join(data.roles.get("Time", ())) or "step"
-        return TableAnswer(sequences=sequences, time_name=time_name, csv=csv)
+        time_name = " ".join("time" if x.isdecimal() else x for x in data.roles.get("Time", ()))
+        return TableAnswer(sequences=sequences, time_name=time_name or "step", csv=csv)
 
     def _read(self, request: SignalRequest) -> np.ndarray:
         channels = self.predictor.channels
