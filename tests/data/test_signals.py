@@ -353,7 +353,6 @@ def test_data_to_predict_takes_the_channels_of_the_model(source, channels, expec
         ["t", "T"],
         ["heart rate at the wrist"],
         ["acc x (m/s²)", "a, b", "%"],
-        ["# 1", "NA"],
     ],
 )
 def test_channels_of_any_name_are_found(channels):

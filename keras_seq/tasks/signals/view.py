@@ -79,7 +79,8 @@ class SignalView(View[SignalPredictor]):
     def __init__(self, predictor: SignalPredictor) -> None:
         super().__init__(predictor)
         self._rows = _make_example(predictor)
-        has_names = not any(map(is_number, predictor.channels))
+        # A header of other names could be read as data or as a comment.
+        has_names = all(x[:1].isalpha() and not is_number(x) for x in predictor.channels)
         self._table = format_csv([predictor.channels, *self._rows] if has_names else self._rows)
 
     def facts(self) -> dict[str, Any]:
