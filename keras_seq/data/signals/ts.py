@@ -80,7 +80,7 @@ def read_ts(name: str, lines: Lines, reading: SignalReading, labelled: bool) -> 
 
 
 def _read_header(name: str, rows: Iterator[tuple[int, str]]) -> dict[str, str]:
-    header = {}
+    header: dict[str, str] = {}
     for line, text in rows:
         if not text.startswith("@"):
             raise InputError(
