@@ -28,6 +28,7 @@ class ReservoirCell(Cell):
         activation: Any Keras activation.
         spectral_radius: The largest modulus among W's eigenvalues.
         leak_rate: Above 0 and at most 1. A lower rate gives a slower state.
+        min_leak_rate: Give each unit its own rate, from `leak_rate` down to this on a log scale.
         sparsity: The fraction of W that is zero. Each unit keeps at least one incoming weight.
         input_scale: U is uniform within plus and minus this.
         bias_scale: So is b.
@@ -43,6 +44,7 @@ class ReservoirCell(Cell):
         *,
         spectral_radius: float = 0.9,
         leak_rate: float = 1.0,
+        min_leak_rate: float | None = None,
         sparsity: float = 0.9,
         input_scale: float = 1.0,
         bias_scale: float = 0.2,
@@ -50,6 +52,8 @@ class ReservoirCell(Cell):
     ) -> None:
         check_number("spectral_radius", spectral_radius, at_least=0)
         check_number("leak_rate", leak_rate, above=0, at_most=1)
+        if min_leak_rate is not None:
+            check_number("min_leak_rate", min_leak_rate, above=0, at_most=1)
         check_number("sparsity", sparsity, at_least=0, below=1)
         check_number("input_scale", input_scale, at_least=0)
         check_number("bias_scale", bias_scale, at_least=0)
@@ -61,6 +65,7 @@ class ReservoirCell(Cell):
         self.activation = keras.activations.get(activation)
         self.spectral_radius = spectral_radius
         self.leak_rate = leak_rate
+        self.min_leak_rate = min_leak_rate
         self.sparsity = sparsity
         self.input_scale = input_scale
         self.bias_scale = bias_scale
@@ -83,9 +88,16 @@ class ReservoirCell(Cell):
         self.add_kernels(input_shape, self.units, (self.units, self.units))
         self.add_bias((self.units,), lambda shape, dtype: keras.ops.cast(bias, dtype))
 
+    def get_leak_rates(self) -> Any:
+        """One number, or one for each unit."""
+        if self.min_leak_rate is None:
+            return float(self.leak_rate)
+        return np.geomspace(self.leak_rate, self.min_leak_rate, self.units, dtype=self.dtype)
+
     def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
         (h,) = states
-        h = (1 - self.leak_rate) * h + self.leak_rate * self.activation(projected + self.recur(h))
+        rate = self.get_leak_rates()
+        h = (1 - rate) * h + rate * self.activation(projected + self.recur(h))
         return h, [h]
 
     def _draw_recurrent_matrix(self, random: np.random.Generator) -> scipy.sparse.csr_array:

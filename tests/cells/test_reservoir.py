@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from keras_seq.cells import ReservoirCell
+from keras_seq.layers import EchoStateNetwork, Recurrent
 
 
 def weights(units=50, **arguments):
@@ -31,3 +32,17 @@ def test_the_seed_fixes_the_weights():
 def test_the_scales_bound_the_input_weights_and_the_bias():
     kernel, _, bias = weights(200, input_scale=0.3, bias_scale=2.0, seed=0)
     assert 0.29 < np.abs(kernel).max() <= 0.3 and 1.9 < np.abs(bias).max() <= 2.0
+
+
+def test_each_unit_may_leak_at_its_own_rate_also_in_an_echo_state_network():
+    cell = ReservoirCell(3, leak_rate=0.8, min_leak_rate=0.2, seed=0)
+    x = np.random.default_rng(0).normal(size=(9, 1)).astype("f")
+    found = Recurrent(cell, return_sequences=True)(x[None])[0]
+    (kernel, matrix, bias), states = cell.get_weights(), [np.zeros(3)]
+    for value in x:
+        h = states[-1]
+        states.append(h + [0.8, 0.4, 0.2] * (np.tanh(value @ kernel + h @ matrix + bias) - h))
+    np.testing.assert_allclose(found, states[1:], atol=1e-5)
+    target = np.array(states)[1:, 2:]
+    network = EchoStateNetwork(cell).fit(x, target, ridge=1e-9)
+    np.testing.assert_allclose(network.predict(x), target, atol=1e-3)

@@ -42,7 +42,8 @@ class _Reservoir:
         self._kernel = np.vstack([cell.kernel.numpy(), feedback_kernel])
         self._matrix = cell.recurrent_kernel.numpy()
         self._bias = cell.bias.numpy() if cell.use_bias else 0
-        self._leak, self._steps = float(cell.leak_rate), 0
+        self._leak, self._steps = cell.get_leak_rates(), 0
+        self._leaks = np.any(self._leak < 1)
         self._activation = _ACTIVATIONS.get(
             cell.activation, lambda x: keras.ops.convert_to_numpy(cell.activation(x))
         )
@@ -58,7 +59,7 @@ class _Reservoir:
         for state in states:
             state += (self._sparse @ h.T).T if sparse else blas_matmul(h, self._matrix)
             np.multiply(self._activation(state), self._leak, out=state)
-            if self._leak < 1:
+            if self._leaks:
                 state += (1 - self._leak) * h
             h = state
         return states

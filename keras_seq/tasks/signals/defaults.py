@@ -15,7 +15,7 @@ from keras_seq.tasks.signals.model import Design, SequenceModel, SignalModel, St
 from keras_seq.tasks.signals.options import Options
 from keras_seq.tasks.signals.preprocessing import fit_scaling
 from keras_seq.tasks.signals.reservoir import STATISTICS, VIEWS
-from keras_seq.tasks.signals.targets import encode_targets
+from keras_seq.tasks.signals.targets import count_rows, encode_targets
 from keras_seq.training.devices import Hardware
 
 _GATED = Preset(units=64, learning_rate=0.005, dropout=0.2, weight_decay=0.1)
@@ -24,48 +24,45 @@ PRESETS = {
     **dict.fromkeys(("own", "gru", "lstm", "window"), _GATED),
     "elman": replace(_SIMPLE, cell_options={"recurrent_initializer": SMALL_ORTHOGONAL}),
     "jordan": _SIMPLE,
-    "reservoir": replace(_GATED, units=500, dropout=0.0),
+    "reservoir": replace(_GATED, units=256, cell_options={"leak_rate": 0.5, "input_scale": 0.2}),
+}
+_STEP_RESERVOIR = {
+    "activation": "relu6",
+    "leak_rate": 0.8,
+    "min_leak_rate": 0.02,
+    "bias_scale": 0.5,
 }
 _MAX_FRAMES = 48  # convolutions shorten a typical sequence to this, for a trained cell
 _MIN_FRAMES = 4  # at the reservoir's lowest rate
-_MAX_READ = 300  # steps that the reservoir reads at one rate, if the sequence has no more itself
-_MAX_WHOLE, _TRUNCATION = 512, 64  # longer sequences than the first are learned in windows
+_MAX_READ = 300  # steps that the reservoir reads at each lower rate
+_MAX_WHOLE, _TRUNCATION = 512, 64  # longer recordings than the first are learned in windows
 _MIN_STEPS, _MAX_STEPS, _EPOCHS = 300, 4000, 30
 _MAX_WORK = 6e8  # steps times rows times timesteps times (channels + 8): about a minute
-NOISE = 0.1
-LIFE = 1
 
 
 def fill_defaults(options: Options, train: Signals, hardware: Hardware) -> Options:
     options = replace(options, mode=train.mode, per_step=train.per_step)
-    lengths, channels = np.array(list(map(len, train.values))), len(train.channels)
-    preset = options.preset(PRESETS)
+    lengths, features = np.array(list(map(len, train.values))), options.units or 0
+    rows, length = len(train), lengths.mean()
     if train.per_step:
-        options = options.with_readout(options.units or 0, {})
         longest = int(lengths.max())
         options = options.with_defaults(
             truncation=longest if longest <= _MAX_WHOLE else _TRUNCATION
         )
-        window = int(np.min(options.truncation or ()))
-        rows, length = int(np.ceil(lengths / window).sum()), min(window, lengths.mean())
-        if options.cell == "reservoir":
-            memory = {"leak_rate": 0.2, "input_scale": round(1 / math.sqrt(channels), 3)}
-            preset = replace(preset, cell_options=memory)
+        window = np.min(options.truncation or ())
+        rows, length = np.ceil(lengths / window).sum(), min(window, length)
+    elif options.truncation:
+        raise InputError("truncation is for a target at each step. Leave it out.")
     else:
-        if options.truncation:
-            raise InputError("truncation is for a target at each step. Leave it out.")
-        rates = _count_rates(train)
-        features = rates * VIEWS * STATISTICS * (options.units or 0)
-        options = options.with_readout(min(features, len(train)), {})
-        rows, length = len(train), lengths.mean()
-        if options.readout == "ridge":
-            preset = _choose_reservoir(train)
+        features = min(features * _count_rates(train) * VIEWS * STATISTICS, len(train))
+    options = options.with_readout(features, {})
+    preset = _choose_reservoir(train) if options.readout == "ridge" else options.preset(PRESETS)
     size = choose_power_of_two(max(16, min(math.sqrt(rows), 16_000 / length)), 64)
     options = options.with_defaults(batch_size=hardware.round_batch_size(size))
     options = options.with_preset(preset, hardware.gpu)
     if options.has_budget or options.readout == "ridge":
         return options
-    affordable = _MAX_WORK / (size * length * (channels + 8))
+    affordable = _MAX_WORK / (size * length * (len(train.channels) + 8))
     steps = min(max(_EPOCHS * rows / size, _MIN_STEPS), _MAX_STEPS, max(affordable, 100))
     return replace(options, steps=round(steps))
 
@@ -75,7 +72,7 @@ def build_model(data: SignalSplits, options: Options, earlier: Any) -> SignalMod
     train, labels = data.train, list(data.classes.labels) if data.classes else []
     if earlier:
         return earlier.with_design(earlier.design._replace(labels=labels, dropout=options.dropout))
-    targets, ridge = encode_targets(train, data.classes), options.readout == "ridge"
+    targets, length = encode_targets(train, data.classes), _find_median_length(train)
     design = Design(
         train.channels,
         *fit_scaling(train.values),
@@ -83,29 +80,26 @@ def build_model(data: SignalSplits, options: Options, earlier: Any) -> SignalMod
         target_mean=0.0 if labels else float(np.nanmean(targets)),
         target_scale=1.0 if labels else float(np.nanstd(targets)) or 1.0,
         per_step=train.per_step,
-        ridge=ridge,
         dropout=options.dropout or 0.0,
-        noise=NOISE,
     )
-    length = _find_median_length(train)
+    cells, fixed_cells = options.make_cells(), []
+    if options.readout == "ridge":
+        cells, fixed_cells = [], cells
+    elif options.blend:
+        preset = _choose_reservoir(train)
+        fixed_cells = [ReservoirCell(preset.units or 0, **preset.cell_options)]
     if train.per_step:
         # Training cuts a few recordings into pieces, whose steps are not counted from the start.
-        counts = LIFE and not labels and len(train) >= (options.batch_size or 0)
-        return StepModel(
-            design._replace(lifetime=length * counts)._asdict(), options.make_cells(), []
-        )
+        counts = not labels and len(train) >= (options.batch_size or 0)
+        return StepModel(design._replace(lifetime=length * counts)._asdict(), cells, fixed_cells)
     halvings = max(0, math.ceil(math.log2(length / _MAX_FRAMES)))
     design = design._replace(
         strides=[2] * (halvings % 2) + [4] * (halvings // 2) or [1],
         rates=_count_rates(train),
         skips=max(0, math.ceil(math.log2(length / _MAX_READ))),
     )
-    if ridge:
-        return SequenceModel(design._asdict(), [], options.make_cells())
-    pairs = zip(options.make_cells(), options.make_cells(), strict=True)
-    preset = _choose_reservoir(train)
-    fixed = [ReservoirCell(preset.units or 0, **preset.cell_options)] if options.blend else []
-    return SequenceModel(design._asdict(), [cell for pair in pairs for cell in pair], fixed)
+    pairs = zip(cells, options.make_cells(), strict=False)
+    return SequenceModel(design._asdict(), [cell for pair in pairs for cell in pair], fixed_cells)
 
 
 def _find_median_length(train: Signals) -> float:
@@ -117,8 +111,11 @@ def _count_rates(train: Signals) -> int:
 
 
 def _choose_reservoir(train: Signals) -> Preset:
-    """Solving takes the cube of the features or of the sequences, whichever are fewer."""
+    arguments = {"input_scale": round(0.4 / math.sqrt(len(train.channels)), 3)}
+    if train.per_step:
+        units = 768 if count_rows(train).sum() < 200_000 else 384
+        return Preset(units=units, cell_options=arguments | _STEP_RESERVOIR)
+    # Solving takes the cube of the features or of the sequences, whichever are fewer.
     features = 9000 if len(train) <= 2500 else 3000
     units = min(features // (_count_rates(train) * VIEWS * STATISTICS), 256)
-    scale = round(0.5 / math.sqrt(len(train.channels)), 3)
-    return Preset(units=units, cell_options={"input_scale": scale})
+    return Preset(units=units, cell_options=arguments)

@@ -1,11 +1,11 @@
 """Fits the blend on the validation data during a run, and scores the held-out data at its end."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from keras_seq.data.signals import Signals
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.calibration import fit_blend
 from keras_seq.tasks.base.evaluator import Evaluator
@@ -14,7 +14,6 @@ from keras_seq.tasks.signals.data import SignalSplits
 from keras_seq.tasks.signals.model import NETWORK, RESERVOIR
 from keras_seq.tasks.signals.predictor import SignalPredictor
 from keras_seq.tasks.signals.report import SignalReport
-from keras_seq.tasks.signals.targets import encode_targets
 from keras_seq.training.job import Job
 from keras_seq.training.summary_writer import SummaryWriter
 
@@ -32,32 +31,28 @@ class SignalEvaluator(Evaluator[SignalReport]):
         self.scores: dict[str, float] = {}  # of the latest validation
         self._val_answers: dict[str, np.ndarray] = {}
 
-    def encode(self, data: Signals) -> np.ndarray:
-        """[rows, outputs]: one-hot classes or the scaled number, and NaN without a target."""
-        design = self.predictor.keras_model.design
-        targets = encode_targets(data, self.data.classes)[:, None]
-        if design.labels:
-            return np.where(np.isnan(targets), np.nan, targets == range(design.outputs)).astype("f")
-        return ((targets - design.target_mean) / design.target_scale).astype("f")
-
     def validate(self) -> float:
         """Fit the model's blend, and return its loss."""
         assert self.data.val
-        model, targets = self.predictor.keras_model, self.encode(self.data.val)
+        model, (targets, scores) = self.predictor.keras_model, self._validation
         rows = np.flatnonzero(~np.isnan(targets[:, 0]))
         rows = rows[:: -(-len(rows) // _MAX_ROWS)]
-        scores, targets = self.predictor.score(self.data.val.values)[rows], targets[rows]
+        if model.cells:
+            scores[..., NETWORK] = self.predictor.score(self.data.val.values, network_only=True)
+        scores, targets = scores[rows], targets[rows]
         if not np.isfinite(scores).all():
             return np.nan
         network, reservoir = scores[..., NETWORK], scores[..., RESERVOIR]
         blend = model.default_blend
         if model.design.labels:
             truth, weights = csr_array(targets > 0), np.ones(len(rows))
-            blend = fit_blend(network, reservoir, truth, weights, np.append(blend, 0))[0][:2]
+            alone, loss = fit_blend(network, None, truth, weights, np.eye(3)[0])
+            if blend.all():
+                blend = fit_blend(network, reservoir, truth, weights, np.append(blend, 0))[0][:2]
+            else:
+                blend = blend * alone[0]
             is_right = targets[np.arange(len(rows)), (scores @ blend).argmax(axis=1)]
             self.scores["accuracy"] = float(is_right.mean())
-            alone = reservoir if model.design.ridge and reservoir.any() else network
-            loss = fit_blend(alone, None, truth, weights, np.eye(3)[0])[1]
         else:
             if blend.all():  # least squares, pulled towards the default
                 gap, errors = network - reservoir, targets - reservoir
@@ -68,6 +63,12 @@ class SignalEvaluator(Evaluator[SignalReport]):
             self.scores["rmse"] = loss**0.5 * model.design.target_scale
         model.blend.assign(blend)
         return loss
+
+    @cached_property
+    def _validation(self) -> tuple[np.ndarray, np.ndarray]:
+        """The targets and the scores, of which the reservoir's stay as they are in training."""
+        val = self.data.parts["val"]
+        return self.predictor.encode([val]), self.predictor.score(val.values)
 
     def finish(self, folder: RunFolder) -> None:
         """Answer the validation data now, before a refit learns from it."""
@@ -83,7 +84,7 @@ class SignalEvaluator(Evaluator[SignalReport]):
         if part == "test":
             answers = predictor.answer_by_part(predictor.score(data.values))
             learned += [self.data.parts["val"]] if self.refit else []
-        targets = np.concatenate(list(map(self.encode, learned)))
+        targets = predictor.encode(learned)
         baseline = answer_by_baseline(predictor.keras_model.design, learned, targets, data)
         answers = answers | {"baseline": baseline}
         return SignalReport(data, self.data.classes, answers, self.data.baseline_name)

@@ -11,7 +11,6 @@ from keras_seq.data.signals import Signals
 from keras_seq.export.checking import Pair, SignatureCaller
 from keras_seq.export.examples import sample_evenly
 from keras_seq.export.exporter import Exporter
-from keras_seq.export.inference import InferenceFunction
 from keras_seq.export.padding import (
     LENGTHS_SPEC,
     assert_valid_lengths,
@@ -28,7 +27,6 @@ _MAX_STEPS = 2000
 class SignalExporter(Exporter[SignalPredictor]):
     def signatures(self) -> dict[str, Signature]:
         predictor, spec = self.predictor, self.predictor.values_spec
-        score = InferenceFunction(self.model.score, [spec])
 
         def name_outputs(scores: Tensor) -> dict[str, Tensor]:
             answers = self.model.finish(scores)
@@ -43,7 +41,7 @@ class SignalExporter(Exporter[SignalPredictor]):
             }
 
         def predict(values: Tensor) -> dict[str, Tensor]:
-            return name_outputs(score(values))
+            return name_outputs(predictor.score_graph(values))
 
         def predict_padded(values: Tensor, lengths: Tensor) -> dict[str, Tensor]:
             return predict(fill_padding(values, assert_valid_lengths(lengths, values), np.nan))

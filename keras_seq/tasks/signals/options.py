@@ -31,7 +31,7 @@ class Options(SignalReading, RidgeOptions, TruncationOptions, RandomSplitOptions
     refit: bool = True
     """Learn from the held-out validation fraction too, once it has been scored."""
     blend: bool = True
-    """For whole sequences, blend the trained network with a reservoir that has a ridge readout."""
+    """Blend the trained network with a reservoir that has a ridge readout."""
     patience: int | None = None
     """Stop after this many validations in a row without a new best. By default, never."""
     ridge: float | None = None

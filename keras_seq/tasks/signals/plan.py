@@ -20,12 +20,15 @@ from keras_seq.tasks.signals.evaluation import SignalEvaluator
 from keras_seq.tasks.signals.options import Options
 from keras_seq.tasks.signals.predictor import SignalPredictor
 from keras_seq.tasks.signals.ridge import ReservoirLearner
+from keras_seq.tasks.signals.targets import count_rows
 from keras_seq.training.job import Job, Learner
-from keras_seq.training.ridge import iterate_epoch, to_logit_targets
 from keras_seq.training.settings import Schedule
 
 _REFIT_STEPS, _REFIT_RATE = 0.4, 0.5  # against those of the main training
-_LOSS_NOISE = 1.0  # about how much one sequence's loss differs between two good models
+# About how much one sequence's loss differs between two good models.
+_LOSS_NOISE = {"classify": 1.0, "regress": 0.1}
+_SMOOTHING = 0.1  # of labels, or an overconfident network would outvote the reservoir
+_STEPS_ALIKE = 100  # this many steps of a recording count as one more sequence
 
 
 def make_plan(data: SignalSplits, options: Options, setup: Setup) -> Plan:
@@ -34,68 +37,52 @@ def make_plan(data: SignalSplits, options: Options, setup: Setup) -> Plan:
     model.build()
     if setup.pretrained:
         copy_weights(setup.pretrained, model)
-    evaluator = SignalEvaluator(SignalPredictor(model, options.stored()), data)
-    reservoir = ReservoirLearner(evaluator.predictor, evaluator.encode, options)
-    make_job = partial(_make_job, evaluator, reservoir)
-    if not data.val:
-        return Plan(
-            options, make_job(options, [data.train]), evaluator, _describe(data, options, model)
-        )
+    predictor = SignalPredictor(model, options.stored())
+    evaluator = SignalEvaluator(predictor, data)
+    make_job = partial(_make_job, predictor, ReservoirLearner(predictor, data, options))
+    notes = _describe(data, options, model)
+    if not (val := data.val):
+        return Plan(options, make_job(options, [data.train]), evaluator, notes)
 
     def make_refit_job(steps: int) -> Job:
-        if model.design.ridge:
-            later = replace(options, ridge=model.readout.ridge) if options.per_step else options
-        else:
-            later = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
-        return make_job(later, [data.train, data.parts["val"]])
+        later = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE) if model.cells else options
+        return make_job(later, [data.train, val])
 
     evaluator.refit = make_refit_job if options.refit and data.val_from_train else None
     # A budget of minutes covers the refit too.
     minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS * bool(evaluator.refit))
+    rows = len(val) + count_rows(val).sum() / _STEPS_ALIKE
     job = replace(
-        make_job(replace(options, minutes=minutes), [data.train], data.val),
+        make_job(replace(options, minutes=minutes), [data.train]),
         validation=lambda _: evaluator.validate(),
         scores=evaluator.scores.copy,
-        validation_noise=lambda: _LOSS_NOISE / math.sqrt(len(data.parts["val"])),
+        validation_noise=lambda: _LOSS_NOISE[data.whole.mode or ""] / math.sqrt(rows),
     )
-    return Plan(options, job, evaluator, _describe(data, options, model))
+    return Plan(options, job, evaluator, notes)
 
 
 def _make_job(
-    evaluator: SignalEvaluator,
-    reservoir: ReservoirLearner,
-    options: Options,
-    parts: list[Signals],
-    val: Signals | None = None,
+    predictor: SignalPredictor, reservoir: ReservoirLearner, options: Options, parts: list[Signals]
 ) -> Job:
-    model, reservoir.parts = evaluator.predictor.keras_model, parts
-    design = model.design
-    if design.ridge and not design.per_step:
+    model, reservoir.parts = predictor.keras_model, parts
+    if not model.cells:
         return Job(model, lambda: reservoir, None, Schedule(1, None, 0.0), closed_form=True)
-
-    def make_batches(parts: list[Signals]) -> SignalBatches:
-        targets = np.concatenate(list(map(evaluator.encode, parts)))
-        targets = to_logit_targets(targets) if design.ridge and design.labels else targets
-        return SignalBatches([x for part in parts for x in part.values], targets, options)
-
-    unit = "steps" if design.per_step else "sequences"
-    if design.ridge:
-        validation = partial(iterate_epoch, make_batches([val])) if val else None
-        return options.ridge_job(model, model.readout, make_batches(parts), validation, unit=unit)
+    targets = predictor.encode(parts)
     # Without this shift, fine-tuning would teach the model never to give a class that is absent.
-    counts = np.nansum(evaluator.encode(parts[0]), axis=0)
-    shifts = np.where(counts == 0, -np.log(len(parts[0]) * 10), 0).astype(np.float32)
-    loss = partial(_cross_entropy, shifts) if design.labels else _squared_error
-    job = options.job(model, loss, make_batches(parts), unit=unit)
+    shifts = np.where(np.nansum(targets, axis=0), 0, -np.log(10 * len(targets))).astype("f")
+    loss = partial(_cross_entropy, shifts) if predictor.labels else _squared_error
+    batches = SignalBatches(parts, targets, options, predictor.keras_model.design.gains)
+    job = options.job(model, loss, batches, unit="steps" if options.per_step else "sequences")
 
     def make_learner() -> Learner:
-        reservoir.fit()
+        reservoir.run_step()
         return job.learner()
 
     return replace(job, learner=make_learner) if model.fixed_cells else job
 
 
 def _cross_entropy(shifts: np.ndarray, truth: Tensor, logits: Tensor) -> Tensor:
+    truth += _SMOOTHING * (tf.nn.softmax(shifts) - truth)
     return -tf.reduce_sum(truth * tf.nn.log_softmax(logits + shifts), axis=-1)
 
 

@@ -21,8 +21,9 @@ from keras_seq.tasks.signals.data import read_like
 from keras_seq.tasks.signals.model import SignalModel
 from keras_seq.tasks.signals.options import REMEMBERED
 from keras_seq.tasks.signals.report import SignalReport
-from keras_seq.tasks.signals.targets import choose_kind, count_rows
+from keras_seq.tasks.signals.targets import choose_kind, count_rows, encode_targets
 from keras_seq.training.bucketing import bucket_by_length
+from keras_seq.training.model_device import model_device_scope
 
 _STEPS_AT_ONCE = 1 << 13
 
@@ -91,6 +92,14 @@ class SignalPredictor(Predictor[Signals]):
     def make_report(self, data: Signals) -> SignalReport:
         return SignalReport(data, self.classes, self.answer_by_part(self.score(data.values)))
 
+    def encode(self, parts: list[Signals]) -> np.ndarray:
+        """[rows, outputs]: one-hot classes or the scaled number, and NaN without a target."""
+        design = self.keras_model.design
+        targets = np.concatenate([encode_targets(x, self.classes) for x in parts])[:, None]
+        if design.labels:
+            return np.where(np.isnan(targets), np.nan, targets == range(design.outputs)).astype("f")
+        return ((targets - design.target_mean) / design.target_scale).astype("f")
+
     def choose(self, answers: np.ndarray) -> Any:
         """The labels or the numbers, from what `answer` gives."""
         return [self.labels[x] for x in answers.argmax(axis=1)] if self.labels else answers[:, 0]
@@ -102,14 +111,15 @@ class SignalPredictor(Predictor[Signals]):
     def answer_by_part(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         model = self.keras_model
         answers = {"model": model.finish(scores).numpy()}
-        if not self.per_step and model.cells and model.fixed_cells:
+        if model.cells and model.fixed_cells:
             for part, name in enumerate(("network", "reservoir")):
                 answers[name] = model.finish(scores, np.eye(2, dtype="f")[part]).numpy()
         return answers
 
-    def score(self, sequences: Sequence[np.ndarray]) -> np.ndarray:
-        """As `answer`, but what the model's `score` gives."""
-        scores = _map_batches(self._score_steps if self.per_step else self._score_graph, sequences)
+    def score(self, sequences: Sequence[np.ndarray], network_only: bool = False) -> np.ndarray:
+        """As `answer`, but what the model's `score` gives, or its `call`."""
+        score = self._score_steps if self.per_step else self.score_graph
+        scores = _map_batches(self._network_graph if network_only else score, sequences)
         if self.per_step:
             return np.concatenate([x[: len(y)] for x, y in zip(scores, sequences, strict=True)])
         return np.stack(scores)
@@ -132,14 +142,13 @@ class SignalPredictor(Predictor[Signals]):
         return Predictions(list(columns), zip(*columns.values(), strict=True))
 
     def initial_state(self, rows: Tensor) -> Tensor:
-        layers = self.keras_model.hold, *self.keras_model.recurrent
-        return pack_states([x for layer in layers for x in layer.get_initial_state(rows)])
+        return pack_states(self.keras_model.get_initial_state(rows))
 
     @cached_property
     def step_graph(self) -> InferenceFunction:
         """Takes values and a state, and gives their scores and the next state."""
         model = self.keras_model
-        sizes = [x for layer in (model.hold, *model.recurrent) for x in layer.cell.state_size]
+        sizes = [state.shape[1] for state in model.get_initial_state(1)]
 
         def step(values: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
             with carry_states(tf.split(state, sizes, axis=1)) as carry:
@@ -155,8 +164,12 @@ class SignalPredictor(Predictor[Signals]):
         return np.concatenate(scores, axis=1)
 
     @cached_property
-    def _score_graph(self) -> InferenceFunction:
+    def score_graph(self) -> InferenceFunction:
         return InferenceFunction(self.keras_model.score, [self.values_spec])
+
+    @cached_property
+    def _network_graph(self) -> InferenceFunction:
+        return InferenceFunction(self.keras_model.call, [self.values_spec])
 
     @cached_property
     def _pool_graph(self) -> InferenceFunction:
@@ -179,11 +192,8 @@ class Stream:
         try:
             values = values[predictor.channels] if hasattr(values, "columns") else values
             chunk = np.array(values, float)
-            chunk = (
-                chunk.reshape(-1, width)
-                if chunk.ndim < 2 and (width == 1 or chunk.size == width)
-                else chunk
-            )
+            if chunk.ndim < 2:  # one step, or the steps of one channel
+                chunk = chunk.reshape(-1, 1 if width == 1 else chunk.size)
             if chunk.shape[1:] != (width,) or not chunk.size or np.isinf(chunk).any():
                 raise ValueError(f"its shape is {chunk.shape}, or a value is infinite")
         except (KeyError, TypeError, ValueError) as error:
@@ -191,8 +201,9 @@ class Stream:
                 f"Cannot read the chunk: {error!s:.200}. Give numbers [time, {width}] for the "
                 f"channels {predictor.channels!r:.200}."
             ) from error
-        scores, self._state = predictor.step_graph(chunk[None], self._state)
-        answers = predictor.keras_model.finish(scores[0]).numpy()
+        with model_device_scope(predictor.keras_model):
+            scores, self._state = predictor.step_graph(chunk[None], self._state)
+            answers = predictor.keras_model.finish(scores[0]).numpy()
         self.probabilities = answers if predictor.labels else None
         return predictor.choose(answers)
 

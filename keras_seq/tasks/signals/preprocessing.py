@@ -43,17 +43,16 @@ def scale(values: Tensor, means: list[float], gains: list[float]) -> Tensor:
 
 @keras.saving.register_keras_serializable("keras_seq")
 class HoldCell(Cell):
-    """Takes what `scale` gives, and keeps four things for each channel, which are its output.
+    """Takes what `scale` gives, and keeps three things for each channel, which are its output.
 
-    They are the latest value, the inverse of that value's age (0 before the first), the change at
-    this step, and the number of steps so far.
+    They are the latest value, the inverse of its age (0 before the first), and the steps so far.
     """
 
     state_count = 3
 
     @property
     def output_size(self) -> int:
-        return 4 * self.units
+        return 3 * self.units
 
     def build(self, input_shape: Shape) -> None:
         """It has no weights."""
@@ -64,16 +63,15 @@ class HoldCell(Cell):
     def step(self, projected: Tensor, states: States) -> tuple[Tensor, States]:
         (value, seen), (last, recency, count) = ops.split(projected, 2, axis=-1), states
         value = value + (1 - seen) * last
-        change = (value - last) * ops.sign(recency)
         recency = seen * _JUST_SEEN + (1 - seen) * recency / (1 + recency)
-        count = count + 1
-        return ops.concatenate([value, recency, change, count], axis=-1), [value, recency, count]
+        states = [value, recency, count + 1]
+        return ops.concatenate(states, axis=-1), states
 
 
 def interpolate(hold: Any, scaled: Tensor) -> tuple[Tensor, Tensor]:
     """Fill the gaps linearly. Also returns a mask [batch, time, 1], 0 after the last value."""
-    before, weight_before, *_ = ops.split(hold(scaled), 4, axis=-1)
-    after, weight_after, *_ = ops.split(ops.flip(hold(ops.flip(scaled, 1)), 1), 4, axis=-1)
+    before, weight_before, _ = ops.split(hold(scaled), 3, axis=-1)
+    after, weight_after, _ = ops.split(ops.flip(hold(ops.flip(scaled, 1)), 1), 3, axis=-1)
     share = weight_after / ops.maximum(weight_before + weight_after, 1e-30)
     mask = ops.sign(ops.max(weight_after, axis=-1, keepdims=True))
     return before + share * (after - before), mask

@@ -1,4 +1,4 @@
-"""A reservoir that reads a whole sequence at several rates, under a linear readout."""
+"""Fixed cells under a ridge readout: for each step, and for a whole sequence at several rates."""
 
 from typing import Any
 
@@ -17,7 +17,26 @@ STATISTICS = 5  # of each unit: its least and greatest value, and three shares o
 _FEATURE_LIMIT = 2.0  # in standard deviations
 
 
-class MultiRateReservoir(keras.layers.Layer):
+class Reservoir(keras.layers.Layer):
+    def __init__(self, cells: list[Cell], outputs: int, alone: bool) -> None:
+        """Unless it is `alone`, its readout is kept from the optimiser of the network beside it."""
+        super().__init__(name="reservoir")
+        self.recurrent = make_stack(cells, "reservoir")
+        self.readout = RidgeReadout(outputs, name="ridge", trainable=alone)
+
+    def build(self, values_shape: Shape) -> None:
+        build_in_turn([*self.recurrent, self.readout], values_shape[-1])
+
+    def call(self, values: Tensor) -> Tensor:
+        return self.readout(self.run_cells(values))
+
+    def run_cells(self, values: Tensor) -> Tensor:
+        for layer in self.recurrent:
+            values = layer(values)
+        return values
+
+
+class MultiRateReservoir(Reservoir):
     """The same cells read each view at rates 1, 1/2, 1/4 and so on, as a dilated RNN does.
 
     A lower rate splits the sequence into its even and odd steps. The first `skips` halvings keep
@@ -25,11 +44,11 @@ class MultiRateReservoir(keras.layers.Layer):
     a unit is summed up by the share of the time that it is above a threshold from the data.
     """
 
-    def __init__(self, cells: list[Cell], rates: int, skips: int, outputs: int, **kwargs: Any):
-        super().__init__(**kwargs)
+    def __init__(
+        self, cells: list[Cell], outputs: int, alone: bool, rates: int, skips: int
+    ) -> None:
+        super().__init__(cells, outputs, alone)
         self.rates, self.skips = rates, skips
-        self.recurrent = make_stack(cells, "reservoir")
-        self.readout = RidgeReadout(outputs, name="ridge", trainable=self.trainable)
 
     def build(self, values_shape: Shape) -> None:
         width = build_in_turn(self.recurrent, values_shape[-1])
@@ -44,8 +63,8 @@ class MultiRateReservoir(keras.layers.Layer):
         self.temperature = fixed("temperature", (), "ones")  # the inverse; it makes scores logits
         self.readout.build((None, size))
 
-    def call(self, values: Tensor, present: Tensor) -> Tensor:
-        return self.temperature * self.readout(self.standardize(self.pool(values, present)))
+    def call(self, values: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        return self.temperature * self.readout(self.standardize(self.pool(values, mask)))
 
     def standardize(self, pooled: Tensor) -> Tensor:
         features = (ops.reshape(pooled, (-1, *self.means.shape)) - self.means) * self.gains
@@ -61,8 +80,7 @@ class MultiRateReservoir(keras.layers.Layer):
             before = delay(smooth)
             views = smooth, normalize(raw, mask, (1, 2)), normalize(smooth - before, mask, (1, 2))
             states = ops.reshape(ops.stack(views, axis=1), (-1, ops.shape(raw)[2], channels))
-            for layer in self.recurrent:
-                states = layer(states)
+            states = self.run_cells(states)
             states = ops.reshape(states, (batch, VIEWS, -1, states.shape[-1]))
             pooled.append(self._summarize(states, mask, rate))
             if rate + 1 < self.rates:

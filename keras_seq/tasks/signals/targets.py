@@ -72,7 +72,9 @@ def infer_mode(data: Signals) -> Signals:
     distinct = len(np.unique(numbers))
     changes = np.count_nonzero(np.diff(numbers)) if data.per_step else distinct
     if (numbers % 1).any() or (distinct > _FEW_CLASSES and changes > len(numbers) / 4):
-        return replace(data, mode="regress")
+        # As numbers, which is how a resumed run reads them, since it knows the mode.
+        each = [np.array(x, object).astype(float) for x in data.targets or ()]
+        return replace(data, mode="regress", targets=each if data.per_step else numbers.tolist())
     if distinct > _FEW_CLASSES:
         warn(
             f"{data.name}: the targets are {distinct:,} whole numbers, and are taken as classes. "

@@ -52,7 +52,7 @@ class SignalsTask(Task[Options, SignalSplits]):
 
     def metrics_for(self, data: SignalSplits, options: Options) -> Sequence[Metric]:
         own = self.metrics[:3] if data.classes else self.metrics[3:]
-        if data.train.per_step or not options.blend or options.cell == "reservoir":
+        if not options.blend or options.cell == "reservoir":
             return own
         return *own, own[0]._replace(name=f"network_{own[0].name}", always_compared=True)
 
