@@ -63,7 +63,11 @@ def fill_defaults(options: Options, train: Signals, hardware: Hardware) -> Optio
     if options.has_budget or options.readout == "ridge":
         return options
     affordable = _MAX_WORK / (size * length * (len(train.channels) + 8))
-    steps = min(max(_EPOCHS * rows / size, _MIN_STEPS), _MAX_STEPS, max(affordable, 100))
+    steps = min(
+        max(_EPOCHS * rows / size, _MIN_STEPS * (1 + train.per_step)),
+        _MAX_STEPS,
+        max(affordable, 100),
+    )
     return replace(options, steps=round(steps))
 
 

@@ -18,7 +18,6 @@ from keras_seq.training.job import Job
 from keras_seq.training.summary_writer import SummaryWriter
 
 _MAX_ROWS = 20_000  # to calibrate on
-_PRIOR_ROWS = 10  # the weight of the default blend of two numbers
 _MAX_PLOTTED_CLASSES = 60
 
 
@@ -54,11 +53,9 @@ class SignalEvaluator(Evaluator[SignalReport]):
             is_right = targets[np.arange(len(rows)), (scores @ blend).argmax(axis=1)]
             self.scores["accuracy"] = float(is_right.mean())
         else:
-            if blend.all():  # least squares, pulled towards the default
-                gap, errors = network - reservoir, targets - reservoir
-                share = np.clip(np.sum(gap * errors) / (np.sum(gap**2) + 1e-12), 0, 1)
-                share += (blend[NETWORK] - share) * _PRIOR_ROWS / (_PRIOR_ROWS + len(rows))
-                blend = np.array([share, 1 - share])
+            if blend.all():  # by the inverse of the errors; least squares overfits a few sequences
+                errors = np.mean((scores - targets[..., None]) ** 2, axis=(0, 1)) + 1e-12
+                blend = errors[::-1] ** 2 / np.sum(errors**2)
             loss = float(np.mean((scores @ blend - targets) ** 2))
             self.scores["rmse"] = loss**0.5 * model.design.target_scale
         model.blend.assign(blend)

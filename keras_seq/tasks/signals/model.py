@@ -118,6 +118,7 @@ class StepModel(SignalModel):
 
     def make_layers(self) -> None:
         if self.cells:
+            self.front = keras.layers.Dense(min(self.cells[0].units, _MAX_FILTERS), "relu")
             self.recurrent = make_stack(self.cells, "recurrent")
             self.readout = keras.layers.Dense(self.design.outputs, name="readout")
         if self.fixed_cells:
@@ -128,7 +129,9 @@ class StepModel(SignalModel):
         self.hold.build((None, None, 2 * channels))
         width = channels + bool(self.design.lifetime)
         if self.cells:
-            build_in_turn([*self.recurrent, self.readout], width)
+            build_in_turn(
+                [*self.recurrent, self.readout], width + build_in_turn([self.front], width)
+            )
         if self.fixed_cells:
             self.reservoir.build((None, None, width))
 
@@ -140,7 +143,7 @@ class StepModel(SignalModel):
         return (ops.concatenate([held, age], axis=-1),)
 
     def run_network(self, *inputs: Tensor, training: bool = False) -> Tensor:
-        (states,) = inputs
+        states = ops.concatenate([*inputs, self.front(*inputs)], axis=-1)
         for layer in self.recurrent:
             states = self._drop(layer(states, training=training), training)
         return self.readout(states)
