@@ -22,20 +22,22 @@ def answer_by_baseline(
     if design.labels and not design.per_step:
         steps = min(int(np.median(list(map(len, known)))), -(-_MAX_POINTS // len(design.means)))
         old, points = (
-            np.stack([_resample(x, steps) for x in _scale(design, y)]) for y in (known, new)
+            np.stack([_resample(x, steps) for x in scale_and_fill(design, y)]) for y in (known, new)
         )
         norms = np.einsum("ij,ij->i", old, old)
         distances = (norms - 2 * points[rows] @ old.T for rows in chunk_rows(len(new), len(old)))
         return targets[np.concatenate([x.argmin(axis=1) for x in distances])]
     summarize = _summarize_steps if design.per_step else _summarize
-    features, wanted = (np.vstack(list(map(summarize, _scale(design, x)))) for x in (known, new))
+    features, wanted = (
+        np.vstack(list(map(summarize, scale_and_fill(design, x)))) for x in (known, new)
+    )
     equations = NormalEquations(features.shape[1], design.outputs)
     equations.add(features, targets, ~np.isnan(targets[:, 0]))
     kernel, bias, _ = equations.solve()
     return (wanted @ kernel + bias) * design.target_scale + design.target_mean
 
 
-def _scale(design: Design, sequences: list[np.ndarray]) -> Iterator[np.ndarray]:
+def scale_and_fill(design: Design, sequences: list[np.ndarray]) -> Iterator[np.ndarray]:
     for values in sequences:
         if np.isnan(values := (values - design.means) * design.gains).any():
             values = pd.DataFrame(values).ffill().fillna(0).to_numpy()

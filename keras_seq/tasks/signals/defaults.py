@@ -10,10 +10,12 @@ from keras_seq.cells import ReservoirCell
 from keras_seq.data.signals import Signals
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.presets import SMALL_ORTHOGONAL, Preset, choose_power_of_two
+from keras_seq.tasks.signals.baseline import scale_and_fill
 from keras_seq.tasks.signals.data import SignalSplits
 from keras_seq.tasks.signals.model import Design, SequenceModel, SignalModel, StepModel
 from keras_seq.tasks.signals.options import Options
 from keras_seq.tasks.signals.preprocessing import fit_scaling
+from keras_seq.tasks.signals.relevance import weigh_channels
 from keras_seq.tasks.signals.reservoir import STATISTICS, VIEWS
 from keras_seq.tasks.signals.targets import count_rows, encode_targets
 from keras_seq.training.devices import Hardware
@@ -32,12 +34,15 @@ _STEP_RESERVOIR = {
     "min_leak_rate": 0.02,
     "bias_scale": 0.5,
 }
+_MAX_RESERVOIR_RATIO = (
+    12  # its units over those of the cell beside it, so that a model can be small
+)
 _MAX_FRAMES = 48  # convolutions shorten a typical sequence to this, for a trained cell
 _MIN_FRAMES = 4  # at the reservoir's lowest rate
 _MAX_READ = 300  # steps that the reservoir reads at each lower rate
 _MAX_WHOLE, _TRUNCATION = 512, 64  # longer recordings than the first are learned in windows
 _MIN_STEPS, _MAX_STEPS, _EPOCHS = 300, 4000, 30
-_MAX_WORK = 6e8  # steps times rows times timesteps times (channels + 8): about a minute
+_MAX_WORK = 6e8  # steps times rows times timesteps times (channels + 16): about a minute
 
 
 def fill_defaults(options: Options, train: Signals, hardware: Hardware) -> Options:
@@ -62,7 +67,7 @@ def fill_defaults(options: Options, train: Signals, hardware: Hardware) -> Optio
     options = options.with_preset(preset, hardware.gpu)
     if options.has_budget or options.readout == "ridge":
         return options
-    affordable = _MAX_WORK / (size * length * (len(train.channels) + 8))
+    affordable = _MAX_WORK / (size * length * (len(train.channels) + 16))
     steps = min(
         max(_EPOCHS * rows / size, _MIN_STEPS * (1 + train.per_step)),
         _MAX_STEPS,
@@ -91,14 +96,19 @@ def build_model(data: SignalSplits, options: Options, earlier: Any) -> SignalMod
         cells, fixed_cells = [], cells
     elif options.blend:
         preset = _choose_reservoir(train)
-        fixed_cells = [ReservoirCell(preset.units or 0, **preset.cell_options)]
+        units = min(preset.units or 0, _MAX_RESERVOIR_RATIO * cells[0].units)
+        fixed_cells = [ReservoirCell(units, **preset.cell_options)]
     if train.per_step:
         # Training cuts a few recordings into pieces, whose steps are not counted from the start.
         counts = not labels and len(train) >= (options.batch_size or 0)
         return StepModel(design._replace(lifetime=length * counts)._asdict(), cells, fixed_cells)
+    columns = (
+        targets[:, None] == range(len(labels)) if labels else targets[:, None] / design.target_scale
+    )
     halvings = max(0, math.ceil(math.log2(length / _MAX_FRAMES)))
     design = design._replace(
-        strides=[2] * (halvings % 2) + [4] * (halvings // 2) or [1],
+        strides=[4] * (halvings // 2) + [2] * (halvings % 2) or [1],
+        emphasis=weigh_channels(scale_and_fill(design, train.values), columns),
         rates=_count_rates(train),
         skips=max(0, math.ceil(math.log2(length / _MAX_READ))),
     )

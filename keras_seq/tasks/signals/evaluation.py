@@ -18,6 +18,7 @@ from keras_seq.training.job import Job
 from keras_seq.training.summary_writer import SummaryWriter
 
 _MAX_ROWS = 20_000  # to calibrate on
+_BLEND_WEIGHT = 0.15  # of each row; a few dozen would move the blend from halves for the worse
 _MAX_PLOTTED_CLASSES = 60
 
 
@@ -31,7 +32,7 @@ class SignalEvaluator(Evaluator[SignalReport]):
         self._val_answers: dict[str, np.ndarray] = {}
 
     def validate(self) -> float:
-        """Fit the model's blend, and return its loss."""
+        """Fit the blend, and return its squared error, or the calibrated network's loss."""
         assert self.data.val
         model, (targets, scores) = self.predictor.keras_model, self._validation
         rows = np.flatnonzero(~np.isnan(targets[:, 0]))
@@ -47,6 +48,7 @@ class SignalEvaluator(Evaluator[SignalReport]):
             truth, weights = csr_array(targets > 0), np.ones(len(rows))
             alone, loss = fit_blend(network, None, truth, weights, np.eye(3)[0])
             if blend.all():
+                weights *= _BLEND_WEIGHT
                 blend = fit_blend(network, reservoir, truth, weights, np.append(blend, 0))[0][:2]
             else:
                 blend = blend * alone[0]

@@ -38,6 +38,7 @@ class Design(NamedTuple):
     dropout: float
     lifetime: float = 0.0  # for each step: the cells are told the steps so far, in this unit
     strides: Sequence[int] = ()  # for whole sequences: of the convolutions under the cells
+    emphasis: Sequence[float] = ()  # the weight of each channel
     rates: int = 0  # and these two are the reservoir's
     skips: int = 0
 
@@ -62,7 +63,7 @@ class SignalModel(TaskModel):
         self.cells, self.fixed_cells = cells, fixed_cells
         self.hold = make_recurrent(HoldCell(len(self.design.channels)), "hold")
         self.seeds = keras.random.SeedGenerator()
-        has_parts = np.float32([bool(cells), bool(fixed_cells)])
+        has_parts = np.array([bool(cells), bool(fixed_cells)], "f")
         self.default_blend = has_parts / has_parts.sum()
         self.blend = self.add_weight((2,), "zeros", trainable=False, name="blend")
         self.blend.assign(self.default_blend)
@@ -171,9 +172,7 @@ class SequenceModel(SignalModel):
             self.poolings = [Pooling("mean"), Pooling("max")]
             self.readout = keras.layers.Dense(design.outputs, kernel_initializer="zeros")
         if self.fixed_cells:
-            self.reservoir = MultiRateReservoir(
-                self.fixed_cells, design.outputs, not cells, design.rates, design.skips
-            )
+            self.reservoir = MultiRateReservoir(self.fixed_cells, design.outputs, not cells, design)
 
     def build(self, input_shape: Shape = ()) -> None:
         channels = len(self.design.channels)
@@ -193,7 +192,9 @@ class SequenceModel(SignalModel):
     def run_network(self, *inputs: Tensor, training: bool = False) -> Tensor:
         values, mask = inputs
         views = values, normalize(values, mask, 1), normalize(values - delay(values), mask, 1)
-        states = ops.concatenate(views, axis=-1)
+        states = ops.concatenate(views, axis=-1) * np.tile(
+            np.array(self.design.emphasis, "f"), VIEWS
+        )
         for layer, stride in zip(self.convolutions, self.design.strides, strict=True):
             states, mask = layer(_make_windows(states * mask, stride)), mask[:, ::stride]
         present = mask[..., 0] > 0

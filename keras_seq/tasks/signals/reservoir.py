@@ -44,11 +44,10 @@ class MultiRateReservoir(Reservoir):
     a unit is summed up by the share of the time that it is above a threshold from the data.
     """
 
-    def __init__(
-        self, cells: list[Cell], outputs: int, alone: bool, rates: int, skips: int
-    ) -> None:
+    def __init__(self, cells: list[Cell], outputs: int, alone: bool, design: Any) -> None:
         super().__init__(cells, outputs, alone)
-        self.rates, self.skips = rates, skips
+        self.rates, self.skips = design.rates, design.skips
+        self.emphasis = np.array(design.emphasis, "f")
 
     def build(self, values_shape: Shape) -> None:
         width = build_in_turn(self.recurrent, values_shape[-1])
@@ -80,7 +79,7 @@ class MultiRateReservoir(Reservoir):
             before = delay(smooth)
             views = smooth, normalize(raw, mask, (1, 2)), normalize(smooth - before, mask, (1, 2))
             states = ops.reshape(ops.stack(views, axis=1), (-1, ops.shape(raw)[2], channels))
-            states = self.run_cells(states)
+            states = self.run_cells(states * self.emphasis)
             states = ops.reshape(states, (batch, VIEWS, -1, states.shape[-1]))
             pooled.append(self._summarize(states, mask, rate))
             if rate + 1 < self.rates:
@@ -93,7 +92,7 @@ class MultiRateReservoir(Reservoir):
         position, mask = (ops.reshape(x, (ops.shape(x)[0], 1, -1, 1)) for x in (position, mask))
         # Smooth windows over the start, the middle and the end.
         windows = (
-            mask * ops.cos(np.pi * ops.clip(position - np.float32([0, 0.5, 1]), -0.5, 0.5)) ** 2
+            mask * ops.cos(np.pi * ops.clip(position - np.array([0, 0.5, 1], "f"), -0.5, 0.5)) ** 2
         )
         windows = ops.swapaxes(windows / ops.sum(mask, 2, keepdims=True), 2, 3)
         # A ramp and not a step, so that rounding cannot change an answer.

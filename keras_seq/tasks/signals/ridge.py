@@ -148,4 +148,8 @@ def _weigh_views(features: np.ndarray, targets: np.ndarray, rates: int) -> np.nd
     views, targets = features[rows].reshape(len(rows), rates, VIEWS, -1), targets[rows]
     solutions = (solve_ridge(views[:, :, x].reshape(len(rows), -1), targets) for x in range(VIEWS))
     errors = np.array([np.sum((x.left_out - targets) ** 2) + 1e-9 for x in solutions])
-    return np.broadcast_to((errors.min() / errors[:, None]) ** 1.5, views.shape[1:]).ravel()
+    return (
+        np.broadcast_to((errors.min() / errors[:, None]) ** 1.5, views.shape[1:])
+        .astype("f")
+        .ravel()
+    )

@@ -1,5 +1,7 @@
 """The splits, the preprocessing and the mathematics of `signals`. Nothing here trains."""
 
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from keras_seq.cells import ReservoirCell
 from keras_seq.tasks.base.model import make_recurrent
 from keras_seq.tasks.signals import Options, preprocessing
 from keras_seq.tasks.signals.data import inspect_signals, read_splits
+from keras_seq.tasks.signals.relevance import weigh_channels
 from keras_seq.tasks.signals.report import SignalReport
 from keras_seq.tasks.signals.reservoir import MultiRateReservoir
 from keras_seq.tasks.signals.ridge import solve_ridge
@@ -92,7 +95,7 @@ def test_gaps_are_filled_as_numpy_interpolates():
 
 def test_the_reservoir_at_half_rate_reads_the_even_and_the_odd_means():
     cell, values = ReservoirCell(3, seed=0), NOISE[:1, :9].astype("f")
-    layer = MultiRateReservoir([cell], 1, True, rates=2, skips=0)
+    layer = MultiRateReservoir([cell], 1, True, SimpleNamespace(rates=2, skips=0, emphasis=[1, 1]))
     layer.build(values.shape)
     pooled = np.asarray(layer.pool(values, keras.ops.ones((1, 9, 1))))[0, 1, 0]
     (kernel, matrix, bias), states = cell.get_weights(), np.zeros((11, 3))
@@ -117,6 +120,14 @@ def test_ridge_and_its_leave_one_out_equal_separate_fits(width):
     solution = solve_ridge(features, targets, 3)
     np.testing.assert_allclose(features @ solution.kernel + solution.bias, fit(slice(None)))
     np.testing.assert_allclose(solution.left_out, [fit(np.arange(12) != x)[x] for x in range(12)])
+
+
+def test_one_telling_channel_among_many_gets_most_of_the_weight():
+    values, labels = np.random.default_rng(0).normal(size=(80, 30, 40)), np.arange(80)[:, None] % 2
+    assert weigh_channels(values, labels) == [1] * 40
+    values[..., 7] += 2 * labels * np.sin(np.arange(30))
+    powers = np.square(weigh_channels(values, labels))
+    assert powers.mean() == pytest.approx(1) and powers[7] / powers.sum() == pytest.approx(1 / 1.3)
 
 
 def test_errors_are_of_the_steps_that_have_a_target():
