@@ -10,6 +10,7 @@ WORDS = "glove_speed", "glove_scale", "classify_runs", "classify_peers", "classi
 INK = "handwriting_runs", "handwriting_unseen", "handwriting_epoch", "handwriting_tablets"
 DEMO = "handwriting_new_writer", "recognition_junk"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
+SIGNALS = ("signals_runs",)
 LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
 OTHERS = (
     "forecast_competitions",
@@ -20,5 +21,5 @@ OTHERS = (
     "litert_digits",
 )
 
-for name in (*LAYERS, *RUNS, *WORDS, *INK, *DEMO, *SERIES, *LANGUAGE, *OTHERS):
+for name in (*LAYERS, *RUNS, *WORDS, *INK, *DEMO, *SERIES, *SIGNALS, *LANGUAGE, *OTHERS):
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)

@@ -4,8 +4,9 @@
 
 Each was interrupted shortly before its end, and lies beside its data, its predictions, and those
 after it was resumed. Make one when a task or a format is new, and never again: a run that no longer
-opens is a fault in the code. Those of `translate` and `speech` are from the commit that added them
-here, those on decomposed text with copies from 0472559, and the others from the release 9a3fbf3.
+opens is a fault in the code. Those of `translate`, `speech` and later tasks are from the commit
+that added them here, those on decomposed text with copies from 0472559, and the others from the
+release 9a3fbf3.
 """
 
 import json
@@ -37,6 +38,7 @@ OPTIONS = {
     "handwriting": _LEARNING | {"cell": "elman", "bidirectional": True},
     "handwriting-text": _LEARNING | {"cell": "gru", "mode": "text", "words": ["ov", "v$", "$$o"]},
     "irregular": _LEARNING,
+    "signals": _LEARNING | {"cell": "gru", "units": 4, "refit": False},
     "speech": _LEARNING | {"cell": "reservoir", "readout": "gradient", "units": 16},
     "translate": _LEARNING | {"cell": "gru", "steps": 163, "units": 12, "dropout": 0},
 }

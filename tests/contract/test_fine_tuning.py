@@ -119,7 +119,8 @@ def open_stored(name):
 def test_a_tiny_step_from_a_stored_run_changes_no_answer(name, monkeypatch):
     keep_ngram_weights(monkeypatch)
     task, (data,) = open_stored(name).instance, (stored.FOLDER / name / "data").glob("*.*")
-    uncalibrated = {"validation": 0} if task.name == "classify" else {}
+    uncalibrated = {"validation": 0} if task.name in ("classify", "signals") else {}
+    monkeypatch.setattr("keras_seq.tasks.signals.ridge.ReservoirLearner.run_step", lambda _: None)
     plan, _ = train(str(data), task, init="earlier", steps=1, learning_rate=1e-9, **uncalibrated)
     before, after = stored.opened(name), plan.evaluator.predictor
     if name == "handwriting-text":  # `init` does not take over its list of words

@@ -1,7 +1,6 @@
 """The SavedModel of `signals`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +12,7 @@ from keras_seq.export.examples import sample_evenly
 from keras_seq.export.exporter import Exporter
 from keras_seq.export.padding import (
     LENGTHS_SPEC,
+    Arrays,
     assert_valid_lengths,
     fill_padding,
     pad_like_server,
@@ -64,25 +64,36 @@ class SignalExporter(Exporter[SignalPredictor]):
         return signatures
 
     def compare(self, call: SignatureCaller) -> Iterator[Pair]:
-        predictor, examples = self.predictor, self.examples
-        name = "probabilities" if predictor.labels else "predictions"
-        lengths, unit = list(map(len, examples)), self.model.design.target_scale
-
-        def pair(signature: str, rows: Any, sequences: list[np.ndarray]) -> Pair:
-            if predictor.per_step:
-                rows = np.concatenate([x[: len(y)] for x, y in zip(rows, sequences, strict=True)])
-            expected = predictor.answer(sequences)
-            return Pair(f"{signature}'s {name}", rows.reshape(expected.shape), expected, unit)
-
-        yield pair("predict", call("predict", values=pad(examples))[name], examples)
+        examples, lengths = self.examples, list(map(len, self.examples))
+        yield from self._pair("predict", call("predict", values=pad(examples)), examples)
         outputs = call("predict_padded", values=pad_like_server(examples), lengths=lengths)
-        yield pair("predict_padded", outputs[name], examples)
-        if predictor.per_step:
-            outputs, chunks = call("initial_state", batch_size=1), []
+        yield from self._pair("predict_padded", outputs, examples)
+        if self.predictor.per_step:
+            outputs = call("initial_state", batch_size=1)
             for steps in make_uneven_chunks(lengths[0]):
                 outputs = call("step", values=examples[0][None, steps], state=outputs["state"])
-                chunks.append(outputs[name])
-            yield pair("step", np.concatenate(chunks, axis=1), examples[:1])
+                yield from self._pair("step", outputs, [examples[0][: steps.stop]], steps.start)
+
+    def _pair(
+        self, signature: str, outputs: Arrays, sequences: list[np.ndarray], start: int = 0
+    ) -> Iterator[Pair]:
+        """`outputs` are for `sequences` from the step `start` on."""
+        predictor, expected = self.predictor, self.predictor.answer(sequences)[start:]
+
+        def flatten(name: str) -> np.ndarray:
+            rows = zip(outputs[name], map(len, sequences), strict=True)
+            return np.concatenate([x[:y] for x, y in rows]) if predictor.per_step else outputs[name]
+
+        if not predictor.labels:
+            unit = self.model.design.target_scale
+            yield Pair(f"{signature}'s predictions", flatten("predictions"), expected[:, 0], unit)
+            return
+        names, found = np.array(list(map(str, predictor.labels)), object), flatten("probabilities")
+        yield Pair(f"{signature}'s probabilities", found, expected)
+        yield Pair(f"{signature}'s labels", flatten("labels"), names[found.argmax(axis=1)])
+        yield Pair(
+            f"{signature}'s classes", outputs["classes"], np.tile(names, (len(sequences), 1))
+        )
 
     def select_examples(self, data: Signals, count: int) -> list[np.ndarray]:
         return [x[:_MAX_STEPS] for x in sample_evenly(data.values, count)]

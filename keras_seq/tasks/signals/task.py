@@ -47,6 +47,11 @@ class SignalsTask(Task[Options, SignalSplits]):
 
         return SignalExporter(predictor)
 
+    def view(self, predictor: Any) -> Any:
+        from keras_seq.tasks.signals.view import SignalView
+
+        return SignalView(predictor)
+
     def predictions(self, predictor: Any, source: PredictionSource, **flags: Any) -> Predictions:
         return predictor.tabulate(predictor.read_inputs(source.single(), **flags))
 

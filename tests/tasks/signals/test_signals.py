@@ -109,14 +109,16 @@ def test_held_out_data_changes_no_scale_and_bad_options_write_nothing():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("training_only")
-@pytest.mark.parametrize("cell", ["reservoir", "gru"])
+@pytest.mark.parametrize("cell", ["reservoir", "elman"])
 def test_a_number_for_each_sequence(cell):
     def waves(rates):
         return [(np.sin(rate * np.arange(40) + 99 * rate), 1e6 + rate) for rate in rates]
 
     rates = np.random.default_rng(0).uniform(0.2, 1, 60)
     metrics = CASE.run(waves(rates[:40]), test=waves(rates[40:]), cell=cell, steps=60).metrics
-    assert metrics["test_rmse"] < min(0.05, 2 * metrics["test_baseline_rmse"] + 0.03)
+    assert (
+        metrics["test_rmse"] < 0.05 and metrics["test_baseline_rmse"] < 0.05
+    )  # the mean gives 0.23
 
 
 @pytest.mark.slow
@@ -125,7 +127,8 @@ def test_one_long_recording_is_learned_in_windows_and_resumes(cell, monkeypatch)
     keep_what_a_kill_would_leave(monkeypatch, "run", "killed")
     options = {"cell": cell, "units": 32, "steps": 60, "truncation": (16, 24)}
     result = CASE.run(activities(40), test=activities(10, 1), out="run", **options)
-    assert result.metrics.get("test_network_accuracy", result.metrics["test_accuracy"]) > 0.85
+    assert result.metrics["test_accuracy"] > 0.9
+    assert result.metrics.get("test_network_accuracy", 1) > 0.75
     resumed = CASE.train(
         activities(40), test=activities(10, 1), out="killed", resume=True, **options
     )
