@@ -11,7 +11,7 @@ INK = "handwriting_runs", "handwriting_unseen", "handwriting_epoch", "handwritin
 DEMO = "handwriting_new_writer", "recognition_junk"
 SERIES = "reservoir_speed", "reservoir_accuracy", "forecast_runs", "irregular_runs"
 SIGNALS = ("signals_runs",)
-LANGUAGE = "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
+LANGUAGE = "tag_runs", "translate_runs", "speech_digits", "speech_speakers", "speech_strings"
 OTHERS = (
     "forecast_competitions",
     "read_series",

@@ -21,7 +21,16 @@ import numpy as np
 import soundfile
 
 import keras_seq
-from tests.support import ROOT, clustered, prose, reversed_pairs, scribbles, topics, whistles
+from tests.support import (
+    ROOT,
+    clustered,
+    journeys,
+    prose,
+    reversed_pairs,
+    scribbles,
+    topics,
+    whistles,
+)
 
 EXAMPLE = ROOT / "examples/text_score"
 CELLS = "elman", "jordan", "reservoir", "lstm", "gru"
@@ -102,6 +111,12 @@ def signals(folder, size=1, seed=0):
     return _written(folder, "waves.csv", rows)
 
 
+def tag(folder, size=1, seed=0):
+    pairs = journeys(round(80 * size), seed)
+    lines = (x for pair in pairs for x in (*map("\t".join, zip(*pair, strict=True)), ""))
+    return _written(folder, "trips.conll", lines)
+
+
 def text_score(folder, size=1, seed=0):
     """Each word's number is the count of its letters é."""
     draw = random.Random(seed)
@@ -116,6 +131,7 @@ def word_pairs(folder):
 
 # The stored runs' predictions are for these, so they must stay as they are.
 TEXTS = ["The cat sees", "we saw борщ !", "", "rot Hund und ёж"]
+TRIPS = ["we fly to New York", "from Ёлки to Köln !", "go"]
 WORDS = ["cat", "ёж", "two"]
 INKS = [[[[0, 0], [40, 90], [85, 5]]], [[[50, 0], [52, 99]], [[0, 48], [99, 50]]], [[[7, 7]]]]
 SOUNDS = [
@@ -131,9 +147,9 @@ WAVES = [
 ]
 
 
-def _padded(rows, filler):
+def _padded(rows, filler, dtype=np.float32):
     longest = max(map(len, rows))
-    return np.float32([[*row, *[filler] * (longest - len(row))] for row in rows])
+    return np.array([[*row, *[filler] * (longest - len(row))] for row in rows], dtype)
 
 
 def _points(ink):
@@ -149,6 +165,11 @@ def _recognised(model, items):
 def _forecast(model):
     low, high = model.interval(HISTORY)
     return {"forecast": [model.predict(HISTORY)], "low": [low], "high": [high]}
+
+
+def _tagged(model):
+    tags, probabilities = zip(*model.tag([text.split() for text in TRIPS]), strict=True)
+    return {"tags": _padded(tags, "", str), "probabilities": _padded(probabilities, 0)}
 
 
 def _expected(model):
@@ -266,6 +287,14 @@ _CASES = (
         },
     ),
     Case(
+        tag,
+        _NETWORK | {"dim": 8, "bidirectional": False},
+        CELLS,
+        {"accuracy", "span_f1"},
+        _tagged,
+        {"serving_default": {"texts": TRIPS}},
+    ),
+    Case(
         translate,
         _ONE_LAYER | {"beam": 2},
         CELLS,
@@ -329,6 +358,7 @@ CHANGES = {
     "handwriting": Change('"label": "o"', '"label": "0"', "0", attrgetter("labels")),
     "signals": Change(",fast", ",quick", "quick", attrgetter("labels")),
     "speech": Change(".wav,u,", ".wav,0,", "0", attrgetter("labels")),
+    "tag": Change("FROM", "VIA", "VIA", attrgetter("labels")),
     "translate": Change("dog", "σκύλος", "λ", _target_characters),
 }
 

@@ -86,6 +86,21 @@ def topics(count, seed=0, several=False):
     return pairs
 
 
+def journeys(count, seed=0):
+    """(tokens, tags) pairs. Only the word before a place tells its label."""
+    pick, pairs = random.Random(seed), []
+    places = ["Oslo", "New York", "Ёлки", "Rio de Janeiro", "東京"]
+    for _ in range(count):
+        tokens = pick.choices(["we", "i'd", "fly", "go", "then", "!"], k=pick.randint(1, 4))
+        tags = ["O"] * len(tokens)
+        for cue, label in pick.sample([("from", "FROM"), ("to", "=TO")], pick.randint(1, 2)):
+            first, *rest = pick.choice(places).split()
+            tokens += [cue, first, *rest]
+            tags += ["O", f"B-{label}", *[f"I-{label}"] * len(rest)]
+        pairs.append((tokens, tags))
+    return pairs
+
+
 def clustered(lines=600, seed=0):
     """Each line draws on one of three groups of words, and ends with any word."""
     pick = random.Random(seed)

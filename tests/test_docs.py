@@ -18,6 +18,7 @@ from tests.support import (
     ROOT,
     TINY,
     clustered,
+    journeys,
     no_previews,
     prose,
     scribbles,
@@ -36,6 +37,7 @@ SMALL_RUNS = {
     "speech": ELMAN,
     "forecast": ELMAN,
     "irregular": SMALL,
+    "tag": ELMAN,
     "translate": ELMAN,
 }
 
@@ -201,6 +203,18 @@ def test_the_page_on_speech(monkeypatch):
         expected = dict(model.readings(["clip.wav"], n=2)[0])
         assert set(expected) == {"yes", "no"}
         assert probabilities_by_label(output) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_the_page_on_tagging(monkeypatch):
+    rows = [json.dumps({"tokens": x, "tags": y}) for x, y in journeys(40)]
+    for name in ("flights.conll", "more.conll"):
+        write(name, rows)
+    shrink(monkeypatch, "tag")
+    names = run_page("docs/tag.md")
+    tokens = [x.decode() for x in names["output"]["tokens"][0].numpy()]
+    exported = [x.decode() for x in names["output"]["tags"][0].numpy()]
+    assert tokens[-2:] == ["Denver", "."] and [exported] == names["model"].predict([tokens])
 
 
 def write_sentences():

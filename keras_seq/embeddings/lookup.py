@@ -21,13 +21,19 @@ def find(keys: Tensor, queries: Tensor) -> Tensor:
 
 
 class Lookup:
-    def __init__(self, words: Sequence[str], rows: Sequence[int] | None = None) -> None:
-        """By default a word's row is its index in `words`."""
-        keys = hash_strings(tf.constant(words, tf.string)).numpy()
+    def __init__(
+        self, words: Sequence[str] | np.ndarray, rows: Sequence[int] | None = None
+    ) -> None:
+        """`words` may also be an array of their hashes. By default a word's row is its index."""
+        is_hashed = isinstance(words, np.ndarray) and words.dtype == np.int64
+        keys = np.asarray(words if is_hashed else hash_strings(tf.constant(words, tf.string)))
         order = np.argsort(keys, kind="stable").astype(np.int32)
         values = order if rows is None else np.take(rows, order)
         self._keys, self._rows = keys[order], np.concatenate([[-1], values], dtype=np.int32)
 
     def __call__(self, words: Tensor) -> Tensor:
-        """Each word's row, or -1."""
-        return tf.gather(self._rows, 1 + find(self._keys, hash_strings(words)))
+        """Each word's row, or -1. `words` are strings, or their hashes."""
+        keys = words if words.dtype == tf.int64 else hash_strings(words)
+        if not len(self._keys):
+            return tf.fill(tf.shape(keys), -1)
+        return tf.gather(self._rows, 1 + find(self._keys, keys))

@@ -7,8 +7,8 @@ do. In scripts that are written without spaces, each character is a token.
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.data.text.unicode import UNSPACED
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _CLEANING = (
     (r"<br ?/?>|[^\P{Z} ]|[^\P{Cc}\n]|\x{200B}", " "),
     (r"\p{Cf}", ""),  # soft hyphens, joiners and marks of direction
@@ -18,7 +18,7 @@ _CLEANING = (
 _CAPITAL_BREAK = r"(?i)<br ?/?>"
 _SEPARATE = (
     r"n't\b|'(?:s|re|ve|ll|d|m)\b|\b\d+(?:[.,:]\d+)+\b|\.\.\.|--|``|''"
-    rf"|[^\pL\pM\pN\s]\pM*|[{_UNSPACED}]\pM*"
+    rf"|[^\pL\pM\pN\s]\pM*|[{UNSPACED}]\pM*"
 )
 
 

@@ -28,6 +28,7 @@ BUILT_IN = {
     "irregular": "keras_seq.tasks.irregular.task:Irregular",
     "signals": "keras_seq.tasks.signals.task:SignalsTask",
     "speech": "keras_seq.tasks.speech.task:Speech",
+    "tag": "keras_seq.tasks.tag.task:Tag",
     "translate": "keras_seq.tasks.translate.task:Translate",
 }
 

@@ -1,12 +1,28 @@
 """Adversarial training on word vectors (Miyato, Dai and Goodfellow 2017)."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.training.batches import Batch
+from keras_seq.training.job import Job
+from keras_seq.training.settings import Settings
 from keras_seq.training.train_step import BackwardPass, TrainStep
+
+_CLEAN_STEPS = 0.3  # the share before adversarial training begins, which would slow the start
+
+
+def with_word_vectors(job: Job, settings: Settings, norm: float | None, is_refit: bool) -> Job:
+    """The job with these `settings`, and with adversarial training if there is a `norm`."""
+    arguments = job.model, job.loss, job.data, settings
+    if not norm:
+        return replace(job, learner=partial(TrainStep, *arguments))  # type: ignore[arg-type]
+    first_step = 0 if is_refit else round(_CLEAN_STEPS * (job.schedule.steps or 0))
+    learner = partial(AdversarialTrainStep, *arguments, norm=float(norm), first_step=first_step)
+    return replace(job, learner=learner)
 
 
 class AdversarialTrainStep(TrainStep):

@@ -40,6 +40,7 @@ OPTIONS = {
     "irregular": _LEARNING,
     "signals": _LEARNING | {"cell": "gru", "units": 4, "refit": False},
     "speech": _LEARNING | {"cell": "reservoir", "readout": "gradient", "units": 16},
+    "tag": _LEARNING | {"cell": "elman", "steps": 163, "units": 12, "dropout": 0.1},
     "translate": _LEARNING | {"cell": "gru", "steps": 163, "units": 12, "dropout": 0},
 }
 OPTIONS |= {f"{task}-decomposed": OPTIONS[task] for task in ("charlm", "classify")}

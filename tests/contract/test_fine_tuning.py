@@ -151,7 +151,9 @@ def test_weights_are_copied_into_longer_axes():
         base.copy_weights(new, old)
 
 
-@pytest.mark.parametrize("name", ["text_score", "classify", "translate", "handwriting", "speech"])
+@pytest.mark.parametrize(
+    "name", ["text_score", "classify", "tag", "translate", "handwriting", "speech"]
+)
 def test_what_an_earlier_run_has_seen_is_not_held_out(name):
     case = EVERY_CASE[name]
     data = case.write("data", 3)

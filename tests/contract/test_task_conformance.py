@@ -35,6 +35,7 @@ USUAL_CELLS = {
     "handwriting": ["jordan"],
     "signals": ["gru"],
     "speech": ["elman"],
+    "tag": ["jordan"],
     "text_score": ["gru"],
     "translate": ["elman"],
 }
@@ -46,6 +47,7 @@ OPTIONS = {
     "irregular": {"steps": 40},
     "signals": {"units": 16, "steps": 60},
     "speech": {"units": 32, "steps": 60},
+    "tag": {"units": 24, "dim": 24, "steps": 80, "dropout": 0.1, "bidirectional": True},
     "text_score": {"units": 32, "steps": 150},
     # With these, a step depends on more than the weights and the batch, which a resume could lose.
     "forecast": {"truncation": (4, 6)},
@@ -61,6 +63,7 @@ HAS_LEARNED = {
     "irregular": lambda x: x["test_mse"] < 15,  # the mean of all series gives about 30
     "signals": lambda x: x.get("test_network_accuracy", x["test_accuracy"]) > 0.8,  # of three
     "speech": lambda x: x["test_accuracy"] > 0.7,  # of three classes
+    "tag": lambda x: x["test_span_f1"] > 0.9 > x["test_baseline_span_f1"] + 0.2,
     "text_score": lambda x: x["test_r2"] > 0.5,
     "translate": lambda x: x["test_teacher_forced_loss"] < 1.7,  # the words' frequencies give 1.9
 }

@@ -48,6 +48,7 @@ def made_up(task, name, rows, length, draw):
     inputs = {"rows": np.zeros(rows, int), "lengths": np.full(rows, length)}
     inputs["texts"] = np.array([length * x for x in draw.choice(TEXTS, rows)], object)
     inputs["words"] = draw.choice([*WORDS, "absent"], rows).astype(object)
+    inputs["tokens"] = draw.choice(["to", "Oslo", "ёж"], size).astype(object)
     if task == "custom":
         inputs |= {"inputs": draw.normal(size=(*size, 2)), "inputs_1": draw.integers(3, size=size)}
     if task == "handwriting":
@@ -90,7 +91,7 @@ def assert_same(found, alone):
             values = found[key][row]
             if key == "probabilities" and "frames" in alone:
                 values, expected = (x[: alone["frames"][row]] for x in (values, expected))
-            elif np.ndim(expected) == 2:
+            elif np.ndim(expected) == 2 or "tokens" in alone:
                 values = values[: len(expected)]
             if rows.dtype.kind == "f":
                 np.testing.assert_allclose(values, expected, 1e-4, 1e-4, err_msg=key)

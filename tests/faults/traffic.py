@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_seq.serving.middleware import MAX_BYTES
 from tests.data.audio_support import encoded
-from tests.support import clustered, prose, reversed_pairs, scribbles, topics
+from tests.support import clustered, journeys, prose, reversed_pairs, scribbles, topics
 
 JSON = {"Content-Type": "application/json"}
 ODD_VALUES = [None, True, -1, 0, 1e308, 1e-320, 2**70, "", " ", "\0", "🦊", [], [[]], {}, [None]]
@@ -69,6 +69,12 @@ def _translate(pick, seed):
     )
 
 
+def _tag(pick, seed):
+    sentences = [tokens for tokens, _ in journeys(pick.randint(1, 9), seed)]
+    texts = list(map(" ".join, sentences))
+    return pick.choice([("tag", {"sentences": sentences}), ("spans", {"texts": texts})])
+
+
 def _speech(pick, seed):
     rate = pick.choice([8000, 16_000, 44_100, pick.randint(8000, 48_000)])
     sound = 0.3 * np.sin(np.linspace(0.1, pick.random(), pick.randint(400, rate)).cumsum())
@@ -77,6 +83,7 @@ def _speech(pick, seed):
 
 
 _MAKERS = _charlm, _glove, _classify, _handwriting, _forecast, _irregular, _translate, _speech
+_MAKERS += (_tag,)
 _MAKERS = {maker.__name__[1:]: maker for maker in _MAKERS}
 
 

@@ -206,6 +206,7 @@ BASELINES = {
     "handwriting": ["window"],
     "irregular": ["last value"],
     "speech": ["window"],
+    "tag": ["commonest tag"],
     "translate": ["window"],
 }
 

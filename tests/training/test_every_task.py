@@ -24,6 +24,7 @@ VARIANTS = {
     "irregular": [_DESCENT],
     "signals": [_DESCENT, _RIDGE],
     "speech": [_CTC, _RIDGE],
+    "tag": [_DESCENT | {"bidirectional": True}],
     "translate": [_DESCENT],
 }
 RUNS = """if True:

@@ -1,9 +1,7 @@
 """Turns raw text with character offsets of spans, as annotation tools export it, into tags."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
-from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -11,11 +9,10 @@ from keras_seq.data.checks import warn
 from keras_seq.data.records import as_name
 from keras_seq.data.tagged.schemes import Span, write_tags
 from keras_seq.data.tagged.sentence import LISTS, Sentence, make_sentence
+from keras_seq.data.tagged.tokenization import split_text
 from keras_seq.errors import InputError
 
 _KEYS = ("start", "start_offset"), ("end", "end_offset"), ("label", "type", "entity")
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _INSIDE_A_WORD = re.compile("[a-z]{2}")
 
 
@@ -42,12 +39,12 @@ def tag_text(text: str, spans: Any, place: str, warned: list[str]) -> Sentence:
                 f"{place}: the span {text[start:end]!r:.60} is read as a word, but is a part of "
                 "one. Check that characters count from 0, and that the end lies after the span."
             )
-        tokens += _tokenize(text[done:start])
-        inside = _tokenize(text[start:end])
+        tokens += split_text(text[done:start])
+        inside = split_text(text[start:end])
         found.append(Span(label, len(tokens), len(tokens) + len(inside)))
         tokens += inside
         done = end
-    tokens += _tokenize(text[done:])
+    tokens += split_text(text[done:])
     return make_sentence(tokens, write_tags(found, len(tokens), "bio"), place)
 
 
@@ -62,20 +59,4 @@ def _parse_span(span: Any, place: str) -> tuple[int, int, str]:
     raise InputError(
         f'{place}: {span!r:.60} is no span. Give [0, 5, "PER"], or an object with start, end and '
         "label."
-    )
-
-
-def _tokenize(text: str) -> list[str]:
-    return _compile_separate().sub(r" \g<0> ", text).split()
-
-
-@cache
-def _compile_separate() -> re.Pattern[str]:
-    """What stands as a token of its own. A tagger splits raw text alike, in TensorFlow."""
-    marks = "".join(x for x in map(chr, range(0x20000)) if unicodedata.category(x)[0] == "M")
-    return re.compile(
-        r"(?:https?://|www\.)\S*[\w/]|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+|\B[@#]\w+"
-        r"|(?<!\S)(?:[^\W\d]\.){2,}"  # U.S.
-        r"|(?i:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b|\b\d++(?:[.,:]\d++)+\b|\.\.\.|--"
-        rf"|(?:[^\w\s{marks}]|[_{_UNSPACED}])[{marks}]*"
     )

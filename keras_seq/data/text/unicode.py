@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 
 _MAX_MARKS = 1000  # after one character; Unicode's stream-safe format allows 30
 
+# The scripts that are written without spaces, as RE2 names them.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+
 
 def to_nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)

@@ -25,12 +25,10 @@ from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.predictor import Classifier
 from keras_seq.tasks.classify.rehearsal import make_up_texts
 from keras_seq.tasks.classify.tokens import Tokenizer
-from keras_seq.training.adversarial import AdversarialTrainStep
+from keras_seq.training.adversarial import with_word_vectors
 from keras_seq.training.job import Job
 from keras_seq.training.ridge import iterate_epoch
-from keras_seq.training.train_step import TrainStep
 
-_CLEAN_STEPS = 0.3  # the share before adversarial training begins, which would slow the start
 _LOSS_NOISE = 0.3  # about how much one text's loss differs between two good models
 _REFIT_STEPS, _REFIT_RATE = 0.2, 0.3  # against those of the main training
 _REFIT_COPIES = 3  # of each validation text, as the network has seen the others many times
@@ -90,7 +88,6 @@ def _make_job(
     model: TextClassifier,
     train: Examples,
     val: Examples | None = None,
-    clean_share: float = _CLEAN_STEPS,
     rows: np.ndarray | None = None,
 ) -> Job:
     assert options.batch_size
@@ -110,12 +107,7 @@ def _make_job(
     if options.vector_optimizer == "adagrad":
         epsilon = defaults.choose_adagrad_epsilon(options, train.texts.lengths)
         settings = replace(settings, adagrad_epsilon=epsilon)
-    arguments = model, loss, batches, settings
-    if not options.adversarial:
-        return replace(job, learner=partial(TrainStep, *arguments))
-    norm, first_step = float(options.adversarial), round(clean_share * (job.schedule.steps or 0))
-    learner = partial(AdversarialTrainStep, *arguments, norm=norm, first_step=first_step)
-    return replace(job, learner=learner)
+    return with_word_vectors(job, settings, options.adversarial, is_refit=rows is not None)
 
 
 def _make_refit_job(
@@ -125,7 +117,7 @@ def _make_refit_job(
     options = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
     rows = np.arange(everything.size)
     rows = np.repeat(rows, np.where(rows < everything.size - held_out, 1, _REFIT_COPIES))
-    return _make_job(options, model, everything, clean_share=0, rows=rows)
+    return _make_job(options, model, everything, rows=rows)
 
 
 def _compute_loss(shifts: np.ndarray, multi_label: bool, truth: Tensor, logits: Tensor) -> Tensor:

@@ -1,15 +1,13 @@
 """A tagger's routes under `keras-seq serve`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.view import Routes, View
-
-if TYPE_CHECKING:
-    from keras_seq.tasks.tag.predictor import Tagger
+from keras_seq.tasks.tag.predictor import Tagger
 
 # Other requests wait while one is answered, so each is limited.
 MAX_SENTENCES = 1000
@@ -53,8 +51,7 @@ class Tags(BaseModel):
     tags: list[list[str]] = Field(description="One for each token, in the training data's scheme.")
 
 
-class TaggerView(View[Any]):
-    predictor: "Tagger"
+class TaggerView(View[Tagger]):
     script = Path(__file__).with_suffix(".js")
 
     def facts(self) -> dict[str, Any]:

@@ -1,0 +1,78 @@
+"""Reads all that a `tag` run learns from, and holds out validation and test sentences."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from keras_seq._formatting import format_count, shorten
+from keras_seq.data.splits import text_key
+from keras_seq.data.tagged.reading import read_tagged
+from keras_seq.data.tagged.schemes import detect_scheme
+from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.embeddings.vectors import WordVectors
+from keras_seq.errors import InputError
+from keras_seq.tasks.base.inspection import FIRST_ROWS, Inspection
+from keras_seq.tasks.base.splits import Splits, fingerprint, split_examples
+from keras_seq.tasks.base.vectors import fingerprint_vectors, load_vectors
+from keras_seq.tasks.tag.options import Options
+from keras_seq.tasks.tag.tag_set import TagSet
+
+MAX_TAGS = 2000  # the CRF takes time in proportion to their square
+
+
+@dataclass(frozen=True, kw_only=True)
+class TagSplits(Splits[list[Sentence]]):
+    tag_set: TagSet
+    vectors: WordVectors | None
+
+
+def read_splits(source: Any, options: Options) -> TagSplits:
+    read = partial(read_tagged, reading=options)
+    splits = split_examples(source, options, read, make_key, "sentences")
+    # Without their places, so that a run resumes after its data has moved.
+    fingerprints = {name: fingerprint([x[:2] for x in y]) for name, y in splits.parts.items()}
+    vectors = None if options.vectors is None else load_vectors(options.vectors)
+    if vectors is not None:
+        fingerprints["vectors"] = fingerprint_vectors(vectors)
+    tag_set = _find_tag_set(splits, options)
+    fields = vars(splits) | {"fingerprints": fingerprints}
+    return TagSplits(**fields, tag_set=tag_set, vectors=vectors)
+
+
+def _find_tag_set(splits: Splits[list[Sentence]], options: Options) -> TagSet:
+    own = splits.train + (splits.val if splits.val and splits.val_from_train else [])
+    if design := options.init and options.read_earlier_config().get("design"):
+        tag_set = TagSet(design["tags"], design["scheme"])
+    else:
+        tag_set = TagSet([], detect_scheme(own, options.scheme))
+    for part in splits.parts.values():
+        detect_scheme(part, tag_set.scheme)  # refuses the tags of no known scheme
+    tag_set = tag_set.extend(sentence.tags for sentence in own)
+    if not 1 < len(tag_set.tags) <= MAX_TAGS:
+        names = shorten(", ".join(map(repr, tag_set.tags)), 80)
+        raise InputError(
+            f"The data has {format_count(len(tag_set.tags), 'distinct tag')} ({names}), as from "
+            f"{own[0].place}. A tagger needs from 2 to {MAX_TAGS:,}. If these are not the tags, "
+            "set tag_column."
+        )
+    return tag_set
+
+
+def make_key(sentence: Sentence) -> bytes:
+    return text_key(" ".join(sentence.tokens))
+
+
+def format_sentence(sentence: Sentence) -> str:
+    return " ".join(map("/".join, zip(sentence.tokens, sentence.tags, strict=True)))
+
+
+def inspect_sentences(data: TagSplits) -> Inspection:
+    facts = {
+        "Sentences": data.describe(),
+        "Tokens": data.describe(lambda part: sum(len(x.tokens) for x in part)),
+        "Scheme": data.tag_set.scheme,
+        "Most frequent": Counter(tag for sentence in data.train for tag in sentence.tags),
+    }
+    rows = [(x.place, format_sentence(x)) for x in data.train[:FIRST_ROWS]]
+    return Inspection(facts, ("place", "sentence"), rows)
