@@ -44,6 +44,7 @@ OPTIONS = {
     "translate": _LEARNING | {"cell": "gru", "steps": 163, "units": 12, "dropout": 0},
 }
 OPTIONS |= {f"{task}-decomposed": OPTIONS[task] for task in ("charlm", "classify")}
+OPTIONS["tag"] |= {"refit": False}
 OPTIONS["glove-decomposed"] = OPTIONS["glove"] | {"min_count": 3}
 WAVES = np.float32(np.sin(np.arange(12 * 10 * 2) ** 1.1).reshape(12, 10, 2))
 

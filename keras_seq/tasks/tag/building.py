@@ -22,7 +22,8 @@ def build_model(data: TagSplits, options: Options) -> TaggerModel:
     tokens = [token for sentence in data.train for token in sentence.tokens]
     cased = any(token != token.lower() for token in tokens)
     features, _ = _choose_features(data.train, cased)
-    words, table = [], np.zeros((0, 0), np.float32)
+    words: list[str] = []
+    table = np.zeros((0, 0), np.float32)
     if vectors := data.vectors:
         lower = Counter(map(str.lower, tokens))
         words, table = select_vectors(vectors.words, vectors.vectors, lower, scale=1.0)

@@ -1,7 +1,7 @@
 """Reads all that a `tag` run learns from, and holds out validation and test sentences."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +36,7 @@ def read_splits(source: Any, options: Options) -> TagSplits:
     if vectors is not None:
         fingerprints["vectors"] = fingerprint_vectors(vectors)
     tag_set = _find_tag_set(splits, options)
-    fields = vars(splits) | {"fingerprints": fingerprints}
+    fields = vars(replace(splits, fingerprints=fingerprints))
     return TagSplits(**fields, tag_set=tag_set, vectors=vectors)
 
 

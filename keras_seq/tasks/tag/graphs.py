@@ -26,7 +26,7 @@ class Graphs:
         self._allowed = self.tag_set.find_allowed_transitions()
         self.encoder = Encoder(model)
         self.tag_tokens = InferenceFunction(self._tag_tokens, [TOKENS])
-        self.tokenize = InferenceFunction(lambda x: tokenize(x, self.is_known), [TEXTS])
+        self.tokenize = InferenceFunction(self._tokenize, [TEXTS])
         if model.causal:
             # The last tag, and then the cells' states.
             self._sizes = [1, *(x for layer in model.recurrent for x in layer.cell.state_size)]
@@ -49,6 +49,15 @@ class Graphs:
         else:
             losses = crf_loss(tags, scores, transitions)
         return tf.broadcast_to(losses[:, None], tf.shape(tags))
+
+    def _tokenize(self, texts: Tensor) -> list[tf.RaggedTensor]:
+        found = tokenize(texts, self.is_known)
+        if not self.tag_set.has_spans:
+            return found
+        # The model would take punctuation that it has never seen for a new name.
+        tokens = found[0].values
+        kept = tf.strings.regex_full_match(tokens, r".*[\pL\pN].*") | self.is_known(tokens)
+        return [tf.ragged.boolean_mask(x, found[0].with_values(kept)) for x in found]
 
     def _calibrate(self, scores: Tensor, mask: Tensor, calibration: Tensor) -> list[Tensor]:
         """The scores and the transitions of the chain."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def make_plan(data: TagSplits, options: Options, setup: Setup) -> Plan:
             job,
             validation=lambda _: calibrator.calibrate(),
             validation_noise=lambda: 0.0 if options.init else calibrator.noise,
-            scores=lambda: predictor.make_report(sample).metrics(),
+            scores=partial(_score, predictor, sample),
         )
     return Plan(options, job, evaluator, _describe(data, options, predictor))
 
@@ -74,6 +75,11 @@ def _make_job(
     )
     settings = replace(options.settings(), adagrad_epsilon=_ADAGRAD_EPSILON)
     return with_word_vectors(job, settings, options.adversarial, is_refit)
+
+
+def _score(predictor: Tagger, sentences: list[Sentence]) -> dict[str, float]:
+    metrics = predictor.make_report(sentences).metrics()
+    return {name: x for name, x in metrics.items() if name in ("span_f1", "accuracy")}
 
 
 def _describe(data: TagSplits, options: Options, predictor: Tagger) -> list[str]:

@@ -76,7 +76,8 @@ class Tagger(Predictor[list[Sentence]]):
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[Tagged]:
         """The tags of each list of tokens, and their probabilities."""
-        lengths, results = np.array(list(map(len, sentences))), {}
+        lengths = np.array(list(map(len, sentences)))
+        results: dict[int, Tagged] = {}
         for rows in bucket_by_length(lengths, _SCORES_AT_ONCE // max(32, 2 * len(self.labels))):
             outputs = self.graphs.tag_tokens(pad_tokens([sentences[row] for row in rows]))
             results.update(zip(rows, _unpad(outputs, lengths[rows]), strict=True))
@@ -122,7 +123,7 @@ class Tagger(Predictor[list[Sentence]]):
                     yield from ([item.number, *x[:-1], round(x[-1], 4)] for x in cells)
 
     def _locate_spans(
-        self, text: Any, offsets: list[tuple[int, int]], tagged: Tagged
+        self, text: str, offsets: list[tuple[int, int]], tagged: Tagged
     ) -> list[TextSpan]:
         if self.graphs.tag_set.has_spans:
             spans = find_spans(tagged.tags)
@@ -174,7 +175,7 @@ def _unpad(outputs: Mapping[str, Any], lengths: Iterable[int]) -> list[Tagged]:
     return [Tagged([x.decode() for x in tags[:n]], p[:n].tolist()) for tags, p, n in rows]
 
 
-def _check_sentences(sentences: Any) -> list[Sequence[str]]:
+def _check_sentences(sentences: Any) -> list[Any]:
     is_table = isinstance(sentences, Mapping) or hasattr(sentences, "columns")
     if is_table or isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
         raise InputError(

@@ -19,7 +19,6 @@ class Tag(Task[Options, TagSplits]):
     metrics = (
         Metric("span_f1", higher_is_better=True),
         Metric("accuracy", higher_is_better=True),
-        Metric("unseen_accuracy", higher_is_better=True),
     )
     data_flag = Flag(
         list[str],
@@ -61,7 +60,7 @@ class Tag(Task[Options, TagSplits]):
         return predictor.predict_file(source, **flags)
 
     def metrics_for(self, data: TagSplits, options: Options) -> Sequence[Metric]:
-        return self.metrics[:2] if data.tag_set.has_spans else self.metrics[1:2]
+        return self.metrics if data.tag_set.has_spans else self.metrics[1:]
 
     def baselines(
         self, data: TagSplits, options: Options, metrics: Mapping[str, float]

@@ -47,10 +47,10 @@ def test_raw_text_gives_spans_with_their_offsets(causal):
     assert all(0 < x.probability <= 1 for x in spans)
 
 
-def test_a_word_of_the_training_data_stays_whole(causal):
-    text = "I'd go, he'd go"
+def test_a_word_of_the_training_data_stays_whole_and_unknown_punctuation_is_skipped(causal):
+    text = "I'd go, he'd go!"
     tokens = [text[start:end] for start, end in causal.tokenize([text])[0]]
-    assert tokens == ["I'd", "go", ",", "he", "'d", "go"]
+    assert tokens == ["I'd", "go", "he", "'d", "go", "!"]
 
 
 def test_the_graph_splits_any_text_as_the_reader_does():
