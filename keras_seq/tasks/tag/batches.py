@@ -7,14 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.data.tagged.sentence import Sentence
-from keras_seq.tasks.tag.features import FEATURES, WORD
+from keras_seq.tasks.tag.features import FEATURES, SHAPE, WORD
 from keras_seq.tasks.tag.graphs import Graphs
 from keras_seq.tasks.tag.model import PADDING
 from keras_seq.training.batches import Batch
 from keras_seq.training.bucketing import BucketSampler
 
 _LOWER_CASE = 0.05  # the share of sentences read in lower case, as users may type them
-_WORD_DROPOUT = 0.05
+# The shares of tokens that lose the word, and that lose all but its shape, as a new name does.
+_WORD_DROPOUT, _TOKEN_DROPOUT = 0.05, 0.03
 
 
 class EncodedSentences:
@@ -70,6 +71,8 @@ class TagBatches:
         mask, features = tags > 0, tokens[..., :FEATURES]
         dropped = rng.random((*mask.shape, 1)) < self._dropout_rates[features]
         dropped[..., WORD] |= rng.random(mask.shape) < _WORD_DROPOUT
+        is_new = rng.random((*mask.shape, 1)) < _TOKEN_DROPOUT
+        dropped |= is_new & (np.arange(FEATURES) != SHAPE)
         np.copyto(features, 1 + np.arange(FEATURES), where=dropped & mask[..., None])
         # Each sentence's weights sum to 1, and each of its tokens gets the sentence's loss.
         weights = np.float32(mask / mask.sum(axis=1, keepdims=True))

@@ -12,12 +12,12 @@ from keras_seq.embeddings.normalization import normalize_nfc
 from keras_seq.embeddings.subwords import hash_subwords
 from keras_seq.tasks.tag.model import PADDING, TaggerModel
 
-WORD = 0  # its column
+WORD, SHAPE = 0, 1  # their columns
 _PREFIXES, _SUFFIXES, _SUBWORDS = (1, 2, 3), (1, 2, 3, 4), 6
 FEATURES = 2 + len(_PREFIXES) + len(_SUFFIXES) + _SUBWORDS
 FIRST_FEATURE = 1 + FEATURES  # the rows before it are padding, and each column's unknown feature
 # "McDonald's" is XxXxx'x, and "12:30" is 00:00.
-_SHAPE = (
+_SHAPE_RULES = (
     (r"\p{Lu}", "X"),
     (r"[^\P{L}X]|\pM", "x"),
     (r"\pN", "0"),
@@ -30,7 +30,7 @@ def hash_features(tokens: Tensor, cased: bool) -> tuple[Tensor, Tensor]:
     tokens = tf.strings.regex_replace(normalize_nfc(tokens), "\u2019", "'")
     lower = tf.strings.lower(tokens, "utf-8")
     word, shape = tf.strings.regex_replace(lower, r"\p{Nd}", "0"), tokens if cased else lower
-    for pattern, replacement in _SHAPE:
+    for pattern, replacement in _SHAPE_RULES:
         shape = tf.strings.regex_replace(shape, pattern, replacement)
     prefixes = [tf.strings.regex_replace(word, rf"(?s)^(.{{{n}}}).*", r"\1") for n in _PREFIXES]
     suffixes = [tf.strings.regex_replace(word, rf"(?s)^.*(.{{{n}}})$", r"\1") for n in _SUFFIXES]
