@@ -38,6 +38,7 @@ SMALL_RUNS = {
     "forecast": ELMAN,
     "irregular": SMALL,
     "tag": ELMAN,
+    "signals": ELMAN,
     "translate": ELMAN,
 }
 
@@ -261,6 +262,18 @@ def test_the_page_on_irregular_series(monkeypatch):
     names = run_page("docs/irregular.md")
     expected = names["model"].predict({"day": [0], "albumin": [3.9], "cholesterol": [300]}, [180])
     np.testing.assert_allclose(names["output"]["mean"], expected.mean, rtol=1e-4, equal_nan=False)
+
+
+@pytest.mark.slow
+def test_the_page_on_signals(monkeypatch):
+    rows = (":".join([f"{x},{x % 2},0,1"] * 6 + ["ab"[x % 2]]) for x in range(20))
+    write("BasicMotions_TRAIN.ts", ["@classLabel true a b", "@data", *rows])
+    rows = (f"{x // 30},{x % 30},{x % 30 + x % 7 / 9},{29 - x % 30}" for x in range(180))
+    write("engines.csv", ["unit,cycle,heat,rul", *rows])
+    shrink(monkeypatch, "signals")
+    names = run_page("docs/signals.md")
+    expected = names["model"].predict_proba([names["still"]])
+    np.testing.assert_allclose(names["output"]["probabilities"], expected, atol=1e-4)
 
 
 @pytest.mark.slow

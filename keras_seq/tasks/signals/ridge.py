@@ -9,6 +9,7 @@ import scipy.linalg
 from scipy.sparse import csr_array
 
 from keras_seq.data.signals import Signals
+from keras_seq.errors import DivergedError
 from keras_seq.export.examples import sample_evenly
 from keras_seq.tasks.base.calibration import fit_blend
 from keras_seq.tasks.signals.batches import SignalBatches
@@ -23,6 +24,7 @@ _PENALTIES = np.logspace(-4, 2, 13)  # for each feature
 _MAX_LEFT_OUT = 3000  # rows on which leave-one-out is computed
 _THRESHOLD_SEQUENCES, _VIEW_SEQUENCES = 64, 600  # samples of the training data
 _MIN_SPREAD = 1e-3  # of a feature; below it, rounding would be magnified
+_MAX_STATE = 1e15  # its square still fits in float32
 _STEPS_AT_ONCE = 512
 
 
@@ -126,6 +128,11 @@ class ReservoirLearner:
     def _pool(self, data: Signals) -> np.ndarray:
         if data not in self._pooled:
             self._pooled[data] = self._predictor.pool(data.values)
+        if not np.abs(self._pooled[data]).max() < _MAX_STATE:
+            raise DivergedError(
+                "The reservoir's state has blown up. In cell_options, lower spectral_radius, or "
+                "set a bounded activation such as tanh."
+            )
         return self._pooled[data]
 
     def _fit_features(self, train: Signals) -> None:

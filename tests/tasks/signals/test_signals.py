@@ -136,6 +136,14 @@ def test_one_long_recording_is_learned_in_windows_and_resumes(cell, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_reservoir_that_blows_up_says_so():
+    unbounded = {"activation": None, "spectral_radius": 1e4}
+    with pytest.raises(keras_seq.DivergedError, match="lower spectral_radius"):
+        CASE.train(CASE.write("data"), cell="reservoir", cell_options=unbounded)
+
+
+@pytest.mark.slow
 def test_fine_tuning_learns_a_new_label_and_keeps_an_absent_one():
     first = CASE.train(CASE.write("data"), steps=60, out="first")
     later, test = (pd.read_csv(CASE.write("data", seed=x)) for x in (1, 2))
