@@ -211,7 +211,8 @@ def test_a_tasks_defaults_on_a_gpu_suit_cudnn(task, cell, monkeypatch):
         result = case.run(case.write("data"), cell=cell, out="run")
         found = case.predict(result.model)
     built = all_layers(result.model.keras_model)
-    modes = [rnn_mode(layer.cell) for layer in built if isinstance(layer, layers.Recurrent)]
+    learning = [x for x in built if isinstance(x, layers.Recurrent) and x.trainable_weights]
+    modes = [rnn_mode(layer.cell) for layer in learning]
     assert modes and all(modes) and calls.count("CudnnRNNBackpropV3") >= case.options["steps"]
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
     assert_agree(case.predict(keras_seq.load("run")), found)
