@@ -13,15 +13,16 @@ from keras_seq.tasks.tag.data import TagSplits, make_key
 from keras_seq.tasks.tag.features import FEATURES, FIRST_FEATURE, WORD, hash_features
 from keras_seq.tasks.tag.model import Design, TaggerModel
 from keras_seq.tasks.tag.options import Options
+from keras_seq.tasks.tag.tag_set import TagSet
 
 _MAX_FEATURES, _FEW_FEATURES = 100_000, 20_000
 
 
-def build_model(data: TagSplits, options: Options) -> TaggerModel:
+def build_model(data: TagSplits, train: list[Sentence], options: Options) -> TaggerModel:
     assert options.dropout is not None
-    tokens = [token for sentence in data.train for token in sentence.tokens]
+    tokens = [token for sentence in train for token in sentence.tokens]
     cased = any(token != token.lower() for token in tokens)
-    features, _ = _choose_features(data.train, cased)
+    features, _ = _choose_features(train, cased)
     words: list[str] = []
     table = np.zeros((0, 0), np.float32)
     if vectors := data.vectors:
@@ -46,12 +47,12 @@ def build_model(data: TagSplits, options: Options) -> TaggerModel:
     return model
 
 
-def extend_model(earlier: TaggerModel, data: TagSplits) -> TaggerModel:
+def extend_model(earlier: TaggerModel, tag_set: TagSet, train: list[Sentence]) -> TaggerModel:
     """A copy of `earlier`, with the new tags and features after its own."""
-    keys, columns = _choose_features(data.train, earlier.design.cased)
+    keys, columns = _choose_features(train, earlier.design.cased)
     is_new = ~np.isin(keys, earlier.feature_keys.numpy())
     keys = np.concatenate([earlier.feature_keys.numpy(), keys[is_new]])
-    model = earlier.with_design(earlier.design._replace(tags=data.tag_set.tags, features=len(keys)))
+    model = earlier.with_design(earlier.design._replace(tags=tag_set.tags, features=len(keys)))
     model.build((None, None, None))
     copy_weights(earlier, model)
     model.feature_keys.assign(keys)

@@ -8,7 +8,7 @@ from typing import Any
 from keras_seq._formatting import format_count, shorten
 from keras_seq.data.splits import text_key
 from keras_seq.data.tagged.reading import read_tagged
-from keras_seq.data.tagged.schemes import detect_scheme
+from keras_seq.data.tagged.schemes import OUTSIDE, convert_tags, detect_scheme
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
@@ -19,6 +19,7 @@ from keras_seq.tasks.tag.options import Options
 from keras_seq.tasks.tag.tag_set import TagSet
 
 MAX_TAGS = 2000  # the CRF takes time in proportion to their square
+_PIECE = 150  # tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +43,18 @@ def read_splits(source: Any, options: Options) -> TagSplits:
 
 def _find_tag_set(splits: Splits[list[Sentence]], options: Options) -> TagSet:
     own = splits.train + (splits.val if splits.val and splits.val_from_train else [])
+    tag_set = TagSet([], detect_scheme(own, options.scheme))
     if design := options.init and options.read_earlier_config().get("design"):
-        tag_set = TagSet(design["tags"], design["scheme"])
-    else:
-        tag_set = TagSet([], detect_scheme(own, options.scheme))
+        earlier = TagSet(design["tags"], design["scheme"])
+        is_outside = all(tag == OUTSIDE for sentence in own for tag in sentence.tags)
+        if earlier.has_spans != tag_set.has_spans and not is_outside:
+            kinds = {True: "mark spans", False: "mark no spans"}
+            raise InputError(
+                f"The tags of the run to fine-tune {kinds[earlier.has_spans]}, but those from "
+                f"{own[0].place} {kinds[tag_set.has_spans]}. Train a new model without init, or "
+                f"set scheme to {earlier.scheme!r} if they are of one kind."
+            )
+        tag_set = earlier
     for part in splits.parts.values():
         detect_scheme(part, tag_set.scheme)  # refuses the tags of no known scheme
     tag_set = tag_set.extend(sentence.tags for sentence in own)
@@ -57,6 +66,20 @@ def _find_tag_set(splits: Splits[list[Sentence]], options: Options) -> TagSet:
             "set tag_column."
         )
     return tag_set
+
+
+def cut_long_sentences(sentences: list[Sentence], tag_set: TagSet) -> list[Sentence]:
+    """For training, since a document as one sentence would give few and huge steps."""
+    pieces = []
+    for sentence in sentences:
+        tags, start = convert_tags(sentence.tags, "bio" if tag_set.has_spans else "plain"), 0
+        for cut in range(len(tags) - _PIECE // 2):
+            is_in_span = tag_set.has_spans and tags[cut].startswith("I")
+            if cut - start >= _PIECE and not is_in_span:
+                pieces.append(Sentence(sentence.tokens[start:cut], tuple(tags[start:cut])))
+                start = cut
+        pieces.append(Sentence(sentence.tokens[start:], tuple(tags[start:])))
+    return pieces
 
 
 def make_key(sentence: Sentence) -> bytes:

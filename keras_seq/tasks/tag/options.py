@@ -17,7 +17,7 @@ class Options(TaggedReading, CellOptions, AlignedOptions, InitOptions):
 
     PATHS = (*CellOptions.PATHS, "vectors")
     FIXED_BY_INIT = ("dim", "bidirectional")
-    DEFAULTS_FROM_INIT = ("token_column", "tag_column", "sentence_column", "tag_names")
+    DEFAULTS_FROM_INIT = ("token_column", "tag_column", "sentence_column", "tag_names", "scheme")
     FLAGS: ClassVar = {
         **make_held_out_flags("FRACTION|PATH|WORDS TAGS"),
         "vectors": Flag(str | None, "FILE|RUN"),

@@ -15,7 +15,7 @@ from keras_seq.tasks.base.training_options import SAVE_SECONDS, can_validate
 from keras_seq.tasks.tag.batches import EncodedSentences, TagBatches
 from keras_seq.tasks.tag.building import build_model, extend_model
 from keras_seq.tasks.tag.calibration import Calibrator
-from keras_seq.tasks.tag.data import TagSplits, format_sentence
+from keras_seq.tasks.tag.data import TagSplits, cut_long_sentences, format_sentence
 from keras_seq.tasks.tag.defaults import fill_defaults
 from keras_seq.tasks.tag.evaluation import TagEvaluator
 from keras_seq.tasks.tag.options import Options
@@ -30,23 +30,25 @@ _REFIT_COPIES = 3  # of each validation sentence, as the network has seen the ot
 
 
 def make_plan(data: TagSplits, options: Options, setup: Setup) -> Plan:
-    lengths = np.array([len(sentence.tokens) for sentence in data.train])
+    train = cut_long_sentences(data.train, data.tag_set)
+    lengths = np.array([len(sentence.tokens) for sentence in train])
     options, model = fill_defaults(options, lengths, setup.hardware), setup.pretrained
     if not model:
-        model = build_model(data, options)
+        model = build_model(data, train, options)
     elif setup.pretrained_run is not setup.resumed:
-        model = extend_model(model, data)
+        model = extend_model(model, data.tag_set, train)
     predictor, val = Tagger(model, options.stored()), data.val or []
 
     def make_refit_job(steps: int) -> Job:
         shorter = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
-        return _make_job(shorter, predictor, data.train + _REFIT_COPIES * val, is_refit=True)
+        more = _REFIT_COPIES * cut_long_sentences(val, data.tag_set)
+        return _make_job(shorter, predictor, train + more, is_refit=True)
 
     refits = options.refit and data.val_from_train and val
     evaluator = TagEvaluator(predictor, data, make_refit_job if refits else None)
     # A budget of minutes covers the refit too.
     minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
-    job = _make_job(replace(options, minutes=minutes), predictor, data.train)
+    job = _make_job(replace(options, minutes=minutes), predictor, train)
     sample = sample_evenly(val, _MAX_VALIDATED)
     indices = data.tag_set.encode(sentence.tags for sentence in sample)
     known = [x for x, tags in zip(sample, indices, strict=True) if tags.min() > 0]

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_seq.data.tagged.reading import TaggedReading, read_tagged, read_untagged
 from keras_seq.data.tagged.schemes import Span, find_spans
-from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.data.tagged.sentence import MAX_LENGTH, Sentence
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource, in_chunks
 from keras_seq.tasks.base.predictor import Predictor
@@ -77,6 +77,11 @@ class Tagger(Predictor[list[Sentence]]):
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[Tagged]:
         """The tags of each list of tokens, and their probabilities."""
         lengths = np.array(list(map(len, sentences)))
+        if lengths.max(initial=0) > MAX_LENGTH:
+            raise InputError(
+                f"A sentence has {lengths.max():,} tokens, and the limit is {MAX_LENGTH:,}. Split "
+                "it into sentences."
+            )
         results: dict[int, Tagged] = {}
         for rows in bucket_by_length(lengths, _SCORES_AT_ONCE // max(32, 2 * len(self.labels))):
             outputs = self.graphs.tag_tokens(pad_tokens([sentences[row] for row in rows]))

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,13 @@ import keras_seq
 from keras_seq import InputError
 from keras_seq.cli import main
 from keras_seq.data.tagged.schemes import SCHEMES, convert_tags, find_spans
+from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.data.tagged.tokenization import split_text
 from keras_seq.embeddings import WordVectors
+from keras_seq.tasks.tag.data import cut_long_sentences
 from keras_seq.tasks.tag.features import hash_features
 from keras_seq.tasks.tag.predictor import Tagger
+from keras_seq.tasks.tag.tag_set import TagSet
 from keras_seq.tasks.tag.tokenizer import tokenize
 from tests.cases import CASES
 from tests.contract import stored
@@ -26,7 +30,7 @@ CASE = CASES["tag"]
 
 
 def plan(data, **options):
-    with CASE.start(**options) as run:
+    with (CASE.instance if "init" in options else CASE).start(**options) as run:
         return run.plan(run.read(data))
 
 
@@ -111,6 +115,15 @@ def test_every_scheme_gives_the_same_batches():
         np.testing.assert_equal(batch, batches[0])
 
 
+def test_a_document_is_learned_in_pieces_that_keep_its_spans():
+    tokens, tags = (list(chain(*x)) for x in zip(*journeys(200), strict=True))
+    pieces = cut_long_sentences([Sentence(tokens, convert_tags(tags, "iob1"))], TagSet([], "iob1"))
+    assert len(pieces) > 5 and all(75 <= len(x.tokens) <= 230 for x in pieces)
+    assert list(chain(*(x.tokens for x in pieces))) == tokens
+    assert list(chain(*(convert_tags(x.tags, "bio") for x in pieces))) == tags
+    assert plan([(tokens, tags)], batch_size=2).job.data.batch(0)[0].targets.shape[1] <= 230
+
+
 def test_a_given_vector_serves_a_word_that_training_lacks():
     vectors = WordVectors(["oslo", "Köln", "we"], np.array([[1, 0], [1, 0], [0, 3]]))
     graphs = plan(journeys(20), vectors=vectors).evaluator.predictor.graphs
@@ -150,6 +163,7 @@ def test_the_command_tags_raw_text_and_tokens(causal, monkeypatch, capsys):
     [
         ("to Oslo", r"One is \[sentence\]"),
         ([["to", ""]], "Sentence 0 has the token ''"),
+        ([["to"] * 100_001], "100,001 tokens.*Split it"),
         (["to", None], "Sentence 1 is None"),
         ([(["to"], ["O"])], r"Sentence 0 has the token \['to'\]"),
     ],
@@ -164,6 +178,7 @@ def test_bad_sentences_are_named(causal, sentences, message):
     [
         ([(["a", "b"], ["O", "O"])] * 3, {}, r"1 distinct tag \('O'\).*tag_column"),
         (journeys(9), {"test": [(["a"], ["PER"])]}, "item 0.*'PER' fits no known scheme"),
+        ([(["a", "b"], ["X", "Y"])], {"init": stored.FOLDER / "tag/run"}, "spans.*without init"),
         (journeys(9), {"init": "earlier", "vectors": "a.txt"}, "Leave vectors out"),
     ],
 )
