@@ -1,12 +1,16 @@
 """Groups sequences of similar length, to keep padding low."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
 # Rows are sorted by length within pools. Larger pools would give every epoch the same batches.
 _POOL_BATCHES = 16
+
+Item = TypeVar("Item", bound=Sized)
+Result = TypeVar("Result")
 
 
 def bucket_by_length(lengths: np.ndarray, max_padded_size: int) -> Iterator[np.ndarray]:
@@ -18,6 +22,16 @@ def bucket_by_length(lengths: np.ndarray, max_padded_size: int) -> Iterator[np.n
             start = stop
     if len(order):
         yield order[start:]
+
+
+def map_by_length(
+    function: Callable[[list[Item]], Iterable[Result]], items: Sequence[Item], max_padded_size: int
+) -> list[Result]:
+    """Each item's result, in order, from a function that takes a batch of similar lengths."""
+    results: dict[int, Result] = {}
+    for rows in bucket_by_length(np.array(list(map(len, items))), max_padded_size):
+        results.update(zip(rows.tolist(), function([items[row] for row in rows]), strict=True))
+    return [results[row] for row in range(len(items))]
 
 
 class BucketSampler:

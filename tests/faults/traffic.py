@@ -75,6 +75,12 @@ def _tag(pick, seed):
     return pick.choice([("tag", {"sentences": sentences}), ("spans", {"texts": texts})])
 
 
+def _signals(pick, seed):
+    signal = [[pick.gauss(1e6, 1), pick.gauss(0, 0.1)] for _ in range(pick.randint(1, 90))]
+    table = "pressure,débit\n" + "".join(f"{x:.3f},{y:.3f}\n" for x, y in signal)
+    return pick.choice([("predict", {"signal": signal}), ("predict_table", {"table": table})])
+
+
 def _speech(pick, seed):
     rate = pick.choice([8000, 16_000, 44_100, pick.randint(8000, 48_000)])
     sound = 0.3 * np.sin(np.linspace(0.1, pick.random(), pick.randint(400, rate)).cumsum())
@@ -83,7 +89,7 @@ def _speech(pick, seed):
 
 
 _MAKERS = _charlm, _glove, _classify, _handwriting, _forecast, _irregular, _translate, _speech
-_MAKERS += (_tag,)
+_MAKERS += _tag, _signals
 _MAKERS = {maker.__name__[1:]: maker for maker in _MAKERS}
 
 

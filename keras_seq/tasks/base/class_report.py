@@ -11,6 +11,7 @@ from keras_seq.tasks.base.classes import Classes, Labelled
 from keras_seq.tasks.base.evaluator import Report
 
 _BINS = 10
+_MAX_PLOTTED_CLASSES = 60
 _MAX_MATRIX_CLASSES, _MAX_CONFUSIONS, _MAX_MISTAKES = 12, 15, 10
 _NAME_WIDTH, _EXCERPT_WIDTH = 24, 100
 
@@ -98,6 +99,11 @@ class ClassReport(Report):
             return counts, names, ["found", "missed", "wrongly given"]
         truth, predictions = (x[:, kept].astype(int) for x in (self._truth, self._predicted))
         return (truth.T @ predictions).toarray(), names, names
+
+    def pictures(self) -> dict[str, np.ndarray]:
+        from keras_seq.training.plots import plot_confusion_matrix
+
+        return {"confusion": plot_confusion_matrix(*self.count_confusions(_MAX_PLOTTED_CLASSES))}
 
     def text(self, examples: bool = True) -> str:
         mistakes = self._format_mistakes() if examples else ""

@@ -26,6 +26,10 @@ class Report:
         """More than the metrics say. Without `examples`, it must not quote the data."""
         return ""
 
+    def pictures(self) -> Mapping[str, Any]:
+        """Images for TensorBoard, by name. They must not show the data."""
+        return {}
+
 
 def format_metrics(metrics: Mapping[str, float]) -> str:
     return format_table([[name, format_number(value)] for name, value in metrics.items()])
@@ -69,6 +73,9 @@ class Evaluator(Generic[ReportT]):
 
     def plot(self, writer: "SummaryWriter", step: int) -> None:
         """Add pictures of `reports` to TensorBoard. Show data only if `writer.examples` is set."""
+        for part, report in self.reports.items():
+            for name, picture in report.pictures().items():
+                writer.image(step, f"{name}/{part}", picture)
 
     def score(self, part: str) -> dict[str, float]:
         report = self.reports[part] = self._before_refit.get(part) or self.make_report(part)

@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from keras_seq.errors import InputError, check_number
 from keras_seq.tasks.base.flags import Flag, unwrap_single
@@ -65,18 +65,6 @@ class TrainingOptions(RunOptions):
             optimizer=self.optimizer,
             bfloat16=self.precision == "bfloat16",
             recompute=self.recompute,
-        )
-
-    def for_refit(self, steps: float, rate: float) -> Self:
-        """The options of a last training of `steps`, at `rate` times the learning rate."""
-        assert self.learning_rate
-        return replace(
-            self,
-            epochs=None,
-            minutes=None,
-            steps=max(1, round(steps)),
-            seed=self.seed + 1,
-            learning_rate=rate * self.learning_rate,
         )
 
     def job(

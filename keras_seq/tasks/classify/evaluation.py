@@ -23,9 +23,6 @@ from keras_seq.tasks.classify.predictor import Classifier
 from keras_seq.tasks.classify.tokens import Tokenizer
 from keras_seq.training.bucketing import bucket_by_length
 from keras_seq.training.job import Job
-from keras_seq.training.summary_writer import SummaryWriter
-
-_MAX_PLOTTED_CLASSES = 60
 
 
 class Calibrator:
@@ -93,29 +90,19 @@ class ClassifierEvaluator(Evaluator[ClassReport]):
         predictor: Classifier,
         data: TextSplits,
         calibrator: Calibrator | None,
-        make_refit_job: Callable[[int], Job] | None,
+        refit: Callable[[int], Job] | None,
     ) -> None:
-        super().__init__(predictor, data)
-        self._calibrator, self._make_refit_job = calibrator, make_refit_job
+        super().__init__(predictor, data, refit)
+        self._calibrator = calibrator
         self._val_scores: Scores | None = None
 
     def finish(self, folder: RunFolder) -> None:
         """Score the validation texts now, before a refit learns from them."""
         self._val_scores = self._calibrator.compute_scores() if self._calibrator else None
 
-    def make_refit_job(self, steps: int) -> Job | None:
-        return self._make_refit_job(steps) if self._make_refit_job and steps else None
-
     def make_report(self, part: str) -> ClassReport:
         scores = self._val_scores if part == "val" else None
         return self.predictor.make_report(self.data.parts[part], scores)
-
-    def plot(self, writer: SummaryWriter, step: int) -> None:
-        from keras_seq.training import plots
-
-        for part, report in self.reports.items():
-            picture = plots.plot_confusion_matrix(*report.count_confusions(_MAX_PLOTTED_CLASSES))
-            writer.image(step, f"confusion/{part}", picture)
 
 
 def fit_ngram_baseline(data: TextSplits, options: Options) -> Baseline:

@@ -11,6 +11,7 @@ from keras_seq._types import Tensor
 from keras_seq.data.splits import distinct_rows
 from keras_seq.data.text.labelled import LabelledTexts
 from keras_seq.tasks.base.model import describe_model
+from keras_seq.tasks.base.refit import Refit
 from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
 from keras_seq.tasks.classify import defaults, ngrams
@@ -30,7 +31,7 @@ from keras_seq.training.job import Job
 from keras_seq.training.ridge import iterate_epoch
 
 _LOSS_NOISE = 0.3  # about how much one text's loss differs between two good models
-_REFIT_STEPS, _REFIT_RATE = 0.2, 0.3  # against those of the main training
+_REFIT = Refit(steps=0.2, rate=0.3)
 _REFIT_COPIES = 3  # of each validation text, as the network has seen the others many times
 
 
@@ -71,10 +72,8 @@ def make_plan(data: TextSplits, options: Options, setup: Setup) -> Plan:
     calibrator = Calibrator(predictor, val._replace(weights=share * val.weights), train_ngrams)
     refits = options.refit and data.val_from_train and not model.design.ridge
     refit = partial(_make_refit_job, options, model, everything, val.size) if refits else None
-    # A budget of minutes covers the refit too.
-    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
     job = replace(
-        _make_job(replace(options, minutes=minutes), model, train, val),
+        _make_job(_REFIT.make_main_options(options, refits), model, train, val),
         validation=lambda _: calibrator.calibrate(),
         scores=calibrator.scores.copy,
     )
@@ -114,7 +113,7 @@ def _make_refit_job(
     options: Options, model: TextClassifier, everything: Examples, held_out: int, steps: int
 ) -> Job:
     """The last `held_out` texts of `everything` are the validation texts."""
-    options = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
+    options = _REFIT.make_options(options, steps)
     rows = np.arange(everything.size)
     rows = np.repeat(rows, np.where(rows < everything.size - held_out, 1, _REFIT_COPIES))
     return _make_job(options, model, everything, rows=rows)

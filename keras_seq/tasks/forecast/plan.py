@@ -10,6 +10,7 @@ import numpy as np
 from keras_seq._formatting import format_count
 from keras_seq.cells.base import Cell
 from keras_seq.tasks.base.fine_tuning import copy_weights
+from keras_seq.tasks.base.refit import Refit
 from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS
 from keras_seq.tasks.forecast import defaults, intervals
@@ -36,7 +37,7 @@ from keras_seq.training.ridge import iterate_epoch
 _MAX_WASHOUT = 50  # rows
 _MAX_VALIDATION_ROWS = 100_000
 _MIN_CALIBRATION_ROWS, _MIN_CALIBRATION_HORIZONS = 200, 10
-_REFIT_STEPS, _REFIT_RATE = 0.5, 0.5  # as shares of the first training's
+_REFIT = Refit(steps=0.5, rate=0.5)
 
 
 def make_plan(data: SeriesSplits, options: Options, setup: Setup) -> Plan:
@@ -66,10 +67,8 @@ def make_plan(data: SeriesSplits, options: Options, setup: Setup) -> Plan:
     refits = options.refit and not model.design.closed_form
     refit = partial(_make_refit_job, predictor, data, options, choice, errors)
     evaluator = ForecastEvaluator(predictor, data, errors, refit if refits else None, calibrates)
-    # A budget of minutes covers the refit too.
-    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
     job = replace(
-        _make_job(replace(options, minutes=minutes), model, table),
+        _make_job(_REFIT.make_main_options(options, refits), model, table),
         validation=lambda _: validate(iterate_epoch(validation)),
         scores=validate.scores.copy,
     )
@@ -125,7 +124,7 @@ def _make_refit_job(
     if choice:
         targets = data.schema.target_indices
         _assign_ridge(model, fit_ridge_window(series, choice, data.horizon, targets))
-    options = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
+    options = _REFIT.make_options(options, steps)
     return replace(
         _make_job(options, model, _make_table(predictor, series, errors, options)), lags=dict
     )

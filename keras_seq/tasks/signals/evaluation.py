@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.calibration import fit_blend
 from keras_seq.tasks.base.evaluator import Evaluator
 from keras_seq.tasks.signals.baseline import answer_by_baseline
@@ -15,21 +14,19 @@ from keras_seq.tasks.signals.model import NETWORK, RESERVOIR
 from keras_seq.tasks.signals.predictor import SignalPredictor
 from keras_seq.tasks.signals.report import SignalReport
 from keras_seq.training.job import Job
-from keras_seq.training.summary_writer import SummaryWriter
 
 _MAX_ROWS = 20_000  # to calibrate on
 _BLEND_WEIGHT = 0.15  # of each row; a few dozen would move the blend from halves for the worse
-_MAX_PLOTTED_CLASSES = 60
 
 
 class SignalEvaluator(Evaluator[SignalReport]):
     data: SignalSplits
 
-    def __init__(self, predictor: SignalPredictor, data: SignalSplits) -> None:
-        super().__init__(predictor, data)
-        self.refit: Callable[[int], Job] | None = None
+    def __init__(
+        self, predictor: SignalPredictor, data: SignalSplits, refit: Callable[[int], Job] | None
+    ) -> None:
+        super().__init__(predictor, data, refit)
         self.scores: dict[str, float] = {}  # of the latest validation
-        self._val_answers: dict[str, np.ndarray] = {}
 
     def validate(self) -> float:
         """Fit the blend, and return its squared error, or the calibrated network's loss."""
@@ -69,29 +66,11 @@ class SignalEvaluator(Evaluator[SignalReport]):
         val = self.data.parts["val"]
         return self.predictor.encode([val]), self.predictor.score(val.values)
 
-    def finish(self, folder: RunFolder) -> None:
-        """Answer the validation data now, before a refit learns from it."""
-        if val := self.data.val:
-            self._val_answers = self.predictor.answer_by_part(self.predictor.score(val.values))
-
-    def make_refit_job(self, steps: int) -> Job | None:
-        return self.refit(steps) if self.refit and steps else None
-
     def make_report(self, part: str) -> SignalReport:
         data, predictor, learned = self.data.parts[part], self.predictor, [self.data.train]
-        answers = self._val_answers
-        if part == "test":
-            answers = predictor.answer_by_part(predictor.score(data.values))
-            learned += [self.data.parts["val"]] if self.refit else []
+        if part == "test" and self._refit:
+            learned.append(self.data.parts["val"])
         targets = predictor.encode(learned)
         baseline = answer_by_baseline(predictor.keras_model.design, learned, targets, data)
-        answers = answers | {"baseline": baseline}
+        answers = predictor.answer_by_part(predictor.score(data.values)) | {"baseline": baseline}
         return SignalReport(data, self.data.classes, answers, self.data.baseline_name)
-
-    def plot(self, writer: SummaryWriter, step: int) -> None:
-        from keras_seq.training import plots
-
-        for part, report in self.reports.items():
-            if report.of_classes:
-                counts = report.of_classes.count_confusions(_MAX_PLOTTED_CLASSES)
-                writer.image(step, f"confusion/{part}", plots.plot_confusion_matrix(*counts))

@@ -12,7 +12,7 @@ from keras_seq.tasks.base.training_options import TruncationOptions
 
 # The options of reading that a run remembers for later files.
 REMEMBERED = (
-    *("target", "id_column", "time_column", "day_first", "time_format"),
+    *("target", "id_column", "group_column", "time_column", "day_first", "time_format"),
     *("missing_values", "timezone", "channels", "channels_first"),
 )
 
@@ -23,8 +23,8 @@ class Options(SignalReading, RidgeOptions, TruncationOptions, RandomSplitOptions
 
     FIXED_BY_INIT = ("mode", "per_step", "channels", "blend")
     DEFAULTS_FROM_INIT = tuple(name for name in REMEMBERED if name != "channels")
-    LISTS_OF_NAMES = ("id_column", "time_column", "missing_values")
-    FLAGS: ClassVar = dict.fromkeys(("id_column", "time_column"), COLUMNS)
+    LISTS_OF_NAMES = ("id_column", "time_column", "channels", "missing_values")
+    FLAGS: ClassVar = dict.fromkeys(("id_column", "time_column", "channels"), COLUMNS)
 
     validation: Any = None
     """A fraction of the data, or more data. By default a fifth, up to 2,000 sequences."""

@@ -12,6 +12,7 @@ from keras_seq._types import Tensor
 from keras_seq.data.signals import Signals
 from keras_seq.tasks.base.fine_tuning import copy_weights
 from keras_seq.tasks.base.model import describe_model
+from keras_seq.tasks.base.refit import Refit
 from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.signals.batches import SignalBatches
 from keras_seq.tasks.signals.data import SignalSplits
@@ -24,7 +25,7 @@ from keras_seq.tasks.signals.targets import count_rows
 from keras_seq.training.job import Job, Learner
 from keras_seq.training.settings import Schedule
 
-_REFIT_STEPS, _REFIT_RATE = 0.4, 0.5  # against those of the main training
+_REFIT = Refit(steps=0.4, rate=0.5)
 # About how much one sequence's loss differs between two good models.
 _LOSS_NOISE = {"classify": 1.0, "regress": 0.1}
 _SMOOTHING = 0.1  # of labels, or an overconfident network would outvote the reservoir
@@ -38,22 +39,22 @@ def make_plan(data: SignalSplits, options: Options, setup: Setup) -> Plan:
     if setup.pretrained:
         copy_weights(setup.pretrained, model)
     predictor = SignalPredictor(model, options.stored())
-    evaluator = SignalEvaluator(predictor, data)
     make_job = partial(_make_job, predictor, ReservoirLearner(predictor, data, options))
     notes = _describe(data, options, model)
     if not (val := data.val):
-        return Plan(options, make_job(options, [data.train]), evaluator, notes)
+        return Plan(
+            options, make_job(options, [data.train]), SignalEvaluator(predictor, data, None), notes
+        )
 
     def make_refit_job(steps: int) -> Job:
-        later = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE) if model.cells else options
+        later = _REFIT.make_options(options, steps) if model.cells else options
         return make_job(later, [data.train, val])
 
-    evaluator.refit = make_refit_job if options.refit and data.val_from_train else None
-    # A budget of minutes covers the refit too.
-    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS * bool(evaluator.refit))
+    refits = options.refit and data.val_from_train
+    evaluator = SignalEvaluator(predictor, data, make_refit_job if refits else None)
     rows = len(val) + count_rows(val).sum() / _STEPS_ALIKE
     job = replace(
-        make_job(replace(options, minutes=minutes), [data.train]),
+        make_job(_REFIT.make_main_options(options, refits), [data.train]),
         validation=lambda _: evaluator.validate(),
         scores=evaluator.scores.copy,
         validation_noise=lambda: _LOSS_NOISE[data.whole.mode or ""] / math.sqrt(rows),

@@ -22,7 +22,7 @@ from keras_seq.tasks.signals.model import SignalModel
 from keras_seq.tasks.signals.options import REMEMBERED
 from keras_seq.tasks.signals.report import SignalReport
 from keras_seq.tasks.signals.targets import choose_kind, count_rows, encode_targets
-from keras_seq.training.bucketing import bucket_by_length
+from keras_seq.training.bucketing import map_by_length
 from keras_seq.training.model_device import model_device_scope
 
 _STEPS_AT_ONCE = 1 << 13
@@ -216,8 +216,4 @@ def pad(sequences: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _map_batches(function: Any, sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
-    results: dict[int, np.ndarray] = {}
-    for rows in bucket_by_length(np.array(list(map(len, sequences))), _STEPS_AT_ONCE):
-        outputs = np.asarray(function(pad([sequences[row] for row in rows])))
-        results.update(zip(rows.tolist(), outputs, strict=True))
-    return [results[row] for row in range(len(sequences))]
+    return map_by_length(lambda x: np.asarray(function(pad(x))), sequences, _STEPS_AT_ONCE)

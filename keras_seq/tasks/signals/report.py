@@ -43,6 +43,9 @@ class SignalReport(Report):
         (_, own), *parts = self._scores.items()
         return own | {f"{part}_{x}": y[x] for part, y in parts for x in _OF_PARTS if x in y}
 
+    def pictures(self) -> Mapping[str, np.ndarray]:
+        return self.of_classes.pictures() if self.of_classes else {}
+
     def text(self, examples: bool = True) -> str:
         shown = [name for name in _OF_PARTS if name in self._scores["model"]]
         names = {"model": "model", "baseline": f"baseline: {self._baseline_name}"}

@@ -10,6 +10,7 @@ from keras_seq._formatting import format_count, shorten
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.export.examples import sample_evenly
 from keras_seq.tasks.base.model import describe_model
+from keras_seq.tasks.base.refit import Refit
 from keras_seq.tasks.base.task import Plan, Setup
 from keras_seq.tasks.base.training_options import SAVE_SECONDS, can_validate
 from keras_seq.tasks.tag.batches import EncodedSentences, TagBatches
@@ -25,7 +26,7 @@ from keras_seq.training.job import Job
 
 _ADAGRAD_EPSILON = 2.0
 _MAX_VALIDATED = 1000  # sentences, during training
-_REFIT_STEPS, _REFIT_RATE = 0.2, 0.3  # against those of the main training
+_REFIT = Refit(steps=0.2, rate=0.3)
 _REFIT_COPIES = 3  # of each validation sentence, as the network has seen the others many times
 
 
@@ -40,15 +41,13 @@ def make_plan(data: TagSplits, options: Options, setup: Setup) -> Plan:
     predictor, val = Tagger(model, options.stored()), data.val or []
 
     def make_refit_job(steps: int) -> Job:
-        shorter = options.for_refit(_REFIT_STEPS * steps, _REFIT_RATE)
+        shorter = _REFIT.make_options(options, steps)
         more = _REFIT_COPIES * cut_long_sentences(val, data.tag_set)
         return _make_job(shorter, predictor, train + more, is_refit=True)
 
     refits = options.refit and data.val_from_train and val
     evaluator = TagEvaluator(predictor, data, make_refit_job if refits else None)
-    # A budget of minutes covers the refit too.
-    minutes = options.minutes and options.minutes / (1 + _REFIT_STEPS if refits else 1)
-    job = _make_job(replace(options, minutes=minutes), predictor, train)
+    job = _make_job(_REFIT.make_main_options(options, refits), predictor, train)
     sample = sample_evenly(val, _MAX_VALIDATED)
     indices = data.tag_set.encode(sentence.tags for sentence in sample)
     known = [x for x, tags in zip(sample, indices, strict=True) if tags.min() > 0]

@@ -16,7 +16,7 @@ from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.tag.graphs import Graphs
 from keras_seq.tasks.tag.model import TaggerModel
 from keras_seq.tasks.tag.report import TagReport
-from keras_seq.training.bucketing import bucket_by_length
+from keras_seq.training.bucketing import map_by_length
 from keras_seq.training.model_device import model_device_scope
 
 _SCORES_AT_ONCE = 1 << 19  # tokens times tags
@@ -76,17 +76,16 @@ class Tagger(Predictor[list[Sentence]]):
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[Tagged]:
         """The tags of each list of tokens, and their probabilities."""
-        lengths = np.array(list(map(len, sentences)))
-        if lengths.max(initial=0) > MAX_LENGTH:
+        if (longest := max(map(len, sentences), default=0)) > MAX_LENGTH:
             raise InputError(
-                f"A sentence has {lengths.max():,} tokens, and the limit is {MAX_LENGTH:,}. Split "
-                "it into sentences."
+                f"A sentence has {longest:,} tokens, and the limit is {MAX_LENGTH:,}. Split it "
+                "into sentences."
             )
-        results: dict[int, Tagged] = {}
-        for rows in bucket_by_length(lengths, _SCORES_AT_ONCE // max(32, 2 * len(self.labels))):
-            outputs = self.graphs.tag_tokens(pad_tokens([sentences[row] for row in rows]))
-            results.update(zip(rows, _unpad(outputs, lengths[rows]), strict=True))
-        return [results[row] for row in range(len(sentences))]
+        return map_by_length(
+            lambda batch: _unpad(self.graphs.tag_tokens(pad_tokens(batch)), map(len, batch)),
+            sentences,
+            _SCORES_AT_ONCE // max(32, 2 * len(self.labels)),
+        )
 
     def stream(self) -> "Stream":
         """Tag one sentence as its tokens arrive."""

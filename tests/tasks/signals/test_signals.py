@@ -86,6 +86,14 @@ def test_the_command_predicts_each_row_of_a_file(remaining_life, monkeypatch, ca
     np.testing.assert_allclose(np.array(rows, float), expected, atol=1e-3)
 
 
+def test_the_group_that_told_the_sequences_apart_does_so_in_new_data():
+    table = machines(6).rename(columns={"unit": "plant"})
+    with CASE.start(group_column="plant", channels=["heat"]) as run:
+        model = run.plan(run.read(table)).evaluator.predictor
+    assert len(model.read_inputs(table.drop(columns="cycle"))) == 6
+    assert len(model.read_inputs(table[table["plant"] == 0].drop(columns="plant"))) == 1
+
+
 def test_padding_and_other_sequences_change_no_answer():
     model = stored.opened("signals")
     sequences = [*WAVES, WAVES[0][:1], np.tile(WAVES[1], (9, 1))]
