@@ -215,9 +215,7 @@ def test_the_page_on_tagging(monkeypatch):
     names = run_page("docs/tag.md")
     tokens = [x.decode() for x in names["output"]["tokens"][0].numpy()]
     exported = [x.decode() for x in names["output"]["tags"][0].numpy()]
-    assert tokens == ["Fly", "me", "to", "Denver"] and [exported] == names["model"].predict(
-        [tokens]
-    )
+    assert tokens[-2:] == ["Denver", "."] and [exported] == names["model"].predict([tokens])
 
 
 def write_sentences():

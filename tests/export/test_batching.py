@@ -61,6 +61,8 @@ def made_up(task, name, rows, length, draw):
         readings = np.dstack([draw.integers(2, size=size), draw.normal(20, 3, size)])
         readings[:, 1:][draw.random((rows, length - 1, 2)) < 0.2] = np.nan
         inputs |= {"readings": readings, "texts": readings.astype(str).astype(object)}
+    if task == "signals":
+        inputs["values"] = draw.normal([1e6, 0], 0.5, (*size, 2))
     if task == "irregular":
         size = (rows,) if name == "step" else size
         inputs |= {"times": draw.uniform(1, 5, size), "at": draw.uniform(2, 6, (rows, 11 - length))}
@@ -147,7 +149,8 @@ def test_a_request_gets_the_answer_that_it_gets_alone(name):
     with warnings.catch_warnings(action="ignore"):  # that the run kept no examples
         export = keras_seq.export("run")
     task = stored.task_of(name)
-    assert check_batching(task, export) == {x for column in documented(task) for x in column}
+    absent = {"step", "initial_state"} if task == "signals" else set()  # it is of whole sequences
+    assert check_batching(task, export) == {x for y in documented(task) for x in y} - absent
     if name == "handwriting":  # a line may end at (1, 1), though padding would look the same
         with saved_model._load_in_session(export) as call:
             assert len(call("recognise", points=[[[1, 0, 0], [1, 1, 1]]] * 2)["text"]) == 2

@@ -132,7 +132,7 @@ def test_a_run_without_a_savedmodel_gets_one(digits):
 def test_stored_runs_export_on_made_up_inputs(name):
     shutil.copytree(stored.FOLDER / name / "run", "run")
     assert (export("run") / "saved_model.pb").exists()
-    if stored.task_of(name) not in ("classify", "glove", "tag", "translate"):
+    if "litert" in keras_seq.tasks.get(stored.task_of(name)).export_formats:
         assert not about(export("run", "litert"))["check"]["real"]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,15 @@ def read_splits(source: Any, options: Options) -> SignalSplits:
         default_validation=min(_VALIDATION, _MAX_VALIDATION / len(whole)),
     )
     keys = {name: _make_keys(part) for name, part in parts.items()}
+    overlaps = count_overlaps(keys, "sequences")
+    if whole.groups:  # separate data may have the same people
+        groups = {name: part.groups for name, part in parts.items() if part.groups}
+        shared = count_overlaps(groups, "sequences' groups")
+        overlaps |= {x: y for x, y in shared.items() if y.repeated > overlaps[x].repeated}
     return SignalSplits(
         parts=parts,
         fingerprints={name: part.fingerprint() for name, part in parts.items()},
-        overlaps=count_overlaps(keys, "sequences"),
+        overlaps=overlaps,
         keys=keys,
         val_from_train=is_validation_drawn(source, options),
         whole=whole,
@@ -136,9 +142,9 @@ def _split_by_time(data: Signals, fraction: float) -> tuple[Signals, Signals]:
     cuts = [max(1, round((1 - fraction) * len(x))) for x in data.values]
 
     def take(spans: list[slice]) -> Signals:
-        values = [x[span] for x, span in zip(data.values, spans, strict=True)]
-        targets = [x[span] for x, span in zip(data.targets or (), spans, strict=True)]
-        part = replace(data, values=values, targets=targets, lines=None, times=None)
+        columns = {name: getattr(data, name) for name in ("values", "targets", "lines", "times")}
+        cut: Any = {x: y and list(map(getitem, y, spans)) for x, y in columns.items()}
+        part, targets = replace(data, **cut), cut["targets"]
         return part.part(np.array([not pd.isna(x).all() for x in targets]))
 
     if not (before := take([slice(cut) for cut in cuts])):

@@ -190,22 +190,33 @@ class Stream:
         """Take [time, channels], with NaN for a missing value, and answer each of those steps."""
         predictor, width = self._predictor, len(self._predictor.channels)
         try:
-            values = values[predictor.channels] if hasattr(values, "columns") else values
+            if hasattr(values, "keys"):  # a DataFrame, one of its rows or a dict
+                values = _select_channels(values, predictor.channels)
             chunk = np.array(values, float)
             if chunk.ndim < 2:  # one step, or the steps of one channel
-                chunk = chunk.reshape(-1, 1 if width == 1 else chunk.size)
-            if chunk.shape[1:] != (width,) or not chunk.size or np.isinf(chunk).any():
+                chunk = chunk.reshape(-1, chunk.size if width > 1 and chunk.size else width)
+            if chunk.shape[1:] != (width,) or np.isinf(chunk).any():
                 raise ValueError(f"its shape is {chunk.shape}, or a value is infinite")
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"Cannot read the chunk: {error!s:.200}. Give numbers [time, {width}] for the "
                 f"channels {predictor.channels!r:.200}."
             ) from error
-        with model_device_scope(predictor.keras_model):
-            scores, self._state = predictor.step_graph(chunk[None], self._state)
-            answers = predictor.keras_model.finish(scores[0]).numpy()
+        answers = np.zeros((0, predictor.keras_model.design.outputs))
+        if len(chunk):
+            with model_device_scope(predictor.keras_model):
+                scores, self._state = predictor.step_graph(chunk[None], self._state)
+                answers = predictor.keras_model.finish(scores[0]).numpy()
         self.probabilities = answers if predictor.labels else None
         return predictor.choose(answers)
+
+
+def _select_channels(values: Any, channels: list[str]) -> Any:
+    """By name, unless the channels or the keys have only numbers for names."""
+    keys = list(map(str, values.keys()))
+    if all(map(str.isdecimal, channels)) or all(map(str.isdecimal, keys)):
+        return values
+    return np.column_stack([values[name] for name in channels])
 
 
 def pad(sequences: Sequence[np.ndarray]) -> np.ndarray:

@@ -27,19 +27,33 @@ def choose_kind(per_step: bool) -> type[Classes]:
     return StepClasses if per_step else Classes
 
 
+class _Places:
+    """Those of the rows that are `known`. Only the few that a report shows are written out."""
+
+    def __init__(self, data: Signals, known: np.ndarray) -> None:
+        self._data, self._rows = data, np.flatnonzero(known)
+
+    def __getitem__(self, index: int) -> str:
+        data, row, counts = self._data, self._rows[index], count_rows(self._data)
+        sequence = int(np.searchsorted(counts.cumsum(), row, side="right"))
+        place, step = data.places[sequence], row - counts[:sequence].sum()
+        if data.per_step and data.lines:
+            return f"{place.rpartition(' ')[0]} {data.lines[sequence][step]}"
+        return f"{place}, step {step}" if data.per_step else place
+
+
 class Labels(NamedTuple):
     """The rows that have a label, as `Classes` and its report take them."""
 
     name: str
     labels: list[tuple[Any, ...]]
-    texts: list[str]  # the place of each row's sequence
+    texts: Any  # the place of each row
 
     @classmethod
     def of(cls, data: Signals) -> "Labels":
         targets = flatten_targets(data)
         known = ~pd.isna(targets)
-        places = np.repeat(np.array(data.places, object), count_rows(data))[known]
-        return cls(data.name, [(x,) for x in targets[known].tolist()], places.tolist())
+        return cls(data.name, [(x,) for x in targets[known].tolist()], _Places(data, known))
 
 
 def count_rows(data: Signals) -> np.ndarray:

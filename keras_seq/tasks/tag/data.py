@@ -8,7 +8,7 @@ from typing import Any
 from keras_seq._formatting import format_count, shorten
 from keras_seq.data.splits import text_key
 from keras_seq.data.tagged.reading import read_tagged
-from keras_seq.data.tagged.schemes import OUTSIDE, convert_tags, detect_scheme
+from keras_seq.data.tagged.schemes import convert_tags, detect_scheme
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
@@ -45,18 +45,14 @@ def _find_tag_set(splits: Splits[list[Sentence]], options: Options) -> TagSet:
     own = splits.train + (splits.val if splits.val and splits.val_from_train else [])
     tag_set = TagSet([], detect_scheme(own, options.scheme))
     if design := options.init and options.read_earlier_config().get("design"):
-        earlier = TagSet(design["tags"], design["scheme"])
-        is_outside = all(tag == OUTSIDE for sentence in own for tag in sentence.tags)
-        if earlier.has_spans != tag_set.has_spans and not is_outside:
-            kinds = {True: "mark spans", False: "mark no spans"}
+        if design["scheme"] == "plain" and tag_set.has_spans:
             raise InputError(
-                f"The tags of the run to fine-tune {kinds[earlier.has_spans]}, but those from "
-                f"{own[0].place} {kinds[tag_set.has_spans]}. Train a new model without init, or "
-                f"set scheme to {earlier.scheme!r} if they are of one kind."
+                f"{own[0].place}: these tags mark spans, and those of the run to fine-tune do not. "
+                "Train a new model without init."
             )
-        tag_set = earlier
+        tag_set = TagSet(design["tags"], design["scheme"])
     for part in splits.parts.values():
-        detect_scheme(part, tag_set.scheme)  # refuses the tags of no known scheme
+        tag_set.check(part, options.scheme)
     tag_set = tag_set.extend(sentence.tags for sentence in own)
     if not 1 < len(tag_set.tags) <= MAX_TAGS:
         names = shorten(", ".join(map(repr, tag_set.tags)), 80)

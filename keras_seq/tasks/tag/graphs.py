@@ -10,13 +10,14 @@ from keras_seq.export.inference import InferenceFunction
 from keras_seq.export.signatures import pack_states
 from keras_seq.layers.carry import carry_states
 from keras_seq.losses.crf import BOUNDARY, FORBIDDEN, compute_marginals, crf_loss, mask_scores
-from keras_seq.tasks.tag.features import FIRST_FEATURE, WORD, Encoder
-from keras_seq.tasks.tag.model import UNCALIBRATED, TaggerModel
+from keras_seq.tasks.tag.features import FIRST_FEATURE, SHAPE, WORD, Encoder
+from keras_seq.tasks.tag.model import PADDING, UNCALIBRATED, TaggerModel
 from keras_seq.tasks.tag.tag_set import TagSet
 from keras_seq.tasks.tag.tokenizer import tokenize
 
 TOKENS = tf.TensorSpec([None, None], tf.string, "tokens")  # padded with ""
 TEXTS = tf.TensorSpec([None], tf.string, "texts")
+_OUTSIDE = 1  # the index of O
 
 
 class Graphs:
@@ -26,7 +27,7 @@ class Graphs:
         self._allowed = self.tag_set.find_allowed_transitions()
         self.encoder = Encoder(model)
         self.tag_tokens = InferenceFunction(self._tag_tokens, [TOKENS])
-        self.tokenize = InferenceFunction(self._tokenize, [TEXTS])
+        self.tokenize = InferenceFunction(lambda x: tokenize(x, self.is_known), [TEXTS])
         if model.causal:
             # The last tag, and then the cells' states.
             self._sizes = [1, *(x for layer in model.recurrent for x in layer.cell.state_size)]
@@ -50,26 +51,25 @@ class Graphs:
             losses = crf_loss(tags, scores, transitions)
         return tf.broadcast_to(losses[:, None], tf.shape(tags))
 
-    def _tokenize(self, texts: Tensor) -> list[tf.RaggedTensor]:
-        found = tokenize(texts, self.is_known)
-        if not self.tag_set.has_spans:
-            return found
-        # The model would take punctuation that it has never seen for a new name.
-        tokens = found[0].values
-        kept = tf.strings.regex_full_match(tokens, r".*[\pL\pN].*") | self.is_known(tokens)
-        return [tf.ragged.boolean_mask(x, found[0].with_values(kept)) for x in found]
-
     def _calibrate(self, scores: Tensor, mask: Tensor, calibration: Tensor) -> list[Tensor]:
         """The scores and the transitions of the chain."""
         factor, bias = calibration[0], calibration[1] * float(self.tag_set.has_spans)
-        scores = factor * tf.cast(scores, tf.float32) + bias * tf.one_hot(1, scores.shape[-1])
+        scores = factor * tf.cast(scores, tf.float32) + bias * tf.one_hot(
+            _OUTSIDE, scores.shape[-1]
+        )
         transitions = tf.where(self._allowed, factor * self._model.transitions.value, FORBIDDEN)
         return [mask_scores(scores, mask), transitions]
 
     def _decode(self, tokens: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
         """The tags, and their probabilities. They have one more timestep, so never none."""
         tokens = tf.pad(tokens, [[0, 0], [0, 1]], constant_values="")
-        scores = self._model(self.encoder(tokens), training=False)
+        rows = self.encoder(tokens)
+        # The network would take punctuation that it has never seen for a new name.
+        has_letter = tf.strings.regex_full_match(tokens, r"(?s).*[\pL\pN].*")
+        is_skipped = (rows[..., SHAPE] < FIRST_FEATURE) & ~has_letter & self.tag_set.has_spans
+        scores = self._model(tf.where(is_skipped[..., None], PADDING, rows), training=False)
+        only_outside = tf.one_hot(_OUTSIDE, scores.shape[-1], 0.0, FORBIDDEN)
+        scores = tf.where(is_skipped[..., None], only_outside, tf.cast(scores, tf.float32))
         scores, transitions = self._calibrate(scores, tokens != "", self._model.calibration.value)
         if self._model.causal:
             tags = decode_greedy(scores, transitions, previous)

@@ -54,7 +54,7 @@ class Tagger(Predictor[list[Sentence]]):
 
     def predict(self, sentences: Iterable[Sequence[str]]) -> list[list[Any]]:
         """For a list of tokens, their tags. For a string, a `TextSpan` for each span or token."""
-        items = _check_sentences(sentences)
+        items = _check_sentences(sentences, str, list)
         texts = iter(self.tokenize([x for x in items if isinstance(x, str)]))
         offsets = [next(texts) if isinstance(x, str) else None for x in items]
         tokens = [
@@ -68,7 +68,7 @@ class Tagger(Predictor[list[Sentence]]):
 
     def tokenize(self, texts: Sequence[str]) -> list[list[tuple[int, int]]]:
         """Where each token of each text starts and ends."""
-        if not texts:
+        if not (texts := _check_sentences(texts, str)):
             return []
         _, starts, ends = self.graphs.tokenize(tf.constant(_to_bytes(texts)))
         pairs = zip(starts.to_list(), ends.to_list(), strict=True)
@@ -76,6 +76,7 @@ class Tagger(Predictor[list[Sentence]]):
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[Tagged]:
         """The tags of each list of tokens, and their probabilities."""
+        sentences = _check_sentences(sentences, list)
         if (longest := max(map(len, sentences), default=0)) > MAX_LENGTH:
             raise InputError(
                 f"A sentence has {longest:,} tokens, and the limit is {MAX_LENGTH:,}. Split it "
@@ -97,7 +98,10 @@ class Tagger(Predictor[list[Sentence]]):
         return Stream(self)
 
     def read(self, data: Any, **reading: Any) -> list[Sentence]:
-        return read_tagged(data, self.reading_options(**reading))
+        options = self.reading_options(**reading)
+        sentences = read_tagged(data, options)
+        self.graphs.tag_set.check(sentences, options.scheme)
+        return sentences
 
     def make_report(self, data: list[Sentence], baseline: Any = None) -> TagReport:
         predicted = [x.tags for x in self.tag([sentence.tokens for sentence in data])]
@@ -154,9 +158,7 @@ class Stream:
 
     def feed(self, tokens: Sequence[str]) -> list[str]:
         """The tags of the next tokens."""
-        if isinstance(tokens, str):
-            raise InputError("Give a list of tokens. One token is [token].")
-        (tokens,) = _check_sentences([tokens])
+        (tokens,) = _check_sentences([tokens], list)
         with model_device_scope(self._tagger.keras_model):
             outputs = self._tagger.graphs.step(pad_tokens([tokens]), self._state)
         self._state = outputs["state"]
@@ -179,16 +181,16 @@ def _unpad(outputs: Mapping[str, Any], lengths: Iterable[int]) -> list[Tagged]:
     return [Tagged([x.decode() for x in tags[:n]], p[:n].tolist()) for tags, p, n in rows]
 
 
-def _check_sentences(sentences: Any) -> list[Any]:
+def _check_sentences(sentences: Any, *kinds: type) -> list[Any]:
+    """Each must be of one of `kinds`: `str` for raw text, or `list` for tokens."""
+    wanted = " or ".join("a string" if kind is str else "a list of tokens" for kind in kinds)
     is_table = isinstance(sentences, Mapping) or hasattr(sentences, "columns")
     if is_table or isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
-        raise InputError(
-            "Give a list of sentences, each a string or a list of tokens. One is [sentence]."
-        )
+        raise InputError(f"Give a list of sentences, each {wanted}. One is [sentence].")
     items = [x if isinstance(x, str) or not isinstance(x, Iterable) else list(x) for x in sentences]
     for index, item in enumerate(items):
-        if not isinstance(item, str | list):
-            raise InputError(f"Sentence {index} is {item!r:.60}. Give a string or a list of them.")
+        if not isinstance(item, kinds):
+            raise InputError(f"Sentence {index} is {item!r:.60}. Give {wanted}.")
         for token in item if isinstance(item, list) else ():
             if not isinstance(token, str) or not token:
                 raise InputError(

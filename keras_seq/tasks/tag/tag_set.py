@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_seq.data.tagged.schemes import OUTSIDE, Scheme, Span, convert_tags, write_tags
+from keras_seq.data.tagged.schemes import (
+    OUTSIDE,
+    Scheme,
+    Span,
+    are_span_tags,
+    convert_tags,
+    detect_scheme,
+    write_tags,
+)
+from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.errors import InputError
 
 
 class TagSet(NamedTuple):
@@ -30,6 +40,15 @@ class TagSet(NamedTuple):
             labels = sorted(tag[2:] for tag in found if tag != OUTSIDE)
             found = [OUTSIDE, *(y for x in labels for y in write_tags([Span(x, 0, 2)], 2, "bio"))]
         return self._replace(tags=list(dict.fromkeys([*self.tags, *found])))
+
+    def check(self, sentences: Sequence[Sentence], given: Scheme | None) -> None:
+        """Refuse tags that cannot be compared with these. `given` is the option `scheme`."""
+        if self.has_spans and detect_scheme(sentences, given) == "plain":
+            for sentence in (x for x in sentences if not are_span_tags(x.tags)):
+                raise InputError(
+                    f"{sentence.place}: the model's tags mark spans, and these do not: "
+                    f"{sentence.tags!r:.80}. Set tag_column, or train a new model on these tags."
+                )
 
     def encode(self, sentences: Iterable[Sequence[str]]) -> list[np.ndarray]:
         """Each tag's index, or -1 for one that the set lacks."""

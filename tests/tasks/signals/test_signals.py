@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import keras_seq
 from keras_seq import InputError
 from keras_seq.cli import main
 from keras_seq.tasks import signals
+from keras_seq.tasks.signals.targets import Labels
 from tests.cases import CASES, WAVES
 from tests.contract import stored
 from tests.contract.test_task_conformance import keep_what_a_kill_would_leave
@@ -84,6 +86,29 @@ def test_the_command_predicts_each_row_of_a_file(remaining_life, monkeypatch, ca
         x=np.concatenate(remaining_life.model.predict(table))
     )
     np.testing.assert_allclose(np.array(rows, float), expected, atol=1e-3)
+
+
+def test_a_stream_reads_named_values_by_name(remaining_life):
+    model, table = remaining_life.model, machines(1, 2)[:3]
+    (whole,), stream = model.predict(table), model.stream()
+    turned = table[model.channels[::-1]]
+    chunks = turned.iloc[0], turned[1:1], [], turned.iloc[1].to_dict(), turned[2:]
+    np.testing.assert_allclose(np.concatenate(list(map(stream.feed, chunks))), whole, atol=1e-3)
+
+
+def test_groups_that_separate_test_data_shares_are_counted():
+    train, test = (machines(6, seed).assign(site=lambda x: x["unit"] % 4) for seed in (0, 1))
+    test["site"] += 2
+    with CASE.start(group_column="site", id_column="unit", test=test, validation=0) as run:
+        assert run.read(train).overlaps["test"] == (4, 6, "sequences' groups")
+
+
+def test_a_step_s_mistake_names_its_own_line():
+    rows = [f"{x // 3},{x}.5,{'' if x == 1 else 'ab'[x % 2]}" for x in range(6)]
+    Path("steps.csv").write_text("\n".join(["id,level,label", *rows]), encoding="utf-8")
+    with CASE.start(validation=0, channels=["level"], per_step=True) as run:
+        places = Labels.of(run.read("steps.csv").train).texts
+    assert [places[x] for x in (1, 4)] == ["steps.csv, line 4", "steps.csv, line 7"]
 
 
 def test_the_group_that_told_the_sequences_apart_does_so_in_new_data():

@@ -51,10 +51,31 @@ def test_raw_text_gives_spans_with_their_offsets(causal):
     assert all(0 < x.probability <= 1 for x in spans)
 
 
-def test_a_word_of_the_training_data_stays_whole_and_unknown_punctuation_is_skipped(causal):
+def test_a_word_of_the_training_data_stays_whole(causal):
     text = "I'd go, he'd go!"
     tokens = [text[start:end] for start, end in causal.tokenize([text])[0]]
-    assert tokens == ["I'd", "go", "he", "'d", "go", "!"]
+    assert tokens == ["I'd", "go", ",", "he", "'d", "go", "!"]
+
+
+def test_unknown_punctuation_is_outside_and_the_network_skips_it(causal):
+    plain, marked, split = causal.tag(
+        [["to", "New", "York"], ["(", "to", "🦊", "New", "York", "."], ["to", "New", ")", "York"]]
+    )
+    assert marked.tags == ["O", "O", "O", *plain.tags[1:], "O"]
+    assert marked.probabilities[3:5] == pytest.approx(plain.probabilities[1:], abs=1e-5)
+    assert split.tags[2] == "O" and not split.tags[3].startswith("I")
+
+
+def test_a_string_is_not_taken_for_a_list_of_its_characters(causal):
+    for method, given in (
+        (causal.tag, ["to"]),
+        (causal.tokenize, "to"),
+        (causal.stream().feed, "to"),
+    ):
+        with pytest.raises(InputError, match="Give a list"):
+            method(given)
+    with pytest.raises(InputError, match=r"item 0: the model's tags mark spans.*train a new"):
+        causal.evaluate([(["to"], ["ADP"])], scheme="plain")
 
 
 def test_the_graph_splits_any_text_as_the_reader_does():
@@ -177,8 +198,8 @@ def test_bad_sentences_are_named(causal, sentences, message):
     ("data", "options", "message"),
     [
         ([(["a", "b"], ["O", "O"])] * 3, {}, r"1 distinct tag \('O'\).*tag_column"),
-        (journeys(9), {"test": [(["a"], ["PER"])]}, "item 0.*'PER' fits no known scheme"),
-        ([(["a", "b"], ["X", "Y"])], {"init": stored.FOLDER / "tag/run"}, "spans.*without init"),
+        (journeys(9), {"test": [(["a"], ["PER"])]}, "item 0.*mark spans, and these do not"),
+        ([(["a", "b"], ["X", "Y"])], {"init": stored.FOLDER / "tag/run"}, "spans.*a new model"),
         (journeys(9), {"init": "earlier", "vectors": "a.txt"}, "Leave vectors out"),
     ],
 )
