@@ -80,6 +80,9 @@ FILES = {
     "comments.tsv": columns("{word}\t{tag}", above="# comment\n# text = a\n"),
     "multiconer.conll": columns("{word} _ _ {tag}", above="# id 12\tdomain=en\n"),
     "numbered.tsv": columns("{n}\t{word}\t{tag}"),
+    "sources.tsv": columns("{n}\t{word}\t{tag}", above="#\thttp://a.de\t[2009-10-17]\n"),
+    "lower-case.txt": columns(pairs=[(x, [z[0].lower() + z[1:] for z in y]) for x, y in PAIRS]),
+    "documents.csv": BY_WORD.assign(sentence_id=1, doc_id=BY_WORD.sentence_id).to_csv(),
     "tags-first.bio": columns("{tag}\t{word}"),
     "header.txt": "tag word\n" + columns("{tag} {word}"),
     "header.tsv": "Token\tNER\tPOS\n" + columns("{word}\t{tag}\tNN"),
@@ -169,9 +172,82 @@ def test_character_offsets():
     for key, cell in ("label", spans), ("entities", named):
         records = [{"text": text, key: cell}, {"text": "No one", key: []}]
         assert read(write("a.jsonl", "\n".join(map(json.dumps, records)))) == expected
+    spacy = [[text, {"entities": spans}], ["No one", {"entities": []}]]
+    for form in json.dumps(spacy), json.dumps(spacy, indent=1), "\n".join(map(json.dumps, spacy)):
+        assert read(write("a.json", form)) == expected
     assert read([(text, {"entities": spans}), ("No one", [])]) == expected
     with pytest.warns(UserWarning, match="item 0: the span 'An' .* a part of one"):
         read([(text, [(2, 4, "PER")])])
+
+
+def test_prodigy_is_read_by_its_text():
+    tokens = [{"text": "In", "start": 0, "end": 2}, {"text": "Oslo", "start": 3, "end": 7}]
+    spans = [{"start": 3, "end": 7, "token_start": 1, "token_end": 1, "label": "LOC"}]
+    line = json.dumps({"text": "In Oslo", "tokens": tokens, "spans": spans, "answer": "accept"})
+    assert read(write("a.jsonl", line)) == [(["In", "Oslo"], ["O", "B-LOC"])]
+    (found,) = read_untagged("a.jsonl", io.BytesIO(line.encode()), TaggedReading())
+    assert found.sentence == "In Oslo"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "doc_id,sent_id,word,tag\n1,1,a,X\n1,1,b,X\n2,1,c,X\n2,2,d,X\n",
+        "sent_id,word,tag,File Name\n1,a,X,p\n,b,X,\n1,c,X,q\n2,d,X,\n",
+        "document,word,tag\np,a,X\np,b,X\nq,c,X\n,,\nq,d,X\n",
+    ],
+)
+def test_a_sentence_ends_with_its_document(text):
+    assert [x for x, _ in read(write("a.csv", text))] == [["a", "b"], ["c"], ["d"]]
+
+
+@pytest.mark.parametrize(
+    ("written", "given", "tags", "scheme"),
+    [
+        ("PER PER LOC O L", "io", "B-PER I-PER B-LOC O B-L", "bio"),
+        ("per o 0", "io", "B-per O O", "bio"),
+        ("B-PER B-PER O", "io", "B-PER B-PER O", "bio"),  # test data may differ
+        ("b-per i-per o", None, "B-per I-per O", "bio"),
+        ("B-LOC M-LOC E-LOC O S-PER", None, "B-LOC I-LOC E-LOC O S-PER", "bioes"),
+        ("B M E S", None, "B I E S", "bioes"),
+        ("b-x m-x e-x o", "plain", "b-x m-x e-x o", "plain"),
+        ("b i m e o n n", None, "b i m e o n n", "plain"),  # Chinese parts of speech
+    ],
+)
+def test_other_spellings_of_spans(written, given, tags, scheme):
+    found = read_tagged([(["a"] * len(tags.split()), written)], TaggedReading(scheme=given))
+    assert (" ".join(found[0].tags), detect_scheme(found, given)) == (tags, scheme)
+
+
+def test_spans_without_prefixes_are_pointed_to_io():
+    write("a.txt", "Ann PER\nLee PER\nleft O\n\nIn O\nOslo LOC\n")
+    with pytest.warns(UserWarning, match="Set scheme to 'io'"):
+        assert read("a.txt") == read("a.txt", scheme="plain")
+    with pytest.raises(InputError, match=r"line 1: .* set scheme to 'io'"):
+        detect_scheme(read_tagged("a.txt", TaggedReading(scheme="bio")), "bio")
+    assert [x for _, x in read("a.txt", scheme="io")] == [["B-PER", "I-PER", "O"], ["O", "B-LOC"]]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "atis.train.w-intent.iob"])
+def test_atis_loses_its_intents(name):
+    write(name, "BOS to oslo EOS\t O O B-to atis_flight\nBOS fares EOS\tO O atis_airfare\n")
+    with pytest.warns(UserWarning, match="BOS and EOS are left out.*atis_flight"):
+        assert read(name) == [(["to", "oslo"], ["O", "B-to"]), (["fares"], ["O"])]
+
+
+def test_a_first_sentence_is_no_header():
+    assert len(read(write("a.txt", "from oslo\tO B-LOC\nto new york\tO B-LOC I-LOC\n"))) == 2
+
+
+def test_germeval_has_two_columns_of_tags():
+    write("a.tsv", columns("{n}\t{word}\t{tag}\tO", above="#\thttp://a.de\t[2009-10-17]\t\n"))
+    with pytest.warns(UserWarning, match="Set tag_column to 2 "):
+        assert read("a.tsv") == read("a.tsv", tag_column=3)
+    assert read("a.tsv", tag_column=2) == PAIRS
+
+
+def test_columns_that_look_like_words_joined_to_tags():
+    assert read(write("a.txt", "a/b N_1\nc/d N_2\n"), format="conll")[0][0] == ["a/b", "c/d"]
 
 
 def test_addresses_in_raw_text_stay_whole():
@@ -241,6 +317,13 @@ def test_a_folder_or_an_archive_of_files():
         ("a.txt", "a\tO\n\tO\nc\tO\n\nd\tO\n", "line 2: this has 1 column"),
         ("a.txt", "a\nb\n\nc\n", "line 1: this has 1 column"),
         ("a.txt", "a B-x\nb I-x\n\n# c = d\nc O\nd Q-x\n", "line 6: the tag 'Q-x'.* set scheme"),
+        ("a.txt", "The/DT dog/NN ran/VBD\nA/DT cat/NN sat/VBD\n", "line 1: .* joined to their"),
+        ("a.conll", "\nThe_DT dog_NN\nIt_PRP ran_VBD ._.\n", "line 2: .* joined to their"),
+        ("a.txt", "to Oslo ?\tO B-LOC flight\n", "line 1: the tag 'flight'"),
+        ("a.txt", "a b_per\nb o\n", "line 1: the tag 'b_per'"),
+        ("a.txt", "a B-x\nb M-x\nc O\n", "line 2: the tag 'M-x'"),
+        ("a.json", '[[["a"], ["O"]]]', 'item 0: .* is no sentence.*"tokens"'),
+        ("a.jsonl", '{"text": "a", "spans": [], "answer": "reject"}', "line 1: .* accepted rows"),
         ("a.txt", "\n\n", "holds no sentences"),
         ("seq.in", "a b\n", "no tags. If another file has the tags, give both"),
         ("a.csv", "text,label\nA fine day,good\n", "line 2: .* 3 words and 1 tag"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from keras_seq._formatting import format_count
-from keras_seq.data.checks import mostly
+from keras_seq.data.checks import mostly, warn
 from keras_seq.data.io.lines import Lines, peek
 from keras_seq.data.tables.table import Table, name_columns
 from keras_seq.data.tagged.options import TAGS, TOKENS, TaggedReading
@@ -29,6 +29,7 @@ class _Layout(NamedTuple):
     has_tabs: bool
     tabs_only: bool  # words may hold spaces
     conllu: bool
+    numbered: bool  # the first column counts the words
     header: list[str] | None
 
 
@@ -76,7 +77,7 @@ def _is_skipped(line: str, cells: list[str], layout: _Layout, is_first: bool) ->
         return line.startswith("#") or bool(_NO_WORD_ID.fullmatch(cells[0]))
     if not is_first or not line.startswith("#"):
         return False
-    if "\t" not in line and _METADATA.match(line):
+    if layout.numbered or ("\t" not in line and _METADATA.match(line)):
         return True
     if line.startswith("# "):
         return len(cells) != layout.width or layout.has_tabs != ("\t" in line)
@@ -97,8 +98,16 @@ def _find_layout(
     tags_first = width == 2 and are_span_tags(first) and any(x[:2] == "B-" for x in first)
     tag = TAGS.find(table, reading.tag_column) if tagged else None
     free = [x for x in columns if x != tag] or columns
-    skips_first = tags_first or (width > 2 and all(map(str.isdecimal, first)))  # or word numbers
+    numbered = width > 2 and all(map(str.isdecimal, first))
+    skips_first = tags_first or numbered
     token = TOKENS.find(table, reading.token_column, [tag]) or free[skips_first % len(free)]
+    numbered &= token != columns[0]
+    has_two = numbered and width > 3 and are_span_tags(y for x in rows for y in x[-2:])
+    if tagged and tag is None and has_two:  # GermEval's last column has only the nested spans
+        warn(
+            f"{name}: two columns hold tags of spans, and the last is read. Set tag_column to "
+            f"{width - 2} for the other, or to {width - 1} to confirm."
+        )
     if tagged and (tag := tag or columns[0 if tags_first else -1]) == token:
         raise InputError(
             f"{name}: the words and the tags are one column. {table.suggest_columns('tag_column')}"
@@ -106,7 +115,14 @@ def _find_layout(
     tabs_only = any(" " in cell for cells in rows for cell in cells)
     tag_index = None if tag is None else columns.index(tag)
     return _Layout(
-        len(columns), columns.index(token), tag_index, has_tabs(head), tabs_only, conllu, header
+        len(columns),
+        columns.index(token),
+        tag_index,
+        has_tabs(head),
+        tabs_only,
+        conllu,
+        numbered,
+        header,
     )
 
 

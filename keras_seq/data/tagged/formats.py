@@ -7,28 +7,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, pairwise
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from keras_seq.data.checks import mostly
 from keras_seq.data.io.files import BINARY_TABLE_ENDINGS, file_ending, uncompressed_name
-from keras_seq.data.io.lines import peek_lines, read_blocks, split_blocks
+from keras_seq.data.io.lines import Lines, peek_lines, read_blocks, split_blocks
 from keras_seq.data.tables import parquet
-from keras_seq.data.tables.json_tables import JSON_ENDINGS, parse_json
+from keras_seq.data.tables.json_tables import JSON_ENDINGS, parse_json, read_json_document
 from keras_seq.data.tables.memory import read_records
 from keras_seq.data.tables.reading import read_chunks, read_text_chunks
 from keras_seq.data.tables.table import Table, TableKind
 from keras_seq.data.tagged.conll import CONLLU, has_tabs, is_break, read_conll, sample_rows
 from keras_seq.data.tagged.options import TaggedReading
 from keras_seq.data.tagged.schemes import are_span_tags
-from keras_seq.data.tagged.sentence import Sentence, Untagged, make_sentence
+from keras_seq.data.tagged.sentence import Sentence, Untagged, make_sentence, split_words
 from keras_seq.data.tagged.tables import read_table
 from keras_seq.errors import InputError
 
 _CONLL_ENDINGS = {".conll", ".conllu", ".conllx", ".iob", ".iob2", ".bio"}
-_SPAN_TAG = re.compile(r"O|[BIESLU]-.+")
+_SPAN_TAGS = re.compile(r"O( .+)?|[BIESLU]-.+")
+_WORD_WITH_TAG = re.compile(".[/_|].")  # dog/NN
 
 
 def read_file(
@@ -37,7 +38,7 @@ def read_file(
     """Only raw text is yielded as `Untagged`, and never if `tagged`."""
     kind = TableKind(
         count_names=reading.count_names,
-        is_value=lambda cell: bool(_SPAN_TAG.fullmatch(cell)),
+        is_value=lambda cell: bool(_SPAN_TAGS.fullmatch(cell)),
         keep_empty=True,
     )
     if file_ending(name) == ".parquet":
@@ -53,12 +54,10 @@ def read_file(
     form = reading.format or _detect_format(name, head, reading, tagged)
     if form in ("conll", "conllu"):
         return read_conll(name, split_blocks(blocks), reading, tagged, conllu=form == "conllu")
-    if form == "json" and len(filled) == 1 and filled[0].lstrip()[0] == "{":
-        # Elsewhere, a lone object of lists is a table by columns.
-        records = ((x, parse_json(name, x, y)) for x, y in split_blocks(blocks) if y.strip())
-        return read_table(read_records(name, records, "line"), reading, tagged)
+    if form == "json" and filled:
+        return read_table(_read_json(name, split_blocks(blocks), filled), reading, tagged)
     if form in ("json", "table"):
-        chunks = read_text_chunks(name, blocks, reading.header, kind, is_json=form == "json")
+        chunks = read_text_chunks(name, blocks, reading.header, kind, is_json=False)
         return read_table(chunks, reading, tagged) if head else iter(())
     if tagged:
         raise InputError(
@@ -70,6 +69,29 @@ def read_file(
     if form == "tokens":
         return (make_sentence(line, None, place, [number]) for place, number, line in lines)
     return map(Untagged._make, lines)
+
+
+def _read_json(name: str, lines: Lines, top: list[str]) -> Iterator[Table]:
+    """An array, or a value a line. Unlike in other tables, a lone object of lists is one row."""
+    is_array = re.match(r'\s*+\[\s*+(?!")', "".join(x[:1000] for x in top))
+    if is_array:
+        items: Iterator[tuple[int, Any]] = enumerate(read_json_document(name, lines))
+    else:
+        items = ((x, parse_json(name, x, line)) for x, line in lines if line.strip())
+    unit = "item" if is_array else "line"
+    return read_records(name, ((x, _as_record(y, f"{name}, {unit} {x}")) for x, y in items), unit)
+
+
+def _as_record(item: Any, place: str) -> dict[str, Any]:
+    match item:
+        case dict():
+            return item
+        case [str() as text, dict() as fields]:  # as in spaCy
+            return {"text": text} | fields
+    raise InputError(
+        f'{place}: {item!r:.60} is no sentence. Give an object such as {{"tokens": ["In", "Oslo"], '
+        '"tags": ["O", "B-LOC"]}.'
+    )
 
 
 def _detect_format(
@@ -84,8 +106,14 @@ def _detect_format(
         return "conllu"
     if uncompressed_name(name).name == "seq.in":
         return "tokens"
-    if ending in _CONLL_ENDINGS:
-        return "conll"
+    if tagged and mostly(_has_joined_tags, (x for _, x in head if x.strip())):
+        raise InputError(
+            f"{name}, line {next(x for x, y in head if y.strip())}: the words seem joined to their "
+            "tags, as in dog/NN. Give each word a line, as in 'dog NN', with a blank line between "
+            "sentences. If these are columns, set format to 'conll'."
+        )
+    if ending in _CONLL_ENDINGS:  # ATIS has a sentence a line in files named .iob
+        return "table" if has_tabs(head) and mostly(lambda x: " " in x[-1], rows) else "conll"
     # The lengths of the runs of lines between blank ones.
     runs = [len(list(x)) for blank, x in groupby(head, lambda x: is_break(x[1])) if not blank]
     split = (re.split(r'"?[\t,;|] *"?', line.strip('" ')) for line in top)
@@ -100,6 +128,11 @@ def _detect_format(
     if ending == ".tsv" and reading.count_names(top[:1]):
         return "table"
     return "conll" if _look_like_columns(rows, runs, reading) else "plain"
+
+
+def _has_joined_tags(line: str) -> bool:
+    words = split_words(line)
+    return len(words) > 1 and all(map(_WORD_WITH_TAG.search, words))
 
 
 def _look_like_a_table(rows: list[list[str]], runs: list[int]) -> bool:

@@ -1,11 +1,12 @@
 """The options for reading tagged text, and the usual names of its columns."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from keras_seq.data.options import TableReading, check_options
 from keras_seq.data.tables.roles import Role, name_counter
 from keras_seq.data.tables.table import normalize_name
-from keras_seq.data.tagged.schemes import SCHEMES, Scheme
+from keras_seq.data.tagged.schemes import Scheme
 from keras_seq.errors import InputError, check_choice
 
 FORMATS = ("conll", "conllu", "json", "table", "tokens", "plain")
@@ -32,13 +33,13 @@ class TaggedReading(TableReading):
     tag_names: list[str] | None = None
     """If the tags are stored as numbers, the names of 0, 1, 2 and so on."""
     scheme: Scheme | None = None
-    """How tags mark spans: iob1, bio, bioes, bilou, or plain if they do not. Inferred."""
+    """How tags mark spans: iob1, bio, bioes, bilou, io, or plain if they do not. Inferred."""
     format: str | None = None
     """conll, conllu, json or table; to predict, also tokens or plain. Inferred by default."""
 
     def __post_init__(self) -> None:
         check_choice("format", self.format, (*FORMATS, None))
-        check_choice("scheme", self.scheme, (*SCHEMES, None))
+        check_choice("scheme", self.scheme, (*get_args(Scheme), None))
         columns = ["token_column", "tag_column", "sentence_column"]
         check_options(self, flags=["header"], columns=columns)
         if (names := self.tag_names) is not None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
@@ -13,7 +14,7 @@ from keras_seq.data.tables.table import Table
 from keras_seq.data.tagged.formats import read_file
 from keras_seq.data.tagged.offsets import are_offsets, tag_text
 from keras_seq.data.tagged.options import TaggedReading
-from keras_seq.data.tagged.schemes import are_span_tags
+from keras_seq.data.tagged.schemes import IO_OUTSIDE, are_span_tags, has_spans, respell_tags
 from keras_seq.data.tagged.sentence import LISTS, Sentence, Untagged, check_tag_count, make_sentence
 from keras_seq.data.tagged.tables import read_table
 from keras_seq.data.text.aligned import describe_pairs, is_aligned, read_aligned
@@ -41,6 +42,7 @@ def read_tagged(source: Any, reading: TaggedReading) -> list[Sentence]:
             sentences.append(_name_tags(sentence, reading.tag_names))
     if not sentences:
         raise InputError(f"{describe_pairs(source)} holds no sentences. Give at least one.")
+    sentences = respell_tags(_drop_intents(sentences), reading.scheme)
     _check_plausible(describe_pairs(source), sentences, reading)
     return sentences
 
@@ -64,6 +66,18 @@ def _name_tags(sentence: Sentence, names: list[str] | None) -> Sentence:
     return sentence._replace(tags=tuple(by_number[tag] for tag in sentence.tags))
 
 
+def _drop_intents(sentences: list[Sentence]) -> list[Sentence]:
+    """ATIS is often written as BOS ... EOS, with the sentence's intent as the tag of EOS."""
+    is_framed = all(x.tokens[0] == "BOS" and x.tokens[2:][-1:] == ("EOS",) for x in sentences)
+    if not is_framed or any(x.tags[-1] == x.tags[0] for x in sentences):
+        return sentences
+    warn(
+        f"{sentences[0].place}: BOS and EOS are left out of each sentence, and so is the tag of "
+        f"EOS, such as {sentences[0].tags[-1]!r:.60}. To learn intents, use the task classify."
+    )
+    return [Sentence(x.tokens[1:-1], x.tags[1:-1], x.place, x.lines[1:-1]) for x in sentences]
+
+
 def _check_plausible(name: str, sentences: list[Sentence], reading: TaggedReading) -> None:
     """Catch data that was read without an error, but hardly as it was meant."""
     words = {word for sentence in sentences for word in sentence.tokens}
@@ -80,10 +94,21 @@ def _check_plausible(name: str, sentences: list[Sentence], reading: TaggedReadin
             f"{name} is read as one sentence of {longest:,} words. Put a blank line between "
             "sentences or, in a table, set sentence_column."
         )
-    if reading.scheme is None and all(tag.isdecimal() for x in sentences for tag in x.tags):
+    counts = Counter(tag for x in sentences for tag in x.tags)
+    if reading.scheme or has_spans(set(counts)):
+        return
+    if all(map(str.isdecimal, counts)):
         warn(
             f"{name}: the tags are numbers, which show no spans. Set tag_names to what they stand "
             "for, such as O, B-PER and I-PER. Set scheme to 'plain' to keep them."
+        )
+        return
+    has_names = any(len(tag) > 1 for tag in counts)  # among single letters, O is just one more
+    if has_names and max(counts[x] for x in IO_OUTSIDE) == max(counts.values()):
+        warn(
+            f"{name}: the commonest tag is O, but the others have no B- or I-, so they are read as "
+            "marking no spans. Set scheme to 'io' to read each run of a tag as a span, or to "
+            "'plain' to keep them."
         )
 
 

@@ -10,14 +10,17 @@ from keras_seq.data.checks import mostly
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.errors import InputError
 
-Scheme = Literal["plain", "iob1", "bio", "bioes", "bilou"]
-SCHEMES: tuple[Scheme, ...] = get_args(Scheme)
+Scheme = Literal["plain", "iob1", "bio", "bioes", "bilou", "io"]
+SCHEMES: tuple[Scheme, ...] = get_args(Scheme)[:-1]  # of models: io becomes bio as it is read
 OUTSIDE = "O"
+IO_OUTSIDE = (OUTSIDE, "o", "0")
 
 # The prefixes of a span's first, inner and last token, and of its only one.
 _PREFIXES: dict[Scheme, str] = {"bio": "BIIB", "iob1": "IIIB", "bioes": "BIES", "bilou": "BILU"}
 _SPAN_TAG = re.compile(r"O|[BIESLU](-.+)?", re.DOTALL)
-_OTHER_SPELLING = re.compile(r"[A-Za-z][-_].+|.+[-_][BIESLU]")  # M-PER, b_per or PER-B
+_PREFIXED = re.compile(r"[BIESLU]-.+", re.DOTALL)
+_LOWER_CASE = re.compile(r"o$|[biesmlu](-|$)")
+_OTHER_SPELLING = re.compile(r"[A-Za-z][-_].+|.+[-_][BIESLU]")  # Q-PER, b_per or PER-B
 _SAMPLE = 2000  # sentences with a span
 
 
@@ -63,20 +66,38 @@ def are_span_tags(tags: Iterable[str]) -> bool:
     return all(map(_SPAN_TAG.fullmatch, tags))
 
 
+def respell_tags(sentences: list[Sentence], given: Scheme | None) -> list[Sentence]:
+    """Write the tags of spans that are in lower case, BMES or IO in a scheme that models know."""
+    tags = {tag for sentence in sentences for tag in sentence.tags}
+    new = {x: x[0].upper() + x[1:] if _LOWER_CASE.match(x) else x for x in tags}
+    if any(x.partition("-")[0] == "E" for x in new.values()):
+        new = {x: re.sub("^M(?=-|$)", "I", y) for x, y in new.items()}
+    if given == "io" and not mostly(_PREFIXED.fullmatch, set(new.values()) - {OUTSIDE}):
+        new = {x: OUTSIDE if x in IO_OUTSIDE else f"I-{x}" for x in tags}
+        return [
+            x._replace(tags=tuple(convert_tags([new[tag] for tag in x.tags], "bio")))
+            for x in sentences
+        ]
+    if not has_spans(set(new.values()), given):
+        return sentences
+    return [x._replace(tags=tuple(new[tag] for tag in x.tags)) for x in sentences]
+
+
 def detect_scheme(sentences: Sequence[Sentence], given: Scheme | None = None) -> Scheme:
     """The scheme that most tags follow. A `given` span scheme accepts the tags of any other."""
-    tags = {tag for sentence in sentences for tag in sentence.tags} - {OUTSIDE}
-    has_outside = any(OUTSIDE in sentence.tags for sentence in sentences)
-    if given == "plain" or (given is None and not _look_like_spans(tags, has_outside)):
+    tags = {tag for sentence in sentences for tag in sentence.tags}
+    if not has_spans(tags, given):
         return "plain"
+    tags -= {OUTSIDE}
     _refuse(
         sentences,
         {tag for tag in tags if not _SPAN_TAG.fullmatch(tag)},
         "fits no known scheme of spans (IOB1, BIO, BIOES or BILOU). Write O, or a tag such as "
-        "B-PER or I-PER. If the tags mark no spans, set scheme to 'plain'.",
+        "B-PER or I-PER. If no tag has such a prefix, set scheme to 'io'. If the tags mark no "
+        "spans, set scheme to 'plain'.",
     )
     if given:
-        return given
+        return "bio" if given == "io" else given
     sample = list(islice((x.tags for x in sentences if tags.intersection(x.tags)), _SAMPLE))
     scheme = max(_PREFIXES, key=lambda x: sum(sum(map(eq, y, convert_tags(y, x))) for y in sample))
     _refuse(
@@ -88,13 +109,15 @@ def detect_scheme(sentences: Sequence[Sentence], given: Scheme | None = None) ->
     return scheme
 
 
-def _look_like_spans(tags: Collection[str], has_outside: bool) -> bool:
+def has_spans(tags: set[str], given: Scheme | None = None) -> bool:
     """Parts of speech may be B, I, O or S-x too, so a single tag proves nothing."""
-    if any(tag.startswith("B-") and f"I{tag[1:]}" in tags for tag in tags):
+    if given:
+        return given != "plain"
+    if any(x.startswith("B-") and (OUTSIDE in tags or f"I{x[1:]}" in tags) for x in tags):
         return True
-    if are_span_tags(tags) and ({"B", "I"} <= set(tags) or any(x[:2] == "B-" for x in tags)):
+    if are_span_tags(tags) and ({"B", "I"} <= tags or any(x[:2] == "B-" for x in tags)):
         return True
-    return has_outside and mostly(_OTHER_SPELLING.fullmatch, tags)
+    return OUTSIDE in tags and mostly(_OTHER_SPELLING.fullmatch, tags - {OUTSIDE})
 
 
 def _refuse(sentences: Iterable[Sentence], wrong: Collection[str], problem: str) -> None:

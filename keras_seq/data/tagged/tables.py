@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -19,6 +19,9 @@ from keras_seq.errors import InputError
 
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")  # by Python or NumPy
+_DOCUMENT = re.compile(  # the name of a column of ids, in each of which sentences may count anew
+    r"(doc|document|article|abstract|file|chapter|section|paragraph)_?(id|idx|index|no|number|name|#)?"
+)
 
 
 def read_table(
@@ -32,7 +35,9 @@ def read_table(
     if _has_sentences(table, token, tag):
         yield from _read_sentence_rows(table, rows, token, tag)
         return
-    for group in _group_rows(table, rows, sentence):
+    others = [x for x in table.columns if x not in (token, tag, sentence)]
+    documents = [x for x in others if _DOCUMENT.fullmatch(normalize_name(x))]
+    for group in _group_rows(table, rows, sentence, documents):
         lines, tokens = tuple(x for x, _ in group), [cells[token] for _, cells in group]
         tags = [cells[tag] for _, cells in group] if tag else None
         found = make_sentence(tokens, tags, table.place_of_line(lines[0]), lines)
@@ -50,7 +55,8 @@ def _find_columns(
     empty = [x for x in table.columns if not table.head(x)]
     given = [reading.sentence_column, reading.tag_column]
     taken = [table.find(x) for x in given if x is not None]
-    token = TOKENS.find(table, reading.token_column, taken)
+    objects = [x for x in table.columns if mostly(_has_objects, table.head(x))]  # Prodigy's tokens
+    token = TOKENS.find(table, reading.token_column, taken + objects)
     tag = TAGS.find(table, reading.tag_column, [token]) if tagged else None
     if tagged and tag is None:
         taken += [token, *empty, *SENTENCES.find_named(table.columns)]
@@ -69,6 +75,10 @@ def _find_columns(
             f"token_column and tag_column are one column. {table.suggest_columns('each')}"
         )
     return token, tag, sentence
+
+
+def _has_objects(cell: Any) -> bool:
+    return isinstance(cell, LISTS) and any(isinstance(x, Mapping) for x in cell)
 
 
 def _is_number(cell: Any) -> bool:
@@ -113,23 +123,27 @@ def _is_list(cell: Any) -> bool:
     return isinstance(cell, LISTS) or bool(re.match(r"""\[\s*(['"[{\]]|\d+[,\s\]])""", str(cell)))
 
 
-def _group_rows(table: Table, rows: Iterable[Row], column: str | None) -> Iterator[list[Row]]:
-    """A sentence ends where its id changes or, if there are no ids, at an empty row."""
+def _group_rows(
+    table: Table, rows: Iterable[Row], column: str | None, documents: list[str]
+) -> Iterator[list[Row]]:
+    """A sentence ends where its id or its document's changes. If it has no id, at an empty row."""
+    ids = dict.fromkeys([*documents, column] if column else documents, "")
     group: list[Row] = []
     current, seen, has_warned = None, set(), False
     for line, cells in rows:
         is_empty = _is_empty(table, cells)
-        key = str(cells[column]).strip() if column and _is_filled(cells[column]) else current
         if is_empty and column:
             continue
+        ids |= {x: str(cells[x]).strip() for x in ids if not is_empty and _is_filled(cells[x])}
+        key = tuple(ids.values())
         if group and (is_empty or key != current):
             yield group
             group = []
-        if key != current and key in seen and not has_warned:
+        if column and key != current and key in seen and not has_warned:
             has_warned = True
             warn(
-                f"{table.place_of_line(line)}: the sentence {key!r:.60} came before, and is read "
-                "as another one. If it is the same, sort the rows by sentence."
+                f"{table.place_of_line(line)}: the sentence {key[-1]!r:.60} came before, and is "
+                "read as another one. If it is the same, sort the rows by sentence."
             )
         seen.add(current := key)
         if not is_empty:
@@ -154,6 +168,8 @@ def _read_sentence_rows(
         if is_raw and isinstance(words, str | None):
             yield Untagged(place, line, (words or "").encode(errors="replace").decode())
         elif are_offsets(words, tags):
+            if (answer := str(cells.get("answer"))) in ("reject", "ignore"):  # as in Prodigy
+                raise InputError(f"{place}: the answer is {answer!r}. Keep only the accepted rows.")
             yield tag_text(words, tags, place, warned)
         else:
             yield make_sentence(words, tags, place, [line])
