@@ -105,6 +105,7 @@ SOURCES = {
     "other names": lambda: long().set_axis(["Trial", "Time (s)", "x", "y", "Activity"], axis=1),
     "wide": wide,
     "wide CSV": lambda: write("a.csv", csv(wide())),
+    "npz of bytes": lambda: np.savez("a.npz", X=X, y=np.array(LABELS, "S")) or "a.npz",
     "ts": lambda: write("a.ts", ts()),
     "ts on a stream": lambda: io.BytesIO(ts().replace("@data", "@DATA").encode()),
     "npz": npz,
@@ -208,6 +209,16 @@ def test_labels_stay_as_written_and_numbers_are_parsed(cells, options, expected)
     assert text(csv(frame, sep=";"), **options).targets == expected
 
 
+@pytest.mark.parametrize("word", ["NA", "null"])
+def test_a_class_may_look_like_a_missing_value(word):
+    content = csv(long(label=np.repeat(labels := ["None", word] * 2, 10)))
+    with pytest.warns(UserWarning, match=f"'{word}' is read as a class.*missing_values"):
+        assert text(content).targets == labels
+    for source, missing in (content, [word]), (content.replace("None", "1"), None):
+        with refused("line 12: this sequence has no target"):
+            text(source, missing_values=missing)
+
+
 def test_bad_targets():
     with refused("line 12: this sequence has no target"):
         text(csv(long(label=np.repeat(["a", "", "b", "a"], 10))))
@@ -232,6 +243,21 @@ def test_columns_that_would_leak_are_not_channels():
     assert read(frame, channels=["pnum", "X"]).channels == ["pnum", "x"]
     with refused("'label' is both a channel and the target"):
         read(frame, channels=["x", "label"], target="label")
+
+
+def test_a_running_clock_and_a_copy_of_the_target_are_not_channels():
+    frame = long(uptime=np.arange(40) * 0.02)
+    for source in (
+        frame,
+        frame.sort_values("time", kind="stable").assign(uptime=frame.uptime.values),
+    ):
+        with pytest.warns(UserWarning, match="'uptime' rises through the whole file"):
+            assert read(source).channels == ["x", "y"]
+    assert read(frame, channels=["uptime"]).channels == ["uptime"]
+    price = np.repeat([1.5, 0.2, 7.1, 3.3], 10)
+    with pytest.warns(UserWarning, match="since 'price' is a copy of the target. To"):
+        signals = text(csv(long(label=price, price=price, weight=price[::-1])))
+    assert signals.channels == ["x", "y", "weight"]
 
 
 def test_a_sensor_may_have_the_name_of_an_id():
@@ -269,9 +295,20 @@ def test_each_subject_numbers_its_own_trials(group):
 @pytest.mark.parametrize("order", ["take", "time"])
 def test_sequences_that_no_known_column_tells_apart_are_not_merged(order):
     frame = long().rename(columns={"id": "take"}).sort_values(order, kind="stable")
-    with refused("the time 0 is also that of row .* set id_column .* such as 'take'"):
+    with refused(r"the time 0 is also that of row .* set id_column .* such as \['take'\]"):
         read(frame)
     assert_values(read(frame, id_column="take"), X)
+
+
+def test_the_remedy_for_repeated_times_fits_the_table():
+    frame = long(subject=np.repeat([1, 2], 20), trial=1).drop(columns="id")
+    with refused(r"such as \['subject', 'trial', 'label'\]"):
+        read(frame)
+    assert read(frame, id_column=["subject", "trial", "label"]).targets == LABELS
+    tidy = long().melt(keys := ["id", "time", "label"], var_name="sensor")
+    with refused("If 'sensor' names the channels, pivot"):
+        read(tidy)
+    assert_values(read(tidy.pivot(index=keys, columns="sensor", values="value")), X)
 
 
 def test_times_that_repeat_or_go_back():
@@ -368,6 +405,30 @@ def test_the_columns_of_training_need_not_be_there_to_predict():
         read(long(kk=1)[["kk", "x", "y"]], False, ["x", "y"], id_column="k")
 
 
+def test_sequences_to_predict_are_not_merged_in_silence():
+    frame = long().drop(columns=["time", "label"])
+    with pytest.warns(UserWarning, match=r"set id_column to \['take'\]"):
+        read(renamed := frame.rename(columns={"id": "take"}), False, ["x", "y"])
+    assert_values(read(renamed, False, ["x", "y"], id_column="take"), X)
+    assert_values(read(frame.assign(who=""), False, ["x", "y"], group_column="who"), X)
+    frame = frame.assign(id=np.repeat([1, 2, 1, 2], 10), who=np.repeat(["ann", "bob"], 20))
+    with pytest.warns(UserWarning, match=r"set id_column to \['id', 'who'\]"):
+        read(frame, False, ["x", "y"])
+    with refused("two groups"):
+        read(frame, False, ["x", "y"], group_column="who")
+    assert_values(read(frame, False, ["x", "y"], group_column="who", id_column=["who", "id"]), X)
+
+
+@pytest.mark.parametrize("target", range(5))
+def test_a_table_without_a_header_may_lack_its_target(target):
+    order = ["id", "time", "x", "y"]
+    order.insert(target, "label")
+    options = {"id_column": order.index("id"), "time_column": order.index("time"), "target": target}
+    channels = text(csv(frame := long()[order], header=False), **options).channels
+    for source in frame, frame.drop(columns="label"):
+        assert_values(text(csv(source, header=False), False, channels, **options), X)
+
+
 def test_a_missing_channel():
     with refused("a.csv, line 2: the channel 'y' is missing.*Add it"):
         read(write("a.csv", csv(long().drop(columns="y"))), True, ["x", "y"])
@@ -409,6 +470,38 @@ def test_a_label_in_the_last_column():
     with refused("set wide to True"):
         text(content, target=10)
     assert text(content, target=10, wide=True).targets == ["0", "1", "0", "1"]
+
+
+def test_whole_readings_are_not_taken_for_labels():
+    frame = pd.DataFrame(whole := (100 * X[..., 0]).astype(int))
+    content = csv(frame.assign(label=[0, 1, 0, 1]), header=False)
+    with refused("Set target .* 10 for the last, and set wide to True"):
+        text(content)
+    assert text(content, target=10, wide=True).targets == ["0", "1", "0", "1"]
+    content = csv(frame, header=False, sep="\t")
+    with refused("labels or readings.*set target to 0.*add a header"):
+        text(content, False, ["0"])
+    with pytest.warns(UserWarning, match="column 0 is left out"):
+        assert_values(text(content, False, ["0"], target=0), whole[:, 1:])
+    assert_values(text(content, False, ["0"], target=10), whole)
+    assert_values(text(csv(frame.add_prefix("t")), False, ["0"], target=0), whole)
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("targets", [LABELS, [0.5, 1.5, 2.5, 0.1]])
+@pytest.mark.parametrize("header", [range(10), 400 + 2.5 * np.arange(10), np.arange(-2, 8) / 10])
+def test_a_header_of_numbers(header, targets, index):
+    frame = pd.DataFrame(X[..., 0], columns=header)
+    signals = text(frame.assign(label=targets).to_csv(index=index))
+    assert_values(signals, X[..., 0])
+    assert signals.targets == targets
+    assert_values(text(frame.to_csv(index=index), False, ["0"]), X[..., 0])
+
+
+def test_a_first_row_that_rises_is_no_header():
+    rows = [np.arange(10.0), *X[..., 0]]
+    content = "\n".join(f"{joined(x)},target" for x in rows)
+    assert_values(text(content, target=10, wide=True), rows)
 
 
 def test_numbered_columns_may_be_steps_or_channels():

@@ -45,6 +45,7 @@ def make_kind(reading: SignalReading, channels: Sequence[str] | None) -> TableKi
         readings=True,
         decimal=reading.decimal,
         ragged=bool(reading.wide),
+        numbered=True,
     )
 
 

@@ -17,7 +17,7 @@ from keras_seq.data.signals import columns
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
 from keras_seq.data.signals.targets import assign_targets, find_changes, read_targets
-from keras_seq.data.tables.cells import TEXT, as_text, concat_cells
+from keras_seq.data.tables.cells import TEXT, as_text, concat_cells, factorize
 from keras_seq.data.tables.table import Table, normalize_name
 from keras_seq.errors import InputError
 
@@ -27,6 +27,8 @@ _KEY = " id"  # no column's own name starts with a blank
 def read_long(
     table: Table, reading: SignalReading, labelled: bool, channels: Sequence[str] | None
 ) -> Signals:
+    if channels and not labelled and not table.named:
+        _restore_target(table, reading, channels)
     found = _find_roles(table, reading, labelled, channels)
     target, group = (next(iter(found[x]), None) for x in ("Target", "Group"))
     classes = _find_classes(table, found["Id"]) if labelled and not target else None
@@ -36,7 +38,7 @@ def read_long(
     if not found["Time"] and not key:
         warn_of_empty_rows(table)
     records = sort_records(table, found["Time"], key, reading, {}, repeats=True)
-    _check_times(table, records, [*free, *found["Target"], *found["Group"]], reading)
+    _check_times(table, records, free, found, reading)
     bounds, rows = records.bounds, records.rows
     each = None if classes is None else classes[rows]
     each = read_targets(table, records, target, reading.mode) if labelled and target else each
@@ -52,6 +54,10 @@ def read_long(
             free = _choose_channels(table, records, free, None)
         place = table.place(0)
         used = columns.match_channels(place, free, table.named, channels, bool(reading.channels))
+    groups = _read_groups(records, group, found["Id"], labelled) if group else None
+    unused = [x for x in free if x not in used]
+    if channels and reading.id_column != []:
+        _warn_of_other_ids(table, records, unused, found["Id"])
     values = np.column_stack([records.numbers(x) for x in used])
     return Signals(
         name=table.name,
@@ -60,14 +66,25 @@ def read_long(
         targets=targets,
         per_step=per_step,
         ids=records.ids if key else ["0"],
-        groups=_read_groups(records, group, found["Id"]) if group and labelled else None,
+        groups=groups if labelled else None,
         places=list(map(records.place, bounds[:-1])),
         mode=reading.mode or (None if classes is None else "classify"),
         lines=np.split(table.frame.index.to_numpy()[rows], bounds[1:-1]),
         times=None if records.times is None else np.split(records.times, bounds[1:-1]),
         zone=records.zone,
-        roles=found | {"Not used": [x for x in free if x not in used]},
+        roles=found | {"Not used": unused},
     )
+
+
+def _restore_target(table: Table, reading: SignalReading, channels: Sequence[str]) -> None:
+    """If a table is one column short, add an empty target, so the others keep their numbers."""
+    given = reading.target, reading.group_column, reading.id_column, reading.time_column
+    numbers = [str(x) for each in (*given, list(channels)) for x in as_list(each)]
+    if reading.target is None or not all(map(str.isdecimal, numbers)):
+        return
+    if len(channels) < (width := len(table.columns)) == max(map(int, numbers)):
+        table.frame.insert(int(reading.target), "target", np.nan)
+        table.frame.columns = columns.number_channels(width + 1)
 
 
 def _find_roles(
@@ -101,7 +118,10 @@ def _find_roles(
         return [x for x in free if not any(x in found[role] for role in found if role != but)]
 
     if "Target" not in found:
-        found["Target"] = _as_columns(columns.find_target(left(), not table.parts))
+        target = columns.find_target(left(), not table.parts)
+        if target is None and not table.parts:  # each class may number its own trials
+            target = columns.find_target(left("Id"), may_be_y=False)
+        found["Target"] = [target] if target else []
     if "Id" not in found:
         found["Id"] = columns.find_ids(table, left("Group")) or found.get("Group", [])
         columns.warn_of_switch(table, found["Id"])
@@ -114,10 +134,6 @@ def _find_roles(
                 f"it. {table.suggest_columns(option)}"
             )
     return {role: found.get(role, []) for role in options}
-
-
-def _as_columns(column: str | None) -> list[str]:
-    return [] if column is None else [column]
 
 
 def _list_files(table: Table) -> list[PurePath]:
@@ -168,7 +184,13 @@ def _add_key(table: Table, id_columns: list[str]) -> str | None:
     return _KEY
 
 
-def _check_times(table: Table, records: Records, others: list[str], reading: SignalReading) -> None:
+def _check_times(
+    table: Table,
+    records: Records,
+    free: list[str],
+    found: dict[str, list[str]],
+    reading: SignalReading,
+) -> None:
     """A coarse clock repeats its times, and so do sequences that no id tells apart."""
     if (times := records.times) is None:
         return
@@ -188,18 +210,36 @@ def _check_times(table: Table, records: Records, others: list[str], reading: Sig
     fault = f"{records.place(row)}: the time {time} is also that of "
     fault += records.place(row - 1).removeprefix(f"{records.name}, ")
     moments = np.append(0, is_new.cumsum())
+    others = [*free, *found["Target"], *found["Group"]]
     likely = roles.guess_id_column(table.select(rows), others, moments)
-    likely = likely if 4 * (~is_new).sum() > len(rows) and reading.id_column is None else None
-    if likely or len(moved):
+    likely = likely if 4 * (~is_new).sum() > len(rows) else None
+    if likely in free and sum(table.is_numeric(x) for x in free if x != likely) == 1:
+        fault += f". If {likely!r} names the channels, pivot the table to a column for each"
+    if (likely and reading.id_column is None) or len(moved):
+        example = f", such as {[*found['Id'], likely]}" if likely else ""
         raise InputError(
             f"{fault}. If the rows are of different sequences, set id_column to the columns that "
-            f"tell them apart{f', such as {likely!r}' if likely else ''}. To take the rows in the "
-            "order of the file, set time_column to []."
+            f"tell them apart{example}. To take the rows in the order of the file, set "
+            "time_column to []."
         )
     warn(f"{fault}. Rows that share a time are steps in the order of the file.")
 
 
-def _read_groups(records: Records, column: str, id_columns: list[str]) -> list[str]:
+def _warn_of_other_ids(table: Table, records: Records, unused: list[str], ids: list[str]) -> None:
+    """An unused column that cuts a sequence into blocks, each with its own value, may be an id."""
+    sequences = np.repeat(np.arange(len(records.ids)), np.diff(records.bounds))
+    for column in (x for x in unused if roles.could_be_ids(table.sample(x))):
+        pairs = sequences * len(table) + factorize(table[column])[0][records.rows]
+        blocks = 1 + np.count_nonzero(np.diff(pairs))
+        if len(records.ids) < blocks == len(pd.unique(pairs)) <= len(table) / 2:
+            warn(
+                f"{table.name}: the column {column!r} changes within a sequence, and is not used. "
+                f"If it tells sequences apart, set id_column to {[*ids, column]}."
+            )
+            return
+
+
+def _read_groups(records: Records, column: str, id_columns: list[str], needed: bool) -> list[str]:
     groups = records.texts(column)
     firsts, changes = find_changes(groups, records.bounds)
     for row, first in changes[:1]:
@@ -208,7 +248,7 @@ def _read_groups(records: Records, column: str, id_columns: list[str]) -> list[s
             f"{groups[row]!r:.60}. Correct one or, if each group numbers its own sequences, set "
             f"id_column to {[column, *id_columns]}."
         )
-    for row in firsts[pd.isna(groups[firsts])][:1]:
+    for row in firsts[pd.isna(groups[firsts]) & needed][:1]:
         raise InputError(f"{records.place(row)}: the group in {column!r} is missing. Fill it in.")
     return groups[firsts].tolist()
 
@@ -239,7 +279,15 @@ def _find_leak(records: Records, column: str, targets: Any) -> str:
     values = records.numbers(column)
     if np.isnan(values).all():
         return "is empty"
-    if (values % 1 > 0).any() or np.nanmin(values) == np.nanmax(values):
+    if np.nanmin(values) == np.nanmax(values):
+        return ""
+    if targets is not None:
+        known = ~pd.isna(targets)
+        if (values[known] == targets[known]).all():
+            return "is a copy of the target"
+        if _keeps_rising(values) or _keeps_rising(values[np.argsort(records.rows)]):
+            return "rises through the whole file"
+    if (values % 1 > 0).any():
         return ""
     if targets is not None and (pd.factorize(values)[0] == pd.factorize(targets)[0]).all():
         return "is a code for the target"
@@ -247,3 +295,9 @@ def _find_leak(records: Records, column: str, targets: Any) -> str:
         return "never changes within a sequence"
     steps = np.delete(np.diff(values), records.bounds[1:-1] - 1)
     return "counts the steps" if len(steps) >= 20 and (steps == 1).all() else ""
+
+
+def _keeps_rising(values: np.ndarray) -> bool:
+    """As a clock does, which gives the class away in a file that is sorted by class."""
+    steps = np.diff(values[~np.isnan(values)])
+    return bool((steps >= 0).all() and np.count_nonzero(steps) >= 20)

@@ -11,8 +11,9 @@ from keras_seq.data.signals.columns import match_channels, number_channels
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
 from keras_seq.data.signals.targets import assign_targets, parse_targets, require_targets
-from keras_seq.data.signals.wide import MIN_STEPS, drop_padding
+from keras_seq.data.signals.wide import drop_padding
 from keras_seq.data.tables.cells import as_cells
+from keras_seq.data.tables.header import MIN_STEPS
 from keras_seq.errors import InputError
 
 _FORMS = "Give a path, a DataFrame, (array, target) pairs, or a tuple (inputs, targets)."

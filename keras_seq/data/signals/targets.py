@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_seq.data.checks import warn
 from keras_seq.data.records import warn_of_lookalikes
 from keras_seq.data.series import Records
 from keras_seq.data.series.loading import sort_records
@@ -18,7 +19,8 @@ from keras_seq.errors import InputError
 # 1.0 and 1.0000000e+00, as pandas and MATLAB write the label 1. 1.000 may be a thousand.
 _WHOLE = re.compile(r"-?\d+\.(0{1,2}|0{4,})|-?\d\.\d+[eE]\+0+\d")
 _QUANTITY = re.compile(r"[.,]\d|\d[\s']\d{3}")  # a fraction, or thousands that are set apart
-_NO_LABEL = {"?", "NA", "N/A", "#N/A", "NaN", "nan", "<NA>", "null", "NULL"}  # but "none" is one
+_NO_LABEL = {"?", "#N/A", "NaN", "nan", "<NA>"}
+_MAYBE_LABEL = {"NA", "N/A", "null", "NULL"}  # among words, but not among numbers
 
 
 def spell_label(cell: str) -> str:
@@ -43,8 +45,15 @@ def read_targets(table: Table, records: Records, column: str, mode: str | None) 
         numbers = records.numbers(column)
         whole = np.nan_to_num(numbers).astype(np.int64).astype(object)
         return np.where(np.isnan(numbers), np.array(None), whole)
-    table.frame[column] = map_cells(spell_label, cells, TEXT).array
+    missing = _MAYBE_LABEL if table.sample(column) and table.is_numeric(column) else ()
+    spelled = map_cells(lambda x: "" if x in missing else spell_label(x), cells, TEXT)
+    table.frame[column] = spelled.array
     labels = records.texts(column)
+    for label in sorted(_MAYBE_LABEL.intersection(labels)):
+        warn(
+            f"{table.name}: {label!r} is read as a class. If it means missing, add it to "
+            "missing_values."
+        )
     warn_of_lookalikes(table.name, "labels", pd.unique(labels))
     return labels
 

@@ -17,11 +17,11 @@ from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
 from keras_seq.data.signals.targets import as_records, read_targets, require_targets, spell_label
 from keras_seq.data.tables.cells import as_text, is_text
+from keras_seq.data.tables.header import MIN_STEPS, find_axis
 from keras_seq.data.tables.numbers import is_number
 from keras_seq.data.tables.table import Table
 from keras_seq.errors import InputError
 
-MIN_STEPS = 8  # fewer columns are taken for channels
 _NUMBERED = re.compile(r"(.*?)[ _.-]?(\d{1,9})")
 _STEP_PREFIX = re.compile("(?i)|[tvx]|att|time|step|timestep|value|sample|point|day|hour|week")
 _CHANNEL_PREFIX = re.compile("(?i)s|c|ch|chan|channel|sensor|dim|e[cem]g|electrode")
@@ -98,6 +98,8 @@ def _ambiguity_error(table: Table) -> InputError:
 
 def _find_steps(header: list[str]) -> dict[str, list[str]]:
     """The columns of each channel, if most have names such as t1, t2 or x_1, x_2, y_1, y_2."""
+    if axis := find_axis(header):
+        return {"": sorted(axis, key=axis.__getitem__)}
     numbered = defaultdict(list)
     for match in filter(None, map(_NUMBERED.fullmatch, header)):
         numbered[match[1]].append((int(match[2]), match[0]))
@@ -120,9 +122,7 @@ def read_wide(
 
     ids, group = find("id_column", labelled), find("group_column", labelled and not channels)
     free = [x for x in table.columns if x not in ids + group]
-    target = next(iter(find("target", labelled)), None) or (
-        columns.find_target(free) if table.named else _find_first_column(table, labelled)
-    )
+    target = _find_target(table, free, reading.target, labelled)
     free = [x for x in free if x != target]
     numeric = (x for x in free if not columns.has_role_name(table, x) and table.is_numeric(x))
     steps = _find_steps(free) if table.named else {"": free}
@@ -132,7 +132,8 @@ def read_wide(
         raise InputError(f"{table.name} has no columns of readings. Check its separator.")
     others = sorted(set(free) - set(used), key=free.index)
     ids = ids or [x for x in others if columns.has_role_name(table, x) and table[x].is_unique][:1]
-    if left_out := [x for x in others if x not in ids and not columns.has_role_name(table, x)]:
+    unknown = (x for x in others if x not in ids and names.key(x) not in names.COUNTER)
+    if left_out := [x for x in unknown if not columns.has_role_name(table, x)]:
         warn(
             f"{table.name} has a sequence in each row. Its columns {left_out!r:.200} are not used."
         )
@@ -168,6 +169,26 @@ def read_wide(
     )
 
 
+def _find_target(
+    table: Table, free: list[str], given: str | int | None, labelled: bool
+) -> str | None:
+    if given is None:
+        return columns.find_target(free) if table.named else _find_first_column(table, labelled)
+    if labelled:
+        return table.column(given, "target")
+    # In data to predict, a step may have taken the target's number.
+    if not str(given).isdecimal():
+        return table.find(given) or columns.find_target(free)
+    if str(given) not in free:
+        return columns.find_target(free)
+    if table.is_numeric(str(given)):
+        warn(
+            f"{table.name}: column {given} is left out, as the target. If it holds readings, give "
+            "the columns names such as t1, t2, t3."
+        )
+    return str(given)
+
+
 def _find_first_column(table: Table, labelled: bool) -> str | None:
     """The first column, if it holds labels."""
 
@@ -175,11 +196,18 @@ def _find_first_column(table: Table, labelled: bool) -> str | None:
         cells = map(spell_label, table.sample(column))
         return not any(is_number(x) and re.search(r"[.,]\d", x) for x in cells)
 
-    if not could_be_labels("0") or (labelled and len(table) > 100 and table["0"].is_unique):
-        return None
-    if labelled or not table.is_numeric("0") or table.separator == "\t":
+    if labelled:
+        last = table.columns[-1]
+        in_first, in_last = (len(set(table.sample(x))) for x in ("0", last))
+        may_be_last = table.is_numeric("0") and could_be_labels(last) and 1 < in_last < in_first
+        if may_be_last or not could_be_labels("0") or (len(table) > 100 and table["0"].is_unique):
+            raise InputError(
+                f"Cannot tell which column of {table.name} has the targets. Set target to its "
+                f"number, such as 0 for the first or {last} for the last, and set wide to True."
+            )
+    if labelled or not table.is_numeric("0"):
         return "0"
-    if table["0"].nunique() == 1:
+    if not could_be_labels("0") or (table["0"].nunique() == 1 and table.separator != "\t"):
         return None
     if all(map(could_be_labels, table.columns[1:MIN_STEPS])):
         raise InputError(

@@ -77,7 +77,7 @@ def as_cells(values: Any) -> pd.Series:
     if all(map(_fits_float, values)):
         return pd.Series(np.array(values, float))
     texts = (
-        b"" if x is None else x if type(x) is bytes else str(x).encode(errors="replace")
+        b"" if x is None else x if isinstance(x, bytes) else str(x).encode(errors="replace")
         for x in values
     )
     return pd.Series([x.decode(errors="replace").strip() for x in texts], dtype=TEXT)

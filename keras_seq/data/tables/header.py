@@ -7,13 +7,16 @@ from itertools import pairwise
 from statistics import mode
 from typing import NamedTuple
 
+import numpy as np
+
 from keras_seq.data.checks import warn
 from keras_seq.data.tables.cells import is_missing
 from keras_seq.data.tables.dates import is_clock, is_date
-from keras_seq.data.tables.numbers import is_number
+from keras_seq.data.tables.numbers import is_number, parse_number
 from keras_seq.data.tables.table import MAX_NAME, TableKind
 
 MAX_TITLE_ROWS = 20
+MIN_STEPS = 8  # fewer numbered columns are taken for channels
 
 _UNIT = re.compile(r"[(\[].*[)\]]|\S{0,3}[°%/²³$€£]\S{0,3}|units?|[kcm]?[gms]|[kM]Wh?|EUR|USD|-|")
 _WORD = re.compile(r"[^\W\d]{3}")
@@ -57,6 +60,15 @@ def find_date_columns(columns: list[str]) -> list[str]:
     steps = {b - a for a, b in pairwise(int(_YEAR.sub(r"\1", x)) for x in years)}
     dates = years if steps in ({1}, {-1}, {5}, {10}) else list(filter(is_date, columns))
     return dates if len(dates) > 2 and 2 * len(dates) > len(columns) else []
+
+
+def find_axis(cells: list[str]) -> dict[str, float]:
+    """The cells that are numbers, if most are and they only rise or only fall."""
+    parsed = ((x, parse_number(x.replace(",", "."), ".")) for x in cells if is_number(x))
+    numbers = [(x, y) for x, y in parsed if y is not None]
+    signs = set(np.sign(np.diff([y for _, y in numbers])))
+    is_axis = len(numbers) >= MIN_STEPS and 2 * len(numbers) > len(cells) and signs in ({1}, {-1})
+    return dict(numbers) if is_axis else {}
 
 
 def find_header(
@@ -167,7 +179,8 @@ class _FirstRows:
         return None
 
     def complete_header(self, header: list[str]) -> list[str]:
-        if header[:2] == ["", "0"]:  # the empty one would be named 0 as well
+        # The empty one would be named 0, like one of the numbered columns.
+        if header[:2] == ["", "0"] or (self._kind.numbered and not header[0] and find_axis(header)):
             return ["index", *header[1:]]
         if not any(self._values[len(header) :]):
             return header + [""] * (self.width - len(header))
@@ -214,7 +227,17 @@ class _FirstRows:
             return above_data and self.is_full(cells) and (has_words or known > 0)
         has_words = above_data and (self.is_wordy(cells) or known > 0)
         full = self.is_full(cells) or (known > 0 and len(cells) == self.width == 2)
-        return full and (has_words or self._is_numbered(cells))
+        return full and (has_words or self._is_numbered(cells) or self._names_steps(row))
+
+    def _names_steps(self, row: HeadRow) -> bool:
+        """A first row such as 0,1,2,label or 400.0,402.5,405.0, if the other rows are unlike it."""
+        if not (self._kind.numbered and row == self._rows[0] and (axis := find_axis(row.cells))):
+            return False
+        words = [x for x in row.cells if x and x not in axis]
+        if any(x in cells for cells in self._below for x in words):
+            return False
+        is_even = _is_even_axis(row.cells) and not any(map(_is_even_axis, self._below))
+        return is_even or self._kind.count_names(words) > 0
 
     def _is_unique(self, row: HeadRow) -> bool:
         """Whether no cell comes again below, as a label would, except in a repeat of the row."""
@@ -253,6 +276,11 @@ def _are_units(cells: list[str]) -> bool:
 
 def _trim(cells: list[str]) -> list[str]:
     return cells[: max((at for at, cell in enumerate(cells, 1) if cell), default=0)]
+
+
+def _is_even_axis(cells: list[str]) -> bool:
+    steps = np.diff(list(find_axis(cells).values()))
+    return len(steps) > 0 and np.allclose(steps, steps.mean(), rtol=0.1, atol=0)
 
 
 def _counts_up(cells: list[str]) -> bool:

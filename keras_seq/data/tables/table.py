@@ -38,6 +38,7 @@ class TableKind:
     keep_empty: bool = False  # an empty row counts, and so does a repeat of the header
     decimal: str | None = None
     ragged: bool = False  # rows differ in length
+    numbered: bool = False  # the header may hold each step's number, time or wavelength
 
 
 @dataclass(eq=False)
