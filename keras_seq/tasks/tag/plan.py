@@ -52,7 +52,7 @@ def make_plan(data: TagSplits, options: Options, setup: Setup) -> Plan:
     indices = data.tag_set.encode(sentence.tags for sentence in sample)
     known = [x for x, tags in zip(sample, indices, strict=True) if tags.min() > 0]
     if sample and can_validate(len(sample) - len(known), len(sample), "tag sequences"):
-        calibrator = Calibrator(predictor, known)
+        calibrator, evaluator.is_calibrated = Calibrator(predictor, known), True
         job = replace(
             job,
             validation=lambda _: calibrator.calibrate(),

@@ -45,7 +45,7 @@ class Tagger(Predictor[list[Sentence]]):
     """
 
     READING = TaggedReading
-    REMEMBERED = ("token_column", "tag_column", "sentence_column", "tag_names")
+    REMEMBERED = ("token_column", "tag_column", "sentence_column", "tag_names", "scheme")
 
     def __init__(self, keras_model: TaggerModel, options: Mapping[str, Any]) -> None:
         super().__init__(keras_model, options)

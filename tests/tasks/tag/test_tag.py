@@ -17,6 +17,9 @@ from keras_seq.data.tagged.schemes import SCHEMES, convert_tags, find_spans
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.data.tagged.tokenization import split_text
 from keras_seq.embeddings import WordVectors
+from keras_seq.runs.folder import RunFolder
+from keras_seq.runs.model_file import load_model
+from keras_seq.tasks.base import Report
 from keras_seq.tasks.tag.data import cut_long_sentences
 from keras_seq.tasks.tag.features import hash_features
 from keras_seq.tasks.tag.predictor import Tagger
@@ -143,6 +146,14 @@ def test_a_document_is_learned_in_pieces_that_keep_its_spans():
     assert list(chain(*(x.tokens for x in pieces))) == tokens
     assert list(chain(*(convert_tags(x.tags, "bio") for x in pieces))) == tags
     assert plan([(tokens, tags)], batch_size=2).job.data.batch(0)[0].targets.shape[1] <= 230
+
+
+@pytest.mark.parametrize(("f1", "shift"), [(1.0, 0.0), (0.5, 0.3 * np.log(3))])
+def test_a_weak_model_is_stored_with_a_bias_for_recall(f1, shift):
+    evaluator = plan(journeys(20)).evaluator
+    evaluator.make_report = lambda part: Report({"span_f1": f1})
+    evaluator.finish(RunFolder("."))
+    assert load_model(Path("model.keras")).calibration.numpy() == pytest.approx([1, -shift])
 
 
 def test_a_given_vector_serves_a_word_that_training_lacks():
