@@ -47,7 +47,7 @@ OPTIONS = {
     "irregular": {"steps": 40},
     "signals": {"units": 16, "steps": 60},
     "speech": {"units": 32, "steps": 60},
-    "tag": {"units": 24, "dim": 24, "steps": 80, "dropout": 0.1, "bidirectional": True},
+    "tag": {"units": 48, "dim": 24, "steps": 160, "dropout": 0.1},
     "text_score": {"units": 32, "steps": 150},
     # With these, a step depends on more than the weights and the batch, which a resume could lose.
     "forecast": {"truncation": (4, 6)},

@@ -27,7 +27,7 @@ from keras_seq.tasks.tag.tag_set import TagSet
 from keras_seq.tasks.tag.tokenizer import tokenize
 from tests.cases import CASES
 from tests.contract import stored
-from tests.support import journeys, usually
+from tests.support import journeys, no_previews, usually
 
 CASE = CASES["tag"]
 
@@ -130,6 +130,22 @@ def test_random_weights_give_valid_tags_in_the_scheme_of_the_data(scheme):
     if not model.causal:
         with pytest.raises(InputError, match="bidirectional=False"):
             tagger.stream()
+
+
+def test_a_model_with_a_crf_learns_and_exports_in_the_scheme_of_the_data(monkeypatch):
+    no_previews(monkeypatch)
+    options = {"cell": "elman", "units": 24, "dim": 24, "steps": 80, "dropout": 0.1}
+    data = in_scheme(journeys(80), "bioes")
+    result = CASE.run(data, test=journeys(30, 1), bidirectional=True, refit=False, **options)
+    assert result.metrics["test_span_f1"] > 0.9
+    served = tf.saved_model.load(str(result.path / "export/1"))
+    found = served.tag_text(["Fly to New York.", "", "from Oslo"])
+    assert found["tags"].numpy().astype(str).tolist() == [
+        ["O", "O", "B-=TO", "E-=TO", "O"],
+        [""] * 5,
+        ["O", "S-FROM", "", "", ""],
+    ]
+    assert found["ends"][0].numpy().tolist() == [3, 6, 10, 15, 16]
 
 
 def test_every_scheme_gives_the_same_batches():
