@@ -40,9 +40,9 @@ def is_finite_or_nan(values: Tensor) -> Tensor:
     return tf.math.is_finite(values) | tf.math.is_nan(values)
 
 
-def make_zero_state_signature(size: int) -> Signature:
+def make_zero_state_signature(size: int, dtype: tf.DType = tf.float64) -> Signature:
     def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
-        return {"state": tf.zeros((batch_size, size), tf.float64)}
+        return {"state": tf.zeros((batch_size, size), dtype)}
 
     return initial_state, [tf.TensorSpec((), tf.int32, "batch_size")]
 

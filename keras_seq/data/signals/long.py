@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from keras_seq.data.options import as_list
 from keras_seq.data.series import Records, format_times, roles
 from keras_seq.data.series.loading import sort_records, warn_of_empty_rows
 from keras_seq.data.signals import columns
+from keras_seq.data.signals.channels import choose_channels
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
 from keras_seq.data.signals.targets import assign_targets, find_changes, read_targets
@@ -48,10 +48,10 @@ def read_long(
     if channels is None and reading.channels:
         used = list(dict.fromkeys(table.column(x, "channels") for x in reading.channels))
     elif channels is None:
-        used = _choose_channels(table, records, free, each)
+        used = choose_channels(table, records, free, each)
     else:
         if table.named and all(map(str.isdecimal, channels)) and not set(channels) <= set(free):
-            free = _choose_channels(table, records, free, None)
+            free = choose_channels(table, records, free, None)
         place = table.place(0)
         used = columns.match_channels(place, free, table.named, channels, bool(reading.channels))
     groups = _read_groups(records, group, found["Id"], labelled) if group else None
@@ -251,53 +251,3 @@ def _read_groups(records: Records, column: str, id_columns: list[str], needed: b
     for row in firsts[pd.isna(groups[firsts]) & needed][:1]:
         raise InputError(f"{records.place(row)}: the group in {column!r} is missing. Fill it in.")
     return groups[firsts].tolist()
-
-
-def _choose_channels(
-    table: Table, records: Records, free: list[str], targets: np.ndarray | None
-) -> list[str]:
-    """The numeric columns, but for those from which a model could learn who or what a row is."""
-    named = [x for x in free if columns.has_role_name(table, x) or x in records.counters]
-    numeric = [x for x in free if x not in named and records.is_numeric(x)]
-    if not numeric:
-        raise InputError(
-            f"{records.name} has no column of readings among {free!r:.200}. Check its separator, "
-            "or set channels."
-        )
-    reasons = {x: _find_leak(records, x, targets) for x in numeric}
-    reasons = dict.fromkeys(numeric, "") if all(reasons.values()) else reasons
-    reasons |= {x: "holds text" for x in free if x not in named + numeric}
-    if left_out := [f"{x!r:.50} {reason}" for x, reason in reasons.items() if reason]:
-        warn(
-            f"{records.name}: some columns are not used as channels, since "
-            f"{', '.join(left_out):.500}. To choose the columns yourself, set channels."
-        )
-    return [x for x in numeric if not reasons[x]]
-
-
-def _find_leak(records: Records, column: str, targets: Any) -> str:
-    values = records.numbers(column)
-    if np.isnan(values).all():
-        return "is empty"
-    if np.nanmin(values) == np.nanmax(values):
-        return ""
-    if targets is not None:
-        known = ~pd.isna(targets)
-        if (values[known] == targets[known]).all():
-            return "is a copy of the target"
-        if _keeps_rising(values) or _keeps_rising(values[np.argsort(records.rows)]):
-            return "rises through the whole file"
-    if (values % 1 > 0).any():
-        return ""
-    if targets is not None and (pd.factorize(values)[0] == pd.factorize(targets)[0]).all():
-        return "is a code for the target"
-    if not find_changes(values, records.bounds)[1]:
-        return "never changes within a sequence"
-    steps = np.delete(np.diff(values), records.bounds[1:-1] - 1)
-    return "counts the steps" if len(steps) >= 20 and (steps == 1).all() else ""
-
-
-def _keeps_rising(values: np.ndarray) -> bool:
-    """As a clock does, which gives the class away in a file that is sorted by class."""
-    steps = np.diff(values[~np.isnan(values)])
-    return bool((steps >= 0).all() and np.count_nonzero(steps) >= 20)

@@ -44,6 +44,13 @@ def find_spans(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
+def find_units(tags: Sequence[str], scheme: Scheme) -> list[Span]:
+    """What has a label: each span or, if the tags are plain, each token."""
+    if scheme == "plain":
+        return [Span(tag, index, index + 1) for index, tag in enumerate(tags)]
+    return find_spans(tags)
+
+
 def write_tags(spans: Iterable[Span], length: int, scheme: Scheme) -> list[str]:
     """The tags of `length` tokens, for spans that are in order and do not overlap."""
     first, inner, last, only = tuple(_PREFIXES[scheme])

@@ -28,6 +28,10 @@ class TaskModel(keras.Model):
         """The constructor's arguments besides `design`."""
         return {}
 
+    def add_frozen(self, name: str, *shape: int, dtype: str = "float32") -> keras.Variable:
+        """Zeros that gradients do not change, for the task to fill in."""
+        return self.add_weight(shape, "zeros", dtype, trainable=False, autocast=False, name=name)
+
     def get_config(self) -> dict[str, Any]:
         layers = keras.saving.serialize_keras_object(self.get_given_layers())
         return super().get_config() | {"design": self.design._asdict()} | layers
@@ -58,6 +62,14 @@ def make_bidirectional(forward: Cell, backward: Cell, name: str | None = None) -
     layer = make_recurrent(forward, name)
     backward_layer = make_recurrent(backward, name, go_backwards=True)
     return Bidirectional(layer, backward_layer=backward_layer, name=name)
+
+
+def build_in_turn(layers: list[Any], width: Any) -> int:
+    """Build layers that each feed the next, and return the width of the last one's output."""
+    for layer in layers:
+        layer.build((None, None, width))
+        width = layer.compute_output_shape((None, None, width))[-1]
+    return width
 
 
 def apply_dropout(

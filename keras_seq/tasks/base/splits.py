@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
@@ -121,10 +121,12 @@ def split_examples(
     read: Callable[[Any], Sequence[Example]],
     key: Callable[[Example], Hashable] = repr,
     unit: str = "examples",
+    content: Callable[[Example], Any] = lambda example: example,
 ) -> Splits[list[Example]]:
     """Read a list of examples and split it at random, by default with a tenth for validation.
 
-    Examples with an equal `key` stay on one side. Their fingerprint is that of their `repr`.
+    Examples with an equal `key` stay on one side. Their fingerprint is that of the `repr` of
+    their `content`.
     """
 
     if not isinstance(options, RandomSplitOptions):
@@ -155,14 +157,14 @@ def split_examples(
     keys = {name: list(map(key, part)) for name, part in parts.items()}
     return Splits(
         parts=parts,
-        fingerprints={name: fingerprint(part) for name, part in parts.items()},
+        fingerprints={name: fingerprint(map(content, part)) for name, part in parts.items()},
         overlaps=count_overlaps(keys, unit),
         keys=keys,
         val_from_train=is_validation_drawn(source, options),
     )
 
 
-def fingerprint(examples: Sequence[Any]) -> str:
+def fingerprint(examples: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     with np.printoptions(threshold=2**62, floatmode="unique"):  # or an array's repr is cut short
         for example in examples:

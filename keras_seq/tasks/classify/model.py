@@ -87,25 +87,20 @@ class TextClassifier(TaskModel):
         self.pooling.build((None, None, width))
         self.readout.build((None, width))
 
-        def add_frozen(name: str, *shape: int, dtype: str = "float32") -> keras.Variable:
-            return self.add_weight(
-                shape, "zeros", dtype, trainable=False, autocast=False, name=name
-            )
-
         words, classes = design.vocabulary.count("\0") + 1, len(design.labels)
-        self.word_table = add_frozen("word_table", FIRST_WORD + words, design.dim)
-        self.subword_table = add_frozen("subword_table", 1 + design.subwords, design.dim)
-        self.subword_keys = add_frozen("subword_keys", design.subwords, dtype="int64")
+        self.word_table = self.add_frozen("word_table", FIRST_WORD + words, design.dim)
+        self.subword_table = self.add_frozen("subword_table", 1 + design.subwords, design.dim)
+        self.subword_keys = self.add_frozen("subword_keys", design.subwords, dtype="int64")
         if design.tuned_words:
             rows = FIRST_WORD + design.tuned_words
             self.word_changes = self._add_changes("word_changes", rows)
             self.subword_changes = self._add_changes("subword_changes", 1 + design.subwords)
         if design.ngrams:
-            self.ngram_keys = add_frozen("ngram_keys", design.features, dtype="int64")
-            self.ngram_strengths = add_frozen("ngram_strengths", design.features)
-            self.ngram_kernel = add_frozen("ngram_kernel", design.features, classes)
-            self.ngram_bias = add_frozen("ngram_bias", classes)
-        self.blend = add_frozen("blend", 2, 3)
+            self.ngram_keys = self.add_frozen("ngram_keys", design.features, dtype="int64")
+            self.ngram_strengths = self.add_frozen("ngram_strengths", design.features)
+            self.ngram_kernel = self.add_frozen("ngram_kernel", design.features, classes)
+            self.ngram_bias = self.add_frozen("ngram_bias", classes)
+        self.blend = self.add_frozen("blend", 2, 3)
         if design.cased:
             self.case_table = self._add_changes("case_table", len(CASES))
 

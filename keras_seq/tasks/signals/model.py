@@ -14,12 +14,13 @@ from keras_seq.layers.pooling import Pooling
 from keras_seq.tasks.base.model import (
     TaskModel,
     apply_dropout,
+    build_in_turn,
     make_bidirectional,
     make_recurrent,
     make_stack,
 )
 from keras_seq.tasks.signals.preprocessing import HoldCell, delay, interpolate, normalize, scale
-from keras_seq.tasks.signals.reservoir import VIEWS, MultiRateReservoir, Reservoir, build_in_turn
+from keras_seq.tasks.signals.reservoir import VIEWS, MultiRateReservoir, Reservoir
 
 NETWORK, RESERVOIR = 0, 1  # the parts of the blend
 _MAX_FILTERS = 64

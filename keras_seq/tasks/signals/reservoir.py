@@ -9,7 +9,7 @@ from keras import ops
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.layers.ridge_readout import RidgeReadout
-from keras_seq.tasks.base.model import make_stack
+from keras_seq.tasks.base.model import build_in_turn, make_stack
 from keras_seq.tasks.signals.preprocessing import delay, normalize
 
 VIEWS = 3  # the values, their shape whatever the offset and the scale, and their changes
@@ -100,14 +100,6 @@ class MultiRateReservoir(Reservoir):
         states = ops.where(mask > 0, states, states[:, :, :1])
         extremes = [ops.min(states, 2, keepdims=True), ops.max(states, 2, keepdims=True)]
         return ops.concatenate([*extremes, ops.matmul(windows, above)], axis=2)
-
-
-def build_in_turn(layers: list[Any], width: Any) -> int:
-    """Build layers that each feed the next, and return the width of the last one's output."""
-    for layer in layers:
-        layer.build((None, None, width))
-        width = layer.compute_output_shape((None, None, width))[-1]
-    return width
 
 
 def _halve(values: Tensor, keeps_odd: bool) -> Tensor:

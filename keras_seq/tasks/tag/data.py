@@ -1,19 +1,19 @@
 """Reads all that a `tag` run learns from, and holds out validation and test sentences."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from keras_seq._formatting import format_count, shorten
 from keras_seq.data.splits import text_key
 from keras_seq.data.tagged.reading import read_tagged
-from keras_seq.data.tagged.schemes import convert_tags, detect_scheme
+from keras_seq.data.tagged.schemes import detect_scheme
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.embeddings.vectors import WordVectors
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.inspection import FIRST_ROWS, Inspection
-from keras_seq.tasks.base.splits import Splits, fingerprint, split_examples
+from keras_seq.tasks.base.splits import Splits, split_examples
 from keras_seq.tasks.base.vectors import fingerprint_vectors, load_vectors
 from keras_seq.tasks.tag.options import Options
 from keras_seq.tasks.tag.tag_set import TagSet
@@ -30,15 +30,12 @@ class TagSplits(Splits[list[Sentence]]):
 
 def read_splits(source: Any, options: Options) -> TagSplits:
     read = partial(read_tagged, reading=options)
-    splits = split_examples(source, options, read, make_key, "sentences")
-    # Without their places, so that a run resumes after its data has moved.
-    fingerprints = {name: fingerprint([x[:2] for x in y]) for name, y in splits.parts.items()}
+    # The content has no place, so that a run resumes after its data has moved.
+    splits = split_examples(source, options, read, make_key, "sentences", content=lambda x: x[:2])
     vectors = None if options.vectors is None else load_vectors(options.vectors)
     if vectors is not None:
-        fingerprints["vectors"] = fingerprint_vectors(vectors)
-    tag_set = _find_tag_set(splits, options)
-    fields = vars(replace(splits, fingerprints=fingerprints))
-    return TagSplits(**fields, tag_set=tag_set, vectors=vectors)
+        splits.fingerprints["vectors"] = fingerprint_vectors(vectors)
+    return TagSplits(**vars(splits), tag_set=_find_tag_set(splits, options), vectors=vectors)
 
 
 def _find_tag_set(splits: Splits[list[Sentence]], options: Options) -> TagSet:
@@ -68,7 +65,7 @@ def cut_long_sentences(sentences: list[Sentence], tag_set: TagSet) -> list[Sente
     """For training, since a document as one sentence would give few and huge steps."""
     pieces = []
     for sentence in sentences:
-        tags, start = convert_tags(sentence.tags, "bio" if tag_set.has_spans else "plain"), 0
+        tags, start = tag_set.to_bio(sentence.tags), 0
         for cut in range(len(tags) - _PIECE // 2):
             is_in_span = tag_set.has_spans and tags[cut].startswith("I")
             if cut - start >= _PIECE and not is_in_span:

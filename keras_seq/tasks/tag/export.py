@@ -7,13 +7,17 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
-from keras_seq.data.tagged.schemes import Scheme, convert_tags
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.export.checking import Pair, SignatureCaller
 from keras_seq.export.examples import SYNTHETIC_TEXTS, sample_evenly
 from keras_seq.export.exporter import Exporter
 from keras_seq.export.padding import Arrays
-from keras_seq.export.signatures import Signature, make_uneven_chunks, with_assertions
+from keras_seq.export.signatures import (
+    Signature,
+    make_uneven_chunks,
+    make_zero_state_signature,
+    with_assertions,
+)
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.tag.graphs import TEXTS, TOKENS
 from keras_seq.tasks.tag.predictor import Tagged, Tagger, pad_tokens
@@ -35,13 +39,12 @@ class TaggerExporter(Exporter[Tagger]):
         def step(tokens: Tensor, state: Tensor) -> dict[str, Tensor]:
             return graphs.step(_check_padding(tokens), state)
 
-        def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
-            return {"state": tf.zeros((batch_size, graphs.state.shape[1]))}
-
         signatures: dict[str, Signature] = {"tag_text": (tag_text, [TEXTS]), "tag": (tag, [TOKENS])}
         if self.model.causal:
             signatures["step"] = step, [TOKENS, graphs.state]
-            signatures["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32, "batch_size")]
+            signatures["initial_state"] = make_zero_state_signature(
+                graphs.state.shape[1], tf.float32
+            )
         return signatures
 
     def compare(self, call: SignatureCaller) -> Iterator[Pair]:
@@ -59,10 +62,10 @@ class TaggerExporter(Exporter[Tagger]):
             return
         outputs = call("initial_state", batch_size=len(tokens))
         yield Pair("initial_state", outputs["state"], np.zeros_like(outputs["state"]))
-        scheme: Scheme = "bio" if self.predictor.graphs.tag_set.has_spans else "plain"
+        to_bio = self.predictor.graphs.tag_set.to_bio
         for piece in make_uneven_chunks(tokens.shape[1]):
             outputs = call("step", tokens=tokens[:, piece], state=outputs["state"])
-            pieces = [Tagged(convert_tags(x, scheme)[piece], y[piece]) for x, y in tagged]
+            pieces = [Tagged(to_bio(x)[piece], y[piece]) for x, y in tagged]
             yield from _pair_tagged("step", outputs, pieces)
 
     def select_examples(self, data: list[Sentence], count: int) -> list[list[str]]:

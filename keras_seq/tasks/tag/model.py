@@ -8,7 +8,13 @@ from keras import ops
 
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell
-from keras_seq.tasks.base.model import TaskModel, apply_dropout, make_bidirectional, make_stack
+from keras_seq.tasks.base.model import (
+    TaskModel,
+    apply_dropout,
+    build_in_turn,
+    make_bidirectional,
+    make_stack,
+)
 
 PADDING = 0  # the row of padding, in both tables
 UNCALIBRATED = 1.0, 0.0  # a factor on all scores, and a bias of O
@@ -55,24 +61,17 @@ class TaggerModel(TaskModel):
 
     def build(self, input_shape: Shape) -> None:
         design = self.design
-        width = design.dim + design.vector_dim
-        for layer in self.recurrent:
-            layer.build((None, None, width))
-            width = layer.compute_output_shape((None, None, width))[-1]
-        self.readout.build((None, None, width))
+        build_in_turn([*self.recurrent, self.readout], design.dim + design.vector_dim)
         shape = design.unknown_features + design.features, design.dim
         initializer = keras.initializers.RandomNormal(stddev=0.05)
         self.feature_table = self.add_weight(shape, initializer, name="feature_table")
         self.feature_table.is_lookup_table = True
         self.transitions = self.add_weight((1 + len(design.tags),) * 2, "zeros", name="transitions")
 
-        def add_frozen(name: str, *shape: int, dtype: str = "float32") -> keras.Variable:
-            return self.add_weight(shape, "zeros", dtype, trainable=False, name=name)
-
-        self.feature_keys = add_frozen("feature_keys", design.features, dtype="int64")
-        self.word_keys = add_frozen("word_keys", design.words, dtype="int64")
-        self.word_table = add_frozen("word_table", 1 + design.words, design.vector_dim)
-        self.calibration = add_frozen("calibration", 2)
+        self.feature_keys = self.add_frozen("feature_keys", design.features, dtype="int64")
+        self.word_keys = self.add_frozen("word_keys", design.words, dtype="int64")
+        self.word_table = self.add_frozen("word_table", 1 + design.words, design.vector_dim)
+        self.calibration = self.add_frozen("calibration", 2)
         self.calibration.assign(UNCALIBRATED)
 
     def call(self, tokens: Tensor, training: bool = False) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.data.tagged.reading import TaggedReading, read_tagged, read_untagged
-from keras_seq.data.tagged.schemes import Span, find_spans
+from keras_seq.data.tagged.schemes import find_units
 from keras_seq.data.tagged.sentence import MAX_LENGTH, Sentence
 from keras_seq.errors import InputError
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource, in_chunks
@@ -133,12 +133,8 @@ class Tagger(Predictor[list[Sentence]]):
     def _locate_spans(
         self, text: str, offsets: list[tuple[int, int]], tagged: Tagged
     ) -> list[TextSpan]:
-        if self.graphs.tag_set.has_spans:
-            spans = find_spans(tagged.tags)
-        else:
-            spans = [Span(tag, index, index + 1) for index, tag in enumerate(tagged.tags)]
         located = []
-        for label, first, stop in spans:
+        for label, first, stop in find_units(tagged.tags, self.scheme):
             start, end = offsets[first][0], offsets[stop - 1][1]
             probability = round(min(tagged.probabilities[first:stop]), 4)
             located.append(TextSpan(label, start, end, text[start:end], probability))

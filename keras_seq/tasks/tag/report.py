@@ -8,11 +8,10 @@ from itertools import chain, islice
 from keras_seq._formatting import format_number, format_table, shorten
 from keras_seq.data.tagged.schemes import (
     Scheme,
-    Span,
     are_span_tags,
     convert_tags,
     detect_scheme,
-    find_spans,
+    find_units,
 )
 from keras_seq.data.tagged.sentence import Sentence
 from keras_seq.tasks.base.class_report import format_class_scores
@@ -35,7 +34,7 @@ class _Scores:
             # The data may be in another scheme than the model.
             pairs = zip(*(convert_tags(x, scheme) for x in (sentence.tags, tags)), strict=True)
             self.mistakes += [(sentence, i, x, y) for i, (x, y) in enumerate(pairs) if x != y]
-            true, given = _find_units(sentence.tags, scheme), _find_units(tags, scheme)
+            true, given = (set(find_units(x, scheme)) for x in (sentence.tags, tags))
             for counts, found in (self.hits, true & given), (self.given, given), (self.true, true):
                 counts.update(x.label for x in found)
 
@@ -110,13 +109,6 @@ class TagReport(Report):
             excerpt = shorten(" ".join([*before, f"[{word}]", *after]), _EXCERPT_WIDTH)
             lines.append(f"{_describe(true, given)}: {excerpt}")
         return "\n".join(["some mistakes", *lines]) if lines else ""
-
-
-def _find_units(tags: Sequence[str], scheme: Scheme) -> set[Span]:
-    """What is counted by label: the spans, or each plain tag."""
-    if scheme == "plain":
-        return {Span(tag, index, index + 1) for index, tag in enumerate(tags)}
-    return set(find_spans(tags))
 
 
 def _describe(true: str, given: str) -> str:

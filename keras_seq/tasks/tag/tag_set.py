@@ -50,10 +50,14 @@ class TagSet(NamedTuple):
                     f"{sentence.tags!r:.80}. Set tag_column, or train a new model on these tags."
                 )
 
+    def to_bio(self, tags: Sequence[str]) -> list[str]:
+        """As the model has them. Plain tags stay as they are."""
+        return convert_tags(tags, "bio" if self.has_spans else "plain")
+
     def encode(self, sentences: Iterable[Sequence[str]]) -> list[np.ndarray]:
         """Each tag's index, or -1 for one that the set lacks."""
         indices = {tag: index for index, tag in enumerate(self.tags, 1)}
-        converted = (convert_tags(x, "bio") if self.has_spans else x for x in sentences)
+        converted = map(self.to_bio, sentences)
         return [np.array([indices.get(tag, -1) for tag in tags], np.int32) for tags in converted]
 
     def find_allowed_transitions(self) -> np.ndarray:
