@@ -107,6 +107,11 @@ def disable_multiply_fusion(converter: Any) -> None:
     converter._experimental_disable_fuse_mul_and_fc = True
 
 
+def get_traced_graph(op: Any, attribute: str) -> Any:
+    """The graph of a loop's body, a branch or a call. `get_func_graph` loses variables' shapes."""
+    return op.graph._get_function(op.get_attr(attribute).name).graph
+
+
 def has_custom_gradient(op: Any) -> bool:
     """Whether the op's gradient is overridden, which only a private attribute tells."""
     return "_gradient_op_type" in op.node_def.attr

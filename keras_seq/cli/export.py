@@ -12,7 +12,7 @@ from keras_seq.tasks.base.loading import Device
 def export(
     run: RunPath,
     /,
-    format: Literal["savedmodel", "litert"] = "savedmodel",
+    format: Literal["savedmodel", "litert", "onnx"] = "savedmodel",
     quantise: Annotated[
         Literal["int8", "float16"] | None, tyro.conf.arg(metavar="int8|float16")
     ] = None,
@@ -21,12 +21,12 @@ def export(
     encoding: str = "utf-8",
     device: Device = "auto",
 ) -> None:
-    """Write a run as a SavedModel or for LiteRT, once that answers as its model does.
+    """Write a run as a SavedModel, for LiteRT or in ONNX, once that answers as its model does.
 
     Args:
-        format: litert writes model.tflite, of built-in ops, and model.json beside it.
+        format: litert writes model.tflite and onnx writes model.onnx, each with model.json.
         quantise: litert: store the network's matrices in fewer bits.
-        out: The folder to write. By default export/1 or export/litert in the run.
+        out: The folder to write. By default export/1, export/litert or onnx in the run.
         examples: Data as for evaluate, to compare on. By default made-up inputs.
         encoding: How the files of examples are encoded.
         device: Where the model runs for the comparison. auto takes a GPU if there is one.

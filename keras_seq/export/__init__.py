@@ -1,1 +1,1 @@
-"""SavedModel and LiteRT exports, and the check of each against the model."""
+"""SavedModel, LiteRT and ONNX exports, and the check of each against the model."""

@@ -9,7 +9,7 @@ from keras_seq.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from keras_seq.export.checking import Pair, SignatureCaller
-    from keras_seq.export.signatures import LiteRTSpec, Signature
+    from keras_seq.export.signatures import LiteRTSpec, OnnxSpec, Signature
 
 Predictor = TypeVar("Predictor")
 
@@ -51,4 +51,8 @@ class Exporter(ABC, Generic[Predictor]):
 
     def litert_spec(self) -> "LiteRTSpec":
         """Needed if the task's `export_formats` has "litert"."""
+        raise NotImplementedError
+
+    def onnx_spec(self) -> "OnnxSpec":
+        """Needed if the task's `export_formats` has "onnx"."""
         raise NotImplementedError

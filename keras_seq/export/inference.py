@@ -21,7 +21,14 @@ class InferenceFunction:
         self._plain_graph = self._trace(plain=True)
 
     def __call__(self, *arguments: Nest) -> Nest:
-        return (self._plain_graph if engine.mode.get().plain else self._fastest_graph)(*arguments)
+        mode = engine.mode.get()
+        if mode.onnx:
+            return self._onnx_graph(*arguments)
+        return (self._plain_graph if mode.plain else self._fastest_graph)(*arguments)
+
+    @cached_property
+    def _onnx_graph(self) -> Any:
+        return self._trace()
 
     @cached_property
     def _fastest_graph(self) -> Any:

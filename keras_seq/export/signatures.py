@@ -1,12 +1,13 @@
 """Parts from which tasks write the signatures of their exports."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
-from keras_seq.export.checking import TOLERANCE, Comparison
+from keras_seq.export.checking import TOLERANCE, Comparison, Pair, SignatureCaller
 from keras_seq.layers.carry import carry_states
 
 # A function that returns a dict of tensors, and its inputs.
@@ -20,6 +21,15 @@ class LiteRTSpec(NamedTuple):
     compare: Comparison
     metadata: Mapping[str, Any]  # what a caller needs to know; written to model.json
     tolerance: float = TOLERANCE
+
+
+class OnnxSpec(NamedTuple):
+    """What to convert to ONNX: one signature, whose `state`, if it has one, starts as zeros."""
+
+    signature: Signature
+    compare: Callable[[SignatureCaller, Path], Iterable[Pair]]  # also takes the written folder
+    metadata: Mapping[str, Any]  # what a caller needs to know; written to model.json
+    files: Mapping[str, bytes] = {}  # to write beside the model, by name
 
 
 def with_assertions(inputs: Nest, message: str, *conditions: Tensor) -> Nest:

@@ -215,7 +215,7 @@ class Recurrent(keras.layers.Layer):
         """Whether to look the tokens up first, instead of projecting the embedding table."""
         if training and self.cell.input_dropout:  # the masks differ by row
             return True
-        rows = embeddings.shape[0]
+        rows = None if engine.mode.get().onnx else embeddings.shape[0]
         return rows is None or (rows > MAX_CUDNN_TOKENS and engine.suits_cudnn(self.cell))
 
     def _prepare_series(

@@ -64,6 +64,7 @@ class RunFolder:
         self.seen = self.path / "checkpoints" / "seen.npz"
         self.logs = self.path / "logs"
         self.export = self.path / "export" / "1"
+        self.onnx = self.path / "onnx"
         self.language = self.path / "beam_search"  # a recogniser's language model and words
         self._lock = self.path / ".lock"
         folders = self.checkpoint.parent, self.logs, self.export.parent, self.language
@@ -165,3 +166,5 @@ class RunFolder:
         self.write(record)
         for path in self._contents:
             remove(path)
+        if (self.onnx / "model.json").exists():  # else the folder is the user's own
+            remove(self.onnx)

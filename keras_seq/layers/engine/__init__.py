@@ -16,6 +16,7 @@ class Mode(NamedTuple):
     """Settings for how all recurrent layers run, whatever model they are in."""
 
     plain: bool = False  # use the plain loop
+    onnx: bool = False  # with `plain`: use cuDNN's op where it fits, which becomes an ONNX node
     gpu: bool | None = None  # whether to trace for a GPU. None: if there is one
     xla: bool = False  # use the XLA loops, even where native code or cuDNN could run
     recompute: bool = False  # as if every layer had `recompute=True`
@@ -65,6 +66,10 @@ def suits_cudnn(cell: Cell) -> bool:
 
 def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor]]:
     """Return the outputs [batch, time, width] (None unless wanted), and the last carry."""
+    if mode.get().onnx:
+        from keras_seq.layers.engine import onnx_pass
+
+        return onnx_pass.run(recurrence, operands)
     if mode.get().plain or keras.backend.backend() != "tensorflow":
         from keras_seq.layers.engine import plain
 

@@ -1,7 +1,8 @@
-"""Exports a stored run, as a SavedModel or for LiteRT."""
+"""Exports a stored run, as a SavedModel, for LiteRT or in ONNX."""
 
+import json
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -19,13 +20,16 @@ from keras_seq.tasks.base.task import Task
 if TYPE_CHECKING:
     from keras_seq.export.exporter import Exporter
 
-Format: TypeAlias = Literal["savedmodel", "litert"]
+Format: TypeAlias = Literal["savedmodel", "litert", "onnx"]
 Quantise: TypeAlias = Literal["int8", "float16"]
 
 _WRITTEN = {
     "savedmodel": {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"},
     "litert": {"model.tflite", "model.json"},
+    "onnx": {"model.onnx", "model.json", "__pycache__"},
 }
+_MAIN_FILES = {"saved_model.pb", "model.tflite", "model.onnx"}
+_RUNTIMES = {"litert": ("LiteRT", ["ai_edge_litert"]), "onnx": ("ONNX", ["onnx", "onnxruntime"])}
 
 
 def export(
@@ -44,9 +48,9 @@ def export(
 
     Args:
         run: The run folder.
-        format: "savedmodel", or "litert" for `model.tflite` with `model.json` beside it.
+        format: "savedmodel", "litert" for `model.tflite`, or "onnx" for `model.onnx`.
         quantise: For LiteRT, store the network's matrices as "int8" or "float16".
-        out: The folder to write. By default `export/1` or `export/litert` in the run.
+        out: The folder to write. By default `export/1`, `export/litert` or `onnx` in the run.
         examples: Data as for `evaluate`, to compare on. By default made-up inputs.
         encoding: How the files of `examples` are encoded.
         device: Where the model runs for the comparison, as for `load`.
@@ -69,8 +73,12 @@ def export_with_check(
     folder = RunFolder(run)
     task = task_of_run(folder.path, folder.read().task)
     _check_request(folder, task, format, quantise)
-    own = folder.export.with_name("-".join(filter(None, [format, quantise])))
-    path = Path(out).expanduser() if out else folder.export if format == "savedmodel" else own
+    own = {
+        "savedmodel": folder.export,
+        "litert": folder.export.with_name(f"litert-{quantise}" if quantise else "litert"),
+        "onnx": folder.onnx,
+    }
+    path = Path(out).expanduser() if out else own[format]
     _check_free(path, format)
     if isinstance(examples, str | os.PathLike) and not is_tfds(examples):
         require_path(examples)  # before the seconds that the model takes to load
@@ -86,6 +94,10 @@ def export_with_check(
         exporter = _make_exporter(task, predictor, folder, examples, encoding)
         if format == "litert":
             check = litert.export(path.resolve(), exporter, task.name, quantise)
+        elif format == "onnx":
+            from keras_seq.export.onnx import writer
+
+            check = writer.export(path.resolve(), exporter, task.name)
         else:
             check = saved_model.export(path.resolve(), exporter)
     return path, check
@@ -113,30 +125,40 @@ def _check_request(
     check_choice("quantise", quantise, (*get_args(Quantise), None))
     if not task.implements("exporter"):
         raise InputError(f"The task {task.name} has no export. Use the run with keras_seq.load.")
+    if quantise and format != "litert":
+        raise InputError("Only LiteRT is quantised. Set format to litert, or drop quantise.")
     if format == "savedmodel":
-        if quantise:
-            raise InputError("Only LiteRT is quantised. Set format to litert, or drop quantise.")
-    elif format not in task.export_formats:
+        return
+    name, modules = _RUNTIMES[format]
+    if format not in task.export_formats:
         where = f"in {folder.export}" if folder.export.exists() else "which is the default format"
+        other = ", or set format to onnx" if "onnx" in task.export_formats else ""
+        advice = task.export_advice if format == "litert" else ""
         raise InputError(
-            f"{folder.path} is a {task.name} run, which has no LiteRT export. Use its SavedModel, "
-            f"{where}. {task.export_advice}".strip()
+            f"{folder.path} is a {task.name} run, which has no {name} export. Use its SavedModel, "
+            f"{where}{other}. {advice}".strip()
         )
-    else:
-        import_optional("ai_edge_litert", "litert", "An export to LiteRT")
+    for module in modules:
+        import_optional(module, format, f"An export to {name}")
+
+
+def _read_listed_files(path: Path) -> set[str]:
+    """The further files of an ONNX export."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return set(json.loads((path / "model.json").read_bytes())["files"])
+    return set()
 
 
 def _check_free(path: Path, format: str) -> None:
     """The whole folder is replaced, so it may hold nothing but an earlier export."""
     check_writable("out", path, folder=True)
     names = {x.name for x in path.iterdir()} if path.exists() else set()
-    marked = names & {"saved_model.pb", "model.tflite"}
-    others = names - _WRITTEN[format] if marked else names
+    others = names - _WRITTEN[format] - _read_listed_files(path) if names & _MAIN_FILES else names
     if others:
         shown = min(others, key=lambda name: (name.startswith("."), name))
         raise InputError(
             f"{path} holds {shown}, which an export would remove. Give out a folder of its "
-            f"own, such as {path / ('1' if format == 'savedmodel' else 'litert')}."
+            f"own, such as {path / ('1' if format == 'savedmodel' else format)}."
         )
     if path.resolve() == Path.cwd():
         raise InputError("out is the working directory, which cannot be replaced. Give another.")

@@ -32,13 +32,16 @@ class Alphabet:
     def lookup(self, code_points: np.ndarray) -> np.ndarray:
         return self._tokens.take(code_points, mode="clip")
 
+    def lookup_in_graph(self, code_points: Tensor) -> Tensor:
+        table = self._tokens.astype(np.int16)  # one emoji makes it 128,000 entries long
+        return tf.cast(tf.gather(table, tf.minimum(code_points, len(table) - 1)), tf.int32)
+
     def encode(self, texts: Tensor) -> tuple[Tensor, Tensor]:
         """UTF-8 strings [rows] to padded tokens [rows, longest], and the length of each row."""
         # A file's line ends are read as "\n", so that is what a model knows.
         texts = tf.strings.regex_replace(texts, "\r\n?", "\n")
         points = tf.strings.unicode_decode(texts, "UTF-8")
-        tokens = tf.gather(self._tokens, tf.minimum(points.to_tensor(), len(self._tokens) - 1))
-        return tokens, tf.cast(points.row_lengths(), tf.int32)
+        return self.lookup_in_graph(points.to_tensor()), tf.cast(points.row_lengths(), tf.int32)
 
     def decode(self, tokens: Tensor) -> Tensor:
         """Tokens [rows, length] to UTF-8 strings [rows]."""

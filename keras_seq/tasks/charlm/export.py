@@ -1,10 +1,12 @@
 """A character model's exports."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from keras.utils import pad_sequences
 
 from keras_seq._types import Tensor
 from keras_seq.data.text.corpus import Corpus
@@ -14,6 +16,7 @@ from keras_seq.export.exporter import Exporter
 from keras_seq.export.inference import InferenceFunction
 from keras_seq.export.signatures import (
     LiteRTSpec,
+    OnnxSpec,
     Signature,
     make_litert_step_signature,
     make_uneven_chunks,
@@ -57,8 +60,33 @@ class LanguageModelExporter(Exporter[LanguageModel]):
 
         inputs = tf.TensorSpec((1, None), tf.int32, "code_points")
         step = make_litert_step_signature(read, inputs, model.initial_states(1))
-        facts = {"characters": characters, "normalize_unicode": model.normalize_unicode}
-        return LiteRTSpec({"step": step}, compare, facts)
+        return LiteRTSpec({"step": step}, compare, self._facts)
+
+    def onnx_spec(self) -> OnnxSpec:
+        def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
+            texts, state, total = self._texts, None, 0.0
+            tables = list(map(self._predict_all, texts))
+            for piece in make_uneven_chunks(max(map(len, texts))):
+                rows = [list(map(ord, text[piece])) for text in texts]
+                points = pad_sequences(rows, padding="post", value=-1)
+                outputs = call("step", code_points=points, state=state)
+                state, total = outputs["state"], total + outputs["log_probability"]
+                expected = [table[: piece.stop + 1][-1] for table in tables]
+                yield _make_pair("log_probabilities", outputs["log_probabilities"], expected)
+            scores = [self._select(*x).sum() for x in zip(texts, tables, strict=True)]
+            yield _make_pair("log_probability", total, scores)
+
+        graphs = TextGraphs(self.model, compiled=False)
+        inputs = [
+            tf.TensorSpec((None, None), tf.int32, "code_points"),
+            tf.TensorSpec((None, graphs.state_size), name="state"),
+        ]
+        return OnnxSpec((graphs.step_on_code_points, inputs), compare, self._facts)
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        characters, normalize = self._alphabet.characters, self.model.normalize_unicode
+        return {"characters": characters, "normalize_unicode": normalize}
 
     def compare(self, call: SignatureCaller) -> Iterator[Pair]:
         texts, characters = self._texts, self._alphabet.characters

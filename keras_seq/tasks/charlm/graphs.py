@@ -19,12 +19,13 @@ class TextGraphs:
         self._model = model
         self.alphabet = Alphabet(model.characters)
         self._sampler = Sampler(self._sampling_step, compiled)
+        self._state_parts = [*model.initial_states(1), tf.zeros((1, model.readout.units))]
+        self.state_size = sum(x.shape[-1] for x in self._state_parts)
 
     def signatures(self) -> dict[str, Signature]:
         integer, real = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.float32)
         texts = tf.TensorSpec((None,), tf.string)
         seed = tf.TensorSpec((), tf.int64)
-        width = sum(x.shape[-1] for x in self._model.initial_states(1)) + self._model.readout.units
         return {
             "generate": (
                 self.generate,
@@ -32,7 +33,7 @@ class TextGraphs:
             ),
             "score": (self.score, [texts]),
             "initial_state": (self.initial_state, [integer]),
-            "step": (self.step, [texts, tf.TensorSpec((None, width))]),
+            "step": (self.step, [texts, tf.TensorSpec((None, self.state_size))]),
             "characters": (self.characters, []),
         }
 
@@ -75,10 +76,23 @@ class TextGraphs:
 
     def step(self, texts: Tensor, state: Tensor) -> dict[str, Tensor]:
         """Read a string of any length on each row, and give the next character's distribution."""
-        like = [*self._model.initial_states(1), tf.zeros((1, self._model.readout.units))]
-        *states, prediction = unpack_states(state, like)
+        *states, prediction = unpack_states(state, self._state_parts)
         _, states, prediction = self.read(*self.encode(texts), states, prediction)
         return self._pack(states, prediction)
+
+    def step_on_code_points(self, code_points: Tensor, state: Tensor) -> dict[str, Tensor]:
+        """`step` and `score` in one, without strings. Padding is -1, and a first state is zeros."""
+        is_real = code_points >= 0
+        in_order = is_real[:, :-1] | ~is_real[:, 1:]
+        rule = "The padding -1 must follow all code points of its row."
+        code_points = with_assertions(code_points, rule, in_order)
+        is_first = tf.reduce_all(state == 0, axis=1, keepdims=True)
+        state = tf.where(is_first, self.initial_state()["state"], state)
+        *states, prediction = unpack_states(state, self._state_parts)
+        tokens = self.alphabet.lookup_in_graph(tf.maximum(code_points, 0))
+        lengths = tf.reduce_sum(tf.cast(is_real, tf.int32), axis=1)
+        total, states, prediction = self.read(tokens, lengths, states, prediction)
+        return self._pack(states, prediction) | {"log_probability": total}
 
     def characters(self) -> dict[str, Tensor]:
         """The character of each column of `log_probabilities`. The first is the unknown one."""

@@ -44,7 +44,7 @@ class CharLM(Task[Options, CorpusSplits]):
     name = "charlm"
     options = Options
     metrics = (Metric("bpc"), Metric("loss"))
-    export_formats = ("savedmodel", "litert")
+    export_formats = ("savedmodel", "litert", "onnx")
     has_default_data = True
     data_flag = ANY_SOURCE._replace(help=f"{ANY_SOURCE.help} By default the Python reference.")
     evaluate_flags = ("strip_lines", "dynamic")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from keras_seq.export.examples import Example, sample_evenly
 from keras_seq.export.exporter import Exporter
 from keras_seq.export.signatures import (
     LiteRTSpec,
+    OnnxSpec,
     Signature,
     is_finite_or_nan,
     make_uneven_chunks,
@@ -42,10 +44,7 @@ class ForecastExporter(Exporter[Forecaster]):
         whole_step = tf_function(partial(_step, graphs), [graphs.readings_spec, state])
 
         def step_dated(readings: Tensor, times: Tensor, state: Tensor) -> dict[str, Tensor]:
-            rule = "Give one time for each row of the history and of the horizon, in all."
-            rows = _add_future(design, readings)
-            rows = with_assertions(rows, rule, tf.shape(times) == tf.shape(rows)[:2])
-            return whole_step(tf.concat([rows, times[..., None]], 2), state)
+            return whole_step(_add_times(_add_future(design, readings), times), state)
 
         def forecast_dated(readings: Tensor, times: Tensor) -> dict[str, Tensor]:
             outputs = step_dated(readings, times, graphs.initial_state(tf.shape(readings)[0]))
@@ -101,12 +100,61 @@ class ForecastExporter(Exporter[Forecaster]):
                 actual = self._run_in_pieces(call, example["readings"][None], None)
                 yield from self._pair("step", actual, np.stack(expected)[:, None])
 
-        facts = {name: design.schema[name] for name in ("columns", "targets", "categories")}
-        facts["future_covariates"] = self.predictor.schema.future_covariates
-        facts |= {"horizon": design.horizon, "coverage": design.coverage}
-        facts["spacing"] = self.predictor.schema.clock.description
         endpoints = {"step": (step, [graphs.readings_spec, graphs.state_spec])}
-        return LiteRTSpec(endpoints, compare, facts, FROM_FLOAT64_TOLERANCE)
+        return LiteRTSpec(endpoints, compare, self._facts, FROM_FLOAT64_TOLERANCE)
+
+    def onnx_spec(self) -> OnnxSpec:
+        graphs, schema, design = self.predictor.graphs, self.predictor.schema, self.model.design
+        is_category = np.isin(schema.columns, list(schema.categories))
+        numeric = [x for x in schema.columns if x not in schema.categories]
+        categories = {x: schema.categories[x] for x in schema.columns if x not in numeric}
+        specs = [tf.TensorSpec([None, None, len(numeric)], tf.float64, "readings")]
+        if categories:
+            specs.append(tf.TensorSpec([None, None, len(categories)], tf.string, "categories"))
+        if design.calendar:
+            specs.append(tf.TensorSpec([None, None], tf.float64, "times"))
+        specs.append(graphs.state_spec)
+
+        def step(*tensors: Tensor) -> dict[str, Tensor]:
+            inputs = {spec.name: x for spec, x in zip(specs, tensors, strict=True)}
+            rows = inputs["readings"]
+            if categories:
+                columns = dict(zip(numeric, tf.unstack(rows, axis=2), strict=True))
+                for index, (name, known) in enumerate(categories.items()):
+                    columns[name] = _find_category(inputs["categories"][..., index], known)
+                rows = tf.stack([columns[name] for name in schema.columns], axis=2)
+            rows = _add_future(design, rows)
+            rows = _add_times(rows, inputs["times"]) if design.calendar else rows
+            return _step(graphs, rows, inputs["state"])
+
+        def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
+            readings = pad_left([example["readings"] for example in self.examples])
+            times, actual = self._make_up_times(readings), {"state": None}
+            for piece, with_horizon in zip(
+                self._cut(readings), self._cut(times[..., None], design.horizon), strict=True
+            ):
+                actual = call(
+                    "step",
+                    readings=piece[..., ~is_category],
+                    categories=self._to_texts(piece)[..., is_category],
+                    times=with_horizon[..., 0],
+                    state=actual["state"],
+                )
+            return self._pair("step", actual, self._compute_expected(times))
+
+        facts = self._facts | {"columns": numeric, "categories": categories}
+        return OnnxSpec((step, specs), compare, facts)
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        design, schema = self.model.design, self.predictor.schema
+        return {
+            **{name: design.schema[name] for name in ("columns", "targets", "categories")},
+            "future_covariates": schema.future_covariates,
+            "horizon": design.horizon,
+            "coverage": design.coverage,
+            "spacing": schema.clock.description,
+        }
 
     def compare(self, call: SignatureCaller) -> Iterator[Pair]:
         readings = pad_left([example["readings"] for example in self.examples])
@@ -118,14 +166,17 @@ class ForecastExporter(Exporter[Forecaster]):
         yield from _pair_encoded("encode", actual, readings)
         yield from self._compare_padded(call, expected)
         if self.model.design.calendar:
-            rows = _add_future(self.model.design, readings).shape[1]
-            times = np.tile(1.6e9 + 40_000.0 * np.arange(rows), (len(readings), 1))
+            times = self._make_up_times(readings)
             dated = call("forecast_dated", readings=readings, times=times)
             yield from self._pair("forecast_dated", dated, self._compute_expected(times))
 
-    def _cut(self, readings: np.ndarray) -> list[np.ndarray]:
+    def _make_up_times(self, readings: np.ndarray) -> np.ndarray:
+        rows = _add_future(self.model.design, readings).shape[1]
+        return np.tile(1.6e9 + 40_000.0 * np.arange(rows), (len(readings), 1))
+
+    def _cut(self, readings: np.ndarray, ahead: int = 0) -> list[np.ndarray]:
         """Uneven chunks of [..., time, columns], each with its future if the model reads that."""
-        ahead = self.model.design.horizon if self.model.design.lookahead else 0
+        ahead = self.model.design.horizon if self.model.design.lookahead else ahead
         pieces = make_uneven_chunks(readings.shape[-2] - ahead)
         return [readings[..., x.start : x.stop + ahead, :] for x in pieces]
 
@@ -217,11 +268,11 @@ class ForecastExporter(Exporter[Forecaster]):
         by_column = tf.unstack(tf.strings.strip(texts), axis=2)
         for name, cells in zip(schema.columns, by_column, strict=True):
             if name in schema.categories:
-                matches = tf.cast(cells[..., None] == schema.categories[name], tf.float64)
-                values = tf.reduce_sum(tf.cumsum(matches, axis=2, reverse=True), axis=2) - 1
+                columns.append(_find_category(cells, schema.categories[name]))
             else:
-                values = tf.strings.to_number(tf.where(cells == "", "nan", cells), tf.float64)
-            columns.append(tf.where(cells != "", values, np.nan))
+                columns.append(
+                    tf.strings.to_number(tf.where(cells == "", "nan", cells), tf.float64)
+                )
         return {"readings": tf.stack(columns, axis=2)}
 
 
@@ -229,6 +280,19 @@ def _add_future(design: Design, readings: Tensor) -> Tensor:
     """Add the rows of the horizon, unless the caller gives them, with what is known in advance."""
     rows = 0 if design.lookahead else design.horizon
     return tf.pad(readings, [[0, 0], [0, rows], [0, 0]], constant_values=np.nan)
+
+
+def _add_times(rows: Tensor, times: Tensor) -> Tensor:
+    rule = "Give one time for each row of the history and of the horizon, in all."
+    rows = with_assertions(rows, rule, tf.shape(times) == tf.shape(rows)[:2])
+    return tf.concat([rows, times[..., None]], 2)
+
+
+def _find_category(cells: Tensor, categories: list[str]) -> Tensor:
+    """Each cell's index, or -1 if it is new, or NaN if it is empty."""
+    matches = tf.cast(cells[..., None] == categories, tf.float64)
+    indices = tf.reduce_sum(tf.cumsum(matches, axis=2, reverse=True), axis=2) - 1
+    return tf.where(cells != "", indices, np.nan)
 
 
 def _step(graphs: Graphs, readings: Tensor, state: Tensor) -> dict[str, Tensor]:

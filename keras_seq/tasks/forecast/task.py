@@ -28,7 +28,7 @@ class Forecast(Task[Options, SeriesSplits]):
     name = "forecast"
     options = Options
     metrics = tuple(map(Metric, ("mse", "mae", "mase", "nrmse", "scaled_mse")))
-    export_formats = ("savedmodel", "litert")
+    export_formats = ("savedmodel", "litert", "onnx")
     data_flag = Flag(
         str, "DATA", "A table of readings, a .npy file, or a folder with one series a file."
     )

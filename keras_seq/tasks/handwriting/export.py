@@ -1,6 +1,7 @@
 """A handwriting recogniser's exports."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +13,7 @@ from keras_seq.export.checking import Pair, SignatureCaller
 from keras_seq.export.examples import Example, sample_evenly
 from keras_seq.export.signatures import (
     LiteRTSpec,
+    OnnxSpec,
     Signature,
     with_assertions,
     with_litert_assertions,
@@ -22,6 +24,7 @@ from keras_seq.tasks.handwriting.predictor import InkRecogniser
 from keras_seq.tasks.recognition.export import RecognitionExporter
 
 _MAX_POINTS = 2000
+_POINTS = tf.TensorSpec([None, None, 3], name="points")
 _PADDED_MESSAGE = (
     "An ink ends as if TensorFlow Serving had padded it. Call recognise_padded, with the number "
     "of points in each ink as lengths."
@@ -30,23 +33,32 @@ _PADDED_MESSAGE = (
 
 class InkExporter(RecognitionExporter[InkRecogniser]):
     def signatures(self) -> dict[str, Signature]:
-        def read(points: Tensor) -> dict[str, Tensor]:
-            rule = "Each ink needs a point that is not padding, finite numbers and pens of 0 or 1."
-            points = with_assertions(points, rule, *_check_points(points), tf.size(points) > 0)
-            return self.recognise(points)
-
         def recognise(points: Tensor) -> dict[str, Tensor]:
-            return read(with_assertions(points, _PADDED_MESSAGE, ~_is_padded_by_server(points)))
+            return self._read(
+                with_assertions(points, _PADDED_MESSAGE, ~_is_padded_by_server(points))
+            )
 
         def recognise_padded(points: Tensor, lengths: Tensor) -> dict[str, Tensor]:
             lengths = padding.assert_valid_lengths(lengths, points)
-            return read(padding.fill_padding(points, lengths, PADDING))
+            return self._read(padding.fill_padding(points, lengths, PADDING))
 
-        points = tf.TensorSpec([None, None, 3], name="points")
         return {
-            "recognise": (recognise, [points]),
-            "recognise_padded": (recognise_padded, [points, padding.LENGTHS_SPEC]),
+            "recognise": (recognise, [_POINTS]),
+            "recognise_padded": (recognise_padded, [_POINTS, padding.LENGTHS_SPEC]),
         }
+
+    def _read(self, points: Tensor) -> dict[str, Tensor]:
+        rule = "Each ink needs a point that is not padding, finite numbers and pens of 0 or 1."
+        points = with_assertions(points, rule, *_check_points(points), tf.size(points) > 0)
+        return self.recognise(points)
+
+    def onnx_spec(self) -> OnnxSpec:
+        def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
+            points = self.preprocess_examples().pad_batch(np.arange(len(self.examples)))
+            outputs = call("recognise", points=points)
+            return self.pair_outputs("recognise", outputs, self.predict_examples())
+
+        return OnnxSpec((self._read, [_POINTS]), compare, self.facts)
 
     def litert_spec(self) -> LiteRTSpec:
         def compare(call: SignatureCaller) -> Iterator[Pair]:

@@ -21,6 +21,7 @@ _INKS_AT_ONCE = 256
 class Handwriting(RecognitionTask[Options]):
     name = "handwriting"
     options = Options
+    export_formats = ("savedmodel", "litert", "onnx")
     reader = InkReader()
     data_flag = Flag(str, "DATA", "A file, a folder or an archive of labelled ink.")
     predict_flags = ("level", "files", "y_up", "id_column", "sheet")

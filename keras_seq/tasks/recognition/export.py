@@ -63,5 +63,8 @@ class RecognitionExporter(Exporter[RecogniserT]):
     def make_lite(
         self, endpoints: Mapping[str, Signature], compare: Comparison, **facts: Any
     ) -> LiteRTSpec:
-        shared = {"mode": self.predictor.mode, "classes": self.predictor.transcriber.classes}
-        return LiteRTSpec(endpoints, compare, shared | facts)
+        return LiteRTSpec(endpoints, compare, self.facts | facts)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"mode": self.predictor.mode, "classes": self.predictor.transcriber.classes}

@@ -74,9 +74,10 @@ class Transcriber:
         is_whole = previous is None
         before = tf.pad(best, [[0, 0], [1, 0]]) if is_whole else tf.concat([previous, best], 1)
         new = (best != before[:, :-1]) & tf.sequence_mask(counts, tf.shape(best)[1])
-        text = tf.strings.reduce_join(tf.gather(names, best * tf.cast(new, best.dtype)), axis=1)
+        symbols = best * tf.cast(new, best.dtype)
         if is_whole and " " in self.labels:  # a chunk's text goes on, so it keeps its spaces
-            text = tf.strings.strip(tf.strings.regex_replace(text, "  +", " "))
+            symbols = _drop_stray_spaces(symbols, self.classes.index(" "))
+        text = tf.strings.reduce_join(tf.gather(names, symbols), axis=1)
         return outputs | {"text": text, "frames": counts}
 
     def _search(self, outputs: list[np.ndarray], n: int) -> list[list[Reading]]:
@@ -93,3 +94,13 @@ class Transcriber:
             best = sorted(totals, key=totals.__getitem__, reverse=True)[:n]
             readings.append([Reading(x, min(float(np.exp(totals[x])), 1.0)) for x in best])
         return readings
+
+
+def _drop_stray_spaces(symbols: Tensor, space: int) -> Tensor:
+    """`collapse_spaces` on classes [rows, frames], where 0 is the blank. ONNX has no regex."""
+    is_space = symbols == space
+    letters = tf.cumsum(tf.cast((symbols > 0) & ~is_space, tf.int32), axis=1)
+    spaces = tf.cumsum(tf.cast(is_space, tf.int32), axis=1)
+    since_letter = spaces - tf.gather(spaces, tf.searchsorted(letters, letters), batch_dims=1)
+    is_needed = (since_letter == 1) & (letters > 0) & (letters < letters[:, -1:])
+    return tf.where(is_space & ~is_needed, tf.zeros_like(symbols), symbols)

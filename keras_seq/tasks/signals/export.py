@@ -1,6 +1,8 @@
-"""The SavedModel of `signals`."""
+"""The exports of `signals`."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -17,7 +19,7 @@ from keras_seq.export.padding import (
     fill_padding,
     pad_like_server,
 )
-from keras_seq.export.signatures import Signature, make_uneven_chunks
+from keras_seq.export.signatures import OnnxSpec, Signature, make_uneven_chunks
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.signals.predictor import SignalPredictor, pad
 
@@ -63,16 +65,44 @@ class SignalExporter(Exporter[SignalPredictor]):
             signatures["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32, "batch_size")]
         return signatures
 
+    def onnx_spec(self) -> OnnxSpec:
+        predictor, signatures = self.predictor, self.signatures()
+        facts = {
+            "channels": predictor.channels,
+            "classes": list(map(str, predictor.labels)),
+            "per_step": predictor.per_step,
+        }
+        if not predictor.per_step:
+            return OnnxSpec(signatures["predict"], self._compare_whole, facts)
+        step, inputs = signatures["step"]
+
+        def step_from_zeros(values: Tensor, state: Tensor) -> dict[str, Tensor]:
+            is_first = tf.reduce_all(state == 0, axis=1, keepdims=True)  # a later one counts steps
+            return step(values, tf.where(is_first, predictor.initial_state(1), state))
+
+        def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
+            yield from self._compare_whole(call)
+            yield from self._compare_in_chunks(call, None)
+
+        return OnnxSpec((step_from_zeros, inputs), compare, facts)
+
     def compare(self, call: SignatureCaller) -> Iterator[Pair]:
         examples, lengths = self.examples, list(map(len, self.examples))
-        yield from self._pair("predict", call("predict", values=pad(examples)), examples)
+        yield from self._compare_whole(call)
         outputs = call("predict_padded", values=pad_like_server(examples), lengths=lengths)
         yield from self._pair("predict_padded", outputs, examples)
         if self.predictor.per_step:
-            outputs = call("initial_state", batch_size=1)
-            for steps in make_uneven_chunks(lengths[0]):
-                outputs = call("step", values=examples[0][None, steps], state=outputs["state"])
-                yield from self._pair("step", outputs, [examples[0][: steps.stop]], steps.start)
+            yield from self._compare_in_chunks(call, call("initial_state", batch_size=1)["state"])
+
+    def _compare_whole(self, call: SignatureCaller, *_: Any) -> Iterator[Pair]:
+        return self._pair("predict", call("predict", values=pad(self.examples)), self.examples)
+
+    def _compare_in_chunks(self, call: SignatureCaller, state: Any) -> Iterator[Pair]:
+        example = self.examples[0]
+        for steps in make_uneven_chunks(len(example)):
+            outputs = call("step", values=example[None, steps], state=state)
+            state = outputs["state"]
+            yield from self._pair("step", outputs, [example[: steps.stop]], steps.start)
 
     def _pair(
         self, signature: str, outputs: Arrays, sequences: list[np.ndarray], start: int = 0

@@ -16,6 +16,7 @@ from keras_seq.tasks.signals.options import Options
 class SignalsTask(Task[Options, SignalSplits]):
     name = "signals"
     options = Options
+    export_formats = ("savedmodel", "onnx")
     metrics = (
         Metric("accuracy", higher_is_better=True),
         Metric("macro_f1", higher_is_better=True),
