@@ -18,7 +18,7 @@ from keras_seq._tracing import tf_function
 PRIVATE_NAME = re.compile(
     r"\b(keras\.src|tensorflow\.(python|compiler|lite\.(python|tools))|tf\.__internal__"
     r"|_keras_mask|_flatten_layers|_get_variable_index|_gradient_op_type|_omit_frequent\w+"
-    r"|_experimental_\w+)\b|(?<!self)\._value\b"
+    r"|_experimental_\w+|_get_function)\b|(?<!self)\._value\b"
 )
 
 
@@ -75,6 +75,16 @@ def test_retracing_is_not_warned_of(caplog):
 def test_keras_resets_the_dropout_masks_of_its_own_kind_of_cell():
     assert issubclass(keras.layers.LSTMCell, _compat.DropoutRNNCell)
     assert "DropoutRNNCell" in inspect.getsource(keras.layers.RNN)
+
+
+def test_the_traced_body_of_a_loop_knows_the_shapes_of_variables():
+    variable = tf.Variable([1.0, 2.0])
+    loop = tf_function(
+        lambda: tf.while_loop(lambda x: x[0] < 9, lambda x: [x + variable], [tf.zeros(2)])
+    )
+    (op,) = (x for x in loop.get_concrete_function().graph.get_operations() if "While" in x.type)
+    inner = _compat.get_traced_graph(op, "body").get_operations()
+    assert [x.outputs[0].shape for x in inner if x.type == "ReadVariableOp"] == [(2,)]
 
 
 def litert_converter(function):

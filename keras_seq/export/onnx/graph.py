@@ -30,8 +30,8 @@ def to_constant(values: Any, dtype: tf.DType) -> np.ndarray:
 
 
 def describe(name: str, dtype: tf.DType, shape: Any = None) -> onnx.ValueInfoProto:
-    """A `shape` of None has any rank."""
-    sizes = shape.as_list() if isinstance(shape, tf.TensorShape) else shape
+    shape = tf.TensorShape(shape)
+    sizes = None if shape.rank is None else shape.as_list()
     return helper.make_tensor_value_info(name, to_type(dtype), sizes)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -36,17 +37,9 @@ def translate(signature: Signature, variables: Sequence[tf.Variable] = ()) -> on
     arguments = [*(x.name for x in specs), *(to_constant(x.numpy(), x.dtype) for x in captured)]
     graph = Graph()
     values = _add_function(graph, concrete.graph, arguments)
-    # An open first axis is the batch. The others get no name, which would tie their sizes together.
-    inputs, outputs = (
-        [
-            describe(name, x.dtype, [*(y or "batch" for y in x.shape[:1]), *x.shape[1:]])
-            for name, x in tensors
-        ]
-        for tensors in (
-            [(x.name, x) for x in specs],
-            [(OUTPUT_NAMES.get(x, x), y) for x, y in sorted(concrete.structured_outputs.items())],
-        )
-    )
+    inputs = [describe(x.name, x.dtype, x.shape) for x in specs]
+    named = sorted(concrete.structured_outputs.items())  # the order of `values`
+    outputs = [describe(OUTPUT_NAMES.get(name, name), x.dtype, x.shape) for name, x in named]
     main = graph.finish(inputs, values, outputs)
     if names := sorted({x.op_type for x in walk(main.node) if x.domain == _UNSUPPORTED}):
         raise InputError(
@@ -75,18 +68,18 @@ def _add_function(graph: Graph, function: Any, arguments: Sequence[Value]) -> li
 
 
 def _add_op(graph: Graph, op: tf.Operation, inputs: list[Value]) -> Value | list[Value]:
-    if op.type in _STRUCTURAL_RULES:
-        return _STRUCTURAL_RULES[op.type](graph, op, *inputs)
-    if not op.op_def.is_stateful and not any(isinstance(x, str) for x in inputs):
-        return _compute(op, inputs)
-    try:
+    with suppress(NotImplementedError):
+        if op.type in _STRUCTURAL_RULES:
+            return _STRUCTURAL_RULES[op.type](graph, op, *inputs)
+        if not op.op_def.is_stateful and all(
+            isinstance(x, np.ndarray | np.generic) for x in inputs
+        ):
+            return _compute(op, inputs)
         if decomposition := find_decomposition(op):
             return _add_decomposition(graph, op, decomposition, inputs)
         if op.type in _RULES:
             return _RULES[op.type](graph, op, *inputs)
-    except NotImplementedError:
-        pass
-    return graph.add_multiple(op.type, inputs, len(op.outputs), domain=_UNSUPPORTED)
+    return graph.add_multiple(op.type, [], len(op.outputs), domain=_UNSUPPORTED)
 
 
 def _compute(op: tf.Operation, inputs: list[np.ndarray]) -> list[np.ndarray]:
@@ -162,6 +155,8 @@ def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
     changed = [i for i, source in enumerate(sources) if source is not body.inputs[i]]
     filled = [i for i in changed if sources[i].op.type == "TensorListSetItem"]
     carried = [i for i in changed if i not in filled]
+    if any(op.inputs[i].op.type != "TensorListReserve" for i in filled):
+        raise NotImplementedError
 
     inner, arguments = Graph(graph), list(inputs)
     for index in carried:
