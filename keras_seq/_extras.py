@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import tomllib
+from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +22,13 @@ _WITHOUT_CUDA = "For an NVIDIA GPU, use Linux on x86-64, which on Windows means 
 
 def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
     """Import `module`, or raise an `InputError` that says how to install it for `purpose`."""
+    for library in _read_requirements(extra):
+        with suppress(metadata.PackageNotFoundError):  # it may have another name, as for a GPU
+            if not library.specifier.contains(version := metadata.version(library.name), True):
+                raise InputError(
+                    f"{purpose} needs {library.name}{library.specifier}, and {version} is "
+                    f"installed. {install_advice(extra)}"
+                )
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
@@ -32,17 +40,18 @@ def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 def install_advice(extra: str) -> str:
-    """The end of a message: the command that installs the extra's library, or what to do instead.
+    """The end of a message: the command that installs the extra, or what to do instead.
 
-    The command names the library itself, since keras-seq is on no package index.
+    The command names the extra's libraries themselves, since keras-seq is on no package index.
     """
-    (library,) = _read_requirements(extra)
-    marker, library.marker = library.marker, None
-    name = library.name + "".join(f"[{x}]" for x in library.extras)
-    if marker and not marker.evaluate({"extra": extra}):
-        return f"There is no {name} for this platform. {_WITHOUT_CUDA}"
-    # Double quotes are the only ones that every shell knows.
-    return f'To install {name}, run: {_find_install_command()} "{library}"'
+    names, arguments = [], []
+    for library in _read_requirements(extra):
+        marker, library.marker = library.marker, None
+        names.append(library.name + "".join(f"[{x}]" for x in library.extras))
+        if marker and not marker.evaluate({"extra": extra}):
+            return f"There is no {names[-1]} for this platform. {_WITHOUT_CUDA}"
+        arguments.append(f'"{library}"')  # double quotes are the only ones that every shell knows
+    return f"To install {' and '.join(names)}, run: {_find_install_command()} {' '.join(arguments)}"
 
 
 def _read_requirements(extra: str) -> list[Requirement]:

@@ -18,7 +18,7 @@ from keras_seq._tracing import tf_function
 PRIVATE_NAME = re.compile(
     r"\b(keras\.src|tensorflow\.(python|compiler|lite\.(python|tools))|tf\.__internal__"
     r"|_keras_mask|_flatten_layers|_get_variable_index|_gradient_op_type|_omit_frequent\w+"
-    r"|_experimental_\w+|_get_function)\b|(?<!self)\._value\b"
+    r"|_experimental_\w+)\b|(?<!self)\._(value|get_function)\b"
 )
 
 

@@ -11,7 +11,7 @@ from packaging import markers
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from keras_seq import _extras
+from keras_seq import InputError, _extras
 from keras_seq._extras import install_advice
 from tests.support import ROOT
 
@@ -56,7 +56,7 @@ def test_keras_and_tensorflow_stay_at_the_minor_versions_tested():
 def _requirements_from(request, monkeypatch):
     if request.param == "installed":
         lines = list(PROJECT["dependencies"])
-        for extra, (line,) in EXTRAS.items():
+        for extra, line in ((x, y) for x in EXTRAS for y in EXTRAS[x]):
             library, _, marker = line.partition("; ")
             lines.append(f'{library}; {f"({marker}) and " if marker else ""}extra == "{extra}"')
         monkeypatch.setattr(_extras, "_PROJECT_FILE", Path("absent.toml"))
@@ -69,12 +69,18 @@ def test_advice_is_the_library_with_its_pin_where_the_platform_has_it(monkeypatc
     evaluate = markers.Marker.evaluate
     platform = {"sys_platform": system, "platform_machine": machine}
     monkeypatch.setattr(markers.Marker, "evaluate", lambda x, given: evaluate(x, given | platform))
-    for extra, (line,) in EXTRAS.items():
+    for extra, lines in EXTRAS.items():
         advice = install_advice(extra)
         if extra in LACKING[system, machine]:
             assert "for this platform" in advice and "WSL" in advice and "pip" not in advice
         else:
-            assert advice.endswith(f' "{Requirement(line.partition(";")[0])}"')
+            assert advice.endswith("".join(f' "{Requirement(x.partition(";")[0])}"' for x in lines))
+
+
+def test_a_library_that_is_too_old_gets_the_same_command(monkeypatch):
+    monkeypatch.setattr(_extras.metadata, "version", lambda name: "3.6.1")
+    with pytest.raises(InputError, match=r'optuna>=4, and 3.6.1 is installed.* "optuna>=4"$'):
+        _extras.import_optional("optuna", "tune", "tune")
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_reductions_and_rearrangements(length):
 
 def test_lookups():
     def function(x, indices, ordered):
-        rows = indices[:, :, 0]
+        rows, indices = indices[:, :, 0], tf.ensure_shape(indices, [None, None, 2])
         return (
             [tf.gather(x, rows, axis=axis, batch_dims=1) for axis in (1, 2, -1)],
             [tf.gather(x, indices, batch_dims=2), tf.gather(x, rows, batch_dims=2)],
