@@ -31,6 +31,19 @@ class OddCell(cells.Cell):
         return h * inner, [h, 0.5 * m + ops.tanh(self.dot(h, self.down))]
 
 
+@keras.saving.register_keras_serializable("tests")
+class MinGRUCell(cells.Cell):
+    """A user's cell without a recurrent matrix."""
+
+    gates = 2
+    use_recurrent_kernel = False
+
+    def step(self, projected, states):
+        z, candidate = ops.split(projected, 2, axis=-1)
+        h = states[0] + ops.sigmoid(z) * (candidate - states[0])
+        return h, [h]
+
+
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
@@ -72,6 +85,21 @@ def gru(weights, x, h):
     (xz, xr, xg), (hz, hr, hg) = np.split(x @ u + b[0], 3, 1), np.split(h @ w + b[1], 3, 1)
     z = sigmoid(xz + hz)
     h = z * h + (1 - z) * np.tanh(xg + sigmoid(xr + hr) * hg)
+    return h, [h]
+
+
+def gru_reset_before(weights, x, h):
+    u, w, b = weights
+    (xz, xr, xg), (wz, wr, wg) = np.split(x @ u + b, 3, 1), np.split(w, 3, 1)
+    z = sigmoid(xz + h @ wz)
+    h = z * h + (1 - z) * np.tanh(xg + (sigmoid(xr + h @ wr) * h) @ wg)
+    return h, [h]
+
+
+def min_gru(weights, x, h):
+    u, b = weights
+    z, candidate = np.split(x @ u + b, 2, 1)
+    h = (1 - sigmoid(z)) * h + sigmoid(z) * candidate
     return h, [h]
 
 
@@ -138,6 +166,9 @@ VARIANTS = {
         ),
         jordan(softmax, 0.7),
     ),
+    "gru_reset_before": (lambda **kw: cells.GRUCell(4, reset_after=False, **kw), gru_reset_before),
+    # `recurrent_dropout` would be an error.
+    "min_gru": (lambda **kw: MinGRUCell(4, **kw | {"recurrent_dropout": 0}), min_gru),
     "stack": (
         lambda **kw: cells.StackedCell([cells.GRUCell(5, **kw), cells.LSTMCell(4, **kw)]),
         stack,

@@ -1,6 +1,7 @@
 """The base class of every cell."""
 
 import inspect
+from collections.abc import Callable
 from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, Self
@@ -12,7 +13,7 @@ from keras_seq._compat import DropoutRNNCell
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells import binding
 from keras_seq.cells.dropout import draw_mask
-from keras_seq.errors import check_choice, check_number
+from keras_seq.errors import InputError, check_choice, check_number
 
 States = list[Tensor]
 
@@ -20,6 +21,11 @@ States = list[Tensor]
 def sigmoid(values: Tensor) -> Tensor:
     """The logistic function through tanh, which XLA's CPU code computes faster than exp."""
     return 0.5 * ops.tanh(0.5 * values) + 0.5
+
+
+def gate_function(activation: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """`activation`, but the faster `sigmoid` in place of Keras's."""
+    return sigmoid if activation is keras.activations.sigmoid else activation
 
 
 class Cell(keras.layers.Layer, DropoutRNNCell):
@@ -39,8 +45,13 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         use_bias: Whether to add a bias to the projected input.
         kernel_initializer: The initialiser of `kernel`.
         recurrent_initializer: The initialiser of `recurrent_kernel`.
+        bias_initializer: The initialiser of `bias`.
         kernel_regularizer: A Keras regulariser for `kernel`.
         recurrent_regularizer: The same for `recurrent_kernel`.
+        bias_regularizer: The same for `bias`.
+        kernel_constraint: A Keras constraint, which the optimiser applies to `kernel`.
+        recurrent_constraint: The same for `recurrent_kernel`.
+        bias_constraint: The same for `bias`.
         dropout: The fraction of inputs dropped in training, with one mask for all timesteps.
         recurrent_dropout: The same for the state on its way into `recur`.
         seed: The seed of the dropout masks.
@@ -48,6 +59,7 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
     gates = 1  # blocks of `units` columns in the kernels
     state_count = 1  # states of `units` columns; override `state_size` for other widths
+    use_recurrent_kernel = True  # False for a step that does not call `recur`
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # With the arguments recorded, a subclass needs no `get_config` of its own.
@@ -66,8 +78,13 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         use_bias: bool = True,
         kernel_initializer: Any = "glorot_uniform",
         recurrent_initializer: Any = "orthogonal",
+        bias_initializer: Any = "zeros",
         kernel_regularizer: Any = None,
         recurrent_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        recurrent_constraint: Any = None,
+        bias_constraint: Any = None,
         dropout: float = 0.0,
         recurrent_dropout: float = 0.0,
         seed: int | None = None,
@@ -83,8 +100,13 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         self.use_bias = use_bias
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.recurrent_initializer = keras.initializers.get(recurrent_initializer)
+        self.bias_initializer = keras.initializers.get(bias_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
         self.recurrent_regularizer = keras.regularizers.get(recurrent_regularizer)
+        self.bias_regularizer = keras.regularizers.get(bias_regularizer)
+        self.kernel_constraint = keras.constraints.get(kernel_constraint)
+        self.recurrent_constraint = keras.constraints.get(recurrent_constraint)
+        self.bias_constraint = keras.constraints.get(bias_constraint)
         self.dropout = dropout
         self.recurrent_dropout = recurrent_dropout
         self.seed = seed
@@ -110,7 +132,9 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
     def build(self, input_shape: Shape) -> None:
         width = self.gates * self.units
-        self.add_kernels(input_shape, width, (self.units, width))
+        self.add_kernels(
+            input_shape, width, (self.units, width) if self.use_recurrent_kernel else None
+        )
         self.add_bias((width,))
 
     def project(self, inputs: Tensor) -> Tensor:
@@ -135,33 +159,61 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
     def recur(self, state: Tensor) -> Tensor:
         """`state @ recurrent_kernel`, after recurrent dropout."""
+        if self.recurrent_kernel is None:
+            raise InputError(
+                f"{type(self).__name__} calls recur, and has no recurrent_kernel. Leave "
+                "use_recurrent_kernel on, or give add_kernels a recurrent_shape."
+            )
         return self.dot(self._recurrent_site.apply(state), self.recurrent_kernel)
 
     def add_weight(self, *args: Any, **kwargs: Any) -> keras.Variable:
         return super().add_weight(*args, **(kwargs | {"autocast": False}))
 
-    def add_kernels(self, input_shape: Shape, width: int, recurrent_shape: tuple[int, ...]) -> None:
-        """Create `kernel` [inputs, width] and `recurrent_kernel`. Call it from your `build`."""
+    def add_kernels(
+        self, input_shape: Shape, width: int, recurrent_shape: tuple[int, ...] | None = None
+    ) -> None:
+        """In `build`, create `kernel` [inputs, width], and `recurrent_kernel` if it has a shape."""
         inputs = int(input_shape[-1] or 0)
         self.kernel = self.add_weight(
             name="kernel",
             shape=(inputs, width),
             initializer=self.kernel_initializer,
             regularizer=self.kernel_regularizer,
+            constraint=self.kernel_constraint,
         )
+        self._input_site = binding.DropoutSite(self.dropout, inputs)
+        if recurrent_shape is None:
+            self._omit_recurrent_kernel()
+            return
         self.recurrent_kernel = self.add_weight(
             name="recurrent_kernel",
             shape=recurrent_shape,
             initializer=self.recurrent_initializer,
             regularizer=self.recurrent_regularizer,
+            constraint=self.recurrent_constraint,
         )
-        self._input_site = binding.DropoutSite(self.dropout, inputs)
         self._recurrent_site = binding.DropoutSite(self.recurrent_dropout, recurrent_shape[0])
 
-    def add_bias(self, shape: tuple[int, ...], initializer: Any = "zeros") -> None:
-        """Create `bias`, unless `use_bias` is off."""
+    def _omit_recurrent_kernel(self) -> None:
+        self.recurrent_kernel = None
+        for name in ("recurrent_dropout", "recurrent_regularizer", "recurrent_constraint"):
+            if getattr(self, name):
+                raise InputError(
+                    f"{type(self).__name__} has no recurrent_kernel, so {name} would do nothing. "
+                    "Leave it out."
+                )
+
+    def add_bias(self, shape: tuple[int, ...], initializer: Any = None) -> None:
+        """Create `bias`, which is None without `use_bias`."""
+        self.bias: Tensor = None
         if self.use_bias:
-            self.bias = self.add_weight(name="bias", shape=shape, initializer=initializer)
+            self.bias = self.add_weight(
+                name="bias",
+                shape=shape,
+                initializer=initializer or self.bias_initializer,
+                regularizer=self.bias_regularizer,
+                constraint=self.bias_constraint,
+            )
 
     # What the layer and the engine call.
 
@@ -216,7 +268,9 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         next_states = [
             ops.cast(new, old.dtype) for new, old in zip(next_states, old_states, strict=True)
         ]
-        return ops.cast(output, self.compute_dtype), next_states
+        return ops.cast(output, self.compute_dtype), keras.tree.pack_sequence_as(
+            states, next_states
+        )
 
     def compute_output_shape(self, input_shape: Shape) -> tuple[Shape, list[Shape]]:
         batch = input_shape[0]

@@ -36,8 +36,9 @@ class ElmanCell(Cell):
         **kwargs: Any,
     ) -> None:
         check_choice("feedback", feedback, ("complete", "direct", "lateral"))
-        if feedback == "direct":
-            kwargs.setdefault("recurrent_initializer", keras.initializers.RandomUniform(0.0, 1.0))
+        initializer = kwargs.get("recurrent_initializer", "orthogonal")
+        if feedback == "direct" and initializer == "orthogonal":  # which a vector cannot be
+            kwargs["recurrent_initializer"] = keras.initializers.RandomUniform(0.0, 1.0)
         super().__init__(units, **kwargs)
         self.activation = keras.activations.get(activation)
         self.feedback = feedback

@@ -57,9 +57,10 @@ class ReservoirCell(Cell):
         check_number("sparsity", sparsity, at_least=0, below=1)
         check_number("input_scale", input_scale, at_least=0)
         check_number("bias_scale", bias_scale, at_least=0)
-        if {"kernel_initializer", "recurrent_initializer"} & set(kwargs):
+        if {"kernel_initializer", "recurrent_initializer", "bias_initializer"} & set(kwargs):
             raise InputError(
-                "A reservoir takes no initialiser. Set input_scale, spectral_radius and sparsity."
+                "A reservoir takes no initialiser. Set input_scale, bias_scale, spectral_radius "
+                "and sparsity."
             )
         super().__init__(units, kernel_initializer="zeros", recurrent_initializer="zeros", **kwargs)
         self.activation = keras.activations.get(activation)

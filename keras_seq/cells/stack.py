@@ -34,8 +34,9 @@ class StackedCell(Cell):
     def __init__(self, cells: Sequence[Cell], *, feedback: bool = False, **kwargs: Any) -> None:
         if not cells or not all(isinstance(cell, Cell) for cell in cells):
             raise InputError("A stack needs a list of one or more keras_seq cells.")
-        if {"dropout", "recurrent_dropout"} & set(kwargs):
-            raise InputError("A stack has no dropout of its own. Set it on the cells.")
+        for name in kwargs:
+            if name.endswith(("dropout", "_initializer", "_regularizer", "_constraint")):
+                raise InputError(f"A stack has no {name} of its own. Set it on the cells.")
         kwargs.setdefault("dtype", cells[0].dtype_policy)
         super().__init__(cells[-1].output_size, **kwargs)
         self.cells = list(cells)

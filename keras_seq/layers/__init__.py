@@ -7,7 +7,7 @@ from keras_seq.layers.echo_state.network import EchoStateNetwork
 from keras_seq.layers.engine import plain_loop
 from keras_seq.layers.recurrent import Recurrent
 from keras_seq.layers.ridge_readout import RidgeReadout
-from keras_seq.layers.shorthands import GRU, LSTM, Elman, Jordan, Reservoir
+from keras_seq.layers.shorthands import GRU, LSTM, Elman, Jordan, Reservoir, SimpleRNN
 
 __all__ = [
     "GRU",
@@ -19,5 +19,6 @@ __all__ = [
     "Recurrent",
     "Reservoir",
     "RidgeReadout",
+    "SimpleRNN",
     "plain_loop",
 ]

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from numbers import Real
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import keras
 from keras import ops
@@ -13,7 +13,7 @@ from keras_seq._compat import all_layers
 from keras_seq._types import Nest, Shape, Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.cells.stack import StackedCell
-from keras_seq.errors import InputError
+from keras_seq.errors import InputError, check_choice
 from keras_seq.layers import carry, engine
 from keras_seq.layers.engine.recurrence import MAX_CUDNN_TOKENS, Operands, PassConfig, Recurrence
 
@@ -23,6 +23,8 @@ FLAGS = (
     "go_backwards",
     "stateful",
     "zero_output_for_mask",
+    "unroll",
+    "use_cudnn",
     "recompute",
 )
 
@@ -60,13 +62,15 @@ class Recurrent(keras.layers.Layer):
         go_backwards: Read from the end. The outputs come in the order of reading, as in Keras.
         stateful: Start each call where the last one ended, until `reset_state`.
         zero_output_for_mask: Output zeros at a masked timestep, instead of the previous output.
+        unroll: Has no effect. In Keras it changes only the speed.
+        use_cudnn: False keeps a GPU from using cuDNN. True refuses a cell that cuDNN lacks.
         recompute: Keep one state for each block of timesteps, and compute the rest again in the
             backward pass. Slower, and a long sequence needs far less memory.
 
     Call arguments:
         sequences: [batch, time, features], or integers [batch, time] with `embeddings`.
         initial_state: One [batch, size] tensor for each of the cell's `state_size`.
-        mask: [batch, time]. A timestep that is false leaves the state unchanged.
+        mask: [batch, time] or [batch, time, 1]. A false timestep leaves the state unchanged.
         training: Whether dropout applies.
         teacher: [batch, time, output], the true outputs, for a cell that feeds its output back.
         embeddings: A [tokens, features] table. The result is that of looking `sequences` up
@@ -82,6 +86,8 @@ class Recurrent(keras.layers.Layer):
         go_backwards: bool = False,
         stateful: bool = False,
         zero_output_for_mask: bool = False,
+        unroll: bool = False,
+        use_cudnn: bool | Literal["auto"] = "auto",
         recompute: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -92,6 +98,9 @@ class Recurrent(keras.layers.Layer):
                 f"Recurrent runs subclasses of keras_seq.cells.Cell, and got {cell!r}. "
                 "Subclass Cell and write its step, or run this cell in keras.layers.RNN."
             )
+        check_choice("use_cudnn", use_cudnn, ("auto", True, False))
+        if use_cudnn is True:
+            _require_cudnn(cell, recompute)
         kwargs.setdefault("dtype", cell.dtype_policy)
         super().__init__(**(kwargs | {"autocast": False}))  # the state stays in float32
         if cell.dtype_policy != self.dtype_policy:
@@ -107,15 +116,22 @@ class Recurrent(keras.layers.Layer):
         self.go_backwards = go_backwards
         self.stateful = stateful
         self.zero_output_for_mask = zero_output_for_mask
+        self.unroll = unroll
+        self.use_cudnn = use_cudnn
         self.recompute = recompute
         self.supports_masking = True
         # Otherwise `fit` on a GPU compiles the model with XLA, which cannot call cuDNN.
-        self.supports_jit = recompute or not engine.suits_cudnn(cell)
+        self.supports_jit = recompute or not (use_cudnn and engine.suits_cudnn(cell))
         # Hidden from Keras's tracking, as in its own layers, so `get_weights` omits the states.
         self._stateful = SimpleNamespace(states=None)
         self._recurrences = _RecurrenceCache()
 
-    def build(self, sequences_shape: Shape, embeddings_shape: Shape | None = None) -> None:
+    def build(
+        self,
+        sequences_shape: Shape,
+        initial_state_shape: Nest = None,
+        embeddings_shape: Shape | None = None,
+    ) -> None:
         features = _count_features(sequences_shape, embeddings_shape)
         if not self.cell.built:
             self.cell.build((sequences_shape[0], features))
@@ -135,6 +151,10 @@ class Recurrent(keras.layers.Layer):
     def states(self) -> list[keras.Variable] | None:
         """A stateful layer's states."""
         return self._stateful.states
+
+    @property
+    def state_size(self) -> list[int]:
+        return self.cell.state_size
 
     def get_initial_state(self, batch_size: Tensor) -> list[Tensor]:
         return self.cell.get_initial_state(batch_size)
@@ -166,7 +186,7 @@ class Recurrent(keras.layers.Layer):
         sequences_mask: Tensor = None,  # Keras's name for `mask` when there are several tensors
     ) -> Nest:
         cell = self.cell
-        mask = sequences_mask if mask is None else mask
+        mask = normalize_mask(sequences_mask if mask is None else mask)
         self._check_call(sequences, mask, teacher, embeddings)
         batch = ops.shape(sequences)[0]
         if initial_state is None and self.stateful:
@@ -189,6 +209,7 @@ class Recurrent(keras.layers.Layer):
             zero_output_for_mask=self.zero_output_for_mask,
             recompute=self.recompute or engine.mode.get().recompute,
             bfloat16=engine.mode.get().bfloat16 and cell.compute_dtype == "float32",
+            use_cudnn=bool(self.use_cudnn),
         )
         recurrence = self._recurrences.get(cell, config)
         values = cell.read_weights()
@@ -269,7 +290,9 @@ class Recurrent(keras.layers.Layer):
                 f"teacher must have the output's shape {expected}, not {teacher.shape}."
             )
 
-    def compute_output_shape(self, sequences_shape: Shape) -> Nest:
+    def compute_output_shape(
+        self, sequences_shape: Shape, initial_state_shape: Nest = None
+    ) -> Nest:
         batch, time = sequences_shape[:2]
         output = (*((batch, time) if self.return_sequences else (batch,)), self.cell.output_size)
         states = [(batch, size) for size in self.cell.state_size]
@@ -283,7 +306,7 @@ class Recurrent(keras.layers.Layer):
         return (keras.KerasTensor(shapes[0], self.compute_dtype), *states)
 
     def compute_mask(self, _: Nest, mask: Nest) -> Nest:
-        mask = keras.tree.flatten(mask)[0] if self.return_sequences else None
+        mask = normalize_mask(mask) if self.return_sequences else None
         if mask is not None and self.go_backwards:
             mask = ops.flip(mask, 1)  # the outputs are in the order of reading
         return [mask] + [None] * len(self.cell.state_size) if self.return_state else mask
@@ -296,6 +319,22 @@ class Recurrent(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**(config | {"cell": keras.saving.deserialize_keras_object(config["cell"])}))
+
+
+def normalize_mask(mask: Nest) -> Tensor:
+    """The [batch, time] mask, or None. Keras also allows a list of masks, and a last axis of 1."""
+    mask = keras.tree.flatten(mask)[0]
+    return mask[..., 0] if mask is not None and tuple(mask.shape[2:]) == (1,) else mask
+
+
+def _require_cudnn(cell: Cell, recompute: bool) -> None:
+    with engine.override_mode(gpu=True):
+        is_suitable = engine.suits_cudnn(cell) and not recompute
+    if not is_suitable and keras.backend.backend() == "tensorflow":
+        raise InputError(
+            f"use_cudnn=True, but cuDNN cannot run {type(cell).__name__} with these arguments. "
+            "Set use_cudnn='auto'. docs/devices.md lists what cuDNN can run."
+        )
 
 
 def _count_features(sequences: Shape, embeddings: Shape | None) -> int:

@@ -114,14 +114,16 @@ def test_no_rows_or_no_steps_give_zero_gradients(shape, recompute):
     assert not any(np.any(x) for x in gradients_of(layer)(zoo.inputs(*shape)))
 
 
-@pytest.mark.parametrize("name", usually(["odd"], ["lstm", "jordan", "odd"]))
+@pytest.mark.parametrize(
+    "name", usually(["odd"], ["lstm", "jordan", "odd", "min_gru", "gru_reset_before"])
+)
 @pytest.mark.parametrize("steps", [9, 70])
 def test_the_xla_loops(name, steps, on_xla):
     layer, mask = make(name, **WHOLE), mask_both_ends(steps)
     assert_like_the_plain_loop(layer, mask, open_length=steps > 9)
 
 
-@pytest.mark.parametrize("name", usually(["odd"], ["gru", "odd", "feedback_stack"]))
+@pytest.mark.parametrize("name", usually(["odd"], ["gru", "odd", "feedback_stack", "min_gru"]))
 def test_recomputing_on_the_xla_loops(name, on_xla):
     assert_like_the_plain_loop(make(name, recompute=True, **WHOLE), zoo.awkward_mask(33, 70))
 
@@ -140,6 +142,20 @@ def test_bfloat16_products_leave_results_in_float32(name, path):
     assert {x.dtype for x in tf.nest.flatten(found)} == {tf.float32}
     rounded = not np.allclose(found[0][0], exact[0][0], atol=1e-5)
     assert rounded == (path == "XLA" or target.detect_host().bfloat16)
+
+
+@pytest.mark.filterwarnings("error:.*XLA loops")
+@pytest.mark.parametrize("name", ["min_gru", "gru_reset_before"])
+@pytest.mark.parametrize("policy", usually(["mixed_float16"], ["mixed_float16", "mixed_bfloat16"]))
+def test_a_step_that_does_not_call_recur_runs_natively(name, policy, native_calls):
+    arguments = {"dtype": policy, "dropout": 0.3, "recurrent_dropout": 0.3, "seed": 5}
+    fast, plain = (make(name, arguments, recompute=True, **WHOLE) for _ in range(2))
+    x = zoo.inputs(steps=40)
+    found = results_and_gradients(lambda x: fast(x, training=True), fast, x)
+    assert native_calls == ["forward", "backward"]
+    with layers.plain_loop():
+        expected = results_and_gradients(lambda x: plain(x, training=True), plain, x)
+    zoo.assert_close(found, expected, 8e-2 if policy == "mixed_bfloat16" else 1e-2)
 
 
 def test_no_batch_size_or_length_compiles_again(monkeypatch):

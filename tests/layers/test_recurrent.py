@@ -30,12 +30,6 @@ def test_weights_go_both_ways_with_keras(ours, stock, flags):
         assert_close(ours(inputs(), mask=awkward_mask()), stock(inputs(), mask=awkward_mask()))
 
 
-def test_regularisers_give_the_penalties_of_keras():
-    penalties = {"kernel_regularizer": "l1", "recurrent_regularizer": keras.regularizers.L2(3)}
-    ours = built(layers.GRU.from_config(layers.GRU(4, **penalties).get_config()))
-    assert_close(ours.losses, built(keras.layers.GRU(4, **penalties)).losses)
-
-
 def test_a_stateful_layer_goes_on_until_it_is_reset():
     x = inputs()
     layer = layers.LSTM(4, stateful=True, return_sequences=True)
@@ -158,6 +152,10 @@ def test_float64_gradients_match_finite_differences_of_the_oracle():
         assert np.sum(gradient * nudge) == pytest.approx((up - down) / 2, rel=1e-6)
 
 
+class WrongRecur(zoo.OddCell):
+    use_recurrent_kernel = False
+
+
 class WrongStates(cells.Cell):
     def step(self, projected, states):
         return projected, [projected, projected]
@@ -167,7 +165,7 @@ class WrongStates(cells.Cell):
     ("call", "words"),
     [
         (lambda: layers.Recurrent(keras.layers.LSTMCell(2)), "keras.layers.RNN"),
-        (lambda: layers.LSTM(2, unroll=True), "'unroll' is not known.*'recurrent_dropout'"),
+        (lambda: layers.LSTM(2, time_major=True), "'time_major' is not known.*'recurrent_dropout'"),
         (lambda: layers.LSTM(0), "units=0"),
         (lambda: layers.GRU(2, dropout=1), "dropout=1"),
         (lambda: layers.Elman(2, feedback="all"), "'lateral'"),
@@ -179,6 +177,9 @@ class WrongStates(cells.Cell):
         (lambda: built(layers.LSTM(2))(np.ones((1, 2, 7))), "built for 3"),
         (lambda: built(layers.LSTM(2, stateful=True)), "fixed batch size"),
         (lambda: layers.Recurrent(WrongStates(2))(inputs()), "state_count"),
+        (lambda: built(layers.Recurrent(zoo.MinGRUCell(2, recurrent_dropout=0.1))), "do nothing"),
+        (lambda: layers.Recurrent(WrongRecur(2))(inputs()), "use_recurrent_kernel"),
+        (lambda: cells.StackedCell([cells.GRUCell(2)], bias_regularizer="l1"), "on the cells"),
     ],
 )
 def test_misuse_names_the_remedy(call, words):

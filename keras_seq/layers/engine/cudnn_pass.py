@@ -28,6 +28,9 @@ MODES: dict[str, tuple[Any, Any]] = {
 
 def rnn_mode(cell: Cell) -> str | None:
     """cuDNN's name for the cell, or None if it has no such cell."""
+    gate = getattr(cell, "recurrent_activation", keras.activations.sigmoid)
+    if gate is not keras.activations.sigmoid or not getattr(cell, "reset_after", True):
+        return None
     key = type(cell), getattr(cell, "activation", None)
     return next((mode for mode, step in MODES.items() if step == key), None)
 

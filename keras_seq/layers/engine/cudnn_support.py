@@ -20,11 +20,13 @@ _MASK = np.array([[1, 1, 1, 1, 1], [0, 1, 0, 1, 0], [0, 0, 0, 0, 0], [1, 1, 1, 0
 def unsupported_reason(recurrence: Recurrence, specs: Operands) -> str | None:
     """Why cuDNN cannot run this call, or None if it can."""
     cell, config = recurrence.cell, recurrence.config
+    if not config.use_cudnn:
+        return "the layer has use_cudnn=False"
     # The exact class, because a subclass may change the step.
     if type(cell) not in (cell_class for cell_class, _ in MODES.values()):
         return f"cuDNN has no {type(cell).__name__}"
     if (mode := rnn_mode(cell)) is None:
-        return f"cuDNN has no {type(cell).__name__} with this activation"
+        return f"cuDNN has no {type(cell).__name__} with this activation or these gates"
     if isinstance(cell, ElmanCell) and cell.feedback == "direct":
         return "cuDNN has no direct feedback"
     if specs.dropout and cell.recurrent_dropout:

@@ -45,6 +45,7 @@ class PassConfig(NamedTuple):
     zero_output_for_mask: bool
     recompute: bool  # save little, and run each block forward again in the backward pass
     bfloat16: bool  # the fast passes multiply in bfloat16, whatever the cell's dtype
+    use_cudnn: bool = True  # where it can
 
 
 def to_time_major(series: dict[str, Tensor]) -> dict[str, Tensor]:
