@@ -21,7 +21,7 @@ from keras_seq.export.signatures import (
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.handwriting.frames import PADDING, Points
 from keras_seq.tasks.handwriting.predictor import InkRecogniser
-from keras_seq.tasks.recognition.export import RecognitionExporter
+from keras_seq.tasks.recognition.export import RecognitionExporter, pair_probabilities
 
 _MAX_POINTS = 2000
 _POINTS = tf.TensorSpec([None, None, 3], name="points")
@@ -64,7 +64,7 @@ class InkExporter(RecognitionExporter[InkRecogniser]):
         def compare(call: SignatureCaller) -> Iterator[Pair]:
             for example, expected in zip(self.examples, self.predict_examples(), strict=True):
                 outputs = call("recognise", points=example["points"][None])["probabilities"]
-                yield Pair("recognise", outputs[0], expected)
+                yield pair_probabilities("recognise", outputs[0], expected)
 
         points = tf.TensorSpec([1, None, 3], name="points")
         recognise = self.make_lite_recognise(

@@ -17,6 +17,11 @@ from keras_seq.tasks.recognition.predictor import Recogniser
 RecogniserT = TypeVar("RecogniserT", bound=Recogniser)
 
 
+def pair_probabilities(name: str, actual: np.ndarray, expected: np.ndarray) -> Pair:
+    """Relative to their range. A model that rejects an input gives all classes nearly the same."""
+    return Pair(name, actual, expected, np.ptp(expected, axis=-1, keepdims=True).clip(0.01))
+
+
 class RecognitionExporter(Exporter[RecogniserT]):
     @abstractmethod
     def preprocess_examples(self) -> Any:
@@ -40,7 +45,7 @@ class RecognitionExporter(Exporter[RecogniserT]):
             probabilities = outputs["probabilities"][row]
             if "frames" in outputs:
                 probabilities = probabilities[: outputs["frames"][row]]
-            yield Pair(f"{name}'s probabilities", probabilities, wanted)
+            yield pair_probabilities(f"{name}'s probabilities", probabilities, wanted)
             yield Pair(f"{name}'s classes", outputs["classes"][row], classes)
             # The text should follow from the export's own probabilities, except in a near tie.
             greedy = np.array(transcriber.decode_greedily([probabilities]), object)

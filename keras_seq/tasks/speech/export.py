@@ -22,7 +22,7 @@ from keras_seq.export.signatures import (
     with_litert_assertions,
 )
 from keras_seq.runs.folder import RunFolder
-from keras_seq.tasks.recognition.export import RecognitionExporter
+from keras_seq.tasks.recognition.export import RecognitionExporter, pair_probabilities
 from keras_seq.tasks.speech import frames, resampling
 from keras_seq.tasks.speech.predictor import SpeechRecogniser
 
@@ -81,9 +81,10 @@ class SpeechExporter(RecognitionExporter[SpeechRecogniser]):
             sounds = self.preprocess_examples()
             for sound, expected in zip(sounds, self.predict_examples(), strict=True):
                 outputs = call("recognise", waveform=sound[None])
-                yield Pair("recognise", outputs["probabilities"][0], expected)
+                yield pair_probabilities("recognise", outputs["probabilities"][0], expected)
                 if recogniser.streams:
-                    yield Pair("step", self._run_stream(call, sound)["probabilities"][0], expected)
+                    outputs = self._run_stream(call, sound)
+                    yield pair_probabilities("step", outputs["probabilities"][0], expected)
 
         recognise = self.make_lite_recognise(lambda x: (guard_finite(x), tf.shape(x)[1:]), waveform)
         endpoints = {"recognise": recognise}
