@@ -72,6 +72,26 @@ def all_layers(model: keras.Layer) -> list[keras.Layer]:
     return list(model._flatten_layers())
 
 
+def child_layers(layer: keras.Layer) -> list[keras.Layer]:
+    """The layers directly inside any layer. Only a model has `layers`, which may omit its input."""
+    return list(layer._flatten_layers(include_self=False, recursive=False))
+
+
+def replace_child(parent: keras.Layer, old: keras.Layer, new: keras.Layer) -> None:
+    """Replace a layer in its parent's attributes. Assignment alone keeps the old one's weights."""
+    parent._tracker.replace_tracked_value("layers", old, new)
+    for name, value in list(vars(parent).items()):
+        is_bookkeeping = name.startswith("_self_")  # TensorFlow's, which follows the assignment
+        if not is_bookkeeping and any(x is old for x in keras.tree.flatten(value)):
+            setattr(parent, name, keras.tree.map_structure(lambda x: new if x is old else x, value))
+
+
+def lambda_arguments(layer: keras.layers.Lambda) -> dict[str, Any]:
+    """What a `Lambda` was made from. Its configuration has `output_shape` only as bytecode."""
+    public = {x: getattr(layer, x) for x in ("function", "mask", "arguments", "name")}
+    return public | {"output_shape": layer._output_shape, "dtype": layer.dtype_policy}
+
+
 def replace_value(variable: keras.Variable, value: Tensor) -> None:
     """Back a Keras variable with another `tf.Variable`, the only way to move it to a device."""
     variable._value = value

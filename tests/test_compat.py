@@ -48,6 +48,17 @@ def test_all_layers_are_found_at_any_depth():
     assert _compat.all_layers(model) == [model, wrapper, dense]
 
 
+def test_a_child_is_replaced_in_its_parent():
+    old, new = keras.layers.Dense(1), keras.layers.Dense(2)
+    parent = keras.layers.TimeDistributed(old)
+    _compat.replace_child(parent, old, new)
+    assert _compat.child_layers(parent) == [new] and parent.layer is new
+
+
+def test_a_lambda_tells_its_arguments():
+    assert _compat.lambda_arguments(keras.layers.Lambda(lambda x: x, (3,)))["output_shape"] == (3,)
+
+
 def test_a_variable_takes_another_tensorflow_variable():
     variable, replacement = keras.Variable(1.0), tf.Variable(2.0)
     _compat.replace_value(variable, replacement)
