@@ -296,13 +296,18 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        deserialize = keras.saving.deserialize_keras_object
-        arguments = {name: deserialize(value) for name, value in config.items()}
+        arguments = deserialize_arguments(config)
         names, varargs = _positional_names(cls)
         # Pass by position where possible, because a keyword cannot come before `*args`.
         leading = [arguments.pop(name) for name in takewhile(config.__contains__, names)]
         extra = arguments.pop(varargs, []) if varargs else []
         return cls(*leading, *(extra if isinstance(extra, list) else [extra]), **arguments)
+
+
+def deserialize_arguments(config: dict[str, Any]) -> dict[str, Any]:
+    """As in Keras's own layers, a configuration may also hold the functions themselves."""
+    deserialize = keras.saving.deserialize_keras_object
+    return {name: x if callable(x) else deserialize(x) for name, x in config.items()}
 
 
 def _positional_names(cell: type[Cell]) -> tuple[list[str], str | None]:

@@ -3,6 +3,7 @@
 import keras  # noqa: F401, first, because its import hook loads the modules below
 
 from keras_seq.layers.bidirectional import Bidirectional
+from keras_seq.layers.conversion import from_keras
 from keras_seq.layers.echo_state.network import EchoStateNetwork
 from keras_seq.layers.engine import plain_loop
 from keras_seq.layers.recurrent import Recurrent
@@ -20,5 +21,6 @@ __all__ = [
     "Reservoir",
     "RidgeReadout",
     "SimpleRNN",
+    "from_keras",
     "plain_loop",
 ]

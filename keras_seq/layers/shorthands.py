@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import keras
 
-from keras_seq.cells.base import Cell
+from keras_seq.cells.base import Cell, deserialize_arguments
 from keras_seq.cells.elman import ElmanCell
 from keras_seq.cells.gru import GRUCell
 from keras_seq.cells.jordan import JordanCell
@@ -61,8 +61,7 @@ class _Shorthand(Recurrent):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        deserialize = keras.saving.deserialize_keras_object
-        return cls(**{name: deserialize(value) for name, value in config.items()})
+        return cls(**deserialize_arguments(config))
 
 
 @keras.saving.register_keras_serializable("keras_seq")
