@@ -10,6 +10,7 @@ from keras import ops
 
 from keras_seq._types import Shape, Tensor
 from keras_seq.cells.base import Cell
+from keras_seq.cells.dropout import draw_mask
 from keras_seq.layers.ridge_readout import RidgeReadout
 from keras_seq.tasks.base.model import TaskModel, apply_dropout, make_stack
 
@@ -211,8 +212,9 @@ class ForecastModel(TaskModel):
 
     def call(self, features: Tensor, training: bool = False) -> Tensor:
         if training and (width := self.design.calendar_width):
-            kept = keras.random.uniform((ops.shape(features)[0], 1, 1), seed=self.seed_generator)
-            hidden = ops.logical_and(kept < _CALENDAR_DROPOUT, np.arange(self.design.width) < width)
+            shape = ops.shape(features)[0], 1, 1
+            kept = draw_mask(shape, _CALENDAR_DROPOUT, "float32", self.seed_generator)
+            hidden = ops.logical_and(kept == 0, np.arange(self.design.width) < width)
             features = ops.where(hidden, ops.zeros_like(features), features)
         outputs = self.features(features, training)
         return ops.concatenate([head(outputs) for head in self._heads], -1)
