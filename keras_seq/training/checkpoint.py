@@ -12,6 +12,7 @@ import numpy as np
 
 from keras_seq.data.io.storage import atomic_write, check_zip
 from keras_seq.errors import InputError
+from keras_seq.training import loss_scale
 from keras_seq.training.job import Learner
 from keras_seq.training.weight_averaging import TailAverage
 
@@ -57,7 +58,9 @@ def restore(
     """Restore the learner and the average in place. Return the position and the best weights."""
     with _open_checkpoint(path) as stored:
         for index, variable in enumerate(learner.variables):
-            variable.assign(stored[f"variable_{index}"])
+            # A run that was stored without a loss scale resumes with the initial one.
+            if variable.name != loss_scale.VARIABLE_NAME or f"variable_{index}" in stored:
+                variable.assign(stored[f"variable_{index}"])
         learner.states = [stored[f"state_{i}"] for i in range(len(learner.states))]
         average.means = [stored[f"mean_{index}"] for index in range(len(average.means))]
         average.count = int(stored["averaged_0"])

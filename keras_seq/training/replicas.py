@@ -1,13 +1,44 @@
 """Splits a batch among the replicas of the current strategy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+import keras
 import tensorflow as tf
 
+from keras_seq._compat import all_layers
 from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
 from keras_seq.errors import InputError
 from keras_seq.training.forward_pass import map_tensors
+
+_SEED_STRIDE = 1_000_003  # so that layers with the seeds 1, 2, ... do not meet on two replicas
+
+
+@contextmanager
+def separate_seeds(model: keras.Model) -> Iterator[None]:
+    """In a replica, give layers such as Keras's `Dropout` seeds that no other replica has.
+
+    Outside, the replicas' seeds are equal again, so a checkpoint needs only one copy.
+    """
+    context = tf.distribute.get_replica_context()
+    if context.num_replicas_in_sync == 1:
+        yield
+        return
+    # Ours use `draw_mask`, which needs equal seeds.
+    others = [layer for layer in all_layers(model) if not _is_ours(layer)]
+    values = [value for layer in others for value in vars(layer).values()]
+    seeds = [x.state for x in values if isinstance(x, keras.random.SeedGenerator)]
+    offset = tf.stack([context.replica_id_in_sync_group * _SEED_STRIDE, 0])
+    for seed in seeds:
+        seed.assign_add(tf.cast(offset, seed.dtype))
+    yield
+    for seed in seeds:
+        seed.assign_sub(tf.cast(offset, seed.dtype))
+
+
+def _is_ours(layer: keras.Layer) -> bool:
+    return any(base.__module__.startswith("keras_seq.") for base in type(layer).__mro__)
 
 
 class Replicas:

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
-from keras_seq.cells.dropout import replica_scope
 from keras_seq.layers import engine
 from keras_seq.layers.engine import on_gpu
 from keras_seq.training.batches import Batch, Batches, Loss
@@ -23,9 +22,10 @@ from keras_seq.training.forward_pass import (
     weighted_loss,
 )
 from keras_seq.training.job import StepResult
+from keras_seq.training.loss_scale import LossScale, uses_float16
 from keras_seq.training.memory import check_fits
 from keras_seq.training.optimizers import Optimizers
-from keras_seq.training.replicas import Replicas
+from keras_seq.training.replicas import Replicas, separate_seeds
 from keras_seq.training.settings import Settings
 from keras_seq.training.workers import Workers
 
@@ -97,12 +97,15 @@ class TrainStep:
         self._sources = [variable.value for variable in model.trainable_variables]
         self._optimizers = Optimizers(model.trainable_variables, settings, rows)
         self.optimizer = self._optimizers.soap
+        self._loss_scale = LossScale() if uses_float16(model) else None
 
         # On a CPU, XLA takes seconds to compile and gains little. It cannot update a strategy's
         # variables.
         use_xla = on_gpu() and not tf.distribute.has_strategy()
         update = self._optimizers.clip_and_apply
         self._apply = tf_function(update, jit_compile=True) if use_xla else update
+        if self._loss_scale:
+            self._apply = partial(self._loss_scale.apply_if_finite, self._apply)
         self.refresh = tf_function(self.optimizer.refresh)
         self._evaluate_graph = tf_function(self._evaluate_batch, reduce_retracing=True)
         self.states = self._zero_states
@@ -116,7 +119,8 @@ class TrainStep:
     @property
     def variables(self) -> list[keras.Variable]:
         """Every variable that a step uses, including the dropout seeds."""
-        return [*self.model.variables, *self._optimizers.variables]
+        loss_scale = [self._loss_scale.exponent] if self._loss_scale else []
+        return [*self.model.variables, *self._optimizers.variables, *loss_scale]
 
     @property
     def states(self) -> list[np.ndarray]:
@@ -147,8 +151,13 @@ class TrainStep:
 
     def train(self, batch: Batch, advance: int, learning_rate: float) -> Nest:
         """Take a step. Returns the loss, the global gradient norm and each weight's."""
-        self._states, *results = self.graph(*self.arguments(batch, advance, learning_rate))
-        return results
+        arguments = self.arguments(batch, advance, learning_rate)
+        while True:
+            self._states, loss, norm, *rest = self.graph(*arguments)
+            # Scaled gradients that overflow update nothing, so the step can be taken again.
+            scale = self._loss_scale
+            if not (scale and math.isfinite(loss) and math.isnan(norm) and scale.halve()):
+                return loss, norm, *rest
 
     def evaluate(self, batches: Iterable[Batch], on_batch: OnBatch | None = None) -> float | None:
         """The mean loss, with the state carried from each batch to the next."""
@@ -183,8 +192,7 @@ class TrainStep:
 
     def _replica_step(self, local: tuple[Batch, list[Tensor]], advance: Tensor) -> Nest:
         # Set the mode here, because a strategy traces each replica in its own thread.
-        replica_id = tf.distribute.get_replica_context().replica_id_in_sync_group
-        with engine.override_mode(**self._mode), replica_scope(replica_id, self._replicas.count):
+        with engine.override_mode(**self._mode), separate_seeds(self.model):
             return self._compute_and_apply_gradients(*local, advance)
 
     def _compute_and_apply_gradients(
@@ -213,7 +221,7 @@ class TrainStep:
     def _differentiate(
         self, network: Callable[..., Nest], batch: Batch, states: list[Tensor], inputs: list[Tensor]
     ) -> BackwardPass:
-        """The gradients are for the trainable weights, and then for `inputs`."""
+        """The gradients are for the trainable weights, and then `inputs`, times any loss scale."""
         context = tf.distribute.get_replica_context()
         with tf.GradientTape() as tape:
             tape.watch(inputs)
@@ -224,7 +232,8 @@ class TrainStep:
                 weight = context.all_reduce("SUM", weight)
             loss = tf.math.divide_no_nan(total, weight)
             objective = loss + penalty / context.num_replicas_in_sync
-        gradients = tape.gradient(objective, [*self._sources, *inputs])
+        scale = self._loss_scale.get_factor() if self._loss_scale else None
+        gradients = tape.gradient(objective, [*self._sources, *inputs], scale)
         return BackwardPass(loss, gradients, outputs, before, after)
 
     def _advance_states(self, batch: Batch, states: list[Tensor], advance: Tensor) -> list[Tensor]:

@@ -166,6 +166,53 @@ def test_two_logical_devices_export_and_train_with_soap_and_a_model_of_your_own(
 
 
 @pytest.mark.slow
+def test_replicas_draw_different_dropout_masks():
+    """With one row of ones for each replica, a weight moves unless both dropped its input."""
+    python(f"""{TWO_DEVICES}
+        import numpy as np
+        from keras_seq.layers import Elman
+
+        train_only(pytest.MonkeyPatch())
+        strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+        x, y = np.ones((2, 1, 2000), "f"), np.ones((2, 1, 1), "f")
+
+        def share_unmoved(train, make_layers):
+            with strategy.scope():
+                model = keras.Sequential([keras.Input((None, 2000)), *make_layers()])
+                model.set_weights([0 * weight for weight in model.get_weights()])
+                train(model)
+            for seed in model.non_trainable_variables:
+                np.testing.assert_array_equal(*strategy.experimental_local_results(seed.value))
+            return np.mean(model.get_weights()[0] == 0)
+
+        def in_our_loop(model):
+            keras_seq.train(model, (x, y), loss="mse", steps=1, batch_size=2, validation=0,
+                            optimizer="adamw", verbose=False)
+
+        def in_fit(model):
+            model.compile("sgd", "mse")
+            model.fit(x, y, verbose=0)
+
+        cell = lambda: [Elman(1, dropout=0.5, return_sequences=True)]
+        stock = lambda: [keras.layers.Dropout(0.5), keras.layers.Dense(1)]
+        for case in (in_our_loop, cell), (in_our_loop, stock), (in_fit, cell):
+            assert 0.2 < share_unmoved(*case) < 0.3, case  # equal masks would give 0.5
+    """)
+
+
+@pytest.mark.slow
+def test_two_logical_devices_scale_the_loss_as_one_does():
+    python(f"""{TWO_DEVICES}
+        from tests.training.test_loss_scale import scaled_mse, train
+
+        train_only(pytest.MonkeyPatch())
+        alone = train("mixed_float16", scaled_mse(1e3))
+        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+            zoo.assert_close(train("mixed_float16", scaled_mse(1e3), out="two"), alone, 2e-3)
+    """)
+
+
+@pytest.mark.slow
 def test_two_logical_devices_give_the_weights_of_one_in_other_tasks():
     python(f"""{TWO_DEVICES}
         train_only(pytest.MonkeyPatch())
