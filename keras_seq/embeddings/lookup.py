@@ -6,11 +6,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Tensor
+from keras_seq.standalone.hashing import BUCKETS
 
 
 def hash_strings(strings: Tensor) -> Tensor:
     """63 bits of a hash that TensorFlow promises never to change."""
-    return tf.strings.to_hash_bucket_fast(strings, 2**63 - 1)
+    return tf.strings.to_hash_bucket_fast(strings, BUCKETS)
 
 
 def find(keys: Tensor, queries: Tensor) -> Tensor:

@@ -115,7 +115,8 @@ def _starts_row(rows: Tensor) -> Tensor:
 
 
 @cache
-def _load_tables() -> _Tables:
+def list_mappings() -> tuple[dict[int, list[int]], dict[int, int], dict[tuple[int, int], int]]:
+    """The decompositions, the combining classes and the compositions, without Hangul's."""
     decompositions, classes, compositions = {}, {}, {}
     for point in range(_PLANES << 16):
         character = chr(point)
@@ -127,11 +128,17 @@ def _load_tables() -> _Tables:
         decompositions[point] = [ord(x) for x in unicodedata.normalize("NFD", character)]
         if unicodedata.is_normalized("NFC", character):
             first, second = (int(x, 16) for x in mapping.split())
-            compositions[first * _PAIR + second] = point
+            compositions[first, second] = point
+    return decompositions, classes, compositions
+
+
+@cache
+def _load_tables() -> _Tables:
+    decompositions, classes, compositions = list_mappings()
     width = max(map(len, decompositions.values()))
     padded = {point: x + [-1] * (width - len(x)) for point, x in decompositions.items()}
     return _Tables(
         _Table.from_dict(padded, [-1] * width),
         _Table.from_dict(classes, 0),
-        _Table.from_dict(compositions, 0),
+        _Table.from_dict({x * _PAIR + y: z for (x, y), z in compositions.items()}, 0),
     )

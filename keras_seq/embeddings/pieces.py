@@ -17,8 +17,8 @@ from keras_seq.data.splits import distinct_texts
 from keras_seq.embeddings import word_tokenizer
 from keras_seq.embeddings.segmentation import Replacer, Viterbi, group_by_text
 from keras_seq.errors import InputError
+from keras_seq.standalone.pieces import WORD_START
 
-WORD_START = "▁"
 _MAX_SENTENCES = 1_000_000
 _MAX_SENTENCE_LENGTH = 1000  # characters; the trainer would leave out longer ones
 
@@ -93,6 +93,14 @@ class Pieces:
         pieces = tf.RaggedTensor.from_row_starts(characters.values, starts, validate=False)
         return group_by_text(characters, tf.strings.reduce_join(pieces, axis=1), starts)
 
+    def list_scores(self) -> dict[str, float]:
+        pieces = ModelProto.FromString(self._model).pieces
+        return {x.piece: x.score for x in pieces if x.type == x.NORMAL}
+
+    def get_normalizer_bytes(self) -> np.ndarray:
+        spec = ModelProto.FromString(self._model).normalizer_spec
+        return np.frombuffer(spec.precompiled_charsmap, np.uint8)
+
     @cached_property
     def _normalizer(self) -> Replacer:
         with tf.init_scope():
@@ -102,11 +110,9 @@ class Pieces:
 
     @cached_property
     def _viterbi(self) -> Viterbi:
-        pieces = [x for x in ModelProto.FromString(self._model).pieces if x.type == x.NORMAL]
+        scores = self.list_scores()
         with tf.init_scope():
-            return Viterbi(
-                [x.piece for x in pieces], np.array([x.score for x in pieces], np.float32)
-            )
+            return Viterbi(list(scores), np.array(list(scores.values()), np.float32))
 
 
 def _clean(texts: Sequence[str]) -> list[str]:

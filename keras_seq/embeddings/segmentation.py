@@ -10,10 +10,7 @@ import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.embeddings.lookup import Lookup
-
-# SentencePiece's own constants.
-_UNKNOWN_PENALTY = 10
-_MIN_RUNNING_SCORE = -1e5  # below it, the score of a path restarts from 0 to keep its precision
+from keras_seq.standalone.pieces import MIN_RUNNING_SCORE, UNKNOWN_PENALTY
 
 
 class Matcher:
@@ -75,7 +72,7 @@ class Viterbi:
         self._scores = np.concatenate([[-np.inf], scores], dtype=scores.dtype)  # by index + 1
         # Any single character can be an unknown piece.
         self._min_scores = np.full(self._matcher.max_length, -np.inf, scores.dtype)
-        self._min_scores[0] = scores.min() - scores.dtype.type(_UNKNOWN_PENALTY)
+        self._min_scores[0] = scores.min() - scores.dtype.type(UNKNOWN_PENALTY)
 
     def __call__(self, texts: tf.RaggedTensor) -> tuple[tf.RaggedTensor, Tensor]:
         """Each piece's index, or -1 for an unknown character; and the position where it starts."""
@@ -99,7 +96,7 @@ class Viterbi:
             """Column k of `best` and `lengths` is for the cuts that end k characters further on."""
             count = counts[time]
             positions, best = starts[:count] + time, best[:count]
-            best -= tf.where(best[:, :1] < _MIN_RUNNING_SCORE, best[:, :1], 0)
+            best -= tf.where(best[:, :1] < MIN_RUNNING_SCORE, best[:, :1], 0)
             scores = tf.gather(self._scores, 1 + tf.gather(matches, positions))
             candidates = best[:, :1] + tf.maximum(scores, self._min_scores)
             best = tf.pad(best[:, 1:], [[0, 0], [0, 1]], constant_values=never)

@@ -14,8 +14,9 @@ from keras_seq._tracing import tf_function
 from keras_seq._types import Tensor
 from keras_seq.data.splits import distinct_texts
 from keras_seq.data.text.unicode import to_nfc
-from keras_seq.embeddings.pieces import WORD_START, drop_rare_pieces, train_sentencepiece
+from keras_seq.embeddings.pieces import drop_rare_pieces, train_sentencepiece
 from keras_seq.embeddings.segmentation import Viterbi
+from keras_seq.standalone.pieces import WORD_START
 
 UNKNOWN = 2  # after PAD and END
 _SPECIAL = UNKNOWN + 1  # the number of pieces that stand for no text

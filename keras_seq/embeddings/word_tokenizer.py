@@ -4,6 +4,8 @@ It lowercases, and splits off punctuation and English clitics as Stanford's publ
 do. In scripts that are written without spaces, each character is a token.
 """
 
+from collections.abc import Iterable
+
 import tensorflow as tf
 
 from keras_seq._types import Tensor
@@ -15,11 +17,25 @@ _CLEANING = (
     (r"[\x{2018}\x{2019}]", "'"),
     (r"[\x{201C}\x{201D}]", '"'),
 )
-_CAPITAL_BREAK = r"(?i)<br ?/?>"
+_CAPITAL_BREAK = r"(?i)<br ?/?>", " "
 _SEPARATE = (
     r"n't\b|'(?:s|re|ve|ll|d|m)\b|\b\d+(?:[.,:]\d+)+\b|\.\.\.|--|``|''"
     rf"|[^\pL\pM\pN\s]\pM*|[{UNSPACED}]\pM*"
 )
+
+
+def list_rules(keep_case: bool) -> dict[str, list[tuple[str, str]]]:
+    """The patterns of each step, with their replacements."""
+    return {
+        "clean": [*_CLEANING, _CAPITAL_BREAK] if keep_case else [*_CLEANING],
+        "separate": [(f"(?i){_SEPARATE}" if keep_case else _SEPARATE, r" \0 ")],
+    }
+
+
+def apply_rules(rules: Iterable[tuple[str, str]], texts: Tensor) -> Tensor:
+    for pattern, replacement in rules:
+        texts = tf.strings.regex_replace(texts, pattern, replacement)
+    return texts
 
 
 def clean(texts: Tensor, keep_case: bool = False) -> Tensor:
@@ -27,15 +43,12 @@ def clean(texts: Tensor, keep_case: bool = False) -> Tensor:
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
     if not keep_case:
         texts = tf.strings.lower(texts, "utf-8")
-    for pattern, replacement in _CLEANING:
-        texts = tf.strings.regex_replace(texts, pattern, replacement)
-    return tf.strings.regex_replace(texts, _CAPITAL_BREAK, " ") if keep_case else texts
+    return apply_rules(list_rules(keep_case)["clean"], texts)
 
 
 def separate_tokens(texts: Tensor, keep_case: bool = False) -> Tensor:
     """Put spaces between the tokens. Newlines stay."""
-    pattern = f"(?i){_SEPARATE}" if keep_case else _SEPARATE
-    return tf.strings.regex_replace(clean(texts, keep_case), pattern, r" \0 ")
+    return apply_rules(list_rules(keep_case)["separate"], clean(texts, keep_case))
 
 
 def tokenize(texts: Tensor, keep_case: bool = False) -> tf.RaggedTensor:

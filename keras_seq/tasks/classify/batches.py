@@ -20,21 +20,22 @@ class Encoder:
         self._model, self.design = model, model.design
         self._lookup = Lookup(model.design.vocabulary.split("\0"))
 
-    def encode_words(self, words: Tensor) -> Tensor:
+    def encode_words(self, texts: TokenizedTexts) -> Tensor:
         """[words, 1 + SUBWORDS]."""
-        word_rows = FIRST_WORD + self._lookup(words)  # and so UNKNOWN for -1
-        subword_rows = find_subword_rows(self._model.subword_keys.value, words)
+        word_rows = FIRST_WORD + self._lookup(texts.hash_words())  # and so UNKNOWN for -1
+        subword_rows = find_subword_rows(self._model.subword_keys.value, texts.hash_subwords())
         return tf.concat([word_rows[:, None], subword_rows], 1)
 
     def encode_texts(self, texts: TokenizedTexts) -> Tensor:
-        """[texts, time, token_width], padded."""
+        """[texts, time, token_width], padded. At least one token long, even if all are empty."""
         texts = texts.truncate(self.design.max_tokens)
-        tokens = tf.gather(self.encode_words(texts.words), texts.ids.values)
+        tokens = tf.gather(self.encode_words(texts), texts.ids.values)
         if self.design.cased:
             tokens = tf.concat([tokens, texts.cases[:, None]], axis=1)
-        padded = texts.ids.with_values(tokens).to_tensor()
-        # At least one token long, even if every text is empty.
-        padded = tf.pad(padded, [[0, 0], [0, tf.maximum(0, 1 - tf.shape(padded)[1])], [0, 0]])
+        lengths = texts.ids.row_lengths()
+        time = tf.range(tf.reduce_max(tf.pad(lengths, [[0, 1]], constant_values=1)))
+        indices = tf.where(time < lengths[:, None], 1 + texts.ids.row_starts()[:, None] + time, 0)
+        padded = tf.gather(tf.pad(tokens, [[1, 0], [0, 0]], constant_values=PADDING), indices)
         return tf.ensure_shape(padded, [None, None, self.design.token_width])
 
 
@@ -43,7 +44,7 @@ class EncodedTexts:
 
     def __init__(self, texts: TokenizedTexts, encoder: Encoder) -> None:
         texts = texts.truncate(encoder.design.max_tokens)
-        words = encoder.encode_words(texts.words).numpy()
+        words = encoder.encode_words(texts).numpy()
         self.word_rows = words[:, 0]  # of `texts.words`, in the model's table
         # The last word and the last id are the padding.
         self._words = np.pad(words, [(0, 1), (0, 0)], constant_values=PADDING)

@@ -93,7 +93,8 @@ def build_tables(
     keys = _choose_subwords(
         train.counted_texts.find_storable_words() if is_grouped else train.texts.words
     )
-    columns = find_subword_rows(keys, tf.constant(words, tf.string)).numpy().ravel()
+    subwords = hash_subwords(tf.constant(words, tf.string), SUBWORDS)
+    columns = find_subword_rows(keys, subwords).numpy().ravel()
     word_rows = np.repeat(np.arange(len(words)), SUBWORDS)
     incidence = scipy.sparse.csr_array(
         (np.ones(len(columns), np.float32), (word_rows, columns)), (len(words), 1 + len(keys))

@@ -12,7 +12,7 @@ from keras_seq.export.inference import InferenceFunction
 from keras_seq.tasks.classify.batches import Encoder
 from keras_seq.tasks.classify.model import TextClassifier
 from keras_seq.tasks.classify.ngrams import NGramModel, NGramVectorizer
-from keras_seq.tasks.classify.tokens import Tokenizer
+from keras_seq.tasks.classify.tokens import TokenizedTexts, Tokenizer
 from keras_seq.training.bucketing import bucket_by_length
 
 TOKENS_AT_ONCE = 1 << 15
@@ -46,7 +46,10 @@ class Graphs:
         return Scores(*scores)
 
     def _score_tokens(self, tokens: tf.RaggedTensor) -> Scores:
-        model, texts = self._model, self.tokenizer.index(tokens)
+        return self.score(self.tokenizer.index(tokens))
+
+    def score(self, texts: TokenizedTexts) -> Scores:
+        model = self._model
         logits = self.network(self.encoder.encode_texts(texts))
         if not model.design.ngrams:
             return Scores(logits, tf.zeros_like(logits))

@@ -11,11 +11,11 @@ from keras_seq.cells.base import Cell
 from keras_seq.cells.dropout import draw_mask
 from keras_seq.layers.pooling import Pooling
 from keras_seq.layers.ridge_readout import RidgeReadout
+from keras_seq.standalone.classify import CASES, LOWER_CASE
 from keras_seq.tasks.base.model import TaskModel, apply_dropout, make_stack
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 SUBWORDS = 6  # of each token
-CASES = LOWER_CASE, CAPITALISED, UPPER_CASE = 0, 1, 2
 _CASE_DROPOUT = 0.1  # the share of training texts read in lower case, as users may type them
 BLENDED, NETWORK_ALONE = 0, 1  # the rows of the weight `blend`; see `calibration`
 

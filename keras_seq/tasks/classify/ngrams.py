@@ -8,12 +8,10 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.embeddings.lookup import find, hash_strings
-from keras_seq.embeddings.subwords import hash_char_ngrams
 from keras_seq.tasks.classify.examples import Examples
 from keras_seq.tasks.classify.tokens import TokenizedTexts
 
 START = 2  # the hash of what precedes a text's first word
-_CHAR_NGRAM_LENGTHS = (3, 4, 5)
 _CHAR_NGRAM_WEIGHT = 0.3  # a word has a dozen character n-grams, which would outweigh it
 _MAX_TOKENS_FOR_CHAR_NGRAMS = 1_000_000  # in more text, words do as well, at a tenth of the cost
 _MAX_WEIGHTS, _MIN_FEATURES = 8_000_000, 20_000
@@ -28,18 +26,17 @@ class NGramVectorizer(NamedTuple):
 
     def extract(self, texts: TokenizedTexts) -> tuple[Tensor, Tensor]:
         """The text's row and the hash of each n-gram. A text's start counts as a word."""
-        ids = texts.ids
-        text_rows, positions = ids.value_rowids(), tf.ragged.range(ids.row_lengths()).values
-        words = tf.gather(hash_strings(texts.words), ids.values)
+        text_rows, positions = texts.locate_tokens()
+        words = tf.gather(texts.hash_words(), texts.ids.values)
         hashes = [words]
         for _ in range(1, self.max_length):
             previous = tf.where(positions > 0, tf.roll(hashes[-1], 1, axis=0), START)
             hashes.append(tf.bitwise.bitwise_xor(previous // 2, words))
         rows = [text_rows] * len(hashes)
         if self.char_ngrams:
-            by_token = tf.gather(hash_char_ngrams(texts.words, _CHAR_NGRAM_LENGTHS), ids.values)
-            hashes.append(by_token.values)
-            rows.append(tf.repeat(text_rows, by_token.row_lengths()))
+            char_rows, char_hashes = texts.hash_char_ngrams()
+            rows.append(char_rows)
+            hashes.append(char_hashes)
         return tf.concat(rows, 0), tf.concat(hashes, 0)
 
     def transform(self, texts: TokenizedTexts, keys: Tensor, idf: Tensor) -> tuple[Tensor, ...]:

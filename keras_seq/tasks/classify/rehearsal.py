@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.embeddings.lookup import find, hash_strings
-from keras_seq.embeddings.pieces import WORD_START
+from keras_seq.standalone.pieces import WORD_START
 from keras_seq.tasks.classify import ngrams
 from keras_seq.tasks.classify.graphs import get_ngram_model
 from keras_seq.tasks.classify.model import TextClassifier

@@ -3,8 +3,9 @@
 import base64
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -12,12 +13,15 @@ import tensorflow as tf
 from keras_seq._types import Tensor
 from keras_seq.data.text.unicode import to_nfc
 from keras_seq.embeddings import normalization, word_tokenizer
-from keras_seq.embeddings.lookup import find
+from keras_seq.embeddings.lookup import find, hash_strings
 from keras_seq.embeddings.pieces import Pieces
-from keras_seq.embeddings.subwords import hash_subwords
+from keras_seq.embeddings.subwords import hash_char_ngrams, hash_subwords
+from keras_seq.standalone.classify import CAPITALISED, LOWER_CASE, UPPER_CASE
 from keras_seq.tasks.base.predictions import in_chunks
-from keras_seq.tasks.classify.model import CAPITALISED, LOWER_CASE, SUBWORDS, UPPER_CASE, Design
+from keras_seq.tasks.classify.model import SUBWORDS, Design
 
+CHAR_NGRAM_LENGTHS = (3, 4, 5)
+CASE_PATTERNS = {"capitalised": r"\p{Lu}.*", "upper_case": r"\p{Lu}\P{Ll}+"}
 _CHARACTERS_AT_ONCE = 1 << 20
 
 
@@ -56,16 +60,49 @@ class TokenizedTexts:
         has_digit = tf.strings.regex_full_match(self.words, r".*\pN.*")
         return self.words[(self.count_texts() > 1) | ~has_digit]
 
-    def truncate(self, max_length: int) -> "TokenizedTexts":
+    def hash_words(self) -> Tensor:
+        return hash_strings(self.words)
+
+    def hash_subwords(self) -> Tensor:
+        """[words, SUBWORDS]."""
+        return hash_subwords(self.words, SUBWORDS)
+
+    def hash_char_ngrams(self) -> tuple[Tensor, Tensor]:
+        """The text's row and the hash of each character n-gram."""
+        by_token = tf.gather(hash_char_ngrams(self.words, CHAR_NGRAM_LENGTHS), self.ids.values)
+        return tf.repeat(self.ids.value_rowids(), by_token.row_lengths()), by_token.values
+
+    def locate_tokens(self) -> tuple[Tensor, Tensor]:
+        """Each token's row, and its position in that text."""
+        rows = self.ids.value_rowids()
+        return rows, tf.range(tf.size(rows, tf.int64)) - tf.gather(self.ids.row_starts(), rows)
+
+    def truncate(self, max_length: int) -> Self:
         """These texts, without the middle of each text that is longer than `max_length`."""
-        lengths = self.ids.row_lengths()
-        positions = tf.ragged.range(lengths).values
-        remaining = tf.gather(lengths, self.ids.value_rowids()) - positions
+        lengths, (rows, positions) = self.ids.row_lengths(), self.locate_tokens()
+        remaining = tf.gather(lengths, rows) - positions
         kept = (positions < max_length - max_length // 2) | (remaining <= max_length // 2)
         ids = tf.RaggedTensor.from_row_lengths(
             tf.boolean_mask(self.ids.values, kept), tf.minimum(lengths, max_length), validate=False
         )
-        return TokenizedTexts(self.words, ids, tf.boolean_mask(self.cases, kept))
+        return replace(self, ids=ids, cases=tf.boolean_mask(self.cases, kept))
+
+
+@dataclass(frozen=True)
+class HashedTexts(TokenizedTexts):
+    """As `standalone.classify` gives them, for a graph that cannot hash strings."""
+
+    subwords: Tensor  # hashes, as `words` are
+    char_ngrams: tuple[Tensor, Tensor]
+
+    def hash_words(self) -> Tensor:
+        return self.words
+
+    def hash_subwords(self) -> Tensor:
+        return self.subwords
+
+    def hash_char_ngrams(self) -> tuple[Tensor, Tensor]:
+        return self.char_ngrams
 
 
 class Tokenizer:
@@ -73,7 +110,7 @@ class Tokenizer:
         """`sentencepiece` is a model in Base64, or empty for the prose tokenizer."""
         self.sentencepiece = sentencepiece
         self._normalize_unicode, self._cased = normalize_unicode, cased
-        self._pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
+        self.pieces = Pieces(base64.b64decode(sentencepiece)) if sentencepiece else None
 
     @classmethod
     def from_design(cls, design: Design) -> "Tokenizer":
@@ -97,10 +134,10 @@ class Tokenizer:
         if not self._cased:
             return TokenizedTexts(spellings, tokens.with_values(ids), tf.zeros_like(ids))
         words, word_ids = tf.unique(tf.strings.lower(spellings, "utf-8"))
-        cases = tf.where(
-            tf.strings.regex_full_match(spellings, r"\p{Lu}.*"), CAPITALISED, LOWER_CASE
+        is_capitalised, is_upper = (
+            tf.strings.regex_full_match(spellings, x) for x in CASE_PATTERNS.values()
         )
-        is_upper = tf.strings.regex_full_match(spellings, r"\p{Lu}\P{Ll}+")
+        cases = tf.where(is_capitalised, CAPITALISED, LOWER_CASE)
         cases = tf.gather(tf.where(is_upper, UPPER_CASE, cases), ids)
         return TokenizedTexts(words, tokens.with_values(tf.gather(word_ids, ids)), cases)
 
@@ -109,16 +146,16 @@ class Tokenizer:
 
     def tokenize(self, texts: Sequence[str]) -> tf.RaggedTensor:
         texts = self.normalize(texts)
-        if self._pieces:
-            return self._pieces.tokenize(texts)
+        if self.pieces:
+            return self.pieces.tokenize(texts)
         return word_tokenizer.tokenize(tf.constant(texts, tf.string), self._cased)
 
     def tokenize_in_graph(self, texts: Tensor) -> tf.RaggedTensor:
         """The same tokens from stock ops, for an export."""
         if self._normalize_unicode:
             texts = normalization.normalize_nfc(texts)
-        if self._pieces:
-            return self._pieces.tokenize_in_graph(texts)
+        if self.pieces:
+            return self.pieces.tokenize_in_graph(texts)
         return word_tokenizer.tokenize(texts, self._cased)
 
     def separate_tokens(self, text: str) -> str:
@@ -129,7 +166,6 @@ class Tokenizer:
         return b"\n".join(lines.numpy()).decode()
 
 
-def find_subword_rows(keys: Tensor, words: Tensor) -> Tensor:
-    """[words, SUBWORDS]. Row 0 stands for any unknown subword."""
-    subwords = tf.reshape(hash_subwords(words, SUBWORDS), [-1])
-    return 1 + tf.reshape(find(keys, subwords), [-1, SUBWORDS])
+def find_subword_rows(keys: Tensor, subwords: Tensor) -> Tensor:
+    """The row of each hash, [words, SUBWORDS]. Row 0 stands for any unknown subword."""
+    return 1 + tf.reshape(find(keys, tf.reshape(subwords, [-1])), [-1, SUBWORDS])

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.data.tagged.sentence import Sentence
-from keras_seq.tasks.tag.features import FEATURES, SHAPE, WORD
+from keras_seq.standalone.tag import FEATURES, SHAPE, WORD
 from keras_seq.tasks.tag.graphs import Graphs
 from keras_seq.tasks.tag.model import PADDING
 from keras_seq.training.batches import Batch

@@ -7,10 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.data.tagged.sentence import Sentence
+from keras_seq.standalone.tag import FEATURES, WORD
 from keras_seq.tasks.base.fine_tuning import copy_weights
 from keras_seq.tasks.base.vectors import select_vectors
 from keras_seq.tasks.tag.data import TagSplits, make_key
-from keras_seq.tasks.tag.features import FEATURES, FIRST_FEATURE, WORD, hash_features
+from keras_seq.tasks.tag.features import FIRST_FEATURE, hash_features
 from keras_seq.tasks.tag.model import Design, TaggerModel
 from keras_seq.tasks.tag.options import Options
 from keras_seq.tasks.tag.tag_set import TagSet

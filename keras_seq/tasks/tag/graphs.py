@@ -10,13 +10,15 @@ from keras_seq.export.inference import InferenceFunction
 from keras_seq.export.signatures import pack_states
 from keras_seq.layers.carry import carry_states
 from keras_seq.losses.crf import BOUNDARY, FORBIDDEN, compute_marginals, crf_loss, mask_scores
-from keras_seq.tasks.tag.features import FIRST_FEATURE, SHAPE, WORD, Encoder
+from keras_seq.standalone.tag import SHAPE, WORD
+from keras_seq.tasks.tag.features import FIRST_FEATURE, Encoder
 from keras_seq.tasks.tag.model import PADDING, UNCALIBRATED, TaggerModel
 from keras_seq.tasks.tag.tag_set import TagSet
 from keras_seq.tasks.tag.tokenizer import tokenize
 
 TOKENS = tf.TensorSpec([None, None], tf.string, "tokens")  # padded with ""
 TEXTS = tf.TensorSpec([None], tf.string, "texts")
+HAS_LETTER = r"(?s).*[\pL\pN].*"  # or a digit
 _OUTSIDE = 1  # the index of O
 
 
@@ -37,6 +39,19 @@ class Graphs:
     def is_known(self, tokens: Tensor) -> Tensor:
         """Whether each token's word has a learned vector."""
         return self.encoder(tokens)[..., WORD] >= FIRST_FEATURE
+
+    def tag_hashes(
+        self, ids: Tensor, hashes: Tensor, has_letter: Tensor, state: Tensor = None
+    ) -> dict[str, Tensor]:
+        """`tag_tokens` and `step` in one, on what `standalone.tag.encode` gives."""
+        ids = tf.pad(1 + ids, [[0, 0], [0, 1]])  # padding was -1, and is now 0
+        rows = self.encoder.find_rows(hashes[:, :-1], hashes[:, -1])
+        rows = tf.gather(tf.pad(rows, [[1, 0], [0, 0]], constant_values=PADDING), ids)
+        has_letter = tf.gather(tf.concat([[False], has_letter], axis=0), ids)
+        if state is None:
+            return self._tag(rows, has_letter)
+        tags, outputs = self._continue(rows, has_letter, state)
+        return outputs | {"tags": self._write_in_scheme(tags)[:, :-1], "step_tags": outputs["tags"]}
 
     def compute_loss(
         self, tags: Tensor, scores: Tensor, calibration: Tensor = UNCALIBRATED
@@ -60,17 +75,20 @@ class Graphs:
         transitions = tf.where(self._allowed, factor * self._model.transitions.value, FORBIDDEN)
         return [mask_scores(scores, mask), transitions]
 
-    def _decode(self, tokens: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
-        """The tags, and their probabilities. They have one more timestep, so never none."""
+    def _encode(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The arguments of `_decode`. They have one more timestep, so never none."""
         tokens = tf.pad(tokens, [[0, 0], [0, 1]], constant_values="")
-        rows = self.encoder(tokens)
+        return self.encoder(tokens), tf.strings.regex_full_match(tokens, HAS_LETTER)
+
+    def _decode(self, rows: Tensor, has_letter: Tensor, previous: Tensor) -> tuple[Tensor, Tensor]:
+        """The tags, and their probabilities."""
         # The network would take punctuation that it has never seen for a new name.
-        has_letter = tf.strings.regex_full_match(tokens, r"(?s).*[\pL\pN].*")
         is_skipped = (rows[..., SHAPE] < FIRST_FEATURE) & ~has_letter & self.tag_set.has_spans
         scores = self._model(tf.where(is_skipped[..., None], PADDING, rows), training=False)
         only_outside = tf.one_hot(_OUTSIDE, scores.shape[-1], 0.0, FORBIDDEN)
         scores = tf.where(is_skipped[..., None], only_outside, tf.cast(scores, tf.float32))
-        scores, transitions = self._calibrate(scores, tokens != "", self._model.calibration.value)
+        is_token = rows[..., WORD] != PADDING
+        scores, transitions = self._calibrate(scores, is_token, self._model.calibration.value)
         if self._model.causal:
             tags = decode_greedy(scores, transitions, previous)
             marginals = tf.nn.softmax(_add_transitions(scores, transitions, tags, previous))
@@ -81,17 +99,26 @@ class Graphs:
         return tags, tf.where(tags == BOUNDARY, 0.0, probabilities)
 
     def _tag_tokens(self, tokens: Tensor) -> dict[str, Tensor]:
-        tags, probabilities = self._decode(tokens, tf.fill(tf.shape(tokens)[:1], BOUNDARY))
+        return self._tag(*self._encode(tokens))
+
+    def _tag(self, rows: Tensor, has_letter: Tensor) -> dict[str, Tensor]:
+        tags, probabilities = self._decode(rows, has_letter, tf.fill(tf.shape(rows)[:1], BOUNDARY))
         return {"tags": self._write_in_scheme(tags)[:, :-1], "probabilities": probabilities[:, :-1]}
 
     def _step(self, tokens: Tensor, state: Tensor) -> dict[str, Tensor]:
+        return self._continue(*self._encode(tokens), state)[1]
+
+    def _continue(
+        self, rows: Tensor, has_letter: Tensor, state: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The indices of the tags, and the outputs of `step`."""
         previous, *states = tf.split(state, self._sizes, axis=1)
         previous = tf.cast(previous[:, 0], tf.int32)
         with carry_states(states, fresh=previous == BOUNDARY) as carry:
-            tags, probabilities = self._decode(tokens, previous)
+            tags, probabilities = self._decode(rows, has_letter, previous)
         lengths = tf.math.count_nonzero(tags, axis=1)
         last = tf.gather(tf.concat([previous[:, None], tags], axis=1), lengths, batch_dims=1)
-        return {
+        return tags, {
             "tags": tf.gather(["", *self.tag_set.tags], tags[:, :-1]),
             "probabilities": probabilities[:, :-1],
             "state": pack_states([last[:, None], *carry.after]),

@@ -1,6 +1,7 @@
 """A trained tagger, as `keras_seq.load` gives it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq.data.tagged.reading import TaggedReading, read_tagged, read_untagged
-from keras_seq.data.tagged.schemes import find_units
 from keras_seq.data.tagged.sentence import MAX_LENGTH, Sentence
 from keras_seq.errors import InputError
+from keras_seq.standalone.inputs import check_sentences
+from keras_seq.standalone.tag import TextSpan, locate_spans
 from keras_seq.tasks.base.predictions import Predictions, PredictionSource, in_chunks
 from keras_seq.tasks.base.predictor import Predictor
 from keras_seq.tasks.tag.graphs import Graphs
@@ -20,14 +22,7 @@ from keras_seq.training.bucketing import map_by_length
 from keras_seq.training.model_device import model_device_scope
 
 _SCORES_AT_ONCE = 1 << 19  # tokens times tags
-
-
-class TextSpan(NamedTuple):
-    label: str
-    start: int  # `text` is the input's [start:end]
-    end: int
-    text: str
-    probability: float  # that of its least certain tag
+_check_sentences = partial(check_sentences, error=InputError)
 
 
 class Tagged(NamedTuple):
@@ -61,8 +56,9 @@ class Tagger(Predictor[list[Sentence]]):
             item if found is None else [item[start:end] for start, end in found]
             for item, found in zip(items, offsets, strict=True)
         ]
+        has_spans = self.graphs.tag_set.has_spans
         return [
-            tagged.tags if found is None else self._locate_spans(item, found, tagged)
+            tagged.tags if found is None else locate_spans(item, found, *tagged, has_spans)
             for item, found, tagged in zip(items, offsets, self.tag(tokens), strict=True)
         ]
 
@@ -130,16 +126,6 @@ class Tagger(Predictor[list[Sentence]]):
                     cells = own if is_raw else zip(item.sentence, *own, strict=True)
                     yield from ([item.number, *x[:-1], round(x[-1], 4)] for x in cells)
 
-    def _locate_spans(
-        self, text: str, offsets: list[tuple[int, int]], tagged: Tagged
-    ) -> list[TextSpan]:
-        located = []
-        for label, first, stop in find_units(tagged.tags, self.scheme):
-            start, end = offsets[first][0], offsets[stop - 1][1]
-            probability = round(min(tagged.probabilities[first:stop]), 4)
-            located.append(TextSpan(label, start, end, text[start:end], probability))
-        return located
-
 
 class Stream:
     """Each tag is final when it is given. Spans are in BIO, which needs no later token."""
@@ -175,22 +161,3 @@ def _to_bytes(texts: Iterable[str]) -> list[bytes]:
 def _unpad(outputs: Mapping[str, Any], lengths: Iterable[int]) -> list[Tagged]:
     rows = zip(outputs["tags"].numpy(), outputs["probabilities"].numpy(), lengths, strict=True)
     return [Tagged([x.decode() for x in tags[:n]], p[:n].tolist()) for tags, p, n in rows]
-
-
-def _check_sentences(sentences: Any, *kinds: type) -> list[Any]:
-    """Each must be of one of `kinds`: `str` for raw text, or `list` for tokens."""
-    wanted = " or ".join("a string" if kind is str else "a list of tokens" for kind in kinds)
-    is_table = isinstance(sentences, Mapping) or hasattr(sentences, "columns")
-    if is_table or isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
-        raise InputError(f"Give a list of sentences, each {wanted}. One is [sentence].")
-    items = [x if isinstance(x, str) or not isinstance(x, Iterable) else list(x) for x in sentences]
-    for index, item in enumerate(items):
-        if not isinstance(item, kinds):
-            raise InputError(f"Sentence {index} is {item!r:.60}. Give {wanted}.")
-        for token in item if isinstance(item, list) else ():
-            if not isinstance(token, str) or not token:
-                raise InputError(
-                    f"Sentence {index} has the token {token!r:.60}. "
-                    "A token must be a string, and not empty."
-                )
-    return items

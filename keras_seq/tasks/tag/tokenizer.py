@@ -6,6 +6,9 @@ import tensorflow as tf
 
 from keras_seq._types import Tensor
 from keras_seq.data.tagged.tokenization import BLANK, SEPARATE
+from keras_seq.embeddings.word_tokenizer import apply_rules
+
+RULES = {"blanks": [(BLANK, " ")], "separate": [(SEPARATE, r" \0 ")]}
 
 
 def tokenize(texts: Tensor, is_known: Callable[[Tensor], Tensor]) -> list[tf.RaggedTensor]:
@@ -15,9 +18,9 @@ def tokenize(texts: Tensor, is_known: Callable[[Tensor], Tensor]) -> list[tf.Rag
     training data has it as one.
     """
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
-    texts = tf.strings.regex_replace(texts, BLANK, " ")
+    texts = apply_rules(RULES["blanks"], texts)
     chunks = tf.strings.split(texts)
-    separated = tf.strings.regex_replace(chunks.values, SEPARATE, r" \0 ")
+    separated = apply_rules(RULES["separate"], chunks.values)
     separated = tf.where(is_known(chunks.values), chunks.values, separated)
     tokens = tf.strings.split(chunks.with_values(separated)).merge_dims(1, 2)
     # The tokens hold every character but the blanks, in order.
