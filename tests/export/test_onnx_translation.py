@@ -89,6 +89,16 @@ def test_whole_numbers_keep_all_63_bits():
     assert_same(function, x[:, None], x)
 
 
+@pytest.mark.parametrize("count", [1_000_000, 0])
+def test_no_term_of_a_sparse_sum_is_lost(count):
+    def function(indices, dense):
+        matrix = tf.SparseTensor(indices, tf.ones(tf.shape(indices)[0]), [3, 2])
+        sums = tf.math.unsorted_segment_sum(matrix.values, indices[:, 0], 3)
+        return tf.sparse.sparse_dense_matmul(matrix, dense), sums
+
+    assert_same(function, RNG.integers(0, 2, (count, 2)), np.float32([[1, 2], [3, -1]]), known=1)
+
+
 def test_the_activations():
     names = [x for x in dir(keras.activations) if x.islower() and not x.startswith("_")]
     names = sorted({*names} - {"get", "serialize", "deserialize", "sparsemax", "threshold"})

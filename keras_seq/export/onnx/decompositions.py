@@ -60,6 +60,15 @@ def _sum_segments(op: tf.Operation, values: Tensor, segments: Tensor, count: Ten
     return tf.tensor_scatter_nd_add(tf.zeros(shape, values.dtype), segments[..., None], values)
 
 
+def _multiply_sparse(
+    op: tf.Operation, indices: Tensor, values: Tensor, shape: Tensor, dense: Tensor
+) -> Tensor:
+    if op.get_attr("adjoint_a") or op.get_attr("adjoint_b"):
+        raise NotImplementedError
+    terms = values[:, None] * tf.gather(dense, indices[:, 1])
+    return _sum_segments(op, terms, indices[:, 0], shape[0])
+
+
 def _roll(op: tf.Operation, values: Tensor, shift: Tensor, axis: Tensor) -> Tensor:
     axis = tf.get_static_value(axis).item()
     size = tf.shape(values, shift.dtype)[axis]
@@ -105,6 +114,7 @@ DECOMPOSITIONS: dict[str, Callable[..., Tensor]] = {
     "ReduceJoin": _join_strings,
     "Roll": _roll,
     "Select": _select,
+    "SparseTensorDenseMatMul": _multiply_sparse,
     "UnsortedSegmentSum": _sum_segments,
 }
 

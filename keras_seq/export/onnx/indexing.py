@@ -107,6 +107,16 @@ def _gather(graph: Graph, op: tf.Operation, x: Value, indices: Value, axis: Any 
     return graph.add("Gather", x, indices, axis=int(axis))
 
 
+def _scatter_add(graph: Graph, op: tf.Operation, x: Value, indices: Value, terms: Value) -> Value:
+    """Not by ScatterND, whose threads in ONNX Runtime lose terms when an index repeats."""
+    shape = graph.add("Shape", x)
+    places = graph.add("Range", 0, graph.add("Size", x), 1)
+    places = graph.add("GatherND", graph.add("Reshape", places, shape, allowzero=True), indices)
+    flat = [graph.add("Reshape", y, [-1]) for y in (x, places, terms)]
+    total = graph.add("ScatterElements", *flat, reduction="add")
+    return graph.add("Reshape", total, shape, allowzero=True)
+
+
 def _find_top(graph: Graph, op: tf.Operation, x: Value, k: Value) -> Sequence[Value]:
     return graph.add_multiple("TopK", [x, graph.add("Unsqueeze", k, [0])], 2)
 
@@ -140,7 +150,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "SplitV": _split_by_sizes,
     "Squeeze": _squeeze,
     "StridedSlice": _slice_with_strides,
-    "TensorScatterAdd": lambda graph, op, *x: graph.add("ScatterND", *x, reduction="add"),
+    "TensorScatterAdd": _scatter_add,
     "Tile": _one_to_one("Tile"),
     "TopKV2": _find_top,
     "Transpose": lambda graph, op, x, order: graph.add("Transpose", x, perm=order.tolist()),

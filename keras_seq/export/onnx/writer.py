@@ -39,6 +39,7 @@ def export(path: Path, exporter: Exporter, task: str) -> dict[str, Any]:
         folder.mkdir()
         onnx.save(model, folder / "model.onnx")
         for name, content in spec.files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
         try:
             difference = check_outputs(
@@ -59,7 +60,7 @@ def export(path: Path, exporter: Exporter, task: str) -> dict[str, Any]:
             "inputs": dict(map(_describe, model.graph.input)),
             "outputs": dict(map(_describe, model.graph.output)),
             **spec.metadata,
-            "files": sorted(spec.files),
+            "files": sorted({Path(name).parts[0] for name in spec.files}),
             "check": record,
         }
         (folder / "model.json").write_text(json.dumps(description, indent=2) + "\n", "utf-8")
