@@ -33,23 +33,8 @@ BLOCKS = [
 ]
 PARTS = [
     *"aeAESs'’“.,:-@#`!1٣ \n\t\u0085\u00a0\u200b\u200d\u2028\ufeff▁ΣΣİſKι\u0345\u0301\u0323東🦊",
-    *[
-        "n't",
-        "N'T",
-        "'s",
-        "'RE",
-        "1,200.50",
-        "...",
-        "<br>",
-        "<BR/>",
-        "www.",
-        "http://",
-        "a.b@c.org",
-        "U.S.",
-        "O'Neil",
-        "I'd",
-        "Oslo",
-    ],
+    *["n't", "N'T", "'s", "'RE", "1,200.50", "...", "<br>", "<BR/>", "www.", "http://"],
+    *["a.b@c.org", "U.S.", "O'Neil", "I'd", "Oslo"],
     *["\u1112\u1161", "\u11ab", "\u0b47\u0b3e", "\u0f73", "<br />", " ", " ", "........"],
 ]
 SIZES = [500, pytest.param(20_000, marks=pytest.mark.slow)]

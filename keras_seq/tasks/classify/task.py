@@ -28,6 +28,7 @@ class Classify(Task[Options, TextSplits]):
         "A file, a folder, an archive or tfds:NAME; or two aligned files, the texts first.",
         parse_data,
     )
+    export_formats = ("savedmodel", "onnx")
     export_advice = "LiteRT's built-in ops cannot work on strings."
     evaluate_flags = ("text_column", "label_column", "format", "header", "sheet", "threshold")
     predict_flags = ("text_column", "format", "header", "sheet", "threshold")

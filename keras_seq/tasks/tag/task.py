@@ -26,6 +26,7 @@ class Tag(Task[Options, TagSplits]):
         "A file or a folder; or two aligned files, the words first.",
         parse_data,
     )
+    export_formats = ("savedmodel", "onnx")
     export_advice = "LiteRT's built-in ops cannot work on strings."
     predict_flags = ("token_column", "sentence_column", "format", "header", "sheet")
     evaluate_flags = ("tag_column", "tag_names", *predict_flags)
