@@ -111,6 +111,7 @@ def test_the_options_of_classify(several, options):
     ],
 )
 def test_the_options_of_tag(scheme, options):
-    data = [(tokens, convert_tags(tags, scheme)) for tokens, tags in journeys(20)]
+    pairs = ((x, [tag.replace("FROM", "ИЗ") for tag in tags]) for x, tags in journeys(20))
+    data = [(tokens, convert_tags(tags, scheme)) for tokens, tags in pairs]
     tagger = export_with_random_weights("tag", data, scheme=scheme, **options)
     assert_tags_alike(tagger, Path("onnx"))
