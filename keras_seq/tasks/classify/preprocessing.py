@@ -19,7 +19,7 @@ def make_files(design: Design) -> dict[str, bytes]:
     pieces = Tokenizer.from_design(design).pieces
     return preprocessing.make_files(
         classify,
-        word_tokenizer.list_rules(design.cased and not pieces),
+        word_tokenizer.list_rules(design.cased),
         CASE_PATTERNS,
         normalize_unicode=design.normalize_unicode,
         cased=design.cased,
