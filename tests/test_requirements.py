@@ -31,7 +31,7 @@ def imported():
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (x.name.partition(".")[0] for x in node.names)
-            elif isinstance(node, ast.ImportFrom):
+            elif isinstance(node, ast.ImportFrom) and not node.level:
                 yield node.module.partition(".")[0]
 
 
