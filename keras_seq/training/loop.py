@@ -76,12 +76,13 @@ class Loop:
 
     def run(
         self,
-        model_path: Path,
-        checkpoint_path: Path,
-        writer: SummaryWriter,
-        verbose: bool,
+        model_path: Path | None = None,
+        checkpoint_path: Path | None = None,
+        writer: SummaryWriter | None = None,
+        verbose: bool = False,
         on_step: Callable[[float], None] = lambda progress: None,
     ) -> Outcome:
+        """The model, the checkpoint and the logs are each written only if they have a place."""
         self._model_path, self._checkpoint_path = model_path, checkpoint_path
         if not self._position.step:
             if self._job.pretrained:
@@ -236,7 +237,7 @@ class Loop:
 
     def _save_model(self) -> None:
         """Write the best weights, unless they have been written."""
-        if self._saved_weights is self._best_weights:
+        if not self._model_path or self._saved_weights is self._best_weights:
             return
         model = self._job.model
         current = model.get_weights()
@@ -250,7 +251,6 @@ class Loop:
 
     def _save_checkpoint(self) -> None:
         self._save_model()
-        checkpoint.save(
-            self._checkpoint_path, self._learner, self._average, self._position, self._best_weights
-        )
+        if path := self._checkpoint_path:
+            checkpoint.save(path, self._learner, self._average, self._position, self._best_weights)
         self._saved_seconds = self._position.seconds

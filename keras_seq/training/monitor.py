@@ -17,7 +17,7 @@ _FIRST_LAG_SECONDS = 60.0  # the first curve takes seconds of compiling, too man
 
 class Monitor:
     def __init__(
-        self, job: Job, writer: SummaryWriter, show_progress: Callable[[float, str], None]
+        self, job: Job, writer: SummaryWriter | None, show_progress: Callable[[float, str], None]
     ) -> None:
         self._job = job
         self._writer = writer
@@ -54,7 +54,8 @@ class Monitor:
             values["train/gradient_norm"] = float(np.linalg.norm(result.norms))
             names = (f"weight_gradient_norm/{name}" for name in self._weights)
             values |= dict(zip(names, result.norms, strict=True))
-        self._writer.scalars(step, values)
+        if self._writer:
+            self._writer.scalars(step, values)
         # The last step's validation is still to come, and the summary gives it.
         unit, validation = self._job.unit, self._validation_text if progress < 1 else ""
         self._show_progress(
@@ -65,6 +66,9 @@ class Monitor:
     def log_validation(self, step: int, loss: float | None) -> None:
         if loss is not None:
             self._validation_text = f"  validation {loss:.3f}"
+        if not self._writer:
+            return
+        if loss is not None:
             self._writer.scalars(step, {"loss": loss, **self._job.scores()}, run="validation")
         elif not self._job.validation:  # such as GloVe, which has scores but no held-out loss
             self._writer.scalars(step, self._job.scores(), run="validation")
@@ -79,6 +83,8 @@ class Monitor:
             )
 
     def log_previews(self, step: int, lags: bool = True) -> None:
+        if not self._writer:
+            return
         job = self._job
         if lags and (norms := job.lags()):
             self._writer.lags(step, norms)

@@ -161,7 +161,7 @@ class Run:
         Raises:
             DivergedError: The loss was not finite. The run holds the last good weights.
         """
-        from keras_seq.training.refit import refit
+        from keras_seq.training.loop import Loop
         from keras_seq.training.summary_writer import SummaryWriter
 
         if self._outcome:
@@ -188,7 +188,9 @@ class Run:
         is_complete = outcome.ending in ("finished", "stopped early")
         if is_complete and (job := plan.evaluator.make_refit_job(outcome.best_step)):
             self._say("Training on the validation data too")
-            if refit(job, self._workers, folder.model, self._verbose).ending == "interrupted":
+            # It leaves the run's checkpoint and logs alone, so resuming repeats it.
+            refit = Loop(job, self._workers, None).run(folder.model, verbose=self._verbose)
+            if refit.ending == "interrupted":
                 self._outcome = outcome = replace(outcome, ending="interrupted")
                 record.status = outcome.ending
         # Not yet, since a kill before the export would leave an old one under a finished record.
