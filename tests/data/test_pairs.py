@@ -60,8 +60,8 @@ def test_two_paths_are_never_taken_for_pairs_nor_pairs_for_paths():
         assert texts([paths]) == [paths]
     with pytest.raises(InputError, match=r"no file.*put it in a list"):
         read_pairs(("Hallo", "Hello"))
-    with pytest.raises(InputError, match=r"zip\(\)"):
-        read_pairs((["a", "b", "c"], ["d", "e", "f"]))
+    with pytest.raises(InputError, match=r"a tuple \(sources, targets\)"):
+        read_pairs([["a", "b", "c"], ["d", "e", "f"]])
 
 
 @pytest.mark.parametrize(

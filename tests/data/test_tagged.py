@@ -348,7 +348,7 @@ def test_a_bad_file_is_refused_with_its_line(name, text, message):
     ("source", "message"),
     [
         ([*PAIRS, (["a"], [])], "item 3: the sentence has 1 word and 0 tags"),
-        ((TOKENS, TAGS[1:]), "3 sentences, and the second has tags for 2"),
+        ((TOKENS, TAGS[1:]), "3 inputs and 2 labels"),
         (TOKENS, "Item 0 of the list"),
         (None, "from nothing"),
         (pd.read_csv(io.StringIO(FILES["words.csv"])), "row 4: a word is .*keep_default_na"),

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator
 from functools import partial
+from numbers import Number
 from typing import Any
 
-from keras_seq.data.audio.clip import DEFAULT_RATE, Clip, as_clip, is_one_clip, lacks_rate
+from keras_seq.data.audio.clip import DEFAULT_RATE, Clip, as_clip, is_audio, is_one_clip, lacks_rate
 from keras_seq.data.audio.listing import LABEL, PATH, SPEAKER, Entry, read_entries
 from keras_seq.data.audio.on_disk import ClipOrError, PathReader, read_entry
 from keras_seq.data.audio.reading import AudioReading
 from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.examples import ExampleForm
 from keras_seq.data.io import tfds
 from keras_seq.data.io.files import require_path
 from keras_seq.data.io.source import CHOOSE_FILES
@@ -27,7 +29,10 @@ from keras_seq.errors import InputError
 
 MAX_SET_SAMPLES = 4_000_000_000  # 16 GB, or 69 hours at 16 kHz
 _RATES = (8000, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
-_FORMS = "Give a path, a list of (sound, label) pairs, a DataFrame or 'tfds:NAME'."
+_FORMS = (
+    "Give a path, a list of (sound, label) pairs, a tuple (sounds, labels), a DataFrame or "
+    "'tfds:NAME'."
+)
 
 
 def read_clips(data: Any, **reading: Any) -> list[Clip]:
@@ -64,6 +69,7 @@ def stream_clips(data: Any, reading: AudioReading) -> Iterator[Clip]:
 
 
 def _read_records(data: Any, reading: AudioReading, labelled: bool) -> Iterator[ClipOrError]:
+    data = _EXAMPLE.zip_columns(data) if labelled else data
     if tfds.is_tfds(data):
         entries = _tfds_entries(data, reading)
     elif isinstance(data, str | os.PathLike | Clip):
@@ -86,6 +92,16 @@ def _read_records(data: Any, reading: AudioReading, labelled: bool) -> Iterator[
                 "Set sample_rate, or give each sound as (samples, rate)."
             )
         yield clip
+
+
+def _is_sound(value: Any) -> bool:
+    """A string may also be a label."""
+    if isinstance(value, str):
+        return is_audio(value) or os.path.isfile(value)  # noqa: PTH113 - Path may raise
+    return is_one_clip(value) and not isinstance(value, Number)
+
+
+_EXAMPLE = ExampleForm(lambda sound, label: _is_sound(sound) and not _is_sound(label), sizes=(2, 3))
 
 
 def _list_entries(items: Iterator[tuple[int, Any]], labelled: bool) -> Iterator[Entry]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq.data.checks import check_iterable, check_limit, warn
+from keras_seq.data.examples import ExampleForm
 from keras_seq.data.ink.iam import Transcriptions, read_iam
 from keras_seq.data.ink.inkml import read_inkml
 from keras_seq.data.ink.json_ink import read_json_inks
@@ -56,6 +57,11 @@ _KNOWN_FORMATS = (
     "it is one of those but not UTF-8, set encoding."
 )
 
+_FORMS = "Give a path, a list of paths, a list of (strokes, label) pairs or a tuple (inks, labels)."
+_EXAMPLE = ExampleForm(
+    lambda ink, label: (is_list(ink) or isinstance(ink, Ink)) and not is_list(label), sizes=(2, 3)
+)
+
 _MIN_INKS, _MAX_INKS = 50, 2000
 # Writers pull most strokes downward. In upright digits, letters, words and formulae, the strokes
 # that end above their start make about a fifth of the vertical travel or less.
@@ -81,7 +87,7 @@ def read_ink(path: str | os.PathLike[str], **reading: Any) -> Iterator[Ink]:
 
 
 def load_inks(data: Any, reading: InkReading) -> RecordSet:
-    """`data` is a path, or a list of paths, `Ink`s or `(strokes, label[, writer])` tuples.
+    """`data` is a path; a list of paths, `Ink`s or `(strokes, label[, writer])`; or two columns.
 
     The caller reports `left_out`: there is no warning for it.
     """
@@ -98,8 +104,8 @@ def load_inks(data: Any, reading: InkReading) -> RecordSet:
 def _read_records(data: Any, reading: InkReading) -> Iterator[InkOrError]:
     if isinstance(data, str | os.PathLike | Ink):
         data = [data]
-    check_iterable(data, "ink", "Give a path, a list of paths or a list of (strokes, label) pairs.")
-    for index, item in enumerate(data):
+    check_iterable(data, "ink", _FORMS)
+    for index, item in enumerate(_EXAMPLE.zip_columns(data)):
         if isinstance(item, str | os.PathLike):
             yield from _read_path(require_path(item), reading)
         else:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_seq.data.checks import check_iterable, warn
+from keras_seq.data.examples import ExampleForm
 from keras_seq.data.signals.columns import match_channels, number_channels
 from keras_seq.data.signals.reading import SignalReading
 from keras_seq.data.signals.signal import Signals
@@ -26,7 +27,8 @@ def split_pairs(data: Any, labelled: bool) -> tuple[Any, Any]:
         return data, None
     items = list(data)
     is_tuple = isinstance(data, tuple) and len(items) == 2
-    if labelled and is_tuple and not all(isinstance(x, tuple) and len(x) == 2 for x in items):
+    # The inputs and the targets may also be paths.
+    if labelled and is_tuple and (not all(map(is_sized, items)) or _EXAMPLE.is_two_columns(data)):
         return items[0], items[1]
     is_pair = [_is_pair(x, labelled) for x in items]
     if not any(is_pair):
@@ -36,20 +38,31 @@ def split_pairs(data: Any, labelled: bool) -> tuple[Any, Any]:
     return [x for x, _ in items], [y for _, y in items]
 
 
+def _has_target(sequence: Any, target: Any) -> bool:
+    """One target, or one for each step along either axis."""
+    if not is_sized(sequence) or not is_sized(target):
+        return is_sized(sequence)
+    lengths = 1, len(sequence), *getattr(sequence, "shape", ())
+    return len(target) in lengths and not any(map(is_sized, _list_targets(target)))
+
+
+_EXAMPLE = ExampleForm(_has_target, types=(tuple,))
+
+
 def _is_pair(item: Any, labelled: bool) -> bool:
-    if not isinstance(item, tuple | list) or len(item) != 2 or not _is_sized(item[0]):
+    if not isinstance(item, tuple | list) or len(item) != 2 or not is_sized(item[0]):
         return False
-    return labelled or not _is_sized(item[1])  # two steps of two channels look alike
+    return labelled or not is_sized(item[1])  # two steps of two channels look alike
 
 
-def _is_sized(value: Any) -> bool:
+def is_sized(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or len(getattr(value, "shape", ())) > 0
 
 
 def read_memory(
     name: str, inputs: Any, targets: Any, reading: SignalReading, channels: Sequence[str] | None
 ) -> Signals:
-    if not _is_sized(inputs) or not len(inputs) or not (targets is None or _is_sized(targets)):
+    if not is_sized(inputs) or not len(inputs) or not (targets is None or is_sized(targets)):
         raise InputError(f"{name} has no sequences. {_FORMS}")
     is_rectangular = hasattr(inputs, "shape")
     items = list(np.asanyarray(inputs)) if is_rectangular else inputs
@@ -63,7 +76,7 @@ def read_memory(
         )
     names = _find_names(items[0])
     values = [_as_array(*x, names, reading) for x in zip(items, places, strict=True)]
-    per_step = targets is not None and _is_sized(targets[0])
+    per_step = targets is not None and is_sized(targets[0])
     if reading.channels_first is None and not names:
         _check_axes(name, values, channels, len(targets[0]) if targets and per_step else None)
     numbers = number_channels(values[0].shape[1])
@@ -89,7 +102,7 @@ def _list_targets(targets: Any) -> list[Any]:
     """A column of shape [n, 1] is a list of n."""
     rows = list(np.asarray(targets) if hasattr(targets, "shape") else targets)
     return (
-        [np.ravel(x)[0] for x in rows] if all(_is_sized(x) and len(x) == 1 for x in rows) else rows
+        [np.ravel(x)[0] for x in rows] if all(is_sized(x) and len(x) == 1 for x in rows) else rows
     )
 
 
@@ -98,14 +111,14 @@ def _is_one_sequence(
 ) -> bool:
     """Two dimensions may be [time, channels] or [sequences, time]."""
     first = items[0]
-    if not _is_sized(first):
+    if not is_sized(first):
         return True
-    is_flat = not isinstance(first, pd.DataFrame) and not any(map(_is_sized, list(first[:1])))
-    if not is_flat or any(not _is_sized(x) or len(x) != len(first) for x in items):
+    is_flat = not isinstance(first, pd.DataFrame) and not any(map(is_sized, list(first[:1])))
+    if not is_flat or any(not is_sized(x) or len(x) != len(first) for x in items):
         return False
     if targets is None:
         return len(first) == 1 or len(channels or ()) > 1
-    if not targets or _is_sized(targets[0]) or reading.wide:
+    if not targets or is_sized(targets[0]) or reading.wide:
         return False
     if reading.per_step is None and len(first) < MIN_STEPS and len(items) > 10 * MIN_STEPS:
         raise InputError(
@@ -166,7 +179,7 @@ def _check_axes(
 def _read_targets(
     name: str, targets: list[Any], values: list[np.ndarray], reading: SignalReading
 ) -> tuple[list[Any], bool]:
-    has_steps = _is_sized(targets[0])
+    has_steps = is_sized(targets[0])
     for at, (target, array) in enumerate(zip(targets, values, strict=True)):
         shape = np.array(target, object).shape
         if shape not in ([(len(array),), (len(array), 1)] if has_steps else [()]):

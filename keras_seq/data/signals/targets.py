@@ -20,7 +20,7 @@ from keras_seq.errors import InputError
 _WHOLE = re.compile(r"-?\d+\.(0{1,2}|0{4,})|-?\d\.\d+[eE]\+0+\d")
 _QUANTITY = re.compile(r"[.,]\d|\d[\s']\d{3}")  # a fraction, or thousands that are set apart
 _NO_LABEL = {"?", "#N/A", "NaN", "nan", "<NA>"}
-_MAYBE_LABEL = {"NA", "N/A", "null", "NULL"}  # among words, but not among numbers
+MAYBE_LABEL = {"NA", "N/A", "null", "NULL"}  # among words, but not among numbers
 
 
 def spell_label(cell: str) -> str:
@@ -45,11 +45,11 @@ def read_targets(table: Table, records: Records, column: str, mode: str | None) 
         numbers = records.numbers(column)
         whole = np.nan_to_num(numbers).astype(np.int64).astype(object)
         return np.where(np.isnan(numbers), np.array(None), whole)
-    missing = _MAYBE_LABEL if table.sample(column) and table.is_numeric(column) else ()
+    missing = MAYBE_LABEL if table.sample(column) and table.is_numeric(column) else ()
     spelled = map_cells(lambda x: "" if x in missing else spell_label(x), cells, TEXT)
     table.frame[column] = spelled.array
     labels = records.texts(column)
-    for label in sorted(_MAYBE_LABEL.intersection(labels)):
+    for label in sorted(MAYBE_LABEL.intersection(labels)):
         warn(
             f"{table.name}: {label!r} is read as a class. If it means missing, add it to "
             "missing_values."

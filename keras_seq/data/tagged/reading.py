@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.examples import ExampleForm
 from keras_seq.data.io import files
 from keras_seq.data.tables.memory import read_in_memory
 from keras_seq.data.tables.table import Table
@@ -15,7 +16,14 @@ from keras_seq.data.tagged.formats import read_file
 from keras_seq.data.tagged.offsets import are_offsets, tag_text
 from keras_seq.data.tagged.options import TaggedReading
 from keras_seq.data.tagged.schemes import IO_OUTSIDE, are_span_tags, has_spans, respell_tags
-from keras_seq.data.tagged.sentence import LISTS, Sentence, Untagged, check_tag_count, make_sentence
+from keras_seq.data.tagged.sentence import (
+    LISTS,
+    Sentence,
+    Untagged,
+    check_tag_count,
+    make_sentence,
+    split_words,
+)
 from keras_seq.data.tagged.tables import read_table
 from keras_seq.data.text.aligned import describe_pairs, is_aligned, read_aligned
 from keras_seq.errors import InputError
@@ -26,7 +34,7 @@ MAX_TOKENS = 50_000_000
 _LONG_SENTENCE = 200  # tokens
 _FORMS = (
     "Give a path, two aligned files as (words_path, tags_path), a list of (tokens, tags) pairs, "
-    "or a DataFrame."
+    "a tuple (all_tokens, all_tags) or a DataFrame."
 )
 _WORDS_FILE = re.compile(r"(?<=seq\.)in\b|(?<![a-z])(words|tokens|sentences|text)(?![a-z])")
 _TAGS_FILES = ("out", "tags", "labels")
@@ -118,26 +126,22 @@ def _read_source(source: Any, reading: TaggedReading) -> Iterator[Sentence | Unt
             yield make_sentence(*line)
     elif isinstance(source, str | os.PathLike):
         yield from _read_path(files.require_path(source), reading)
-    elif _is_two_lists(source):
-        if len(source[0]) != len(source[1]):
-            raise InputError(
-                f"The first list has {len(source[0]):,} sentences, and the second has tags for "
-                f"{len(source[1]):,}. Give a list of tags for each sentence."
-            )
-        yield from _read_items(list(zip(*source, strict=True)))
-    elif isinstance(items := read_in_memory(source, "tagged sentences", _FORMS), Table):
+    elif isinstance(
+        items := read_in_memory(_EXAMPLE.zip_columns(source), "tagged sentences", _FORMS), Table
+    ):
         yield from read_table([items], reading, tagged=True)
     else:
         yield from _read_items([item for _, item in items])
 
 
-def _is_two_lists(source: Any) -> bool:
-    """Whether it is (sentences, their tags), rather than a tuple of two pairs."""
-    if not isinstance(source, tuple) or len(source) != 2:
-        return False
-    is_pair = isinstance(source[0], tuple) and len(source[0]) == 2
-    has_lists = all(isinstance(x, list | tuple) or getattr(x, "ndim", 0) for x in source)
-    return has_lists and not is_pair and not isinstance(source[0], Sentence)
+def _are_tagged(words: Any, tags: Any) -> bool:
+    if isinstance(words, str) and (isinstance(tags, Mapping) or are_offsets(words, tags)):
+        return True
+    words, tags = (split_words(x) if isinstance(x, str) else x for x in (words, tags))
+    return isinstance(words, LISTS) and isinstance(tags, LISTS) and len(words) == len(tags)
+
+
+_EXAMPLE = ExampleForm(_are_tagged, types=(tuple,))
 
 
 def _read_items(items: list[Any]) -> Iterator[Sentence]:

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.examples import ExampleForm, is_indicator_matrix, name_indicators
 from keras_seq.data.io import files, tfds
 from keras_seq.data.io.lines import MAX_LINE, decode, read_lines
 from keras_seq.data.records import is_missing, to_python
@@ -30,8 +32,9 @@ MAX_TEXTS, MAX_CHARACTERS = 10_000_000, 2_000_000_000
 _FIRST_ROWS = 5
 _FORMS = (
     "Give a path, two aligned files as (texts_path, labels_path), a list of (text, label) pairs, "
-    "a DataFrame or 'tfds:NAME'."
+    "a tuple (texts, labels), a DataFrame or 'tfds:NAME'."
 )
+_EXAMPLE = ExampleForm(lambda text, label: isinstance(text, str))
 _GIVE_TWO_FILES = (
     "If one file has the texts and another their labels, line by line, give the two paths: "
     "(texts_path, labels_path) in Python, or TEXTS LABELS on the command line."
@@ -147,15 +150,25 @@ def _read_rows(data: Any, reading: TextReading) -> Iterator[TextRow]:
         yield from _read_two_files(data, reading)
     elif isinstance(data, str | os.PathLike):
         yield from _read_path(files.require_path(data), reading)
-    elif isinstance(items := read_in_memory(data, "labelled texts", _FORMS), Table):
+    elif isinstance(items := read_in_memory(_zip_columns(data), "labelled texts", _FORMS), Table):
         yield from read_table_rows([items], reading, labelled=True)
     else:
         for index, item in items:
             if not isinstance(item, list | tuple | np.ndarray) or len(item) != 2:
                 raise InputError(
-                    f"Item {index} of the list is {item!r:.60}. Give (text, label) pairs."
+                    f"Item {index} of the list is {item!r:.60}. Give (text, label) pairs, or a "
+                    "tuple (texts, labels)."
                 )
             yield TextRow(f"the list, item {index}", index, item[0], item[1])
+
+
+def _zip_columns(data: Any) -> Any:
+    """The labels may be an array or a DataFrame with a column of 0 and 1 for each."""
+    match data:
+        case tuple([texts, matrix]) if hasattr(matrix, "shape") and is_indicator_matrix(matrix):
+            names = getattr(matrix, "columns", range(matrix.shape[1]))
+            data = texts, pd.Series(name_indicators(matrix, names))
+    return _EXAMPLE.zip_columns(data)
 
 
 def _read_two_files(paths: Any, reading: TextReading) -> Iterator[TextRow]:

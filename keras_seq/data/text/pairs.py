@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from keras_seq.data.checks import check_limit, warn
+from keras_seq.data.examples import ExampleForm
 from keras_seq.data.io import tfds
 from keras_seq.data.io.files import TABLE_ENDINGS, file_ending, open_single_file
 from keras_seq.data.io.lines import read_lines
@@ -26,8 +27,9 @@ from keras_seq.errors import InputError
 MAX_PAIRS = 10_000_000
 _FORMS = (
     "Give two aligned files as (source_path, target_path), a table's path, a DataFrame, a list of "
-    "(source, target) pairs or 'tfds:NAME'."
+    "(source, target) pairs, a tuple (sources, targets) or 'tfds:NAME'."
 )
+_EXAMPLE = ExampleForm(lambda source, target: isinstance(source, str) and isinstance(target, str))
 
 _RawPairs = Iterator[tuple[Any, Any, str]]
 
@@ -108,7 +110,7 @@ def _read_raw(data: Any, reading: PairReading, columns: dict[str, Any]) -> _RawP
         yield from _table_pairs(_read_file(data, reading), reading, columns)
     elif isinstance(data, set):
         raise InputError(f"Cannot read pairs from a set, which has no order. {_FORMS}")
-    elif isinstance(items := read_in_memory(data, "pairs", _FORMS), Table):
+    elif isinstance(items := read_in_memory(_EXAMPLE.zip_columns(data), "pairs", _FORMS), Table):
         yield from _table_pairs(items, reading, columns)
     else:
         yield from _list_pairs(items, reading)
@@ -168,7 +170,7 @@ def _list_pairs(items: Iterator[tuple[int, Any]], reading: PairReading) -> _RawP
         elif not isinstance(item, list | tuple | np.ndarray) or len(item) != 2:
             raise InputError(
                 f"Item {index} of the list is {item!r:.60}, which is not a (source, target) pair. "
-                f"{_FORMS} Two lists of texts become pairs through zip()."
+                + _FORMS
             )
         elif all(isinstance(x, os.PathLike) for x in item):
             yield from read_aligned(item, reading.encoding)
