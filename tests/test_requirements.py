@@ -16,7 +16,9 @@ from keras_seq._extras import install_advice
 from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-EXTRAS = {x: PROJECT["optional-dependencies"][x] for x in ("gpu", "litert", "onnx", "tune")}
+EXTRAS = {
+    x: PROJECT["optional-dependencies"][x] for x in ("gpu", "litert", "onnx", "sklearn", "tune")
+}
 # TensorFlow's platforms, and the extras that the index has no usable wheel for on each.
 LACKING = {
     ("linux", "x86_64"): set(),
