@@ -15,6 +15,18 @@ with preserve_random_state():
     import rich.style  # noqa: F401, which draws from `random` as it loads
 
 if TYPE_CHECKING:
+    from keras_seq.tasks import (
+        charlm,
+        classify,
+        forecast,
+        glove,
+        handwriting,
+        irregular,
+        signals,
+        speech,
+        tag,
+        translate,
+    )
     from keras_seq.tasks.base.registry import get, names, register
 
 # Other packages add to these with an entry point of the same form.
@@ -32,8 +44,22 @@ BUILT_IN = {
     "translate": "keras_seq.tasks.translate.task:Translate",
 }
 
-__all__ = ["get", "names", "register"]
-__all__ += [name for name in BUILT_IN if name != "custom"]
+# Written out, for type checkers.
+__all__ = [
+    "charlm",
+    "classify",
+    "forecast",
+    "get",
+    "glove",
+    "handwriting",
+    "irregular",
+    "names",
+    "register",
+    "signals",
+    "speech",
+    "tag",
+    "translate",
+]
 
 __getattr__, __dir__ = _startup.lazy(
     __name__,

@@ -133,10 +133,10 @@ def of_package(name="keras_seq", thing=keras_seq):
     elif inspect.isclass(thing):
         yield from _of_class(name, thing)
     elif callable(thing):
-        yield from _arguments(name, thing, bound=0)
-        if thing is keras_seq.train:
-            options = dataclasses.fields(sys.modules[thing.__module__].Options)
-            yield from (f"{name}({field.name}=)" for field in options)
+        arguments = list(_arguments(name, thing, bound=0))
+        if hasattr(thing, "__signature__"):  # it has its options in the place of **
+            yield f"{name}(**)"
+        yield from arguments[:1] if name.endswith(".run") else arguments  # `Options` lists the rest
 
 
 def of_predictor(task):

@@ -4,12 +4,14 @@ from typing import Any
 
 from keras_seq.data.text.reading import TextSource
 from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.signatures import run_signature
 from keras_seq.tasks.charlm.options import Options
 from keras_seq.tasks.charlm.task import CharLM
 
 __all__ = ["Options", "run"]
 
 
+@run_signature(Options)
 def run(data: TextSource | None = None, **options: Any) -> Result:
     """Train a character model. `run("book.txt", cell="elman", minutes=1).model.generate("Once")`.
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.signatures import train_signature
 from keras_seq.tasks.custom.options import METRIC_OPTIONS, Options
 from keras_seq.tasks.custom.task import Custom
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["Options", "train"]
 
 
+@train_signature(Options)
 def train(model: "keras.Model", data: Any, **options: Any) -> Result:
     """Train `model` in place. `train(model, (x, y), loss="mse", epochs=20, truncation=50)`.
 

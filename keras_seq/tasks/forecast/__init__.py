@@ -3,12 +3,14 @@
 from typing import Any
 
 from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.signatures import run_signature
 from keras_seq.tasks.forecast.options import Options
 from keras_seq.tasks.forecast.task import Forecast
 
 __all__ = ["Options", "run"]
 
 
+@run_signature(Options)
 def run(data: Any, **options: Any) -> Result:
     """Train a forecaster. `run("sales.csv", horizon=12).model.predict("sales.csv")`.
 

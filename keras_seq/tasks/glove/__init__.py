@@ -3,12 +3,14 @@
 from typing import Any
 
 from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.signatures import run_signature
 from keras_seq.tasks.glove.options import Options
 from keras_seq.tasks.glove.task import Glove
 
 __all__ = ["Options", "run"]
 
 
+@run_signature(Options)
 def run(data: Any = None, **options: Any) -> Result:
     """Train word vectors. `run("corpus.txt", dim=100).model.most_similar("frog")`.
 

@@ -3,12 +3,14 @@
 from typing import Any
 
 from keras_seq.tasks.base.result import Result
+from keras_seq.tasks.base.signatures import run_signature
 from keras_seq.tasks.irregular.options import Options
 from keras_seq.tasks.irregular.task import Irregular
 
 __all__ = ["Options", "run"]
 
 
+@run_signature(Options)
 def run(data: Any, **options: Any) -> Result:
     """Train a model. `run("visits.csv", id_column="id").model.predict(visits, times)`.
 
