@@ -17,6 +17,7 @@ OTHERS = (
     "read_series",
     "classify_init",
     "classify_memory",
+    "sklearn_folds",
     "delayed_recall",
     "litert_digits",
 )

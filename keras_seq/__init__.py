@@ -16,6 +16,8 @@ from keras_seq.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
     from keras_seq import cells, embeddings, layers, losses, tasks
+    from keras_seq import data as data
+    from keras_seq import sklearn as sklearn
     from keras_seq.model_selection.comparison import compare
     from keras_seq.model_selection.tuning import tune
     from keras_seq.tasks.base.exporting import export
@@ -42,7 +44,7 @@ __all__ = [
 
 __getattr__, __dir__ = _startup.lazy(
     __name__,
-    submodules=("cells", "data", "embeddings", "layers", "losses", "tasks"),
+    submodules=("cells", "data", "embeddings", "layers", "losses", "sklearn", "tasks"),
     names={
         "Result": ".tasks.base.result",
         "compare": ".model_selection.comparison",

@@ -65,7 +65,7 @@ def shown_outputs(name):
     return re.findall(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", text, re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [*SMALL_RUNS, "ink", "audio", "series"])
+@pytest.mark.parametrize("page", [*SMALL_RUNS, "ink", "audio", "series", "sklearn"])
 def test_a_page_opens_with_an_example_and_shows_what_its_examples_print(page):
     blocks = shown_outputs(f"docs/{page}.md")
     opening = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8").partition("\n## ")[0]
@@ -159,6 +159,17 @@ def test_the_page_on_classifying(monkeypatch):
     expected = names["model"].predict_proba(["Who wrote Hamlet?"])
     assert expected.shape == (1, 3)
     np.testing.assert_allclose(names["output"]["probabilities"], expected, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_page_on_scikit_learn(monkeypatch):
+    from keras_seq.sklearn import TextClassifier
+
+    write("questions.csv", ["text,label", *map(",".join, topics(200))])
+    monkeypatch.setattr(TextClassifier, "_fixed_options", SMALL_RUNS["classify"])
+    names = run_page("docs/sklearn.md")
+    assert names["scores"].min() > 0.9 and names["search"].best_score_ > 0.9
+    assert keras_seq.load("saved_models/waves").labels == ["fast", "slow"]
 
 
 def probabilities_by_label(output):

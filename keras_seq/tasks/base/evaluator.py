@@ -63,10 +63,12 @@ class Evaluator(Generic[ReportT]):
 
     def make_refit_job(self, steps: int) -> "Job | None":
         """A job to train on the validation data too. The best weights took `steps`."""
-        if not (self._refit and steps):
-            return None
-        self._before_refit["val"] = self.make_report("val")
-        return self._refit(steps)
+        return self._refit(steps) if self._refit and steps else None
+
+    def score_before_refit(self, steps: int) -> None:
+        """Keep the report on the validation data, if a refit is about to learn from it."""
+        if self._refit and steps:
+            self._before_refit["val"] = self.make_report("val")
 
     def make_report(self, part: str) -> ReportT:
         return self.predictor.make_report(self.data.parts[part])

@@ -24,11 +24,15 @@ from keras_seq.tasks.base.result import Result
 from keras_seq.training.cluster import read_cluster
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from keras_seq.tasks.base.splits import Splits
     from keras_seq.tasks.base.task import Plan, Task
     from keras_seq.training.devices import Hardware
     from keras_seq.training.loop import Loop, Outcome
     from keras_seq.training.workers import Workers
+
+_COMPLETE = ("finished", "stopped early")
 
 
 @dataclass(frozen=True)
@@ -161,7 +165,6 @@ class Run:
         Raises:
             DivergedError: The loss was not finite. The run holds the last good weights.
         """
-        from keras_seq.training.loop import Loop
         from keras_seq.training.summary_writer import SummaryWriter
 
         if self._outcome:
@@ -182,22 +185,41 @@ class Run:
         self._writer = self._writing.enter_context(closing(writer))
         writer.options(record.options)
         outcome = loop.run(folder.model, folder.checkpoint, writer, self._verbose, on_step)
-        self._outcome, record.status = outcome, outcome.ending
-        record.training = {name: x for name, x in vars(outcome).items() if name != "ending"}
+        self._outcome = self._record_outcome(outcome)
         plan.evaluator.finish(folder)
-        is_complete = outcome.ending in ("finished", "stopped early")
-        if is_complete and (job := plan.evaluator.make_refit_job(outcome.best_step)):
-            self._say("Training on the validation data too")
-            # It leaves the run's checkpoint and logs alone, so resuming repeats it.
-            refit = Loop(job, self._workers, None).run(folder.model, verbose=self._verbose)
-            if refit.ending == "interrupted":
-                self._outcome = outcome = replace(outcome, ending="interrupted")
-                record.status = outcome.ending
+        if outcome.ending in _COMPLETE:
+            plan.evaluator.score_before_refit(outcome.best_step)
+            self._outcome = outcome = self._refit(plan, outcome, folder.model)
         # Not yet, since a kill before the export would leave an old one under a finished record.
         self._writing.push(self._write_record)
         if outcome.ending == "diverged":
             raise DivergedError(summary.explain_divergence(outcome, plan.options, folder.path))
         return outcome
+
+    def train_in_memory(self, plan: "Plan") -> None:
+        """Reach the weights that `train` does, but write and score nothing. No stage can follow.
+
+        It is for a task whose trained model needs nothing from its evaluator's `finish`.
+        """
+        loop = self._make_loop(plan, previews=False)
+        self.record = self._make_record(plan)
+        self._say(*plan.notes)
+        outcome = self._record_outcome(loop.run(verbose=self._verbose))
+        if outcome.ending in _COMPLETE:
+            outcome = self._refit(plan, outcome, None)
+        if outcome.ending == "interrupted":
+            raise KeyboardInterrupt
+        if outcome.ending == "diverged":
+            raise DivergedError(summary.explain_divergence(outcome, plan.options, None))
+        self._say(summary.describe_training(outcome))
+
+    def make_seen_filters(self, plan: "Plan") -> list["np.ndarray"]:
+        """What this run and the runs that it starts from have seen, for a later `init`."""
+        options, keys = plan.options, plan.evaluator.data.keys
+        if not keys:
+            return []
+        earlier = options.read_seen_filters() if isinstance(options, InitOptions) else []
+        return [*earlier, seen.make_filter([*keys["train"], *keys.get("val", ())])]
 
     def export(self, plan: "Plan") -> str:
         """Write the SavedModel if it answers as the model does. Returns a line that says so."""
@@ -321,12 +343,32 @@ class Run:
         job = replace(job, pretrained=bool(self._init))
         return Loop(job, self._workers, checkpoint if self._earlier else None)
 
+    def _refit(self, plan: "Plan", outcome: "Outcome", model_path: Path | None) -> "Outcome":
+        """It leaves the run's checkpoint and logs alone, so resuming repeats it."""
+        from keras_seq.training.loop import Loop
+
+        if job := plan.evaluator.make_refit_job(outcome.best_step):
+            self._say("Training on the validation data too")
+            refit = Loop(job, self._workers, None).run(model_path, verbose=self._verbose)
+            if refit.ending == "interrupted":
+                return self._record_outcome(replace(outcome, ending="interrupted"))
+        return outcome
+
+    def _make_record(self, plan: "Plan") -> Record:
+        data = plan.evaluator.data
+        overlap = {part: overlap.repeated for part, overlap in data.overlaps.items()}
+        return Record(self.task.name, plan.options.stored(), data.fingerprints, overlap=overlap)
+
+    def _record_outcome(self, outcome: "Outcome") -> "Outcome":
+        self.record.status = outcome.ending
+        self.record.training = {name: x for name, x in vars(outcome).items() if name != "ending"}
+        return outcome
+
     def _claim_folder(self, plan: "Plan", resumed: bool) -> None:
-        options, data = plan.options, plan.evaluator.data
+        options = plan.options
         if self._workers.chief and not options.out:  # only now, so that each run gets its own name
             self.folder = RunFolder.create_unique(self.task.name)
-        self.record = Record(self.task.name, options.stored(), data.fingerprints)
-        self.record.overlap = {part: overlap.repeated for part, overlap in data.overlaps.items()}
+        self.record = self._make_record(plan)
         self._writing.enter_context(self.folder.locked())
         self.folder.check_free(reuse=options.resume or options.overwrite)
         if options.resume and self.folder.get_modification_times() != self._stamp:
@@ -335,11 +377,10 @@ class Run:
         if resumed:
             self.folder.write(self.record)
             return
-        filters = options.read_seen_filters() if isinstance(options, InitOptions) else []
+        filters = self.make_seen_filters(plan)
         self.folder.start(self.record)
-        if data.keys:
-            own = seen.make_filter([*data.keys["train"], *data.keys.get("val", ())])
-            seen.save_filters(self.folder.seen, [*filters, own])
+        if filters:
+            seen.save_filters(self.folder.seen, filters)
 
     def _write_record(self, failure: type[BaseException] | None, *_: Any) -> None:
         if failure in (None, DivergedError):

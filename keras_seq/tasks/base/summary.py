@@ -52,11 +52,12 @@ def describe_overlaps(overlaps: Mapping[str, Overlap]) -> str:
     )
 
 
-def explain_divergence(outcome: "Outcome", options: RunOptions, folder: Path) -> str:
+def explain_divergence(outcome: "Outcome", options: RunOptions, folder: Path | None) -> str:
     remedy = f"Train again with a learning_rate below {options.learning_rate or 0.001:g}"
     if hasattr(options, "clip_norm"):  # it trains a network
         remedy += ", or with a bounded activation such as tanh in the cell"
+    kept = f"{folder} holds the last good weights, from step {outcome.best_step:,}. "
     return (
         f"The loss or its gradient was not finite at step {outcome.steps:,}, so training stopped. "
-        f"{folder} holds the last good weights, from step {outcome.best_step:,}. {remedy}."
+        f"{kept if folder else ''}{remedy}."
     )
