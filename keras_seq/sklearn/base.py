@@ -1,5 +1,6 @@
 """What the estimators share: parameters from a task's options, fitting, and labels."""
 
+import functools
 import gc
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -21,10 +22,10 @@ from keras_seq.tasks.base.task import Task
 _NOT_PARAMETERS = ("out", "resume", "overwrite", "log_examples", "test")
 
 
-def make_init(
+def init_signature(
     options: Callable[P, Any], without: Collection[str]
-) -> Callable[Concatenate[Any, P], None]:
-    """An `__init__` with each option as a parameter, since scikit-learn reads its signature."""
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, P], None]]:
+    """Give an `__init__` each option as a parameter, and call it with all of them."""
     parameters = [
         x.replace(default=False) if x.name == "verbose" else x
         for x in list_options(options)
@@ -32,15 +33,18 @@ def make_init(
     ]
     defaults = {x.name: x.default for x in parameters}
 
-    def __init__(self: Any, **given: Any) -> None:
-        for name in sorted(given.keys() - defaults.keys()):
-            hint = (
-                "Set seed." if name == "random_state" else f"It has {', '.join(sorted(defaults))}."
-            )
-            raise TypeError(f"{type(self).__name__} has no parameter {name!r}. {hint}")
-        vars(self).update(defaults | given)
+    def decorate(init: Callable[..., None]) -> Any:
+        @functools.wraps(init)
+        def call(self: Any, **given: Any) -> None:
+            for name in sorted(given.keys() - defaults.keys()):
+                listed = f"It has {', '.join(sorted(defaults))}."
+                hint = "Set seed." if name == "random_state" else listed
+                raise TypeError(f"{type(self).__name__} has no parameter {name!r}. {hint}")
+            init(self, **defaults | given)
 
-    return set_options(__init__, parameters)
+        return set_options(call, parameters)
+
+    return decorate
 
 
 class TaskEstimator(BaseEstimator):

@@ -12,7 +12,7 @@ from keras_seq.data.signals import SignalReading
 from keras_seq.data.signals.memory import is_sized
 from keras_seq.data.splits import array_key
 from keras_seq.errors import InputError
-from keras_seq.sklearn.base import TaskClassifier, TaskEstimator, make_init
+from keras_seq.sklearn.base import TaskClassifier, TaskEstimator, init_signature
 from keras_seq.tasks.signals.options import Options
 from keras_seq.tasks.signals.task import SignalsTask
 
@@ -77,7 +77,10 @@ class SignalClassifier(_SignalEstimator, TaskClassifier):
     """
 
     _fixed_options: ClassVar = {"mode": "classify", "per_step": False}
-    __init__ = make_init(Options, without=_WITHOUT)
+
+    @init_signature(Options, without=_WITHOUT)
+    def __init__(self, **options: Any) -> None:
+        vars(self).update(options)
 
 
 class SignalRegressor(RegressorMixin, _SignalEstimator):
@@ -90,7 +93,10 @@ class SignalRegressor(RegressorMixin, _SignalEstimator):
     """
 
     _fixed_options: ClassVar = {"mode": "regress", "per_step": False}
-    __init__ = make_init(Options, without=_WITHOUT)
+
+    @init_signature(Options, without=_WITHOUT)
+    def __init__(self, **options: Any) -> None:
+        vars(self).update(options)
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each sequence."""

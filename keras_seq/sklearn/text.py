@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from keras_seq.data.examples import is_indicator_matrix, list_items, name_indicators
 from keras_seq.data.text.text_rows import TextReading
 from keras_seq.errors import InputError
-from keras_seq.sklearn.base import TaskClassifier, make_init
+from keras_seq.sklearn.base import TaskClassifier, init_signature
 from keras_seq.sklearn.labels import name_classes
 from keras_seq.tasks.classify.options import Options
 from keras_seq.tasks.classify.task import Classify
@@ -32,7 +32,10 @@ class TextClassifier(TaskClassifier):
     """
 
     _task = Classify()
-    __init__ = make_init(Options, without=_FOR_FILES)
+
+    @init_signature(Options, without=_FOR_FILES)
+    def __init__(self, **options: Any) -> None:
+        vars(self).update(options)
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each text, or a matrix of 0 and 1 if `y` was one."""

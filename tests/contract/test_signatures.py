@@ -36,7 +36,7 @@ def test_the_signature_and_the_help_list_the_options(name):
 
 
 def list_documented_calls():
-    """From the docs' blocks and backticks, with `anything` for each value that has a name in it."""
+    """From the docs' blocks, with `anything` for each value that has a name in it."""
     names = {x.split(".", x.count(".") - 1)[-1]: x for x in FUNCTIONS}
     names |= {x.rpartition(".")[2]: x for x in ESTIMATORS}
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
@@ -49,6 +49,19 @@ def list_documented_calls():
                 yield f"{name}({', '.join(arguments)})"
 
 
+def list_documented_options():
+    """A call for each option that a task's page sets in backticks."""
+    pages = {"tagged-text": "tag", "signal-files": "signals", "series": "forecast"}
+    pages |= {"ink": "handwriting", "audio": "speech", **{x: x for x in TASKS}}
+    for page, task in pages.items():
+        text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+        options = inspect.signature(getattr(keras_seq.tasks, task).run).parameters
+        for name, value in re.findall(r"`(\w+)=([^`=\n]+)`", text):
+            if name in options and "..." not in value:
+                value = _write_value(ast.parse(value, mode="eval"))
+                yield f"keras_seq.tasks.{task}.run(anything, {name}={value})"
+
+
 def _write_value(node):
     is_literal = not any(isinstance(x, ast.Name) for x in ast.walk(node))
     return ast.unparse(node) if is_literal else "anything"
@@ -56,8 +69,8 @@ def _write_value(node):
 
 def write_program():
     """Each wrong line ends with a comment that says so."""
-    documented = list(list_documented_calls())
-    assert len(documented) > 20
+    documented = [*list_documented_calls(), *list_documented_options()]
+    assert len(documented) > 80
     lines = ["from typing import Any", "import keras_seq", "anything: Any = ...", *documented]
     lines.append("keras_seq.tasks.charlm.run().path.exists()")
     lines.append("keras_seq.tasks.classify.run(data='a.csv').paths  # wrong")
