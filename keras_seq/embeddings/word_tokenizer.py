@@ -42,6 +42,7 @@ def clean(texts: Tensor, keep_case: bool = False) -> Tensor:
     """Valid UTF-8 in lower case, with no whitespace but the space and the newline."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
     if not keep_case:
+        texts = tf.strings.regex_replace(texts, r"\x00", " ")  # at which `lower` would stop
         texts = tf.strings.lower(texts, "utf-8")
     return apply_rules(list_rules(keep_case)["clean"], texts)
 

@@ -47,7 +47,7 @@ def encode(texts: Iterable[str]) -> dict[str, np.ndarray]:
 def _tokenize(text: str) -> list[str]:
     tables, text = load_tables(), replace_surrogates(text)
     text = to_nfc(text) if tables["normalize_unicode"] else text
-    text = apply_rules("clean", text if tables["cased"] else to_lower(text))
+    text = apply_rules("clean", text if tables["cased"] else to_lower(text.replace("\0", " ")))
     if tables["pieces"]:
         return split_pieces(text)
     return [x for x in apply_rules("separate", text).replace("\n", " ").split(" ") if x]
