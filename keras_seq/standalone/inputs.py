@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 
 def check_sentences(
     sentences: Any, *kinds: type, noun: str = "sentence", error: type[Exception] = ValueError
@@ -23,6 +25,15 @@ def check_sentences(
                     "A token must be a string, and not empty."
                 )
     return items
+
+
+def resolve_state(state: np.ndarray | None, rows: int, size: int) -> np.ndarray:
+    """The given state, or that of new sequences."""
+    if state is None:
+        return np.zeros((rows, size), np.float32)
+    if np.shape(state) != (rows, size):
+        raise ValueError(f"state is {np.shape(state)}. Give a row for each input: {rows, size}.")
+    return state
 
 
 def replace_surrogates(text: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .hashing import hash_strings
-from .inputs import check_sentences, replace_surrogates
+from .inputs import check_sentences, replace_surrogates, resolve_state
 from .subwords import list_subwords
 from .tables import load_array, load_tables
 from .unicode import apply_rules, matches, to_lower, to_nfc
@@ -55,9 +55,7 @@ def encode(
         "has_letter": np.array([matches("has_letter", x) for x in distinct], bool),
     }
     if size := load_tables()["state_size"]:
-        inputs["state"] = np.zeros((len(items), size), np.float32) if state is None else state
-        if (shape := np.shape(inputs["state"])) != (len(items), size):
-            raise ValueError(f"state is {shape}. Give a row for each sentence: {len(items), size}.")
+        inputs["state"] = resolve_state(state, len(items), size)
     elif state is not None:
         raise ValueError("This model reads each sentence in both directions. Leave state out.")
     return inputs

@@ -19,15 +19,31 @@ from keras_seq.cli import main
 from keras_seq.export import checking
 from keras_seq.export.onnx import arithmetic, writer
 from keras_seq.export.onnx.graph import walk
+from keras_seq.export.preprocessing import import_package
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.recognition.data import collapse_spaces
 from keras_seq.tasks.recognition.transcriber import Transcriber
 from tests.cases import CASES
 from tests.contract import stored
 from tests.export.test_checking import spoilt
-from tests.support import ROOT, contents, scribbles
+from tests.support import ROOT, contents, python, scribbles
+from tests.test_docs import examples
 
 TASKS = "charlm", "classify", "tag", "handwriting", "signals", "forecast"
+RUNS = "book", "questions", "flights", "digits", "motions", "sales"
+_ONLY_ONNX_RUNTIME = """
+import json, sys
+
+class Refusal:
+    def find_spec(name, *_):
+        allowed = *sys.stdlib_module_names, "numpy", "onnxruntime", "preprocessing"
+        if name.partition(".")[0] not in allowed:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Refusal)
+import numpy as np
+vars_ = vars()
+"""
 
 
 def copy_stored(name, path="run"):
@@ -55,6 +71,49 @@ def train_and_export(task, data, **options):
     return model, call, info
 
 
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The stored runs' exports, under the names that docs/onnx.md gives them."""
+    runs, tasks = (
+        tmp_path_factory.mktemp("onnx") / "saved_models",
+        dict(zip(RUNS, TASKS, strict=True)),
+    )
+    return {
+        name: keras_seq.export(stored.FOLDER / task / "run", "onnx", out=runs / name / "onnx")
+        for name, task in tasks.items()
+    }
+
+
+def run_example(run, *names):
+    """What the page's example for that run defines, where only NumPy and ONNX Runtime are."""
+    (block,) = (x for x in examples("docs/onnx.md") if f"saved_models/{run}/" in x)
+    code = (
+        _ONLY_ONNX_RUNTIME
+        + block
+        + f"print(json.dumps([np.asarray(vars_[x]).tolist() for x in {names}]))"
+    )
+    return json.loads(python(code))
+
+
+def test_the_docs_examples_go_from_raw_input_without_tensorflow(exported, monkeypatch):
+    monkeypatch.chdir(exported["book"].parents[2])
+    book, questions, flights, digits, motions, sales = map(stored.opened, TASKS)
+    scores, text = run_example("book", "scores", "text")
+    np.testing.assert_allclose(scores, book.score(["The cat", "Teh cta"]), 1e-4)
+    assert text == "The cat" + book.generate("The cat", 20, temperature=0)
+
+    (found,) = run_example("questions", "probabilities")
+    np.testing.assert_allclose(found, questions.predict_proba(["Who wrote Hamlet?"]), atol=1e-4)
+    assert run_example("flights", "tags") == [flights.predict([["Fly", "me", "to", "Denver", "."]])]
+    assert run_example("digits", "text") == [digits.predict([[[[0, 0], [60, 0], [20, 100]]]])]
+
+    values, found = run_example("motions", "values", "probabilities")
+    np.testing.assert_allclose(found, motions.predict_proba(list(np.array(values))), atol=1e-4)
+    (found,) = run_example("sales", "forecast")
+    expected = sales.predict(np.array([[0, 21.5], [1, np.nan], [0, 27.0]]))
+    np.testing.assert_allclose(found[0], expected, 1e-4)
+
+
 def test_the_command_writes_recurrent_nodes_and_refuses_a_wrong_file(capfd, monkeypatch):
     Path("digits").mkdir()
     for name in ("run.json", "model.keras"):
@@ -79,11 +138,12 @@ def test_the_command_writes_recurrent_nodes_and_refuses_a_wrong_file(capfd, monk
     assert contents("digits") == before
 
 
-def test_a_character_model_reads_long_padded_texts():
-    call, info = load(keras_seq.export(copy_stored("charlm"), "onnx"))
-    texts = ["The cat sees 😀 the dog. " * 30, "", "ёж"]
-    points = np.array([[*map(ord, x), *[-1] * (len(texts[0]) - len(x))] for x in texts])
-    found = call(code_points=points, state=first_state(info, 3))["log_probability"]
+def test_a_character_model_reads_long_padded_texts(exported):
+    folder = exported["book"]
+    call, info = load(folder)
+    texts = ["The cat sees 😀 the dog. " * 30, "", "е\u0308ж\r\nя\r"]
+    with import_package(folder) as package:
+        found = call(**package.encode(texts))["log_probability"]
     np.testing.assert_allclose(found, stored.opened("charlm").score(texts), 1e-4)
     with pytest.raises(InvalidArgument, match="padding -1 must follow"):
         call(code_points=np.array([[-1, 97]]), state=first_state(info))

@@ -14,7 +14,7 @@ import pytest
 import sentencepiece
 import tensorflow as tf
 
-from keras_seq.embeddings import lookup, unicode_tables
+from keras_seq.embeddings import lookup, unicode_tables, word_tokenizer
 from keras_seq.embeddings.pieces import train_pieces
 from keras_seq.export.preprocessing import import_package
 from keras_seq.standalone.hashing import hash_strings
@@ -177,8 +177,12 @@ def test_bad_input_is_named(load):
         (lambda: classifier.encode("one text"), r"One is \[text\]"),
         (lambda: classifier.encode(["a", None]), "Text 1 is None"),
         (lambda: tagger.encode([["to", ""]]), "Sentence 0 has the token ''"),
-        (lambda: tagger.encode(["a"], np.zeros((2, 3))), "a row for each sentence"),
+        (lambda: tagger.encode(["a"], np.zeros((2, 3))), "a row for each input"),
         (lambda: tagger.find_spans(["a b"], [["O"]], np.ones((1, 1))), "not those of 'a b'"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_nul_is_a_blank_and_does_not_end_the_text():
+    assert word_tokenizer.tokenize(["One\0TWO É"]).to_list() == [[b"one", b"two", "é".encode()]]

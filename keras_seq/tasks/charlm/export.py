@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from keras.utils import pad_sequences
 
 from keras_seq._types import Tensor
 from keras_seq.data.text.corpus import Corpus
@@ -14,6 +13,7 @@ from keras_seq.export.checking import Pair, SignatureCaller
 from keras_seq.export.examples import Example, sample_evenly
 from keras_seq.export.exporter import Exporter
 from keras_seq.export.inference import InferenceFunction
+from keras_seq.export.preprocessing import import_package, make_files
 from keras_seq.export.signatures import (
     LiteRTSpec,
     OnnxSpec,
@@ -22,6 +22,7 @@ from keras_seq.export.signatures import (
     make_uneven_chunks,
 )
 from keras_seq.runs.folder import RunFolder
+from keras_seq.standalone import charlm
 from keras_seq.tasks.charlm.alphabet import Alphabet
 from keras_seq.tasks.charlm.graphs import TextGraphs
 from keras_seq.tasks.charlm.predictor import LanguageModel
@@ -64,15 +65,14 @@ class LanguageModelExporter(Exporter[LanguageModel]):
 
     def onnx_spec(self) -> OnnxSpec:
         def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
-            texts, state, total = self._texts, None, 0.0
-            tables = list(map(self._predict_all, texts))
-            for piece in make_uneven_chunks(max(map(len, texts))):
-                rows = [list(map(ord, text[piece])) for text in texts]
-                points = pad_sequences(rows, padding="post", value=-1)
-                outputs = call("step", code_points=points, state=state)
-                state, total = outputs["state"], total + outputs["log_probability"]
-                expected = [table[: piece.stop + 1][-1] for table in tables]
-                yield _make_pair("log_probabilities", outputs["log_probabilities"], expected)
+            texts, state = self._texts, None
+            tables, total = list(map(self._predict_all, texts)), np.zeros(len(texts))
+            with import_package(folder) as package:
+                for piece in make_uneven_chunks(max(map(len, texts))):
+                    outputs = call("step", **package.encode([x[piece] for x in texts], state))
+                    state, total = outputs["state"], total + outputs["log_probability"]
+                    expected = [table[: piece.stop + 1][-1] for table in tables]
+                    yield _make_pair("log_probabilities", outputs["log_probabilities"], expected)
             scores = [self._select(*x).sum() for x in zip(texts, tables, strict=True)]
             yield _make_pair("log_probability", total, scores)
 
@@ -81,7 +81,12 @@ class LanguageModelExporter(Exporter[LanguageModel]):
             tf.TensorSpec((None, None), tf.int32, "code_points"),
             tf.TensorSpec((None, graphs.state_size), name="state"),
         ]
-        return OnnxSpec((graphs.step_on_code_points, inputs), compare, self._facts)
+        settings = {
+            "normalize_unicode": self.model.normalize_unicode,
+            "state_size": graphs.state_size,
+        }
+        files = make_files(charlm, {}, {}, **settings)
+        return OnnxSpec((graphs.step_on_code_points, inputs), compare, self._facts, files)
 
     @property
     def _facts(self) -> dict[str, Any]:

@@ -129,7 +129,8 @@ class ForecastExporter(Exporter[Forecaster]):
 
         def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
             readings = pad_left([example["readings"] for example in self.examples])
-            times, actual = self._make_up_times(readings), {"state": None}
+            times = self._make_up_times(readings)
+            actual: dict[str, Any] = {"state": None}
             for piece, with_horizon in zip(
                 self._cut(readings), self._cut(times[..., None], design.horizon), strict=True
             ):

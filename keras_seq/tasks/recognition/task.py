@@ -23,7 +23,7 @@ _ACCURACY = Metric("accuracy", higher_is_better=True)
 
 class RecognitionTask(Task[OptionsT, RecognitionSplits]):
     metrics = (Metric("cer"), Metric("wer"), _ACCURACY)
-    export_formats = ("savedmodel", "litert")
+    export_formats: ClassVar[Sequence[str]] = ("savedmodel", "litert")
     baseline_cell = staticmethod(fixed_window)
 
     reader: ClassVar[RecordReader]
