@@ -20,6 +20,7 @@ OTHERS = (
     "sklearn_folds",
     "delayed_recall",
     "litert_digits",
+    "onnx_serving",
 )
 
 for name in (*LAYERS, *RUNS, *WORDS, *INK, *DEMO, *SERIES, *SIGNALS, *LANGUAGE, *OTHERS):
