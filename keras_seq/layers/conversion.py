@@ -1,6 +1,7 @@
 """`from_keras`: a copy of a Keras model in which our layers replace Keras's recurrent ones."""
 
 import gc
+import inspect
 import warnings
 import weakref
 from typing import Any
@@ -22,15 +23,12 @@ _CELLS = {
     keras.layers.LSTMCell: LSTMCell,
     keras.layers.GRUCell: GRUCell,
 }
-_COUNTERPARTS = (
-    _LAYERS
-    | _CELLS
-    | {
-        keras.layers.RNN: Recurrent,
-        keras.layers.StackedRNNCells: StackedCell,
-        keras.layers.Bidirectional: Bidirectional,
-    }
-)
+_WRAPPERS = {
+    keras.layers.RNN: Recurrent,
+    keras.layers.StackedRNNCells: StackedCell,
+    keras.layers.Bidirectional: Bidirectional,
+}
+_COUNTERPARTS = _LAYERS | _CELLS | _WRAPPERS
 _REMEDY = "Convert its parts one by one, or build it on keras_seq's layers and call set_weights."
 
 
@@ -68,11 +66,8 @@ def _find_convertible(layer: keras.Layer) -> list[keras.Layer]:
     """The layer and its cells, if this is one of Keras's layers and we have the same."""
     if type(layer) is keras.layers.Bidirectional:
         directions = layer.forward_layer, layer.backward_layer
-        return (
-            [layer]
-            if all(isinstance(x, Recurrent) or _find_convertible(x) for x in directions)
-            else []
-        )
+        has_both = all(isinstance(x, Recurrent) or _find_convertible(x) for x in directions)
+        return [layer] if has_both else []
     if type(layer) not in (*_LAYERS, keras.layers.RNN):
         return []
     is_stack = type(layer.cell) is keras.layers.StackedRNNCells
@@ -202,7 +197,7 @@ def _warn_of_differences(pairs: list[Pair]) -> None:
         [x for x in stacks if x.return_state],
         "the states are returned as one flat list, where Keras has a list for each cell.",
     )
-    if any(_makes_mask(old) for old, _ in pairs):
+    if any(_uses_mask(old) for old, _ in pairs):
         inner = [child for layer in changed for child in child_layers(layer)]
         warn(
             [x for x in changed if x not in inner and _may_drop_mask(x)],
@@ -211,12 +206,15 @@ def _warn_of_differences(pairs: list[Pair]) -> None:
         )
 
 
-def _makes_mask(layer: keras.Layer) -> bool:
-    return (
-        isinstance(layer, keras.layers.Masking)
-        or getattr(layer, "mask_zero", False)
-        or get_mask(getattr(layer, "output", None)) is not None
-    )
+def _uses_mask(layer: keras.Layer) -> bool:
+    """Whether the layer makes a mask, is given one in a graph, or is written to take one."""
+    if isinstance(layer, keras.layers.Masking) or getattr(layer, "mask_zero", False):
+        return True
+    if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional):
+        _, *states_and_mask = keras.tree.flatten(getattr(layer, "input", None))
+        return not all(keras.backend.is_float_dtype(x.dtype) for x in states_and_mask)
+    takes_mask = not is_from_keras(layer) and "mask" in inspect.signature(layer.call).parameters
+    return takes_mask or get_mask(getattr(layer, "output", None)) is not None
 
 
 def _may_drop_mask(layer: keras.Layer) -> bool:

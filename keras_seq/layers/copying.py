@@ -72,7 +72,8 @@ def _is_plain(value: Any) -> bool:
     if inspect.isfunction(value):
         return not value.__closure__
     if keras.ops.is_tensor(value):
-        return hasattr(value, "numpy") and not isinstance(value, keras.Variable)
+        # Only a tensor of a traced TensorFlow graph has an `op`.
+        return not (hasattr(value, "op") or isinstance(value, keras.Variable))
     return isinstance(value, Number | str | np.ndarray | None)
 
 

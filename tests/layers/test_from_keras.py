@@ -57,6 +57,7 @@ def test_a_graph_keeps_its_nesting_sharing_names_and_frozen_layers():
     assert_close(model.get_weights(), before[0], 0)
 
 
+@pytest.mark.slow
 def test_a_copy_trains_saves_and_loads():
     recurrent = stock.TimeDistributed(stock.Bidirectional(stock.SimpleRNN(2)))
     model = keras.Sequential([keras.Input((1, STEPS, FEATURES)), recurrent])
@@ -123,6 +124,7 @@ class Classifier(keras.Model):
         return self.head(self.rnn(self.embedding(x["tokens"])))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The object being serialized includes a `lambda`")
 def test_subclassed_models():
     model = Tagger()
@@ -191,5 +193,9 @@ def test_a_mask_that_keras_drops_is_warned_of():
     convert(keras.Model(tokens, last), np.array([[1, 4, 0], [0, 2, 0]]))
     with pytest.warns(UserWarning, match="^lower: Keras drops the mask"):
         layers.from_keras(keras.Model(tokens, stock.GRU(2, return_sequences=True, name="lower")(x)))
+    given = [keras.Input((None, 2)), keras.Input((None,), dtype="bool")]
+    outputs = stock.LSTM(2, return_sequences=True, name="masked")(given[0], mask=given[1])
+    with pytest.warns(UserWarning, match="^masked: Keras drops the mask"):
+        layers.from_keras(keras.Model(given, outputs))
     with pytest.warns(UserWarning, match="^decoder: Keras drops the mask"):
         layers.from_keras(keras.Model(tokens, stock.GRU(2, name="decoder")(x, initial_state=last)))
