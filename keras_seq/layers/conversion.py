@@ -9,7 +9,11 @@ from typing import Any
 import keras
 
 from keras_seq._compat import all_layers, child_layers, get_mask, lambda_arguments, replace_child
-from keras_seq.cells import Cell, ElmanCell, GRUCell, LSTMCell, StackedCell
+from keras_seq.cells.base import Cell
+from keras_seq.cells.elman import ElmanCell
+from keras_seq.cells.gru import GRUCell
+from keras_seq.cells.lstm import LSTMCell
+from keras_seq.cells.stack import StackedCell
 from keras_seq.errors import InputError
 from keras_seq.layers.bidirectional import Bidirectional
 from keras_seq.layers.copying import Pair, copy_from_config, copy_state, is_from_keras
