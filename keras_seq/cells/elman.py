@@ -59,5 +59,7 @@ class ElmanCell(Cell):
     def read_weights(self) -> dict[int, Tensor]:
         values = super().read_weights()
         if self.feedback == "lateral":
-            values[id(self.recurrent_kernel)] *= 1 - ops.eye(self.units, dtype=self.variable_dtype)
+            units = ops.arange(self.units)  # OpenVINO cannot convert `ops.eye`
+            is_lateral = ops.not_equal(units[:, None], units)
+            values[id(self.recurrent_kernel)] *= ops.cast(is_lateral, self.variable_dtype)
         return values
