@@ -21,6 +21,7 @@ OTHERS = (
     "delayed_recall",
     "litert_digits",
     "onnx_serving",
+    "litert_length",
 )
 
 for name in (*LAYERS, *RUNS, *WORDS, *INK, *DEMO, *SERIES, *SIGNALS, *LANGUAGE, *OTHERS):

@@ -7,6 +7,8 @@ imported only on demand, because the cells and layers must load on JAX without i
 import copy
 import importlib
 import random
+import sys
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -45,6 +47,14 @@ _TENSORFLOW_MODULES = {
     "flatbuffer_utils": "tensorflow.lite.tools.flatbuffer_utils",
     # Lets the XLA loops replace an activation with its saved value while a step is traced.
     "op_callbacks": "tensorflow.python.framework.op_callbacks",
+}
+# The modules that trace a model to convert it. None of them tells the model's layers so.
+_EXPORT_FORMATS = {
+    "keras.src.export.litert": "LiteRT",
+    "keras.src.export.onnx": "ONNX",
+    "keras.src.export.openvino": "OpenVINO",
+    "tensorflow.lite.python.lite": "LiteRT",
+    "tf2onnx.convert": "ONNX",
 }
 _KERAS_GENERATOR = "global_seed_generator"
 
@@ -142,6 +152,15 @@ def tracing_for_xla() -> bool:
     import tensorflow as tf
 
     return tf.inside_function() and tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def get_export_format() -> str | None:
+    """The format of the converter that is tracing the caller, if there is one."""
+    tf = sys.modules.get("tensorflow")
+    if tf is None or not tf.inside_function():
+        return None
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return next((_EXPORT_FORMATS[name] for name in modules if name in _EXPORT_FORMATS), None)
 
 
 def custom_gradient(function: Callable[..., Nest]) -> Callable[..., Nest]:

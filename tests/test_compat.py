@@ -98,6 +98,12 @@ def test_the_traced_body_of_a_loop_knows_the_shapes_of_variables():
     assert [x.outputs[0].shape for x in inner if x.type == "ReadVariableOp"] == [(2,)]
 
 
+def test_the_modules_that_convert_a_model_exist():
+    """tests/export/test_keras_routes.py checks that each is noticed."""
+    assert _compat.get_export_format() is None
+    assert all(pytest.importorskip(name) for name in _compat._EXPORT_FORMATS)
+
+
 def litert_converter(function):
     concrete = tf.function(function, autograph=False).get_concrete_function(tf.ones((1, 2)))
     return tf.lite.TFLiteConverter.from_concrete_functions([concrete], tf.Module())

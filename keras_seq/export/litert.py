@@ -92,10 +92,18 @@ def _convert(spec: LiteRTSpec, model: keras.Model) -> Any:
     custom = (x for x in flatbuffer.operatorCodes if x.builtinCode == custom_code)
     if names := [code.customCode.decode() for code in custom]:
         raise _unsupported_ops_error(names)
-    for graph in flatbuffer.subgraphs:
-        for index in set(range(len(graph.tensors))) - {*graph.inputs, *graph.outputs}:
-            graph.tensors[index].name = None  # the names can take more room than the weights
+    _strip(flatbuffer)
     return flatbuffer
+
+
+def _strip(flatbuffer: Any) -> None:
+    """Drop the inner tensors' names and empty tables, which can take more room than the weights."""
+    signatures = {signature.subgraphIndex for signature in flatbuffer.signatureDefs}
+    for number, graph in enumerate(flatbuffer.subgraphs):
+        public = {*graph.inputs, *graph.outputs} if number in signatures else set()
+        for index, tensor in enumerate(graph.tensors):
+            if index not in public:
+                tensor.name = tensor.quantization = None
 
 
 def _unsupported_ops_error(names: list[str]) -> InputError:

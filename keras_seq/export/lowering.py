@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._compat import get_func_graph, xla_dynamic_update_slice
+from keras_seq._compat import get_func_graph
 from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
 from keras_seq.export.op_replacements import OP_REPLACEMENTS
 from keras_seq.export.signatures import Signature
+from keras_seq.layers import engine
 
 _OTHER_FLOATS = tf.float64, tf.float16, tf.bfloat16
 
@@ -21,7 +22,8 @@ _OTHER_FLOATS = tf.float64, tf.float16, tf.bfloat16
 def lower_signature(endpoint: Signature, variables: Sequence[tf.Variable]) -> Signature:
     """Rebuild a signature for LiteRT. Assertions are dropped, since no output depends on them."""
     function, inputs = endpoint
-    concrete = tf_function(function, inputs).get_concrete_function()
+    with engine.override_mode(litert=True):
+        concrete = tf_function(function, inputs).get_concrete_function()
     by_handle = {id(variable.handle): variable for variable in variables}
     constants = [_lower_array(by_handle.get(id(x), x).numpy()) for x in concrete.captured_inputs]
 
@@ -127,10 +129,7 @@ def _while(op: tf.Operation, *inputs: Any) -> list[Any]:
         return after
 
     first, declared = _to_tensors([inputs[x] for x in loop_variables]), op.get_attr("output_shapes")
-    shapes = [
-        value.shape if op.inputs[x].dtype == tf.variant else tf.TensorShape(declared[x])
-        for x, value in zip(loop_variables, first, strict=True)
-    ]
+    shapes = [tf.TensorShape(declared[x]) for x in loop_variables]
     for value, shape in zip(first, shapes, strict=True):
         value.set_shape(shape)
     return with_invariants(tf.while_loop(should_continue, iterate, first, shapes))
@@ -138,16 +137,6 @@ def _while(op: tf.Operation, *inputs: Any) -> list[Any]:
 
 def _skip_identities(value: Tensor) -> Tensor:
     return _skip_identities(value.op.inputs[0]) if value.op.type == "Identity" else value
-
-
-def _reserve_list(op: tf.Operation, shape: np.ndarray, size: Any) -> Tensor:
-    """A TensorList as one tensor. Only the batch size can be unknown here, and it is 1."""
-    return tf.zeros([size, *np.abs(shape).tolist()], _lower_dtype(op.get_attr("element_dtype")))
-
-
-def _set_list_item(op: tf.Operation, items: Tensor, index: Tensor, item: Tensor) -> Tensor:
-    corner = tf.stack([index] + [0] * (items.shape.rank - 1))
-    return xla_dynamic_update_slice(items, tf.reshape(item, [1, *items.shape[1:]]), corner)
 
 
 def _identity(op: tf.Operation, value: Any, *_: Any) -> Any:
@@ -197,9 +186,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Mul": _multiply,
     "StridedSlice": _strided_slice,
     "ResourceGather": lambda op, *inputs: tf.gather(*inputs, batch_dims=op.get_attr("batch_dims")),
-    "TensorListReserve": _reserve_list,
-    "TensorListSetItem": _set_list_item,
-    **dict.fromkeys(["EnsureShape", "Identity", "ReadVariableOp", "TensorListStack"], _identity),
+    **dict.fromkeys(["EnsureShape", "Identity", "ReadVariableOp"], _identity),
     **dict.fromkeys(["If", "StatelessIf"], _if),
     **dict.fromkeys(["While", "StatelessWhile"], _while),
     **dict.fromkeys(

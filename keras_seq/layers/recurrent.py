@@ -16,6 +16,7 @@ from keras_seq.cells.stack import StackedCell
 from keras_seq.errors import InputError, check_choice
 from keras_seq.layers import carry, engine
 from keras_seq.layers.engine.recurrence import MAX_CUDNN_TOKENS, Operands, PassConfig, Recurrence
+from keras_seq.layers.export_limits import warn_of_export_limits
 
 FLAGS = (
     "return_sequences",
@@ -146,6 +147,7 @@ class Recurrent(keras.layers.Layer):
                 initial = self.get_initial_state(sequences_shape[0])
                 states = [keras.Variable(x, trainable=False, autocast=False) for x in initial]
             self._stateful.states = states
+            self._state_values = [x.value for x in states]  # for `tf.saved_model.save` to track
 
     @property
     def states(self) -> list[keras.Variable] | None:
@@ -188,6 +190,7 @@ class Recurrent(keras.layers.Layer):
         cell = self.cell
         mask = normalize_mask(sequences_mask if mask is None else mask)
         self._check_call(sequences, mask, teacher, embeddings)
+        warn_of_export_limits(self)
         batch = ops.shape(sequences)[0]
         if initial_state is None and self.stateful:
             initial_state = list(self.states or ())

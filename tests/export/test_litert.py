@@ -23,6 +23,7 @@ from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.base.exporting import export
 from tests.cases import CASES, CELLS
 from tests.contract import stored
+from tests.converters import count_nested_loops
 from tests.support import ROOT, contents, python, scribbles, whistles
 
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
@@ -54,6 +55,8 @@ def converted(task, data, out="run", **options):
     folder = export(out, "litert", examples=data)
     check = about(folder)["check"]
     assert check["real"] and check["largest_difference"] < 1e-3
+    if task != "handwriting" or options.get("mode") == "text":  # a symbol has a fixed length
+        assert count_nested_loops((folder / "model.tflite").read_bytes())
     return model, folder
 
 
@@ -64,6 +67,7 @@ def convert_stored(task, name="run"):
     folder = export(run, "litert", examples=data and str(data))
     check = about(folder)["check"]
     assert check["real"] == bool(data) and check["largest_difference"] < 1e-3
+    assert count_nested_loops((folder / "model.tflite").read_bytes())
     return stored.opened(task), folder
 
 

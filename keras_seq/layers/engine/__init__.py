@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import keras
 
+from keras_seq._compat import get_export_format
 from keras_seq._types import Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.layers.engine.recurrence import Operands, Recurrence
@@ -17,6 +18,7 @@ class Mode(NamedTuple):
 
     plain: bool = False  # use the plain loop
     onnx: bool = False  # with `plain`: use cuDNN's op where it fits, which becomes an ONNX node
+    litert: bool = False  # the trace is for LiteRT, in which nested plain loops are faster
     gpu: bool | None = None  # whether to trace for a GPU. None: if there is one
     xla: bool = False  # use the XLA loops, even where native code or cuDNN could run
     recompute: bool = False  # as if every layer had `recompute=True`
@@ -41,7 +43,7 @@ def override_mode(**changes: bool) -> Iterator[None]:
 def plain_loop() -> AbstractContextManager[None]:
     """Run the layers that are called or traced inside as ordinary loops of standard ops.
 
-    This is slower, but any converter can read the graph.
+    This is slower, but nothing is compiled. An export does not need it.
     """
     return override_mode(plain=True)
 
@@ -70,10 +72,12 @@ def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor
         from keras_seq.layers.engine import onnx_pass
 
         return onnx_pass.run(recurrence, operands)
+    # Only speed depends on this, so a converter that goes unnoticed still gets a right graph.
+    litert = mode.get().litert or get_export_format() == "LiteRT"
     if mode.get().plain or keras.backend.backend() != "tensorflow":
         from keras_seq.layers.engine import plain
 
-        return plain.run(recurrence, operands)
+        return plain.run(recurrence, operands, litert)
     from keras_seq.layers.engine import dispatch
 
-    return dispatch.run(recurrence, operands, mode.get()._replace(gpu=on_gpu()))
+    return dispatch.run(recurrence, operands, mode.get()._replace(gpu=on_gpu(), litert=litert))

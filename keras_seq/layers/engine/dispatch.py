@@ -38,7 +38,7 @@ def run(recurrence: Recurrence, operands: Operands, mode: Mode) -> tuple[Tensor,
         trainable += (len(recurrence.variables),)  # the projected embeddings
     if _is_on_cpu(constants.series["inputs"]):
         mode = mode._replace(gpu=False)
-    chosen_pass = _choose_pass(recurrence, make_dynamic_specs(operands), trainable, mode)
+    chosen_pass = _choose_pass(recurrence, operands, trainable, mode)
 
     sources = tf.nest.flatten(operands.get_sources(trainable))
     save = should_record_backprop(sources)
@@ -84,7 +84,7 @@ def _is_on_cpu(values: Tensor) -> bool:
     return "CPU" in values.device
 
 
-def make_dynamic_specs(operands: Operands) -> Operands:
+def make_dynamic_specs(operands: Operands, keep_length: bool = False) -> Operands:
     """The operands' signature with any batch size and length, so one trace serves all calls."""
 
     def make_specs(nest: Nest, axes: int) -> Nest:
@@ -93,28 +93,29 @@ def make_dynamic_specs(operands: Operands) -> Operands:
         )
 
     weights, dropout, series, carry = operands
-    return Operands(
-        make_specs(weights, 0), make_specs(dropout, 1), make_specs(series, 2), make_specs(carry, 1)
-    )
+    series = make_specs(series, 1 if keep_length else 2)
+    return Operands(make_specs(weights, 0), make_specs(dropout, 1), series, make_specs(carry, 1))
 
 
 def _choose_pass(
-    recurrence: Recurrence, specs: Operands, trainable: tuple[int, ...], mode: Mode
+    recurrence: Recurrence, operands: Operands, trainable: tuple[int, ...], mode: Mode
 ) -> Pass:
-    def get_or_make(name: str, make: Nest, *extra_args: object) -> Nest:
-        key = name, repr(specs), trainable
+    def get_or_make(make: Nest, specs: Operands, *extra_args: object) -> Nest:
+        key = make, repr(specs), trainable, *extra_args
         if key not in recurrence.passes:
             recurrence.passes[key] = make(recurrence, specs, trainable, *extra_args)
         return recurrence.passes[key]
 
-    device = "GPU" if mode.gpu else "CPU"
-    xla = mode.xla or tracing_for_xla()
-    fast = None if xla else get_or_make(device, _make_cudnn_pass if mode.gpu else _make_native_pass)
+    specs = make_dynamic_specs(operands)
+    if mode.xla or tracing_for_xla():
+        return get_or_make(XlaPass, specs)
+    fast = get_or_make(_make_cudnn_pass if mode.gpu else _make_native_pass, specs)
     if fast is None:
-        return get_or_make("XLA", XlaPass)
+        fast = get_or_make(XlaPass, specs)
+        specs = make_dynamic_specs(operands, keep_length=True)  # it chooses its blocks by that
     if mode.internal or tf.executing_eagerly():
         return fast
-    return get_or_make(f"selector on {device}", SelectorPass, fast, device)
+    return get_or_make(SelectorPass, specs, fast, "GPU" if mode.gpu else "CPU", mode.litert)
 
 
 def _make_cudnn_pass(

@@ -1,4 +1,4 @@
-"""Keeps host callbacks and cuDNN out of a caller's graph, which may be exported or compiled.
+"""Keeps the fast passes out of a caller's graph, which may be exported or compiled.
 
 The graph calls a fallback function of standard ops. A second function, with the same
 `api_implements` attribute, holds the fast pass and exists only in this process. Grappler's
@@ -30,9 +30,10 @@ class SelectorPass:
         trainable: tuple[int, ...],
         fast: "Pass",
         device: str,
+        litert: bool,
     ) -> None:
         self._recurrence, self._specs, self._trainable = recurrence, specs, trainable
-        self._fast, self._device = fast, device
+        self._fast, self._device, self._litert = fast, device, litert
         # Pairs of (fallback, fast). A pair is never replaced, as another thread may be using it.
         self._functions: dict[object, tuple[Any, Any]] = {}
 
@@ -41,8 +42,9 @@ class SelectorPass:
             fast = self._trace(lambda x: self._fast.forward(x, save), self._specs)
 
             def fallback(operands: Operands) -> Nest:
-                outputs, carry = plain.run(self._recurrence, operands)
-                no_activations = map_structure(_empty_like, fast.structured_outputs[1])
+                outputs, carry = plain.run(self._recurrence, operands, self._litert)
+                saved = fast.structured_outputs[1]
+                no_activations = map_structure(_empty_like, saved, expand_composites=True)
                 return list(carry) if outputs is None else [outputs, *carry], no_activations
 
             self._functions.setdefault(
@@ -53,7 +55,7 @@ class SelectorPass:
     def backward(self, operands: Operands, saved: Nest, d_results: list[Tensor]) -> Nest:
         if "backward" not in self._functions:
             forward_outputs = self._functions[True][1].structured_outputs
-            d_specs, saved_specs = map_structure(tf.TensorSpec.from_tensor, forward_outputs)
+            d_specs, saved_specs = map_structure(tf.type_spec_from_value, forward_outputs)
             signature = self._specs, saved_specs, d_specs
             fast = self._trace(self._fast.backward, *signature)
 
@@ -82,5 +84,9 @@ class SelectorPass:
 
 def _empty_like(values: Tensor) -> Tensor:
     """An empty tensor of the same static shape, which a caller's loop or branch may check."""
+    if values.dtype == tf.variant:  # the XLA loops' list of blocks
+        return tf.raw_ops.TensorListReserve(
+            element_shape=-1, num_elements=0, element_dtype=tf.float32
+        )
     sizes = [] if values.shape.rank is None else [size or 0 for size in values.shape]
     return tf.compat.v1.placeholder_with_default(tf.zeros(sizes, values.dtype), values.shape)
