@@ -203,6 +203,12 @@ def test_a_bare_import_after_keras_registers_the_classes(tf):
     assert reloaded("keras, keras_seq") == "tensorflow"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("package", ["cells", "layers"])
+def test_either_package_may_be_the_one_that_imports_keras(package, tf):
+    assert reloaded(f"keras_seq.{package}, keras") == "tensorflow"
+
+
 def test_every_cell_reloads_in_a_new_process_and_is_right_on_jax(tf):
     pytest.importorskip("jax")
     every_cell(copied=True).save("model.keras")
