@@ -17,6 +17,8 @@ from keras_seq.training.batches import Batches
 from keras_seq.training.forward_pass import forward, map_tensors
 from keras_seq.training.random_state import forked_generators
 
+# Their inner layers are made again by the registered model that holds them.
+_LIBRARIES = "keras.", "keras_seq."
 _REMEDY = (
     "Nothing has been trained. Pass every setting of your own cell or layer to its __init__ as a "
     "number, a string or a Keras object, or give it get_config and from_config."
@@ -27,7 +29,7 @@ def check_round_trip(model: keras.Model, data: Batches | None) -> None:
     """Raise if the model changes when saved and loaded. Only warn about unregistered code."""
     registered = set(keras.saving.get_custom_objects().values())
     classes = {type(layer) for layer in all_layers(model)} - registered
-    unregistered = {x.__name__: x for x in classes if not x.__module__.startswith("keras.")}
+    unregistered = {x.__name__: x for x in classes if not x.__module__.startswith(_LIBRARIES)}
     to_register, copy = sorted(unregistered), None
     try:
         copy = _save_and_load(model, unregistered)

@@ -8,8 +8,10 @@ import pytest
 
 import keras_seq
 from keras_seq.cells import ElmanCell
+from keras_seq.runs.round_trip import check_round_trip
 from keras_seq.tasks import charlm
 from tests.cases import CASES
+from tests.contract import stored
 from tests.support import TINY, prose
 
 pytestmark = pytest.mark.usefixtures("training_only")
@@ -102,3 +104,8 @@ def test_code_may_be_registered_after_training():
     ones = np.ones((1, 3, 1))
     np.testing.assert_equal(keras_seq.load(own.path).predict(ones), own.model.predict(ones))
     assert keras_seq.load(text.path).score("The") == text.model.score("The")
+
+
+@pytest.mark.filterwarnings("error:keras_seq.load will not")
+def test_the_packages_own_inner_layers_need_no_registering():
+    check_round_trip(stored.opened("signals").keras_model, None)
