@@ -24,7 +24,7 @@ from tests.support import ROOT
 
 LIST = Path(__file__).with_name("surface.txt").resolve()
 _SPECIAL = "__call__", "__contains__", "__getitem__", "__iter__", "__len__"
-_NOT_IN_ALL = {"keras_seq": ["data"], "keras_seq.tasks": ["base"]}
+_NOT_IN_ALL = {"keras_seq": ["data", "sklearn"], "keras_seq.tasks": ["base"]}
 # The docs use these words for something else.
 _HOMONYMS = (
     "predictor classify.classes",
