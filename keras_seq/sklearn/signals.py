@@ -80,7 +80,7 @@ class SignalClassifier(_SignalEstimator, TaskClassifier):
 
     @init_signature(Options, without=_WITHOUT)
     def __init__(self, **options: Any) -> None:
-        vars(self).update(options)
+        self.__dict__.update(options)
 
 
 class SignalRegressor(RegressorMixin, _SignalEstimator):
@@ -96,7 +96,7 @@ class SignalRegressor(RegressorMixin, _SignalEstimator):
 
     @init_signature(Options, without=_WITHOUT)
     def __init__(self, **options: Any) -> None:
-        vars(self).update(options)
+        self.__dict__.update(options)
 
     def predict(self, X: Any) -> np.ndarray:
         """A number for each sequence."""

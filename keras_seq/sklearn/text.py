@@ -35,7 +35,7 @@ class TextClassifier(TaskClassifier):
 
     @init_signature(Options, without=_FOR_FILES)
     def __init__(self, **options: Any) -> None:
-        vars(self).update(options)
+        self.__dict__.update(options)
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each text, or a matrix of 0 and 1 if `y` was one."""
