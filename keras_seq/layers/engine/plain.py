@@ -23,7 +23,8 @@ def run(
         return carry, output if return_sequences else ()
 
     if keras.backend.backend() != "tensorflow":
-        carry, outputs = ops.scan(step, carry, project(steps))
+        # Mapped over time, because jax2onnx cannot merge two axes of unknown sizes.
+        carry, outputs = ops.scan(step, carry, ops.vectorized_map(project, steps))
         return ops.swapaxes(outputs, 0, 1) if return_sequences else None, carry
 
     # Keras's `scan` on TensorFlow can stack only values that are shaped like the carry.
