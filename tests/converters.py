@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import keras
 import pytest
 import tensorflow as tf
 
@@ -18,7 +19,8 @@ def make_specs(model):
 
 
 def export(model, path, format="tf_saved_model"):
-    model.export(path, format, verbose=False, input_signature=[pack(make_specs(model))])
+    specs = [keras.InputSpec(x.dtype.name, tuple(x.shape), name=x.name) for x in make_specs(model)]
+    model.export(path, format, verbose=False, input_signature=[pack(specs)])
     return path
 
 
@@ -98,7 +100,7 @@ def by_openvino(model):
 
 
 def count_nested_loops(content):
-    """How many loops of a LiteRT file have two more levels of loops inside, as `litert_scan`'s."""
+    """How many loops of a LiteRT file hold three more levels of loops, as in `litert_scan`."""
     schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
     graphs = schema.ModelT.InitFromPackedBuf(content).subgraphs
 
@@ -109,4 +111,4 @@ def count_nested_loops(content):
     def get_depth(graph):
         return max((1 + get_depth(body) for body in get_bodies(graph)), default=0)
 
-    return sum(get_depth(body) == 2 for graph in graphs for body in get_bodies(graph))
+    return sum(get_depth(body) == 3 for graph in graphs for body in get_bodies(graph))

@@ -6,13 +6,6 @@ import keras
 
 from keras_seq._compat import get_export_format
 
-# The compute dtypes in which each format's runtime can run the converted loop.
-_DTYPES = {
-    "LiteRT": ("float32",),
-    "ONNX": ("float16", "float32", "float64"),
-    "OpenVINO": ("bfloat16", "float16", "float32", "float64"),
-}
-
 
 def warn_of_export_limits(layer: keras.layers.Layer) -> None:
     if (format := get_export_format()) is None:
@@ -24,7 +17,8 @@ def warn_of_export_limits(layer: keras.layers.Layer) -> None:
             "and has return_state=True.",
             stacklevel=1,
         )
-    if layer.compute_dtype not in _DTYPES[format]:
+    dtypes = ["float32"] if format == "LiteRT" else ["float16", "float32", "float64"]
+    if layer.compute_dtype not in dtypes:
         warnings.warn(
             f"{layer.name} computes in {layer.compute_dtype}, so the {format} file will not run. "
             "Build the model in float32, give it these weights with set_weights, and export that.",

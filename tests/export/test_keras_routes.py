@@ -13,7 +13,7 @@ from keras_seq.layers.engine import litert_scan, xla_pass
 from keras_seq.layers.engine.native import kernel
 from tests import converters, zoo
 from tests.backends import results_and_gradients
-from tests.support import usually
+from tests.support import ROOT, python, usually
 
 ROUTES = {name[3:]: x for name, x in vars(converters).items() if name.startswith("by_")}
 SEQUENCES = {"return_sequences": True}
@@ -128,6 +128,16 @@ def test_training_is_native_before_and_after_an_export(route, monkeypatch):
     zoo.assert_close(model.predict(x, verbose=0), model(x))
 
 
+@pytest.mark.slow
+def test_one_model_takes_every_route_in_turn():
+    """They share the layer's traces."""
+    model = sequential(layers.Elman(4, **SEQUENCES))
+    for route in [*ROUTES][::-1] * 2:
+        if route != "openvino":  # which is seldom installed
+            assert_exports(model, draw_values, route)
+            gc.collect()
+
+
 class Arctangent(cells.ElmanCell):
     def step(self, projected, states):
         h = keras.ops.arctan(projected + self.recur(states[0]))
@@ -185,7 +195,7 @@ def test_a_format_without_state_is_warned_of(route):
 @pytest.mark.parametrize(("path", "format"), [("model.onnx", "onnx"), ("model.tflite", "litert")])
 def test_a_dtype_that_the_runtime_lacks_is_warned_of(path, format):
     with pytest.warns(UserWarning, match="computes in bfloat16.*float32"):
-        sequential(layers.Elman(4, dtype="mixed_bfloat16")).export(path, format, verbose=False)
+        converters.export(sequential(layers.Elman(4, dtype="mixed_bfloat16")), path, format)
 
 
 @pytest.mark.parametrize("route", usually(["litert"], ["litert", "converter"]))
@@ -194,7 +204,7 @@ def test_keras_litert_files_have_nested_loops(route, monkeypatch):
     monkeypatch.setattr(converters, "load_litert", lambda x: files.append(x) or load(x))
     model = sequential(layers.Bidirectional(layers.Elman(2, **SEQUENCES)))
     # On each side of where a short call ends, and where the blocks of each size do.
-    lengths = 64, 65, 96, 97, 4095, 4096, 4097, 8200
+    lengths = 64, 65, 96, 97, 1023, 1024, 1025, 32768, 32769, 34000
     assert_exports(model, draw_values, route, [(2, length) for length in lengths])
     assert list(map(converters.count_nested_loops, files)) == [2]
 
@@ -231,3 +241,31 @@ def test_an_archive_can_have_several_endpoints():
     assert b"PyFunc" not in Path("saved/saved_model.pb").read_bytes()
     loaded = tf.saved_model.load("saved")
     zoo.assert_close(loaded.resume(x[:, 4:], loaded.start(x[:, :4])[1])[0], layer(x)[0][:, 4:])
+
+
+@pytest.mark.slow
+def test_tf2onnx_takes_a_functional_model():
+    model, draw = with_states()
+    pytest.importorskip("tf2onnx.convert").from_keras(model, output_path="model.onnx")
+    zoo.assert_close(converters.load_onnx("model.onnx")(draw(3, 7)), model(draw(3, 7)))
+
+
+@pytest.mark.slow
+def test_the_example_in_the_docs():
+    section = (ROOT / "docs/export.md").read_text("utf-8").partition("## A Keras model of")[2]
+    exec(section.partition("```python\n")[2].partition("```")[0], names := {})
+    exported = converters.load_litert(Path("model.tflite").read_bytes())
+    zoo.assert_close(exported([zoo.inputs()]), names["model"](zoo.inputs()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("route", "library"), [("saved_model", "jax"), ("onnx", "jax2onnx")])
+def test_a_model_on_jax_exports(route, library):
+    pytest.importorskip(library)
+    code = f"""
+        import keras
+        from tests.export.test_keras_routes import assert_exports, with_tokens
+        assert_exports(*with_tokens(), "{route}")
+        print(keras.backend.backend())
+    """
+    assert python(code, KERAS_BACKEND="jax").split()[-1] == "jax"

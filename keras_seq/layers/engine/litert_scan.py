@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_seq._types import Nest, Tensor
 from keras_seq.layers.engine.tf_utils import map_structure
 
-_BLOCK_SIZES = 4096, 32  # the timesteps in one iteration of each outer loop
+_BLOCK_SIZES = 32768, 1024, 32  # the timesteps in one iteration of each outer loop
 _SHORT = 64  # up to this length, one loop is faster
 
 
