@@ -22,7 +22,6 @@ def scan(
     Returns the last carry and the stacked results. `result_spec` has the structure, shapes and
     dtypes of one result. Results have the carry's batch size.
     """
-
     batch = tf.shape(tf.nest.flatten(carry)[0])[0]
 
     def loop(iteration: Tensor, carry: Nest, stacks: Nest) -> tuple[Tensor, Nest, Nest]:
