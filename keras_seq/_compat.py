@@ -38,8 +38,6 @@ _TENSORFLOW_NAMES = {
     # Ask whether any tape is watching, and pause all tapes. The public API needs the tape itself.
     "should_record_backprop": "tensorflow.python.eager.record",
     "stop_recording": "tensorflow.python.eager.record",
-    # Finds the graph of a loop's body or of a branch, of which an op holds only the name.
-    "get_func_graph": "tensorflow.python.ops.control_flow_util_v2",
 }
 _TENSORFLOW_MODULES = {
     # The classes of a LiteRT file's flatbuffer, and its reader and writer, to edit such a file.
@@ -138,7 +136,7 @@ def disable_multiply_fusion(converter: Any) -> None:
 
 
 def get_traced_graph(op: Any, attribute: str) -> Any:
-    """The graph of a loop's body, a branch or a call. `get_func_graph` loses variables' shapes."""
+    """The graph of a loop's body, a branch or a call, of which an op holds only the name."""
     return op.graph._get_function(op.get_attr(attribute).name).graph
 
 

@@ -129,7 +129,7 @@ def test_the_graph_of_a_branch_is_found_by_name():
 
     graph = tf_function(branches).get_concrete_function(tf.constant(1.0)).graph
     (op,) = (op for op in graph.get_operations() if op.type == "StatelessIf")
-    branch = _compat.get_func_graph(op, None, op.get_attr("then_branch").name)
+    branch = _compat.get_traced_graph(op, "then_branch")
     assert "Tanh" in [op.type for op in branch.get_operations()]
 
 

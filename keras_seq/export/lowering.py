@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq._compat import get_func_graph
+from keras_seq._compat import get_traced_graph
 from keras_seq._tracing import tf_function
 from keras_seq._types import Nest, Tensor
 from keras_seq.export.op_replacements import OP_REPLACEMENTS
 from keras_seq.export.signatures import Signature
+from keras_seq.export.traces import find_loop_variables, list_captures
 from keras_seq.layers import engine
 
 _OTHER_FLOATS = tf.float64, tf.float16, tf.bfloat16
@@ -24,8 +25,7 @@ def lower_signature(endpoint: Signature, variables: Sequence[tf.Variable]) -> Si
     function, inputs = endpoint
     with engine.override_mode(litert=True):
         concrete = tf_function(function, inputs).get_concrete_function()
-    by_handle = {id(variable.handle): variable for variable in variables}
-    constants = [_lower_array(by_handle.get(id(x), x).numpy()) for x in concrete.captured_inputs]
+    constants = [_lower_array(x.numpy()) for x in list_captures(concrete, variables)]
 
     def lowered_function(*arguments: Nest) -> dict[str, Tensor]:
         flat = map(_enforce_shape, tf.nest.flatten(arguments))
@@ -97,22 +97,16 @@ def _copy_op(op: tf.Operation, *inputs: Any) -> list[Tensor]:
     return graph.create_op(op.type, _to_tensors(inputs), attrs=attributes).outputs
 
 
-def _get_subgraph(op: tf.Operation, attribute: str) -> Any:
-    return get_func_graph(op, None, op.get_attr(attribute).name)
-
-
 def _if(op: tf.Operation, condition: Any, *inputs: Any) -> list[Tensor]:
     def branch(name: str) -> Callable[[], list[Tensor]]:
-        return lambda: _to_tensors(_replay(_get_subgraph(op, name), inputs))
+        return lambda: _to_tensors(_replay(get_traced_graph(op, name), inputs))
 
     return tf.cond(tf.convert_to_tensor(condition), branch("then_branch"), branch("else_branch"))
 
 
 def _while(op: tf.Operation, *inputs: Any) -> list[Any]:
-    condition, body = _get_subgraph(op, "cond"), _get_subgraph(op, "body")
-    loop_variables = [
-        x for x, last in enumerate(body.outputs) if _skip_identities(last) is not body.inputs[x]
-    ]
+    condition, body = get_traced_graph(op, "cond"), get_traced_graph(op, "body")
+    loop_variables = list(find_loop_variables(body))
 
     def with_invariants(values: Sequence[Tensor]) -> list[Any]:
         by_index = dict(zip(loop_variables, values, strict=True))
@@ -133,10 +127,6 @@ def _while(op: tf.Operation, *inputs: Any) -> list[Any]:
     for value, shape in zip(first, shapes, strict=True):
         value.set_shape(shape)
     return with_invariants(tf.while_loop(should_continue, iterate, first, shapes))
-
-
-def _skip_identities(value: Tensor) -> Tensor:
-    return _skip_identities(value.op.inputs[0]) if value.op.type == "Identity" else value
 
 
 def _identity(op: tf.Operation, value: Any, *_: Any) -> Any:
@@ -191,7 +181,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["While", "StatelessWhile"], _while),
     **dict.fromkeys(
         ["PartitionedCall", "StatefulPartitionedCall"],
-        lambda op, *inputs: _replay(_get_subgraph(op, "f"), inputs),
+        lambda op, *inputs: _replay(get_traced_graph(op, "f"), inputs),
     ),
     "IdentityN": lambda op, *inputs: inputs,
 }

@@ -1,5 +1,4 @@
 """Translates a traced function into an ONNX model, checks it in ONNX Runtime, and writes it.
 
-The file thus runs the code that training ran, and no task needs a second copy of it. tf2onnx does
-not serve here: it lacks several of the tasks' ops, and has no way to keep their assertions.
+The file thus runs the code that training ran, and no task needs a second copy of it.
 """

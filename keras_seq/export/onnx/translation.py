@@ -19,6 +19,7 @@ from keras_seq.export.onnx.decompositions import find_decomposition
 from keras_seq.export.onnx.graph import Graph, Value, describe, to_constant, walk
 from keras_seq.export.onnx.recurrent import add_recurrent_node
 from keras_seq.export.signatures import Signature
+from keras_seq.export.traces import find_loop_variables, list_captures
 from keras_seq.layers import engine
 
 OPSET = 20  # the first that can join strings
@@ -32,8 +33,7 @@ def translate(signature: Signature, variables: Sequence[tf.Variable] = ()) -> on
     function, specs = signature
     with engine.override_mode(plain=True, onnx=True, gpu=False):
         concrete = tf_function(function, specs).get_concrete_function()
-    by_handle = {id(variable.handle): variable for variable in variables}
-    captured = [by_handle.get(id(x), x) for x in concrete.captured_inputs]
+    captured = list_captures(concrete, variables)
     arguments = [*(x.name for x in specs), *(to_constant(x.numpy(), x.dtype) for x in captured)]
     graph = Graph()
     values = _add_function(graph, concrete.graph, arguments)
@@ -151,9 +151,8 @@ def _if(graph: Graph, op: tf.Operation, condition: Value, *inputs: Value) -> lis
 def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
     """A list is a tensor here. One that the loop fills, an item each time, is a scan output."""
     condition, body = get_traced_graph(op, "cond"), get_traced_graph(op, "body")
-    sources = list(map(_skip_identities, body.outputs))
-    changed = [i for i, source in enumerate(sources) if source is not body.inputs[i]]
-    filled = [i for i in changed if sources[i].op.type == "TensorListSetItem"]
+    changed = find_loop_variables(body)
+    filled = [i for i, source in changed.items() if source.type == "TensorListSetItem"]
     carried = [i for i in changed if i not in filled]
     if any(op.inputs[i].op.type != "TensorListReserve" for i in filled):
         raise NotImplementedError
@@ -166,7 +165,7 @@ def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
     dtypes = [tf.bool, *(body.outputs[i].dtype for i in carried)]
     for index in filled:
         values += after[index]
-        dtypes += [tf.int64, sources[index].op.get_attr("element_dtype")]
+        dtypes += [tf.int64, changed[index].get_attr("element_dtype")]
     declared = [describe(graph.make_name(), dtype, []) for dtype in (tf.int64, tf.bool)]
     declared += [
         describe(arguments[i], body.inputs[i].dtype, body.inputs[i].shape) for i in carried
@@ -184,10 +183,6 @@ def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
         _, order = graph.add_multiple("TopK", [positions, size], 2, largest=False)
         results[index] = graph.add("Gather", items, order)
     return results
-
-
-def _skip_identities(value: tf.Tensor) -> tf.Tensor:
-    return _skip_identities(value.op.inputs[0]) if value.op.type == "Identity" else value
 
 
 def _identity(graph: Graph, op: tf.Operation, value: Value, *_: Value) -> list[Value]:
