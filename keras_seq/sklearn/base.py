@@ -148,7 +148,7 @@ class TaskClassifier(ClassifierMixin, TaskEstimator):
             if label not in names:
                 raise InputError(
                     f"The label {label!s:.60} is not in y. Use only y's labels in validation and "
-                    "class_weight."
+                    "class_weight. An ensemble such as VotingClassifier numbers them from 0."
                 )
         return names
 

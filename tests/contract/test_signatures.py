@@ -35,6 +35,11 @@ def test_the_signature_and_the_help_list_the_options(name):
     assert "seed: int = 0" in shown and function.__doc__.splitlines()[0] in shown
 
 
+def test_labels_as_a_second_argument_get_the_right_form():
+    with pytest.raises(TypeError, match=r"run\(\(inputs, labels\)\)"):
+        keras_seq.tasks.classify.run(["a text"], ["a label"])
+
+
 def list_documented_calls():
     """From the docs' blocks, with `anything` for each value that has a name in it."""
     names = {x.split(".", x.count(".") - 1)[-1]: x for x in FUNCTIONS}

@@ -3,6 +3,7 @@
 Type checkers take them from the class's constructor, and `inspect` from `__signature__`.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, Protocol
@@ -21,7 +22,19 @@ class TrainFunction(Protocol[P]):
 
 
 def run_signature(options: Callable[P, Any]) -> Callable[[Any], RunFunction[P]]:
-    return lambda run: set_options(run, list_options(options))
+    def decorate(run: Any) -> Any:
+        @functools.wraps(run)
+        def call(*data: Any, **given: Any) -> Result:
+            if len(data) > 1:  # as scikit-learn's and Keras's `fit` take them
+                raise TypeError(
+                    "run takes its data as one argument, such as run((inputs, labels)), and its "
+                    "options by name."
+                )
+            return run(*data, **given)
+
+        return set_options(call, list_options(options))
+
+    return decorate
 
 
 def train_signature(options: Callable[P, Any]) -> Callable[[Any], TrainFunction[P]]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class Classes(classes.Classes):
     UNIT = "texts"
-    CHECK = "Check label_column and format"
+    CHECK = "See that texts and labels are not swapped. Check label_column and format"
     TOO_MANY = "set label_separator if a cell holds several labels"
 
 
