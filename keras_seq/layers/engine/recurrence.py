@@ -102,8 +102,7 @@ class Recurrence:
         """Run one step, inside `bind`. The output is in `dtype`, by default the compute dtype."""
         sizes = self.cell.state_size
         teacher = {"teacher": step_inputs["teacher"]} if "teacher" in step_inputs else {}
-        output, states = self.cell.step(step_inputs["inputs"], list(carry[: len(sizes)]), **teacher)
-        self._check_widths(output, states)
+        output, states = self._run_cell(step_inputs["inputs"], list(carry[: len(sizes)]), teacher)
         next_carry = [*states, output] if self.config.carries_output else list(states)
         if "mask" in step_inputs:
             mask = step_inputs["mask"][:, None]
@@ -116,6 +115,26 @@ class Recurrence:
             else:
                 output = next_carry[-1]
         return ops.cast(output, dtype or self.cell.compute_dtype), next_carry
+
+    def _run_cell(
+        self, projected: Tensor, states: list[Tensor], teacher: dict[str, Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        name = type(self.cell).__name__
+        try:
+            result = self.cell.step(projected, states, **teacher)
+        except ValueError as error:
+            if not str(error).startswith("Dimension"):  # TensorFlow's word for a misfit
+                raise
+            raise InputError(
+                f"The shapes in {name}.step do not fit. It got projected of width "
+                f"{projected.shape[-1]} and states of widths {self.cell.state_size}. Set gates, "
+                f"now {self.cell.gates}, to the number of blocks of units columns that the step "
+                f"needs in projected and recur. The cause: {error}"
+            ) from error
+        if not isinstance(result, list | tuple) or len(result) != 2:
+            raise InputError(f"{name}.step must return (output, [states]), such as h, [h].")
+        self._check_widths(*result)
+        return result[0], result[1]
 
     def _check_widths(self, output: Tensor, states: list[Tensor]) -> None:
         declared = self.cell.output_size, list(self.cell.state_size)

@@ -59,7 +59,8 @@ class SelectorPass:
             signature = self._specs, saved_specs, d_specs
             fast = self._trace(self._fast.backward, *signature)
 
-            def fallback(operands: Operands, _: Nest, d_results: list[Tensor]) -> Nest:
+            # TensorFlow names a node after each argument, and warns if the name starts with "_".
+            def fallback(operands: Operands, saved: Nest, d_results: list[Tensor]) -> Nest:
                 return plain_backward.backward(
                     self._recurrence, operands, self._trainable, d_results
                 )
