@@ -6,12 +6,15 @@ imported only on demand, because the cells and layers must load on JAX without i
 
 import copy
 import importlib
+import inspect
 import random
+import re
 import sys
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from types import ModuleType
 from typing import Any
 
 import keras
@@ -21,6 +24,12 @@ from keras.src.backend.common import global_state
 
 # `keras.layers.RNN` keeps dropout masks fixed over time only for cells of this class.
 from keras.src.layers.rnn.dropout_rnn_cell import DropoutRNNCell as DropoutRNNCell
+
+# What a preprocessing layer has as its `backend`. `deepcopy` recurses in it without end.
+from keras.src.utils.backend_utils import DynamicBackend
+
+# Inside it, adding to one of a layer's lists does not add to the layer's weights.
+from keras.src.utils.tracking import DotNotTrackScope as DotNotTrackScope
 
 from keras_seq._process import reference_counted
 from keras_seq._types import Nest, Tensor
@@ -55,6 +64,12 @@ _EXPORT_FORMATS = {
     "tf2onnx.convert": "ONNX",
 }
 _KERAS_GENERATOR = "global_seed_generator"
+# What a layer records of its calls.
+_CALL_RECORDS = ("_inbound_nodes", "_outbound_nodes", "_losses", "_loss_ids", "_losses_override")
+# What TensorFlow records for checkpoints. A user's `_self_attention` must not match.
+_CHECKPOINT_RECORDS = re.compile("_self_(unconditional|setattr|update_uid|name_based|saveable)")
+# What `compile` and `fit` add to a model.
+_FIT_RECORDS = ("optimizer", "history", "_eval_epoch_iterator", "_compiled_trainable_state")
 
 
 def __getattr__(name: str) -> Any:
@@ -85,19 +100,71 @@ def child_layers(layer: keras.Layer) -> list[keras.Layer]:
     return list(layer._flatten_layers(include_self=False, recursive=False))
 
 
-def replace_child(parent: keras.Layer, old: keras.Layer, new: keras.Layer) -> None:
-    """Replace a layer in its parent's attributes. Assignment alone keeps the old one's weights."""
-    parent._tracker.replace_tracked_value("layers", old, new)
-    for name, value in list(vars(parent).items()):
-        is_bookkeeping = name.startswith("_self_")  # TensorFlow's, which follows the assignment
-        if not is_bookkeeping and any(x is old for x in keras.tree.flatten(value)):
-            setattr(parent, name, keras.tree.map_structure(lambda x: new if x is old else x, value))
+def new_instance(cls: type) -> Any:
+    """An object with no call of its constructor. A layer gets its own wrapper of `build`."""
+    return keras.Layer.__new__(cls) if issubclass(cls, keras.Layer) else object.__new__(cls)
 
 
-def lambda_arguments(layer: keras.layers.Lambda) -> dict[str, Any]:
-    """What a `Lambda` was made from. Its configuration has `output_shape` only as bytecode."""
-    public = {x: getattr(layer, x) for x in ("function", "mask", "arguments", "name")}
-    return public | {"output_shape": layer._output_shape, "dtype": layer.dtype_policy}
+def get_attributes(original: Any) -> dict[str, Any]:
+    """The attributes that a copy takes over. Keras copies a layer only by its constructor."""
+    skipped = {"build", *_CALL_RECORDS, *_get_trainer_attributes(original)}
+    if getattr(original, "compiled", False):
+        skipped.update(_FIT_RECORDS)
+    return {
+        name: value
+        for name, value in vars(original).items()
+        if name not in skipped and not _CHECKPOINT_RECORDS.match(name)
+    }
+
+
+def set_attributes(new: Any, attributes: dict[str, Any], original: Any) -> None:
+    """Give a `new_instance` the copied attributes, and make the records that those lack."""
+    vars(new).update(_get_trainer_attributes(original) | attributes)
+    if isinstance(new, keras.Layer):
+        vars(new).update({name: set() if "ids" in name else [] for name in _CALL_RECORDS})
+    if type(new) is not type(original):
+        signature = new._call_signature = inspect.signature(new.call)
+        new.call_signature_parameters = list(signature.parameters)
+    if tracker := attributes.get("_tracker"):
+        tracker.stored_ids = {name: set(map(id, x)) for name, (_, x) in tracker.config.items()}
+    for name, value in getattr(original, "_self_unconditional_dependency_names", {}).items():
+        if name in attributes and value is vars(original)[name]:
+            new._track_trackable(attributes[name], name)
+
+
+def _get_trainer_attributes(model: Any) -> dict[str, Any]:
+    """The attributes that a model has for training, as they are before `compile`."""
+    if not isinstance(model, keras.Model):
+        return {}
+    kept = {*vars(keras.Layer(name="empty")), "_compute_loss_has_training_arg"}
+    if not model.compiled:  # a constructor may have set it
+        kept.add("loss")
+    fresh = vars(keras.Model(name="empty"))
+    return {name: x for name, x in fresh.items() if name not in kept}
+
+
+def is_shared_by_copies(value: Any) -> bool:
+    """Whether this is a module, a symbolic tensor or a lookup table, which cannot be copied."""
+    tf = sys.modules.get("tensorflow")
+    is_table = hasattr(type(value), "lookup") and hasattr(type(value), "resource_handle")
+    is_symbolic = isinstance(value, keras.KerasTensor) or bool(tf and tf.is_symbolic_tensor(value))
+    return is_table or is_symbolic or isinstance(value, ModuleType | DynamicBackend)
+
+
+def is_mutable_table(value: Any, owner: Any) -> bool:
+    """Keras's lookup layers are exempt, because they fill such tables only during `adapt`."""
+    is_exempt = isinstance(owner, keras.layers.StringLookup | keras.layers.IntegerLookup)
+    return is_shared_by_copies(value) and hasattr(type(value), "insert") and not is_exempt
+
+
+def set_own_trainable(layer: keras.Layer, trainable: bool) -> None:
+    """The public setter also changes the layer's weights and the layers inside it."""
+    layer._trainable = trainable
+
+
+def set_path(variable: keras.Variable, path: str) -> None:
+    """The path comes from the layers that build a variable, and `set_state_tree` goes by it."""
+    variable._path = path
 
 
 def replace_value(variable: keras.Variable, value: Tensor) -> None:

@@ -1,5 +1,6 @@
 """The private names of TensorFlow and Keras still do what we take them for."""
 
+import copy
 import gc
 import inspect
 import random
@@ -48,15 +49,13 @@ def test_all_layers_are_found_at_any_depth():
     assert _compat.all_layers(model) == [model, wrapper, dense]
 
 
-def test_a_child_is_replaced_in_its_parent():
-    old, new = keras.layers.Dense(1), keras.layers.Dense(2)
-    parent = keras.layers.TimeDistributed(old)
-    _compat.replace_child(parent, old, new)
-    assert _compat.child_layers(parent) == [new] and parent.layer is new
-
-
-def test_a_lambda_tells_its_arguments():
-    assert _compat.lambda_arguments(keras.layers.Lambda(lambda x: x, (3,)))["output_shape"] == (3,)
+def test_a_layer_is_made_from_attributes_without_its_constructor():
+    """tests/layers/test_from_keras.py checks that such copies train, save and export."""
+    old, new = keras.layers.Dense(2), _compat.new_instance(keras.layers.Dense)
+    _compat.set_attributes(new, copy.deepcopy(_compat.get_attributes(old)), old)
+    assert new(tf.ones((1, 3))).shape == (1, 2) and len(new.weights) == 2 and not old.weights
+    _compat.set_own_trainable(new, False)
+    assert not new.trainable and new.kernel.trainable
 
 
 def test_a_variable_takes_another_tensorflow_variable():

@@ -91,7 +91,7 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         **kwargs: Any,
     ) -> None:
         for name in kwargs:
-            check_choice(f"{type(self).__name__} argument", name, self._argument_names())
+            check_choice(f"{type(self).__name__} argument", name, self.argument_names())
         check_number("units", units, at_least=1, whole=True)
         check_number("dropout", dropout, at_least=0, below=1)
         check_number("recurrent_dropout", recurrent_dropout, at_least=0, below=1)
@@ -115,7 +115,8 @@ class Cell(keras.layers.Layer, DropoutRNNCell):
         self._keras_rnn = SimpleNamespace(masks=None)
 
     @classmethod
-    def _argument_names(cls) -> list[str]:
+    def argument_names(cls) -> list[str]:
+        """The keywords that the constructor takes."""
         bases = [base for base in cls.__mro__ if issubclass(base, Cell)]
         names = {name for base in bases for name in inspect.signature(base.__init__).parameters}
         return sorted(names - {"self", "args", "kwargs"} | {"dtype", "name", "trainable"})

@@ -63,3 +63,8 @@ class ElmanCell(Cell):
             is_lateral = ops.not_equal(units[:, None], units)
             values[id(self.recurrent_kernel)] *= ops.cast(is_lateral, self.variable_dtype)
         return values
+
+
+@keras.saving.register_keras_serializable("keras_seq")
+class SimpleRNNCell(ElmanCell):
+    """`SimpleRNNCell(64)`: `ElmanCell` under Keras's name, by which a weights file finds it."""

@@ -1,39 +1,43 @@
 """`from_keras`: a copy of a Keras model in which our layers replace Keras's recurrent ones."""
 
-import gc
 import inspect
 import warnings
-import weakref
 from typing import Any
 
 import keras
 
-from keras_seq._compat import all_layers, child_layers, get_mask, lambda_arguments, replace_child
+from keras_seq._compat import (
+    all_layers,
+    child_layers,
+    get_attributes,
+    get_mask,
+    set_own_trainable,
+    set_path,
+)
 from keras_seq.cells.base import Cell
-from keras_seq.cells.elman import ElmanCell
+from keras_seq.cells.elman import SimpleRNNCell
 from keras_seq.cells.gru import GRUCell
 from keras_seq.cells.lstm import LSTMCell
 from keras_seq.cells.stack import StackedCell
 from keras_seq.errors import InputError
 from keras_seq.layers.bidirectional import Bidirectional
-from keras_seq.layers.copying import Pair, copy_from_config, copy_state, is_from_keras
-from keras_seq.layers.recurrent import Recurrent
-from keras_seq.layers.shorthands import GRU, LSTM, SimpleRNN
+from keras_seq.layers.copying import Copier, is_from_keras
+from keras_seq.layers.recurrent import FLAGS, Recurrent
+from keras_seq.layers.shorthands import GRU, LSTM, RNN, SimpleRNN
 
 # By exact class, because a subclass may compute something else.
-_LAYERS = {keras.layers.SimpleRNN: SimpleRNN, keras.layers.LSTM: LSTM, keras.layers.GRU: GRU}
-_CELLS = {
-    keras.layers.SimpleRNNCell: ElmanCell,
+_LAYERS: dict[type, Any] = {
+    keras.layers.SimpleRNN: SimpleRNN,
+    keras.layers.LSTM: LSTM,
+    keras.layers.GRU: GRU,
+}
+_CELLS: dict[type, Any] = {
+    keras.layers.SimpleRNNCell: SimpleRNNCell,
     keras.layers.LSTMCell: LSTMCell,
     keras.layers.GRUCell: GRUCell,
 }
-_WRAPPERS = {
-    keras.layers.RNN: Recurrent,
-    keras.layers.StackedRNNCells: StackedCell,
-    keras.layers.Bidirectional: Bidirectional,
-}
-_COUNTERPARTS = _LAYERS | _CELLS | _WRAPPERS
-_REMEDY = "Convert its parts one by one, or build it on keras_seq's layers and call set_weights."
+
+Pair = tuple[keras.Layer, keras.Layer]  # an original and its copy
 
 
 def from_keras(model: keras.Layer) -> Any:
@@ -47,19 +51,19 @@ def from_keras(model: keras.Layer) -> Any:
             f"from_keras takes a Keras model or layer, and got {type(model).__name__}. Open a "
             "file with keras.saving.load_model first."
         )
-    converter = _Converter(model)
+    converter = _Converter()
+    for layer in all_layers(model):  # first, because another layer may share their weights
+        if _find_convertible(layer):
+            converter.copy(layer)
     converted = converter.copy(model)
-    converter.check_replaced_are_unused()
-    pairs = [(layer, converter.copies[id(layer)]) for layer in _list_layers(model)]
+    converter.check_functions()
     if len(converted.weights) != len(model.weights):
-        raise InputError(f"The copy of {model.name} has a different number of weights. {_REMEDY}")
-    copy_state(pairs)
-    _warn_of_differences(pairs)
+        raise InputError(
+            f"The copy of {model.name} has a different number of weights. Convert its parts one by "
+            "one, or build it on keras_seq's layers and call set_weights."
+        )
+    _warn_of_differences(converter.pairs)
     return converted
-
-
-def _list_layers(model: keras.Layer) -> list[keras.Layer]:
-    return [x for x in all_layers(model) if not isinstance(x, keras.layers.InputLayer)]
 
 
 def _is_graph(layer: keras.Layer) -> bool:
@@ -83,41 +87,68 @@ def _find_convertible(layer: keras.Layer) -> list[keras.Layer]:
     return [x for x in (layer, layer.cell, *cells) if not isinstance(x, Cell)]
 
 
-class _Converter:
-    """Copies each layer once, so that a shared layer stays shared."""
+class _Converter(Copier):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pairs: list[Pair] = []
+        self._convertible: set[int] = set()  # ids
 
-    def __init__(self, model: keras.Layer) -> None:
-        self.copies: dict[int, keras.Layer] = {}  # by the id of the original
-        self._convertible = {id(x) for layer in all_layers(model) for x in _find_convertible(layer)}
-        self._replaced: list[tuple[keras.Layer, weakref.ref[keras.Layer]]] = []  # with the parent
+    def make(self, original: Any, copy_class: type | None = None) -> Any:
+        if not isinstance(original, keras.Layer):
+            return super().make(original)
+        if isinstance(original, keras.layers.InputLayer):
+            return original.from_config(original.get_config())
+        self._convertible.update(map(id, _find_convertible(original)))
+        if _is_graph(original):
+            copy = self._finish(original, self._make_graph(original))
+        elif id(original) not in self._convertible:
+            copy = super().make(original)
+        elif type(original) is keras.layers.Bidirectional:
+            copy = super().make(original, Bidirectional)
+            copy.supports_masking, copy.autocast = True, False
+        else:
+            copy = self._finish(original, self._make_counterpart(original))
+            self._take_weights(original, copy)
+        self.pairs.append((original, copy))
+        return copy
 
-    def copy(self, layer: keras.Layer) -> Any:
-        if id(layer) not in self.copies:
-            try:
-                self._pair(layer, self._make(layer))
-            except InputError:
-                raise
-            except Exception as error:  # a layer's own code may raise anything
-                raise InputError(
-                    f"Cannot copy {layer.name} ({type(layer).__name__}) through its get_config and "
-                    f"from_config. {_REMEDY} The cause: {error}"
-                ) from error
-        return self.copies[id(layer)]
-
-    def _make(self, layer: keras.Layer) -> keras.Layer:
-        if _is_graph(layer):
-            return self._make_graph(layer)
-        if type(layer) is keras.layers.Lambda:  # its configuration loses the function's globals
-            return keras.layers.Lambda(**lambda_arguments(layer))
-        if id(layer) not in self._convertible:
-            return copy_from_config(layer, type(layer))
+    def _make_counterpart(self, layer: keras.Layer) -> keras.Layer:
         if type(layer) is keras.layers.StackedRNNCells:
             return StackedCell([self.copy(cell) for cell in layer.cells], name=layer.name)
         if type(layer) is keras.layers.RNN:
-            return Recurrent(**layer.get_config() | {"cell": self.copy(layer.cell)})
-        # Keras leaves `use_cudnn` out of a configuration.
-        changes = {"use_cudnn": False} if getattr(layer, "use_cudnn", None) is False else {}
-        return copy_from_config(layer, _COUNTERPARTS[type(layer)], **changes)
+            flags = {name: getattr(layer, name) for name in FLAGS if hasattr(layer, name)}
+            regularizer = layer.activity_regularizer
+            return RNN(
+                self.copy(layer.cell), name=layer.name, activity_regularizer=regularizer, **flags
+            )
+        config = layer.get_config()
+        # The objects themselves, because a lambda or an unregistered class cannot be deserialised.
+        names = [name for name in config if name.endswith(("activation", "izer", "constraint"))]
+        config |= self.copy_values(layer, {name: getattr(layer, name) for name in names})
+        if getattr(layer, "use_cudnn", None) is False:  # Keras leaves it out of a configuration
+            config["use_cudnn"] = False
+        return (_LAYERS | _CELLS)[type(layer)].from_config(config)
+
+    def _finish(self, layer: keras.Layer, copy: keras.Layer) -> keras.Layer:
+        """Build a copy that a constructor has made."""
+        if layer.built and not copy.built:
+            copy.build_from_config(layer.get_build_config())
+        copy.built = layer.built
+        set_own_trainable(copy, layer.trainable)
+        return copy
+
+    def _take_weights(self, layer: keras.Layer, copy: keras.Layer) -> None:
+        variables = list(zip(layer.weights, copy.weights, strict=True))
+        if isinstance(layer, keras.layers.RNN):
+            self.memo[id(layer.cell)] = copy.cell
+            set_own_trainable(copy.cell, layer.cell.trainable)
+            if layer.stateful and layer.built:
+                variables += zip(keras.tree.flatten(layer.states), copy.states, strict=True)
+        for source, target in variables:
+            target.assign(source.numpy())
+            target.trainable = source.trainable
+            set_path(target, source.path)
+            self.memo[id(source)] = target
 
     def _make_graph(self, model: keras.Model) -> keras.Model:
         """Call copies of a Sequential or Functional model's layers in the same way."""
@@ -130,59 +161,23 @@ class _Converter:
         sources = [x for x in child_layers(model) if isinstance(x, keras.layers.InputLayer)]
         inputs = {id(x.output): self.copy(x).output for x in sources}
         if isinstance(model, keras.Sequential):
-            return type(model)([*inputs.values(), *map(self.copy, model.layers)], name=model.name)
-        graph = keras.models.clone_model(
-            keras.Model(model.input, model.output),  # without `compile`'s settings
-            keras.tree.map_structure(lambda x: inputs[id(x)], model.input),
-            lambda x: self.copy(x) if isinstance(x, keras.Layer) else x.from_config(x.get_config()),
-        )
-        return type(model)(graph.input, graph.output, name=model.name)
-
-    def _pair(self, layer: keras.Layer, copy: keras.Layer) -> None:
-        """Record and build the copy, and then do the same for its children."""
-        self.copies[id(layer)] = copy
-        if layer.built and not copy.built:
-            with warnings.catch_warnings(action="ignore"):  # the children are built below
-                copy.build_from_config(layer.get_build_config())
-        copy.built = layer.built
-        children, made = child_layers(layer), child_layers(copy)
-        if len(children) != len(made):
-            raise InputError(
-                f"The copy of {layer.name} has a different number of layers. {_REMEDY}"
+            copy = type(model)([*inputs.values(), *map(self.copy, model.layers)], name=model.name)
+        else:
+            graph = keras.models.clone_model(
+                keras.Model(model.input, model.output),  # without `compile`'s settings
+                keras.tree.map_structure(lambda x: inputs[id(x)], model.input),
+                self._copy_operation,
             )
-        for child, own in zip(children, made, strict=True):
-            if self.copies.get(id(child)) in made:
-                continue
-            if self._is_usable(child, own):
-                self._pair(child, own)
-            else:
-                replace_child(copy, own, self.copy(child))
-                self._replaced.append((copy, weakref.ref(own)))
+            copy = type(model)(graph.input, graph.output, name=model.name)
+        self.memo[id(model)], copy.dtype_policy = copy, model.dtype_policy
+        added = {name: x for name, x in get_attributes(model).items() if name not in vars(copy)}
+        for name, value in self.copy_values(model, added).items():
+            setattr(copy, name, value)
+        return copy
 
-    def _is_usable(self, child: keras.Layer, own: keras.Layer) -> bool:
-        """Whether `own`, which the parent's constructor made, can serve as the child's copy."""
-        if id(child) in self.copies:
-            return False
-        if type(own) is not type(child):
-            return type(own) is _COUNTERPARTS.get(type(child))
-        if any(id(x) in self._convertible for x in all_layers(child)):
-            return False
-        if _is_graph(child):  # whose layers cannot be replaced one by one
-            return all(map(self._is_usable, child_layers(child), child_layers(own)))
-        if is_from_keras(child) and not child_layers(child):  # it may have been changed since
-            return own.get_config() | {"name": child.name} == child.get_config()
-        return True
-
-    def check_replaced_are_unused(self) -> None:
-        """A constructor may have kept a replaced layer out of our reach, as in a closure."""
-        if any(child() for _, child in self._replaced):
-            gc.collect()
-        for parent, child in self._replaced:
-            if layer := child():
-                raise InputError(
-                    f"{type(parent).__name__} refers to its {type(layer).__name__} other than by "
-                    f"an attribute, a list or a dict, so that cannot be replaced. {_REMEDY}"
-                )
+    def _copy_operation(self, operation: keras.Operation) -> keras.Operation:
+        is_layer = isinstance(operation, keras.Layer)
+        return self.copy(operation) if is_layer else operation.from_config(operation.get_config())
 
 
 def _warn_of_differences(pairs: list[Pair]) -> None:
@@ -214,7 +209,7 @@ def _uses_mask(layer: keras.Layer) -> bool:
     """Whether the layer makes a mask, is given one in a graph, or is written to take one."""
     if isinstance(layer, keras.layers.Masking) or getattr(layer, "mask_zero", False):
         return True
-    if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional):
+    if isinstance(layer, keras.layers.RNN | Recurrent | keras.layers.Bidirectional):
         _, *states_and_mask = keras.tree.flatten(getattr(layer, "input", None))
         return not all(keras.backend.is_float_dtype(x.dtype) for x in states_and_mask)
     takes_mask = not is_from_keras(layer) and "mask" in inspect.signature(layer.call).parameters

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import keras
 from keras import ops
 
-from keras_seq._compat import all_layers
+from keras_seq._compat import all_layers, get_mask
 from keras_seq._types import Nest, Shape, Tensor
 from keras_seq.cells.base import Cell
 from keras_seq.cells.stack import StackedCell
@@ -28,9 +28,15 @@ FLAGS = (
     "use_cudnn",
     "recompute",
 )
+# Arguments of Keras 2's layers, and what to do instead.
+REMOVED_ARGUMENTS = {
+    "batch_input_shape": "Start the model with keras.Input(batch_shape=...).",
+    "input_length": "Start the model with keras.Input((length, features)).",
+    "time_major": "Leave it out, and give the layer [batch, time, features].",
+}
 
 
-class _RecurrenceCache:
+class RecurrenceCache:
     """A layer's traced functions, kept where neither Keras nor a SavedModel tracks them."""
 
     def __init__(self) -> None:
@@ -78,6 +84,22 @@ class Recurrent(keras.layers.Layer):
             first, but the table is projected instead of each timestep: faster for a small table.
     """
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if hasattr(cls, "inner_loop"):
+            raise InputError(
+                f"{cls.__name__} overrides inner_loop, which only Keras's layers call. Override "
+                "call, or write a cell as in docs/own-cell.md."
+            )
+        # Keras requires an argument of `call` for each of `build`, unless `build` names only one.
+        names = inspect.signature(cls.call).parameters.keys()
+        if cls.build is Recurrent.build and not names >= {
+            "sequences",
+            "initial_state",
+            "embeddings",
+        }:
+            cls.build = _build_from_first_shape  # type: ignore[method-assign]
+
     def __init__(
         self,
         cell: Cell | Sequence[Cell],
@@ -92,6 +114,9 @@ class Recurrent(keras.layers.Layer):
         recompute: bool = False,
         **kwargs: Any,
     ) -> None:
+        for name, remedy in REMOVED_ARGUMENTS.items():
+            if name in kwargs:
+                raise InputError(f"Keras 3 has no {name}. {remedy}")
         if isinstance(cell, list | tuple):
             cell = StackedCell(cell)
         if not isinstance(cell, Cell):
@@ -125,7 +150,7 @@ class Recurrent(keras.layers.Layer):
         self.supports_jit = recompute or not (use_cudnn and engine.suits_cudnn(cell))
         # Hidden from Keras's tracking, as in its own layers, so `get_weights` omits the states.
         self._stateful = SimpleNamespace(states=None)
-        self._recurrences = _RecurrenceCache()
+        self._recurrences = RecurrenceCache()
 
     def build(
         self,
@@ -188,7 +213,9 @@ class Recurrent(keras.layers.Layer):
         sequences_mask: Tensor = None,  # Keras's name for `mask` when there are several tensors
     ) -> Nest:
         cell = self.cell
-        mask = normalize_mask(sequences_mask if mask is None else mask)
+        if mask is None:  # a subclass's `call` may have no `sequences_mask`
+            mask = get_mask(sequences) if sequences_mask is None else sequences_mask
+        mask = normalize_mask(mask)
         self._check_call(sequences, mask, teacher, embeddings)
         warn_of_export_limits(self)
         batch = ops.shape(sequences)[0]
@@ -322,6 +349,12 @@ class Recurrent(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**(config | {"cell": keras.saving.deserialize_keras_object(config["cell"])}))
+
+
+def _build_from_first_shape(
+    self: Recurrent, sequences_shape: Shape, *args: Any, **kwargs: Any
+) -> None:
+    Recurrent.build(self, sequences_shape, *args, **kwargs)
 
 
 def normalize_mask(mask: Nest) -> Tensor:

@@ -11,7 +11,8 @@ from keras_seq.cells.gru import GRUCell
 from keras_seq.cells.jordan import JordanCell
 from keras_seq.cells.lstm import LSTMCell
 from keras_seq.cells.reservoir import ReservoirCell
-from keras_seq.layers.recurrent import FLAGS, Recurrent
+from keras_seq.errors import check_choice
+from keras_seq.layers.recurrent import FLAGS, REMOVED_ARGUMENTS, Recurrent
 
 _LAYER_ARGUMENTS = (*FLAGS, "name", "trainable", "activity_regularizer", "autocast", "input_shape")
 # Left out of a configuration at these values, so that Keras's layers can read it too.
@@ -50,7 +51,11 @@ class _Shorthand(Recurrent):
     recurrent_dropout = _cell_attribute("recurrent_dropout")
 
     def __init__(self, units: int, *args: Any, **kwargs: Any) -> None:
-        layer_kwargs = {name: kwargs.pop(name) for name in _LAYER_ARGUMENTS if name in kwargs}
+        names = *_LAYER_ARGUMENTS, *REMOVED_ARGUMENTS
+        layer_kwargs = {name: kwargs.pop(name) for name in names if name in kwargs}
+        known = sorted({*_LAYER_ARGUMENTS, *self.cell_class.argument_names()})
+        for name in kwargs:
+            check_choice(f"{type(self).__name__} argument", name, known)
         cell = self.cell_class(units, *args, name=self.cell_name, **kwargs)
         super().__init__(cell, **layer_kwargs)
 
@@ -109,6 +114,11 @@ class SimpleRNN(Elman):
 
     It is a class of its own because a `.weights.h5` file finds a layer by the name of its class.
     """
+
+
+@keras.saving.register_keras_serializable("keras_seq")
+class RNN(Recurrent):
+    """`RNN(LSTMCell(64))`: `Recurrent` under Keras's name, for the same reason as `SimpleRNN`."""
 
 
 @keras.saving.register_keras_serializable("keras_seq")

@@ -1,5 +1,8 @@
 """`from_keras` gives a model that computes what the original does, or says that it does not."""
 
+import dataclasses
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from keras import ops
 
 from keras_seq import InputError, cells, layers
 from keras_seq._compat import all_layers
+from keras_seq.layers import engine
 from tests import zoo
 from tests.zoo import FEATURES, assert_close, built, inputs
 
@@ -23,6 +27,7 @@ def convert(model, x=None):
     assert not {*map(id, copy.variables)} & {*map(id, model.variables)}
     assert_close(copy.get_weights(), model.get_weights(), 0)
     assert [y.trainable for y in copy.weights] == [y.trainable for y in model.weights]
+    assert [y.path for y in copy.weights] == [y.path for y in model.weights]
     with layers.plain_loop():
         assert_close(copy(x), model(x))
     return copy
@@ -138,6 +143,101 @@ def test_subclassed_models():
     assert [y.name for y in convert(model, x).layers] == [y.name for y in model.layers]
 
 
+@dataclasses.dataclass
+class Settings:
+    temperature: float
+    head: keras.Layer
+
+
+class Tutorial(keras.Model):
+    """Its configuration has none of its arguments, and they are kept in all kinds of places."""
+
+    def __init__(self, units, temperature=1.0, pool="mean"):
+        super().__init__()
+        self.stack = [stock.GRU(units, return_sequences=True), stock.SimpleRNN(units)]
+        self.head, self.tracker = stock.Dense(units), keras.metrics.Mean(name="seen")
+        self.gain = self.add_weight(shape=(), initializer="ones")
+        self.settings = Settings(temperature, self.head)
+        self.more = SimpleNamespace(shift=temperature, gain=self.gain)
+        self._self_scale = lambda x: x / temperature
+        self.pool = self.largest if pool == "max" else self.mean
+
+    def largest(self, x):
+        return ops.max(self.stack[0](x), 1) + self.stack[1](x)
+
+    def mean(self, x):
+        return ops.mean(self.stack[0](x), 1)
+
+    def call(self, x):
+        self.last = self.settings.head(self.pool(self._self_scale(x)))
+        self.tracker.update_state(self.last)
+        return self.last * self.more.gain / self.settings.temperature + self.more.shift
+
+
+def test_a_subclass_keeps_its_arguments_and_trains_apart_from_the_original():
+    model, x, y = Tutorial(3, 0.5, "max"), inputs(steps=STEPS), np.ones((zoo.BATCH, 3))
+    model(x)
+    model.compile("sgd", "mse", run_eagerly=True)
+    model.fit(x, y, validation_data=(x, y), verbose=0)
+    copy = convert(model)
+    assert not copy.compiled
+    before = [variable.numpy() for variable in model.variables + model.tracker.variables]
+    copy.compile("sgd", "mse", run_eagerly=True)
+    with layers.plain_loop():
+        copy.train_on_batch(x, y)
+    assert_close(
+        [variable.numpy() for variable in model.variables + model.tracker.variables], before, 0
+    )
+    model.train_on_batch(x, y)
+    assert_close(copy.get_weights(), model.get_weights())
+
+
+@pytest.mark.slow
+def test_a_subclass_copied_after_tracing_is_checkpointed_and_exported(tf):
+    model, x = Tutorial(3, 0.5, "max"), inputs(steps=STEPS)
+    model.compile("adam", "mse")
+    model.fit(x, np.ones((zoo.BATCH, 3)), verbose=0)
+    copy, expected = layers.from_keras(model), model.predict(x, verbose=0)
+    assert_close(copy.predict(x, verbose=0), expected)
+    assert_close(layers.from_keras(copy)(x), expected)
+    path = tf.train.Checkpoint(copy).save("checkpoint")
+    copy.head.kernel.assign(0 * copy.head.kernel)  # a checkpoint omits the layers in a list
+    tf.train.Checkpoint(copy).restore(path)
+    copy.export("exported", verbose=False)
+    loaded = tf.saved_model.load("exported")
+    assert_close(loaded.serve(x), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*unbuilt state")
+def test_a_layer_replaced_in_a_list_is_converted():
+    model = Tutorial(2, pool="max")
+    model.stack[1] = stock.GRU(2, go_backwards=True)
+    model(inputs(steps=STEPS))
+    assert isinstance(convert(model).stack[1], layers.GRU)
+
+
+def test_a_table_that_the_copy_could_change_is_refused(tf):
+    with pytest.raises(InputError, match="would share its MutableHashTable"):
+        layers.from_keras(
+            holding(table=tf.lookup.experimental.MutableHashTable("int64", "int64", 0))
+        )
+
+
+def test_a_copy_of_rnn_loads_the_weights_file_of_the_original():
+    stack = stock.RNN([stock.SimpleRNNCell(2), stock.GRUCell(2)])
+    first = stock.RNN(stock.LSTMCell(3), return_sequences=True)
+    model = keras.Sequential([keras.Input((None, FEATURES)), first, stack])
+    copy = layers.from_keras(model)
+    zoo.randomised(model).save_weights("model.weights.h5")
+    copy.load_weights("model.weights.h5")
+    assert_close(copy.get_weights(), model.get_weights(), 0)
+
+
+def test_cudnn_knows_the_cell_of_a_converted_rnn(tf):
+    with engine.override_mode(gpu=True):
+        assert engine.suits_cudnn(layers.from_keras(stock.RNN(stock.SimpleRNNCell(2))).cell)
+
+
 class Hiding(keras.Layer):
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
@@ -145,10 +245,22 @@ class Hiding(keras.Layer):
         self.run = lambda x: rnn(x)
 
 
-class WithoutConfig(keras.Layer):
-    def __init__(self, rnn):
+class UsesGlobal(keras.Layer):
+    def __init__(self):
         super().__init__()
-        self.rnn = rnn
+        self.rnn = GLOBAL_LAYER
+
+    def call(self, x):
+        return GLOBAL_LAYER(x)
+
+
+GLOBAL_LAYER = stock.GRU(2)
+
+
+def holding(**attributes):
+    layer = keras.Layer()
+    vars(layer).update(attributes)
+    return layer
 
 
 class OwnGraph(keras.Sequential):
@@ -160,8 +272,9 @@ class OwnGraph(keras.Sequential):
     ("make", "words"),
     [
         (lambda: "model.keras", "load_model"),
-        (Hiding, "other than by an attribute"),
-        (lambda: WithoutConfig(stock.GRU(2)), "WithoutConfig.*one by one"),
+        (Hiding, "lambda.* refers to the original's gru"),
+        (UsesGlobal, "call refers to the original's gru"),
+        (lambda: holding(numbers=(x for x in [1])), "generator.*one by one"),
         (OwnGraph, "constructor of its own"),
     ],
 )

@@ -1,13 +1,14 @@
 """Our layers in place of Keras's own, which are the oracle."""
 
 import inspect
+import logging
 import random
 
 import keras
 import numpy as np
 import pytest
 
-from keras_seq import InputError, layers
+from keras_seq import InputError, cells, layers
 from tests import zoo
 from tests.backends import results_and_gradients
 from tests.zoo import FEATURES, assert_close, awkward_mask, built, inputs
@@ -151,8 +152,85 @@ def test_bidirectional_takes_weights_and_passes_on_a_mask_with_a_last_axis():
         (lambda: layers.GRU(2, reset_after=False, use_cudnn=True), "cuDNN cannot run GRUCell"),
         (lambda: layers.LSTM(2, unit_forget_bias=False, forget_bias=3), "Leave one out"),
         (lambda: layers.Reservoir(2, bias_initializer="ones"), "bias_scale"),
+        (lambda: layers.LSTM(2, return_sequence=True), "'recurrent_dropout'.*'return_sequences'"),
+        (lambda: layers.GRU(2, batch_input_shape=(1, 2, 3)), r"Input\(batch_shape"),
+        (lambda: layers.RNN(layers.GRUCell(2), time_major=True), "Keras 3 has no time_major"),
+        (lambda: type("Own", (layers.GRU,), {"inner_loop": None}), "Override call"),
     ],
 )
 def test_arguments_that_contradict_each_other(call, words, tf):
     with pytest.raises(InputError, match=words):
         call()
+
+
+def subclass(base):
+    class Scaled(base):
+        def __init__(self, units, scale=2.0, **kwargs):
+            super().__init__(units, **kwargs)
+            self.scale = scale
+
+        def call(self, sequences, initial_state=None, mask=None, training=False):
+            return self.scale * super().call(sequences, initial_state, mask, training)
+
+        def get_config(self):
+            return super().get_config() | {"scale": self.scale}
+
+    class Shifted(Scaled):
+        def build(self, sequences_shape, initial_state_shape=None):
+            super().build(sequences_shape, initial_state_shape)
+            self.shift = self.add_weight(shape=(self.units,))
+
+        def call(self, sequences, initial_state=None, **kwargs):
+            return super().call(sequences, initial_state, **kwargs) + self.shift
+
+    return {"Scaled": Scaled, "Shifted": Shifted}
+
+
+@pytest.mark.parametrize(("name", "kind"), [("LSTM", "Scaled"), ("GRU", "Shifted")])
+def test_a_subclass_written_for_keras_works_saves_and_loads(name, kind):
+    classes = [subclass(getattr(module, name)) for module in (layers, keras.layers)]
+    ours, stock = (
+        keras.Sequential([keras.Input((None, FEATURES)), x[kind](3, scale=3.0)]) for x in classes
+    )
+    ours.set_weights(stock.get_weights())
+    ours.save("model.keras")
+    with layers.plain_loop():
+        assert_close(keras.saving.load_model("model.keras", classes[0])(inputs()), stock(inputs()))
+
+
+@pytest.mark.filterwarnings("ignore:.*does not support masking")
+def test_a_subclass_gets_the_mask_along_with_an_initial_state():
+    ours, stock = (built(subclass(module.GRU)["Scaled"](3)) for module in (layers, keras.layers))
+    ours.set_weights(stock.get_weights())
+    mask, state = awkward_mask(), keras.ops.ones((zoo.BATCH, 3))
+    x = keras.layers.Masking()(inputs() * mask[..., None])
+    with layers.plain_loop():
+        assert_close(ours(x, initial_state=state), stock(x, initial_state=state, mask=mask))
+
+
+def test_fit_predict_and_export_log_no_warning(tf, caplog):
+    model = keras.Sequential([keras.Input((None, FEATURES)), layers.LSTM(3)])
+    model.compile("sgd", "mse")
+    model.fit(inputs(), np.ones((zoo.BATCH, 3)), verbose=0)
+    model.predict(inputs(), verbose=0)
+    model.export("exported", verbose=False)
+    assert not [x.message for x in caplog.records if x.levelno >= logging.WARNING]
+
+
+class ReturnsOneTensor(cells.Cell):
+    def step(self, projected, states):
+        return projected + self.recur(states[0])
+
+
+class LacksGates(cells.Cell):
+    def step(self, projected, states):
+        gate, new = keras.ops.split(projected + self.recur(states[0]), 2, axis=-1)
+        return gate * states[0] + new, [gate * states[0] + new]
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"), [(ReturnsOneTensor, "must return .output"), (LacksGates, "Set gates, now 1")]
+)
+def test_a_mistake_in_a_step_is_named(cell, words, tf):
+    with pytest.raises(InputError, match=words):
+        layers.RNN(cell(4))(inputs())

@@ -165,7 +165,7 @@ class WrongStates(cells.Cell):
     ("call", "words"),
     [
         (lambda: layers.Recurrent(keras.layers.LSTMCell(2)), "keras.layers.RNN"),
-        (lambda: layers.LSTM(2, time_major=True), "'time_major' is not known.*'recurrent_dropout'"),
+        (lambda: layers.LSTM(2, drop_out=0.1), "'drop_out' is not known.*'recurrent_dropout'"),
         (lambda: layers.LSTM(0), "units=0"),
         (lambda: layers.GRU(2, dropout=1), "dropout=1"),
         (lambda: layers.Elman(2, feedback="all"), "'lateral'"),

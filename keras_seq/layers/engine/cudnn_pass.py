@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from keras_seq._types import Nest, Tensor
 from keras_seq.cells.base import Cell
-from keras_seq.cells.elman import ElmanCell
+from keras_seq.cells.elman import ElmanCell, SimpleRNNCell
 from keras_seq.cells.gru import GRUCell
 from keras_seq.cells.lstm import LSTMCell
 from keras_seq.layers.engine.recurrence import Operands, Recurrence
@@ -31,7 +31,8 @@ def rnn_mode(cell: Cell) -> str | None:
     gate = getattr(cell, "recurrent_activation", keras.activations.sigmoid)
     if gate is not keras.activations.sigmoid or not getattr(cell, "reset_after", True):
         return None
-    key = type(cell), getattr(cell, "activation", None)
+    cell_class = ElmanCell if type(cell) is SimpleRNNCell else type(cell)
+    key = cell_class, getattr(cell, "activation", None)
     return next((mode for mode, step in MODES.items() if step == key), None)
 
 

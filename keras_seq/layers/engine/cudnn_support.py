@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq._types import Nest
-from keras_seq.cells.elman import ElmanCell
+from keras_seq.cells.elman import ElmanCell, SimpleRNNCell
 from keras_seq.layers.engine import plain
 from keras_seq.layers.engine.cudnn_pass import MODES, CudnnPass, rnn_mode
 from keras_seq.layers.engine.recurrence import Operands, PassConfig, Recurrence
@@ -23,7 +23,7 @@ def unsupported_reason(recurrence: Recurrence, specs: Operands) -> str | None:
     if not config.use_cudnn:
         return "the layer has use_cudnn=False"
     # The exact class, because a subclass may change the step.
-    if type(cell) not in (cell_class for cell_class, _ in MODES.values()):
+    if type(cell) not in (SimpleRNNCell, *(cell_class for cell_class, _ in MODES.values())):
         return f"cuDNN has no {type(cell).__name__}"
     if (mode := rnn_mode(cell)) is None:
         return f"cuDNN has no {type(cell).__name__} with this activation or these gates"
