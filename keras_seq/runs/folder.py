@@ -161,10 +161,10 @@ class RunFolder:
 
     def start(self, record: Record) -> None:
         """Replace any earlier run with a new one. Files that no run wrote are kept."""
+        if self.record.exists() and (self.onnx / "model.json").exists():  # else it is the user's
+            remove(self.onnx)
         # In this order, a kill never leaves one run's checkpoint under the other's record.
         remove(self.checkpoint.parent)
         self.write(record)
         for path in self._contents:
             remove(path)
-        if (self.onnx / "model.json").exists():  # else the folder is the user's own
-            remove(self.onnx)

@@ -14,7 +14,10 @@ def check_sentences(
     is_table = isinstance(sentences, Mapping) or hasattr(sentences, "columns")
     if is_table or isinstance(sentences, str | bytes) or not isinstance(sentences, Iterable):
         raise error(f"Give a list of {noun}s, each {wanted}. One is [{noun}].")
-    items = [x if isinstance(x, str) or not isinstance(x, Iterable) else list(x) for x in sentences]
+    items = [
+        x if isinstance(x, str | bytes) or not isinstance(x, Iterable) else list(x)
+        for x in sentences
+    ]
     for index, item in enumerate(items):
         if not isinstance(item, kinds):
             raise error(f"{noun.title()} {index} is {item!r:.60}. Give {wanted}.")

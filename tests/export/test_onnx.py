@@ -147,6 +147,50 @@ def test_a_character_model_reads_long_padded_texts(exported):
     np.testing.assert_allclose(found, stored.opened("charlm").score(texts), 1e-4)
     with pytest.raises(InvalidArgument, match="padding -1 must follow"):
         call(code_points=np.array([[-1, 97]]), state=first_state(info))
+    with pytest.raises(InvalidArgument, match="state one row for each sequence"):
+        call(code_points=np.array([[97]]), state=first_state(info, 2))
+
+
+def test_signals_that_the_model_refuses_are_refused(exported):
+    call, _ = load(exported["motions"])
+    for values in (
+        [[[1, np.inf]]],
+        [[[1, 2]], [[np.nan] * 2]],
+        np.ones((0, 3, 2)),
+        np.ones((1, 0, 2)),
+    ):
+        with pytest.raises(InvalidArgument, match=r"no infinity.*each with a value"):
+            call(values=np.array(values, float))
+
+
+@pytest.mark.parametrize(
+    ("format", "name"),
+    [("onnx", "model.onnx"), ("litert", "model.tflite"), ("savedmodel", "saved_model.pb")],
+)
+def test_another_programs_model_is_not_replaced(format, name):
+    Path("deploy").mkdir()
+    Path("deploy", name).write_text("mine")
+    with pytest.raises(keras_seq.InputError, match=f"holds {name}, which an export would remove"):
+        keras_seq.export(stored.FOLDER / "charlm/run", format, out="deploy")
+
+
+def test_only_an_exports_own_files_are_replaced(exported):
+    run = copy_stored("charlm")
+    shutil.copytree(exported["book"], run / "onnx")
+    (own := run / "onnx/preprocessing/mine.py").touch()
+    with pytest.raises(keras_seq.InputError, match=r"holds preprocessing/mine.py.* Move it"):
+        keras_seq.export(run, "onnx")
+    own.unlink()
+    own.with_name("__pycache__").mkdir(exist_ok=True)
+    assert keras_seq.export(run, "onnx") == run / "onnx"
+
+
+@pytest.mark.slow
+def test_resuming_names_the_exports_that_it_leaves_behind():
+    data = CASES["charlm"].write("data")
+    keras_seq.export(CASES["charlm"].train(data, out="run").path, "onnx")
+    with pytest.warns(UserWarning, match="run/onnx still has the earlier weights"):
+        CASES["charlm"].run(data, out="run", resume=True, steps=8)
 
 
 def test_stray_spaces_are_dropped_as_in_python():
@@ -159,7 +203,8 @@ def test_stray_spaces_are_dropped_as_in_python():
 
 
 def test_a_new_run_removes_the_old_export_but_not_a_folder_of_the_users():
-    for name, is_kept in ("notes.txt", True), ("model.json", False):
+    # The first time, the folder is not a run yet.
+    for name, is_kept in ("model.json", True), ("model.json", False), ("notes.txt", True):
         (path := Path("run/onnx", name)).parent.mkdir(parents=True, exist_ok=True)
         path.touch()
         RunFolder("run").start(Record("charlm", {}, {}))
@@ -223,7 +268,11 @@ def test_an_answer_for_each_step(mode, cell):
         if mode == "regress"
         else ("probabilities", model.predict_proba)
     )
-    found = call(values=values[:2], state=first_state(info, 2))[name]
+    outputs, chunks = {"next_state": first_state(info, 2)}, []
+    for chunk in np.split(values[:2], [0, 11, 11], axis=1):  # two are empty
+        outputs = call(values=chunk, state=outputs["next_state"])
+        chunks.append(outputs[name])
+    found = np.concatenate(chunks, axis=1)
     np.testing.assert_allclose(found, expected(list(values[:2])), atol=1e-3)
 
 
@@ -264,6 +313,15 @@ def test_a_forecaster_reads_dates_and_categories(options):
     np.testing.assert_allclose(found, np.asarray(model.predict(table)), rtol=0, atol=1e-3)
     with pytest.raises(InvalidArgument, match="one time for each row"):
         call(times=times[:, 1:], **inputs)
+    with pytest.raises(InvalidArgument, match="not in milliseconds"):
+        call(times=1000 * times, **inputs)
+    for cells in inputs["categories"] + " ", inputs["categories"][:, 1:]:
+        with pytest.raises(InvalidArgument, match="a row for each row of readings, as str"):
+            call(times=times, **inputs | {"categories": cells})
+    if "future_covariates" in options:
+        past = {name: x if name == "state" else x[:, :-3] for name, x in inputs.items()}
+        with pytest.raises(InvalidArgument, match="add 3 rows for the future, with NaN"):
+            call(times=times[:, :-3], **past)
 
 
 @pytest.mark.slow

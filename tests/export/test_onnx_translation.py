@@ -225,5 +225,7 @@ def test_a_layer_follows_its_equations_in_a_node_of_its_kind(name):
     call, model = convert(function, *inputs, variables=[x.value for x in cell.weights], known=1)
     expected = [zoo.oracle(name, weights, zoo.inputs(), states, mask, x, x) for x in (False, True)]
     zoo.assert_close(call(*inputs), expected)
+    empty = inputs[0][:, :0], inputs[1][:, :0], *states
+    zoo.assert_close(call(*empty), [np.zeros((zoo.BATCH, 0, cell.output_size)), states] * 2)
     kinds = [x.op_type for x in walk(model.graph.node) if x.op_type in ("Loop", *NODES.values())]
     assert kinds == [NODES.get(name, "Loop")] * 2

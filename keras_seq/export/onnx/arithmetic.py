@@ -126,5 +126,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "Rsqrt": lambda graph, op, x: graph.add("Reciprocal", graph.add("Sqrt", x)),
     "SelectV2": _select,
     "Square": lambda graph, op, x: graph.add("Mul", x, x),
+    "StaticRegexFullMatch": lambda graph, op, x: graph.add(
+        "RegexFullMatch", x, pattern=op.get_attr("pattern")
+    ),
     "ZerosLike": partial(_fill_like, 0),
 }

@@ -123,6 +123,7 @@ def _add_assertions(graph: Graph, op: tf.Operation, values: Mapping[str, Value])
     """The input of an identity, once it has passed the assertions that the identity waits for.
 
     ONNX has no assertion. But an index out of bounds fails, and the error quotes the node's name.
+    The value must not be strings, of which ONNX Runtime's Gather copies only one for each index.
     """
     value = values[op.inputs[0].name]
     for assertion in (x for x in op.control_inputs if x.type == "Assert"):
@@ -162,15 +163,18 @@ def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
         arguments[index] = graph.make_name()
     after = _add_function(inner, body, arguments)
     values = [*_add_function(inner, condition, after), *(after[i] for i in carried)]
-    dtypes = [tf.bool, *(body.outputs[i].dtype for i in carried)]
+    outputs = [describe(graph.make_name(), x.dtype) for x in condition.outputs]
+    outputs += [describe(graph.make_name(), body.outputs[i].dtype) for i in carried]
     for index in filled:
         values += after[index]
-        dtypes += [tf.int64, changed[index].get_attr("element_dtype")]
+        outputs += [
+            describe(graph.make_name(), x.dtype, x.shape) for x in changed[index].inputs[1:]
+        ]
     declared = [describe(graph.make_name(), dtype, []) for dtype in (tf.int64, tf.bool)]
     declared += [
         describe(arguments[i], body.inputs[i].dtype, body.inputs[i].shape) for i in carried
     ]
-    loop = inner.finish(declared, values, [describe(graph.make_name(), x) for x in dtypes])
+    loop = inner.finish(declared, values, outputs)
 
     first = ["", *_add_function(graph, condition, inputs), *(inputs[i] for i in carried)]
     last = iter(graph.add_multiple("Loop", first, len(values) - 1, body=loop))
@@ -185,6 +189,15 @@ def _while(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
     return results
 
 
+def _stack_list(graph: Graph, op: tf.Operation, items: Value, item_shape: Value) -> Value:
+    """A loop of no iterations cannot know its items' shape, and would lose the batch size."""
+    if op.inputs[1].shape.rank != 1:
+        return items
+    given, found = graph.add("Concat", [-1], item_shape, axis=0), graph.add("Shape", items)
+    shape = graph.add("Where", graph.add("Less", given, 0), found, given)
+    return graph.add("Reshape", items, shape, allowzero=True)
+
+
 def _identity(graph: Graph, op: tf.Operation, value: Value, *_: Value) -> list[Value]:
     return [value]
 
@@ -193,9 +206,7 @@ def _call(graph: Graph, op: tf.Operation, *inputs: Value) -> list[Value]:
     return _add_function(graph, get_traced_graph(op, "f"), inputs)
 
 
-_IDENTITIES = (
-    "EnsureShape Identity ReadVariableOp StopGradient TensorListFromTensor TensorListStack"
-)
+_IDENTITIES = "EnsureShape Identity ReadVariableOp StopGradient TensorListFromTensor"
 _STRUCTURAL_RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_IDENTITIES.split(), _identity),
     **dict.fromkeys(["If", "StatelessIf"], _if),
@@ -206,5 +217,6 @@ _STRUCTURAL_RULES: dict[str, Callable[..., Any]] = {
     "TensorListGetItem": lambda graph, op, items, index, _: graph.add("Gather", items, index),
     "TensorListReserve": lambda graph, op, *_: graph.add(op.type, domain=_UNSUPPORTED),
     "TensorListSetItem": lambda graph, op, _, index, item: (index, item),  # for `_while`
+    "TensorListStack": _stack_list,
 }
 _RULES = arithmetic.RULES | indexing.RULES | {"CudnnRNNV3": add_recurrent_node}

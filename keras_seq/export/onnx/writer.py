@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
+import tensorflow as tf
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
+from keras_seq._types import Tensor
 from keras_seq.data.io.storage import atomic_write
 from keras_seq.errors import InputError
 from keras_seq.export import saved_model
 from keras_seq.export.checking import MismatchError, SignatureCaller, check_outputs
 from keras_seq.export.exporter import Exporter
 from keras_seq.export.onnx.translation import OUTPUT_NAMES, translate
+from keras_seq.export.signatures import Signature, with_assertions
 
 _REMEDY = "Use the SavedModel."
 _RUNTIME_ERRORS = (
@@ -35,7 +38,7 @@ def export(path: Path, exporter: Exporter, task: str) -> dict[str, Any]:
             > onnx.checker.MAXIMUM_PROTOBUF
         ):
             raise InputError(f"An ONNX file cannot hold more than 2 GB of weights. {_REMEDY}")
-        model = translate(spec.signature, variables)
+        model = translate(_with_state_check(spec.signature), variables)
         folder.mkdir()
         onnx.save(model, folder / "model.onnx")
         for name, content in spec.files.items():
@@ -60,11 +63,23 @@ def export(path: Path, exporter: Exporter, task: str) -> dict[str, Any]:
             "inputs": dict(map(_describe, model.graph.input)),
             "outputs": dict(map(_describe, model.graph.output)),
             **spec.metadata,
-            "files": sorted({Path(name).parts[0] for name in spec.files}),
+            "files": sorted(spec.files),
             "check": record,
         }
         (folder / "model.json").write_text(json.dumps(description, indent=2) + "\n", "utf-8")
     return record
+
+
+def _with_state_check(signature: Signature) -> Signature:
+    """A state of another batch size would be broadcast, or fail without a reason."""
+    function, specs = signature
+
+    def checked(*inputs: Tensor) -> Any:
+        rule = "Give state one row for each sequence."
+        fits = tf.shape(inputs[0])[0] == tf.shape(inputs[-1])[0]
+        return function(*with_assertions(inputs, rule, fits))
+
+    return (checked, specs) if specs[-1].name == "state" else signature
 
 
 def make_caller(model: onnx.ModelProto) -> SignatureCaller:

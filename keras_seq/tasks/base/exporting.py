@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -26,9 +27,8 @@ Quantise: TypeAlias = Literal["int8", "float16"]
 _WRITTEN = {
     "savedmodel": {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"},
     "litert": {"model.tflite", "model.json"},
-    "onnx": {"model.onnx", "model.json", "__pycache__"},
+    "onnx": {"model.onnx", "model.json"},
 }
-_MAIN_FILES = {"saved_model.pb", "model.tflite", "model.onnx"}
 _RUNTIMES = {"litert": ("LiteRT", ["ai_edge_litert"]), "onnx": ("ONNX", ["onnx", "onnxruntime"])}
 
 
@@ -79,7 +79,7 @@ def export_with_check(
         "onnx": folder.onnx,
     }
     path = Path(out).expanduser() if out else own[format]
-    _check_free(path, format)
+    _check_free(path, format, is_default=not out)
     if isinstance(examples, str | os.PathLike) and not is_tfds(examples):
         require_path(examples)  # before the seconds that the model takes to load
 
@@ -142,23 +142,35 @@ def _check_request(
         import_optional(module, format, f"An export to {name}")
 
 
-def _read_listed_files(path: Path) -> set[str]:
-    """The further files of an ONNX export."""
+def _list_earlier_export(path: Path, format: str) -> set[str]:
+    """What an export in this format wrote there. Another program's file may have the same name."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return set(json.loads((path / "model.json").read_bytes())["files"])
+        if format == "savedmodel":
+            return _WRITTEN[format] if (path / "assets.extra/check.json").exists() else set()
+        description = json.loads((path / "model.json").read_bytes())
+        if "largest_difference" in description["check"]:
+            return _WRITTEN[format] | set(description.get("files", ()))
     return set()
 
 
-def _check_free(path: Path, format: str) -> None:
+def _list_contents(path: Path) -> Iterator[str]:
+    """Top-level names, but the files of an ONNX export's package, which a user may add to."""
+    for item in path.iterdir() if path.exists() else ():
+        if item.name == "preprocessing" and item.is_dir():
+            yield from (f"{item.name}/{x.name}" for x in item.iterdir() if x.name != "__pycache__")
+        else:
+            yield item.name
+
+
+def _check_free(path: Path, format: str, is_default: bool) -> None:
     """The whole folder is replaced, so it may hold nothing but an earlier export."""
     check_writable("out", path, folder=True)
-    names = {x.name for x in path.iterdir()} if path.exists() else set()
-    others = names - _WRITTEN[format] - _read_listed_files(path) if names & _MAIN_FILES else names
-    if others:
+    is_runs_own = is_default and format == "savedmodel"  # which may be damaged
+    earlier = _WRITTEN[format] if is_runs_own else _list_earlier_export(path, format)
+    if others := set(_list_contents(path)) - earlier:
         shown = min(others, key=lambda name: (name.startswith("."), name))
-        raise InputError(
-            f"{path} holds {shown}, which an export would remove. Give out a folder of its "
-            f"own, such as {path / ('1' if format == 'savedmodel' else format)}."
-        )
+        inner = path / ("1" if format == "savedmodel" else format)
+        remedy = "Move it" if is_default else f"Give out a folder of its own, such as {inner}"
+        raise InputError(f"{path} holds {shown}, which an export would remove. {remedy}.")
     if path.resolve() == Path.cwd():
         raise InputError("out is the working directory, which cannot be replaced. Give another.")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from rich.console import Console
 
 from keras_seq._startup import load_keras
+from keras_seq.data.checks import warn
 from keras_seq.errors import DivergedError, InputError
 from keras_seq.runs import distributed, seen
 from keras_seq.runs.folder import DEFAULT_PARENT, Record, RunFolder, format_resume_hint
@@ -231,6 +232,9 @@ class Run:
         exporter = self.task.exporter(plan.evaluator.predictor)
         exporter.use_examples(plan.evaluator.data.export_examples, self.folder)
         check = saved_model.export(self.folder.export, exporter)
+        for older in [self.folder.onnx, *self.folder.export.parent.glob("litert*")]:
+            if (older / "model.json").exists():  # from before the run was resumed
+                warn(f"{older} still has the earlier weights. Run keras-seq export again.")
         return f"SavedModel: {self.folder.export}, {saved_model.describe_check(check)}"
 
     def evaluate(self, plan: "Plan", test: bool = True) -> dict[str, float]:

@@ -32,6 +32,9 @@ from keras_seq.tasks.forecast.predictor import Forecaster, Forecasts
 from keras_seq.tasks.forecast.series import Part
 
 _EXTRA_ROWS = 50  # of an example, beyond what the state holds
+_MAX_SECONDS = 1e11  # the year 5138, or in milliseconds 1973
+_CATEGORIES_RULE = "Give categories a row for each row of readings, as str without outer spaces."
+_UNTIDY = r"(?s)\s.*|.*\s|.*\x00.*"  # an array of bytes comes padded with NUL
 
 
 class ForecastExporter(Exporter[Forecaster]):
@@ -92,8 +95,9 @@ class ForecastExporter(Exporter[Forecaster]):
         design, graphs = self.model.design, Graphs(self.model, batch_size=1, dated=False)
 
         def step(readings: Tensor, state: Tensor) -> dict[str, Tensor]:
-            readings = with_litert_assertions(readings, is_finite_or_nan(readings))
-            return _step(graphs, _add_future(design, readings), state)
+            rows = _add_future(design, readings)
+            conditions = is_finite_or_nan(readings), _ends_with_future(design, rows)
+            return _step(graphs, with_litert_assertions(rows, *conditions), state)
 
         def compare(call: SignatureCaller) -> Iterator[Pair]:
             for example, *expected in zip(self.examples, *self._compute_expected(), strict=True):
@@ -119,9 +123,13 @@ class ForecastExporter(Exporter[Forecaster]):
             inputs = {spec.name: x for spec, x in zip(specs, tensors, strict=True)}
             rows = inputs["readings"]
             if categories:
+                cells = inputs["categories"]
+                fits = tf.shape(cells)[:2] == tf.shape(rows)[:2]
+                is_tidy = ~tf.strings.regex_full_match(cells, _UNTIDY)
+                rows = with_assertions(rows, _CATEGORIES_RULE, fits, is_tidy)
                 columns = dict(zip(numeric, tf.unstack(rows, axis=2), strict=True))
                 for index, (name, known) in enumerate(categories.items()):
-                    columns[name] = _find_category(inputs["categories"][..., index], known)
+                    columns[name] = _find_category(cells[..., index], known)
                 rows = tf.stack([columns[name] for name in schema.columns], axis=2)
             rows = _add_future(design, rows)
             rows = _add_times(rows, inputs["times"]) if design.calendar else rows
@@ -131,14 +139,13 @@ class ForecastExporter(Exporter[Forecaster]):
             readings = pad_left([example["readings"] for example in self.examples])
             times = self._make_up_times(readings)
             actual: dict[str, Any] = {"state": None}
-            for piece, with_horizon in zip(
-                self._cut(readings), self._cut(times[..., None], design.horizon), strict=True
-            ):
+            chunks = make_uneven_chunks(times.shape[1] - design.horizon)
+            for piece, rows in zip(self._cut(readings), chunks, strict=True):
                 actual = call(
                     "step",
                     readings=piece[..., ~is_category],
                     categories=self._to_texts(piece)[..., is_category],
-                    times=with_horizon[..., 0],
+                    times=times[:, rows.start : rows.stop + design.horizon],
                     state=actual["state"],
                 )
             return self._pair("step", actual, self._compute_expected(times))
@@ -175,11 +182,12 @@ class ForecastExporter(Exporter[Forecaster]):
         rows = _add_future(self.model.design, readings).shape[1]
         return np.tile(1.6e9 + 40_000.0 * np.arange(rows), (len(readings), 1))
 
-    def _cut(self, readings: np.ndarray, ahead: int = 0) -> list[np.ndarray]:
+    def _cut(self, readings: np.ndarray) -> list[np.ndarray]:
         """Uneven chunks of [..., time, columns], each with its future if the model reads that."""
-        ahead = self.model.design.horizon if self.model.design.lookahead else ahead
+        design = self.model.design
+        ahead = design.horizon if design.lookahead else 0
         pieces = make_uneven_chunks(readings.shape[-2] - ahead)
-        return [readings[..., x.start : x.stop + ahead, :] for x in pieces]
+        return [_hide_future(design, readings[..., x.start : x.stop + ahead, :]) for x in pieces]
 
     def _run_in_pieces(
         self, call: SignatureCaller, readings: np.ndarray, state: Any
@@ -229,7 +237,9 @@ class ForecastExporter(Exporter[Forecaster]):
         usable = [
             x for x in segments if np.isfinite(x[past, design.target_indices]).any(axis=0).all()
         ]
-        return [{"readings": values} for values in sample_evenly(usable, count)]
+        return [
+            {"readings": _hide_future(design, values)} for values in sample_evenly(usable, count)
+        ]
 
     def make_up_examples(self, folder: RunFolder) -> list[Example]:
         design, random = self.model.design, np.random.default_rng(0)
@@ -239,7 +249,7 @@ class ForecastExporter(Exporter[Forecaster]):
             if count:
                 readings[:, column] = random.integers(count, size=length)
         readings[-5] = np.nan
-        return [{"readings": readings}]
+        return [{"readings": _hide_future(design, readings)}]
 
     def _compute_expected(self, times: Any = np.nan) -> Forecasts:
         """The examples' forecasts, computed as a backtest computes them."""
@@ -283,9 +293,24 @@ def _add_future(design: Design, readings: Tensor) -> Tensor:
     return tf.pad(readings, [[0, 0], [0, rows], [0, 0]], constant_values=np.nan)
 
 
+def _ends_with_future(design: Design, rows: Tensor) -> Tensor:
+    """False if the caller has left out the future, so that real readings would be taken for it."""
+    return tf.math.is_nan(tf.gather(rows[:, -design.horizon :], design.target_indices, axis=2))
+
+
+def _hide_future(design: Design, readings: np.ndarray) -> np.ndarray:
+    """[..., time, columns], without the targets in the rows that the model takes as the future."""
+    readings = readings.copy()
+    if design.lookahead:
+        readings[..., -design.horizon :, design.target_indices] = np.nan
+    return readings
+
+
 def _add_times(rows: Tensor, times: Tensor) -> Tensor:
     rule = "Give one time for each row of the history and of the horizon, in all."
     rows = with_assertions(rows, rule, tf.shape(times) == tf.shape(rows)[:2])
+    rule = "Give times in seconds since 1970, and not in milliseconds or nanoseconds."
+    times = with_assertions(times, rule, ~(tf.abs(times) > _MAX_SECONDS))
     return tf.concat([rows, times[..., None]], 2)
 
 
@@ -301,8 +326,10 @@ def _step(graphs: Graphs, readings: Tensor, state: Tensor) -> dict[str, Tensor]:
     design = graphs.design
     length = tf.shape(readings)[1] - design.horizon
     rule = "Give one row or more, with NaN for a missing reading and no infinity."
-    rule += f" Then add {design.horizon} rows for the future." if design.lookahead else ""
-    readings = with_assertions(readings, rule, length > 0, ~tf.math.is_inf(readings))
+    if design.lookahead:
+        rule += f" Then add {design.horizon} rows for the future, with NaN for the targets."
+    conditions = length > 0, ~tf.math.is_inf(readings), _ends_with_future(design, readings)
+    readings = with_assertions(readings, rule, *conditions)
     outputs, state = graphs.read(readings[:, : length + design.lookahead], state)
     arguments = outputs, state, readings[:, length:], design.horizon, design.coverage
     forecasts = intervals.forecast(graphs, *arguments)

@@ -19,7 +19,7 @@ from keras_seq.export.padding import (
     fill_padding,
     pad_like_server,
 )
-from keras_seq.export.signatures import OnnxSpec, Signature, make_uneven_chunks
+from keras_seq.export.signatures import OnnxSpec, Signature, make_uneven_chunks, with_assertions
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.signals.predictor import SignalPredictor, pad
 
@@ -43,13 +43,13 @@ class SignalExporter(Exporter[SignalPredictor]):
             }
 
         def predict(values: Tensor) -> dict[str, Tensor]:
-            return name_outputs(predictor.score_graph(values))
+            return name_outputs(predictor.score_graph(self._check(values)))
 
         def predict_padded(values: Tensor, lengths: Tensor) -> dict[str, Tensor]:
             return predict(fill_padding(values, assert_valid_lengths(lengths, values), np.nan))
 
         def step(values: Tensor, state: Tensor) -> dict[str, Tensor]:
-            scores, state = predictor.step_graph(values, state)
+            scores, state = predictor.step_graph(self._check(values), state)
             return name_outputs(scores) | {"state": state}
 
         def initial_state(batch_size: Tensor = 1) -> dict[str, Tensor]:
@@ -64,6 +64,16 @@ class SignalExporter(Exporter[SignalPredictor]):
             signatures["step"] = step, [spec, state]
             signatures["initial_state"] = initial_state, [tf.TensorSpec((), tf.int32, "batch_size")]
         return signatures
+
+    def _check(self, values: Tensor) -> Tensor:
+        rule, conditions = (
+            "Give NaN for a missing value, and no infinity.",
+            [~tf.math.is_inf(values)],
+        )
+        if not self.predictor.per_step:
+            rule += " Give one sequence or more, each with a value."
+            conditions += [tf.size(values) > 0, tf.reduce_any(~tf.math.is_nan(values), [1, 2])]
+        return with_assertions(values, rule, *conditions)
 
     def onnx_spec(self) -> OnnxSpec:
         predictor, signatures = self.predictor, self.signatures()

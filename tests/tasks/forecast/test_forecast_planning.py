@@ -102,7 +102,11 @@ def test_the_export_the_command_and_the_server_take_the_future(result, capsys):
     np.testing.assert_allclose(
         served.forecast_dated(readings, times)["forecast"][0], expected, 1e-5
     )
-    first = served.step_dated(readings[:, :23], times[:, :23], served.initial_state(1)["state"])
+    start, state = readings[:, :23].numpy(), served.initial_state(1)["state"]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="with NaN for the targets"):
+        served.step_dated(start, times[:, :23], state)
+    start[:, 20:, 1] = np.nan
+    first = served.step_dated(start, times[:, :23], state)
     second = served.step_dated(readings[:, 20:], times[:, 20:], first["state"])
     np.testing.assert_allclose(second["forecast"][0], expected, 1e-5)
     undated = result.model.predict(history.drop(columns="date"))
