@@ -123,16 +123,15 @@ def _add_assertions(graph: Graph, op: tf.Operation, values: Mapping[str, Value])
     """The input of an identity, once it has passed the assertions that the identity waits for.
 
     ONNX has no assertion. But an index out of bounds fails, and the error quotes the node's name.
-    The value must not be strings, of which ONNX Runtime's Gather copies only one for each index.
     """
     value = values[op.inputs[0].name]
     for assertion in (x for x in op.control_inputs if x.type == "Assert"):
         holds, message = (values[x.name] for x in assertion.inputs[:2])
         if isinstance(value, str) and isinstance(holds, str) and not isinstance(message, str):
             index = graph.add("Cast", graph.add("Not", holds), to=onnx.TensorProto.INT64)
-            value = graph.add(
-                "Gather", graph.add("Unsqueeze", value, [0]), index, name=message.item().decode()
-            )
+            shapes = graph.add("Unsqueeze", graph.add("Shape", value), [0])
+            shape = graph.add("Gather", shapes, index, name=message.item().decode())
+            value = graph.add("Reshape", value, shape, allowzero=True)
     return value
 
 
