@@ -2,8 +2,9 @@
 
 import keras  # noqa: F401, first, because its import hook loads the modules below
 
-from keras_seq.cells import GRUCell, LSTMCell
 from keras_seq.cells.elman import SimpleRNNCell
+from keras_seq.cells.gru import GRUCell
+from keras_seq.cells.lstm import LSTMCell
 from keras_seq.layers.bidirectional import Bidirectional
 from keras_seq.layers.conversion import from_keras
 from keras_seq.layers.echo_state.network import EchoStateNetwork

@@ -203,8 +203,7 @@ def test_a_bare_import_after_keras_registers_the_classes(tf):
     assert reloaded("keras, keras_seq") == "tensorflow"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("package", ["cells", "layers"])
+@pytest.mark.parametrize("package", usually(["cells"], ["cells", "layers"]))
 def test_either_package_may_be_the_one_that_imports_keras(package, tf):
     assert reloaded(f"keras_seq.{package}, keras") == "tensorflow"
 
