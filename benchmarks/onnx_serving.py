@@ -62,6 +62,9 @@ if runtime == "onnx":
             inputs["state"] = np.zeros((1, state["shape"][1]), state["type"])
         answer = lambda: session.run(None, inputs)
 else:
+    # A server would not have these, which TensorFlow and Keras import if they can.
+    optional = "jax", "matplotlib", "pandas", "pyarrow", "scipy", "sklearn", "tensorboard", "torch"
+    sys.modules.update(dict.fromkeys(optional))
     import tensorflow as tf
 
     model = tf.saved_model.load("export/1")

@@ -14,7 +14,7 @@ from keras_seq import layers
 from tests import zoo
 from tests.backends import ON_TENSORFLOW, differentiated, results_and_gradients
 from tests.bare import without_us
-from tests.support import python
+from tests.support import python, usually
 from tests.zoo import EVERY, FEATURES, ZOO, assert_close, awkward_mask, built, inputs, states_for
 
 WHOLE = {"return_sequences": True, "return_state": True}
