@@ -82,7 +82,10 @@ def test_a_stored_run_exports_to_a_folder_that_can_move(name):
     Path(keras_seq.export("run", format="onnx")).rename("moved")
     check = assert_tags_alike if name == "tag" else assert_classifies_alike
     check(stored.opened(name), Path("moved"))
-    assert json.loads(Path("moved/model.json").read_text())["files"] == ["preprocessing"]
+    listed = json.loads(Path("moved/model.json").read_text())["files"]
+    assert listed == sorted(
+        f"preprocessing/{x.name}" for x in Path("moved/preprocessing").iterdir()
+    )
 
 
 @pytest.mark.parametrize(

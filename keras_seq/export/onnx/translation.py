@@ -23,6 +23,7 @@ from keras_seq.export.traces import find_loop_variables, list_captures
 from keras_seq.layers import engine
 
 OPSET = 20  # the first that can join strings
+_MAX_GIVEN_SIZE = 8  # enough for a list of axes
 _UNSUPPORTED = "unsupported"  # the domain of such a node, which is an error only if it is needed
 # An input may not share its name with an output.
 OUTPUT_NAMES = {"state": "next_state"}
@@ -104,7 +105,7 @@ def _add_decomposition(
     graph: Graph, op: tf.Operation, decomposition: Callable[..., Any], inputs: list[Value]
 ) -> list[Value]:
     """Small constants are given as such, since an axis must be known while tracing."""
-    is_given = [not isinstance(x, str) and x.size <= 8 for x in inputs]
+    is_given = [not isinstance(x, str) and x.size <= _MAX_GIVEN_SIZE for x in inputs]
     specs = [
         tf.TensorSpec(y.shape if isinstance(x, str) else x.shape, y.dtype)
         if y.dtype != tf.resource
