@@ -21,6 +21,7 @@ from keras_seq.export import lowering, quantization
 from keras_seq.export.op_replacements import OP_REPLACEMENTS
 from keras_seq.runs.folder import Record, RunFolder
 from keras_seq.tasks.base.exporting import export
+from keras_seq.tasks.base.registry import task_of_run
 from tests.cases import CASES, CELLS
 from tests.contract import stored
 from tests.converters import count_nested_loops
@@ -136,7 +137,7 @@ def test_a_run_without_a_savedmodel_gets_one(digits):
 def test_stored_runs_export_on_made_up_inputs(name):
     shutil.copytree(stored.FOLDER / name / "run", "run")
     assert (export("run") / "saved_model.pb").exists()
-    if "litert" in keras_seq.tasks.get(stored.task_of(name)).export_formats:
+    if "litert" in task_of_run(Path("run"), stored.task_of(name)).export_formats:
         assert not about(export("run", "litert"))["check"]["real"]
 
 

@@ -1,6 +1,6 @@
 """A forecaster's exports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from keras_seq.export import padding
 from keras_seq.export.checking import FROM_FLOAT64_TOLERANCE, Pair, SignatureCaller
 from keras_seq.export.examples import Example, sample_evenly
 from keras_seq.export.exporter import Exporter
+from keras_seq.export.padding import Arrays
 from keras_seq.export.signatures import (
     LiteRTSpec,
     OnnxSpec,
@@ -135,20 +136,12 @@ class ForecastExporter(Exporter[Forecaster]):
             rows = _add_times(rows, inputs["times"]) if design.calendar else rows
             return _step(graphs, rows, inputs["state"])
 
+        def to_inputs(readings: np.ndarray) -> Arrays:
+            texts = self._to_texts(readings)
+            return {"readings": readings[..., ~is_category], "categories": texts[..., is_category]}
+
         def compare(call: SignatureCaller, folder: Path) -> Iterator[Pair]:
-            readings = pad_left([example["readings"] for example in self.examples])
-            times = self._make_up_times(readings)
-            actual: dict[str, Any] = {"state": None}
-            chunks = make_uneven_chunks(times.shape[1] - design.horizon)
-            for piece, rows in zip(self._cut(readings), chunks, strict=True):
-                actual = call(
-                    "step",
-                    readings=piece[..., ~is_category],
-                    categories=self._to_texts(piece)[..., is_category],
-                    times=times[:, rows.start : rows.stop + design.horizon],
-                    state=actual["state"],
-                )
-            return self._pair("step", actual, self._compute_expected(times))
+            return self._compare_dated("step", call, to_inputs, None)
 
         facts = self._facts | {"columns": numeric, "categories": categories}
         return OnnxSpec((step, specs), compare, facts)
@@ -177,6 +170,19 @@ class ForecastExporter(Exporter[Forecaster]):
             times = self._make_up_times(readings)
             dated = call("forecast_dated", readings=readings, times=times)
             yield from self._pair("forecast_dated", dated, self._compute_expected(times))
+            yield from self._compare_dated("step_dated", call, lambda x: {"readings": x}, state)
+
+    def _compare_dated(
+        self, name: str, call: SignatureCaller, to_inputs: Callable[..., Arrays], state: Any
+    ) -> Iterator[Pair]:
+        """In chunks, each with its times. `to_inputs` names a chunk of readings."""
+        readings = pad_left([example["readings"] for example in self.examples])
+        times, horizon = self._make_up_times(readings), self.model.design.horizon
+        actual, chunks = {"state": state}, make_uneven_chunks(times.shape[1] - horizon)
+        for piece, rows in zip(self._cut(readings), chunks, strict=True):
+            own_times = times[:, rows.start : rows.stop + horizon]
+            actual = call(name, **to_inputs(piece), times=own_times, state=actual["state"])
+        return self._pair(name, actual, self._compute_expected(times))
 
     def _make_up_times(self, readings: np.ndarray) -> np.ndarray:
         rows = _add_future(self.model.design, readings).shape[1]
