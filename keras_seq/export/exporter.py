@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_seq.export.checking import Pair, SignatureCaller
     from keras_seq.export.signatures import LiteRTSpec, OnnxSpec, Signature
 
+CHECK_FILE = "assets.extra/check.json"  # the SavedModel format reserves this folder for such files
 Predictor = TypeVar("Predictor")
 
 

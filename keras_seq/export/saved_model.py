@@ -17,11 +17,10 @@ from keras_seq._tracing import tf_function
 from keras_seq._types import Tensor
 from keras_seq.data.io.storage import atomic_write
 from keras_seq.export.checking import MismatchError, SignatureCaller, check_outputs
-from keras_seq.export.exporter import Exporter
+from keras_seq.export.exporter import CHECK_FILE, Exporter
 from keras_seq.export.signatures import Signature
 from keras_seq.layers import plain_loop
 
-CHECK_FILE = "assets.extra/check.json"  # the SavedModel format reserves this folder for such files
 _NEGLIGIBLE = 1e-4  # a difference that is not worth a figure in the summary
 _REMEDY = "If the model has a layer of your own, see that it does the same in a graph."
 

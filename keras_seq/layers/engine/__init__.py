@@ -62,8 +62,7 @@ def suits_cudnn(cell: Cell) -> bool:
         return False
     from keras_seq.layers.engine.cudnn_pass import rnn_mode
 
-    direct = getattr(cell, "feedback", None) == "direct"
-    return on_gpu() and bool(rnn_mode(cell)) and not (direct or cell.recurrent_dropout)
+    return on_gpu() and bool(rnn_mode(cell)) and not cell.recurrent_dropout
 
 
 def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor]]:

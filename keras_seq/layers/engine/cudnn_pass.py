@@ -31,6 +31,8 @@ def rnn_mode(cell: Cell) -> str | None:
     gate = getattr(cell, "recurrent_activation", keras.activations.sigmoid)
     if gate is not keras.activations.sigmoid or not getattr(cell, "reset_after", True):
         return None
+    if getattr(cell, "feedback", None) == "direct":
+        return None
     cell_class = ElmanCell if type(cell) is SimpleRNNCell else type(cell)
     key = cell_class, getattr(cell, "activation", None)
     return next((mode for mode, step in MODES.items() if step == key), None)

@@ -25,10 +25,10 @@ def unsupported_reason(recurrence: Recurrence, specs: Operands) -> str | None:
     # The exact class, because a subclass may change the step.
     if type(cell) not in (SimpleRNNCell, *(cell_class for cell_class, _ in MODES.values())):
         return f"cuDNN has no {type(cell).__name__}"
-    if (mode := rnn_mode(cell)) is None:
-        return f"cuDNN has no {type(cell).__name__} with this activation or these gates"
     if isinstance(cell, ElmanCell) and cell.feedback == "direct":
         return "cuDNN has no direct feedback"
+    if (mode := rnn_mode(cell)) is None:
+        return f"cuDNN has no {type(cell).__name__} with this activation or these gates"
     if specs.dropout and cell.recurrent_dropout:
         return "cuDNN has no recurrent dropout"
     if config.recompute:

@@ -8,8 +8,7 @@ from keras_seq.layers.engine.recurrence import Operands, Recurrence
 
 def run(recurrence: Recurrence, operands: Operands) -> tuple[Tensor, list[Tensor]]:
     cell = recurrence.cell
-    is_direct = getattr(cell, "feedback", None) == "direct"
-    if not rnn_mode(cell) or is_direct or cell.variable_dtype != "float32":
+    if not rnn_mode(cell) or cell.variable_dtype != "float32":
         return plain.run(recurrence, operands)
     results, _ = CudnnPass(recurrence, operands, ()).forward(operands, save=False)
     return (results[0], results[1:]) if recurrence.config.return_sequences else (None, results)

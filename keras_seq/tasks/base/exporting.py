@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from keras_seq._extras import import_optional
 from keras_seq.data.io.files import require_path
@@ -13,13 +13,11 @@ from keras_seq.data.io.storage import check_writable
 from keras_seq.data.io.tfds import is_tfds
 from keras_seq.errors import InputError, check_choice
 from keras_seq.export.examples import MAX_USER_EXAMPLES
+from keras_seq.export.exporter import CHECK_FILE, Exporter
 from keras_seq.runs.folder import RunFolder
 from keras_seq.tasks.base.loading import Device, load
 from keras_seq.tasks.base.registry import task_of_run
 from keras_seq.tasks.base.task import Task
-
-if TYPE_CHECKING:
-    from keras_seq.export.exporter import Exporter
 
 Format: TypeAlias = Literal["savedmodel", "litert", "onnx"]
 Quantise: TypeAlias = Literal["int8", "float16"]
@@ -105,7 +103,7 @@ def export_with_check(
 
 def _make_exporter(
     task: Task[Any, Any], predictor: Any, folder: RunFolder, examples: Any, encoding: str
-) -> "Exporter[Any]":
+) -> Exporter[Any]:
     exporter = task.exporter(predictor)
     if examples is None:
         exporter.use_examples(None, folder)
@@ -146,7 +144,7 @@ def _list_earlier_export(path: Path, format: str) -> set[str]:
     """What an export in this format wrote there. Another program's file may have the same name."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         if format == "savedmodel":
-            return _WRITTEN[format] if (path / "assets.extra/check.json").exists() else set()
+            return _WRITTEN[format] if (path / CHECK_FILE).exists() else set()
         description = json.loads((path / "model.json").read_bytes())
         if "largest_difference" in description["check"]:
             return _WRITTEN[format] | set(description.get("files", ()))

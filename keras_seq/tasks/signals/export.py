@@ -66,10 +66,8 @@ class SignalExporter(Exporter[SignalPredictor]):
         return signatures
 
     def _check(self, values: Tensor) -> Tensor:
-        rule, conditions = (
-            "Give NaN for a missing value, and no infinity.",
-            [~tf.math.is_inf(values)],
-        )
+        rule = "Give NaN for a missing value, and no infinity."
+        conditions = [~tf.math.is_inf(values)]
         if not self.predictor.per_step:
             rule += " Give one sequence or more, each with a value."
             conditions += [tf.size(values) > 0, tf.reduce_any(~tf.math.is_nan(values), [1, 2])]
